@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import outside
 from onnx import TensorProto, helper
+from released_operators import TOTAL, scale
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -142,8 +144,30 @@ def record(folder, name, model, feeds):
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(session, protocol=4))
 
 
+def record_operators(folder):
+    """A session with users' operators. numpy gives the expected outputs."""
+    model = outside.model("""g (float[N] x) => (float[N] y) {
+        scaled = my.ops.Scale <factor = 3.0> (x)
+        y = my.ops.Total (scaled, x, x)
+    }""")
+    x = np.arange(4, dtype=np.float32)
+    session = ortcy.OrtSession(model, custom_ops=[scale, TOTAL], intra_op_num_threads=1)
+    np.savez_compressed(folder / "custom_operators.npz", input_x=x, output_0=5 * x)
+    (folder / "custom_operators.pickle").write_bytes(pickle.dumps(session, protocol=4))
+
+
+def record_objects(folder):
+    """What a session hands out, and a worker may send back."""
+    session = ortcy.OrtSession(load_case("xgb_softprob")[0])
+    objects = [session.explain(), session.get_inputs(), session.get_modelmeta()]
+    objects += [ortcy.InputError("an input"), ortcy.RunTimeout("a run")]
+    (folder / "objects.pkl").write_bytes(pickle.dumps(objects, protocol=4))
+
+
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     target.mkdir()
     for case in (*tree_cases(), *token_cases(), *text_cases()):
         record(target, *case)
+    record_operators(target)
+    record_objects(target)

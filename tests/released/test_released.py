@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from stock import stock_session_with_kernels
+from tree_models import load_case
 
 import ortcy
 from ortcy import _formats, _pickling
@@ -47,7 +48,18 @@ def test_rewritten_model(path):
 def test_pickled_session(path):
     session = pickle.loads(path.read_bytes())
     replay(session, path)
-    assert any(report.accelerated for report in session.explain())
+    has_kernels = path.with_suffix(".onnx").exists()
+    assert any(report.accelerated for report in session.explain()) == has_kernels
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("*/objects.pkl")), ids=name_of)
+def test_pickled_reports_metadata_and_errors(path):
+    explanation, inputs, metadata, *errors = pickle.loads(path.read_bytes())
+    model = load_case("xgb_softprob")[0]
+    assert [(r.op_type, r.accelerated) for r in explanation] == [("TreeEnsembleClassifier", True)]
+    assert inputs == ortcy.OrtSession(model).get_inputs()
+    assert metadata.producer_name == model.producer_name
+    assert [type(error) for error in errors] == [ortcy.InputError, ortcy.RunTimeout]
 
 
 def test_each_operator_is_recorded_in_the_newest_format():
