@@ -13,10 +13,10 @@ from timing import time_in_turn
 
 from ortcy.kernels.cuda import gemm
 
-Call = Callable[[], torch.Tensor]
+Work = Callable[[], torch.Tensor]
 
 
-def cases(size: int) -> Iterator[tuple[str, Call, Call]]:
+def cases(size: int) -> Iterator[tuple[str, Work, Work]]:
     """A name, our call and PyTorch's."""
     a, b = torch.randn(2, size, size, device="cuda")
     for name, precision, compute_type in (
@@ -37,7 +37,7 @@ def cases(size: int) -> Iterator[tuple[str, Call, Call]]:
             yield name, partial(ours, *pair, **scales), partial(theirs, *pair, **scales)
 
 
-def burst(call: Call, count: int) -> None:
+def burst(call: Work, count: int) -> None:
     for _ in range(count):
         call()
     torch.cuda.synchronize()

@@ -31,7 +31,7 @@ FORESTS = [name for name in workloads.WORKLOADS if not name.startswith("text")]
 
 LOAD_SCRIPT = """
 import gc, json, os, sys, time
-import onnxruntime, ortcy, ortcy.rewrite
+import onnxruntime, ortcy, ortcy._rewrite
 
 def resident():
     with open("/proc/self/statm") as file:

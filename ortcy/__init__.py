@@ -1,16 +1,16 @@
 """ortcy: onnxruntime's C API from Python and Cython, with fast kernels for classical models."""
 
 from ortcy import kernels
-from ortcy._accelerate import accelerate
 from ortcy._files import get_include, get_ort_ext_libs
-from ortcy._runtime import (
+from ortcy._load.accelerate import accelerate
+from ortcy._runtime.api import (
     get_ort_build_info,
     get_ort_c_api_supported_version,
     get_ort_library_path,
     get_ort_version,
     ort_get_available_providers,
 )
-from ortcy._value import OrtValue
+from ortcy._values.value import OrtValue
 from ortcy.custom import CustomOp, custom_op, optional, variadic
 from ortcy.errors import (
     InputError,

@@ -6,8 +6,8 @@ from libc.stdlib cimport malloc
 from libc.string cimport memcpy
 from libcpp.atomic cimport atomic
 
-from ortcy._call cimport Call, Node, call_guarded, status_of_failure
-from ortcy._runtime cimport check, error_from, ort, runtime
+from ortcy._operators.call cimport Computation, Node, call_guarded, status_of_failure
+from ortcy._runtime.api cimport check, error_from, ort, runtime
 from ortcy.capi cimport OrtKernelContext, OrtStatus, OrtValue
 
 from ortcy._dtypes import dtype_of
@@ -57,25 +57,25 @@ cdef class Kernel:
 
 
 cdef size_t input_count(const Context* context) noexcept nogil:
-    return (<const Call*>context).node.input_count
+    return (<const Computation*>context).node.input_count
 
 
 cdef size_t output_count(const Context* context) noexcept nogil:
-    return (<const Call*>context).node.output_count
+    return (<const Computation*>context).node.output_count
 
 
 cdef bint has_input(const Context* context, size_t index) noexcept nogil:
-    cdef const Node* node = (<const Call*>context).node
+    cdef const Node* node = (<const Computation*>context).node
     return index < node.input_count and node.inputs[index].used
 
 
 cdef bint has_output(const Context* context, size_t index) noexcept nogil:
-    cdef const Node* node = (<const Call*>context).node
+    cdef const Node* node = (<const Computation*>context).node
     return index < node.output_count and node.outputs[index].used
 
 
 cdef void* context_handle(const Context* context) noexcept nogil:
-    return (<const Call*>context).handle
+    return (<const Computation*>context).handle
 
 
 cdef int refuse(const char* message, size_t index) except -1 with gil:
@@ -85,13 +85,13 @@ cdef int refuse(const char* message, size_t index) except -1 with gil:
 cdef const Tensor* get_input(const Context* context, size_t index) except NULL nogil:
     if not has_input(context, index):
         refuse("the node has no input {}; ask has_input before reading an optional one", index)
-    return &(<const Call*>context).inputs[index]
+    return &(<const Computation*>context).inputs[index]
 
 
 cdef const Tensor* new_output(
     Context* context, size_t index, const int64_t* shape, size_t rank
 ) except NULL nogil:
-    cdef Call* call = <Call*>context
+    cdef Computation* call = <Computation*>context
     if not has_output(context, index):
         refuse("the node has no output {}; ask has_output before creating an optional one", index)
     cdef Tensor* tensor = &call.outputs[index]
@@ -138,10 +138,10 @@ cdef void* data_as(const Tensor* tensor, int type) except NULL nogil:
 cdef int set_text(
     Context* context, size_t index, size_t position, const char* data, size_t size
 ) except -1 nogil:
-    cdef Tensor* tensor = (<Call*>context).outputs + index
+    cdef Tensor* tensor = (<Computation*>context).outputs + index
     if not has_output(context, index) or tensor.data == NULL or tensor.type != STRING:
         refuse("output {} is not a string tensor that new_output has created", index)
-    cdef OrtValue* value = (<Call*>context).output_values[index]
+    cdef OrtValue* value = (<Computation*>context).output_values[index]
     cdef char* buffer
     check(ort.GetResizedStringTensorElementBuffer(value, position, size, &buffer))
     if size:
@@ -154,7 +154,7 @@ cdef int out_of_memory() except -1 with gil:
 
 
 cdef void* scratch(Context* context, size_t size) except NULL nogil:
-    cdef Call* call = <Call*>context
+    cdef Computation* call = <Computation*>context
     if size < call.spare_size:
         size = (size + ALIGNMENT - 1) & ~<size_t>(ALIGNMENT - 1)
         call.spare += size
@@ -191,7 +191,7 @@ cdef void run_task(void* argument, size_t index) noexcept nogil:
 cdef int parallel_for(
     Context* context, size_t count, size_t block, Task task, void* data
 ) except -1 nogil:
-    cdef Call* call = <Call*>context
+    cdef Computation* call = <Computation*>context
     if block == 0:
         refuse("parallel_for needs a block of at least 1, not {}", block)
     cdef size_t index, blocks = count // block + (count % block != 0)

@@ -6,8 +6,8 @@ from onnx import ModelProto
 from typing_extensions import Self, disjoint_base
 
 from ortcy._dtypes import Array
-from ortcy._io_binding import IOBinding
-from ortcy._value import OrtValue
+from ortcy._run.io_binding import IOBinding
+from ortcy._values.value import OrtValue
 from ortcy.metadata import ModelMetadata, NodeArg
 from ortcy.report import Explanation
 

@@ -2,20 +2,20 @@
 
 cimport cython
 
-from ortcy._job cimport BoundJob, Span, bind_arrays, bind_spans, run_once
-from ortcy._model cimport Model, Side
-from ortcy._runner cimport Control, Runner
-from ortcy._runtime cimport env, load, ort
+from ortcy._run.job cimport BoundJob, Span, bind_arrays, bind_spans, run_once
+from ortcy._load.model cimport Model, Side
+from ortcy._run.runner cimport Control, Runner
+from ortcy._runtime.api cimport env, load, ort
 
 from functools import partial
 
 import numpy as np
 
-from ortcy import _pickling
-from ortcy._io_binding import IOBinding
-from ortcy._options import CPU, make_options
-from ortcy._prepare import prepare
-from ortcy._watchdog import Limit, watching
+from ortcy._load import pickling
+from ortcy._run.io_binding import IOBinding
+from ortcy._load.options import CPU, make_options
+from ortcy._load.prepare import prepare
+from ortcy._run.watchdog import Limit, watching
 from ortcy.errors import InputError
 from ortcy.metadata import NodeArg
 from ortcy.report import Explanation
@@ -175,7 +175,7 @@ cdef class OrtSession:
 
         Given a `callback`, it returns None and behaves as InferenceSession's `run_async`.
         """
-        from ortcy._background import run_awaited, run_with_callback, snapshot
+        from ortcy._run.background import run_awaited, run_with_callback, snapshot
 
         inputs, output_names = map(snapshot, sort_arguments(inputs, input_feed, output_names))
         limit = Limit(timeout, run_options)
@@ -260,7 +260,7 @@ cdef class OrtSession:
         """Frees the model once the runs in progress have ended. Their outputs stay valid."""
         cdef Runner runner = runner_of(self)
         if runner.model is not None:
-            _pickling.forget(runner.model)
+            pickling.forget(runner.model)
         runner.close()
 
     def __enter__(self):
@@ -270,7 +270,7 @@ cdef class OrtSession:
         self.close()
 
     def __reduce__(self):
-        state = _pickling.dump(runner_of(self).current())
+        state = pickling.dump(runner_of(self).current())
         return _unpickle, (type(self), state), getattr(self, "__dict__", None) or None
 
     cdef int run_buffers(
@@ -311,5 +311,5 @@ cdef class OrtSession:
 # Stored pickles name this function.
 def _unpickle(kind, state):
     session = OrtSession.__new__(kind)
-    open_once(session, _pickling.restore(state))
+    open_once(session, pickling.restore(state))
     return session

@@ -23,15 +23,15 @@ MODEL = stumps(["no", "maybe", "yes"], zipmap=True)
 PARTITIONS = 24
 COUNT_LOADS = """
 import os
-from ortcy import _pickling
+from ortcy._load import pickling
 
-def counted(state, build=_pickling._build):
+def counted(state, build=pickling._build):
     with open({path!r}, "a") as file:
         print(os.getpid(), file=file)
     return build(state)
 
 def dask_setup(worker):
-    _pickling._build = counted
+    pickling._build = counted
 """
 
 

@@ -21,7 +21,7 @@ TOKENS = np.zeros((1, 1), np.int64)
 # Loads and runs each model with 512 MB to spare, and prints what happened and the seconds it took.
 CAPPED = """
 import json, pathlib, resource, time
-import numpy, ortcy, ortcy.rewrite
+import numpy, ortcy, ortcy._rewrite
 
 ortcy.OrtSession("first.warm", intra_op_num_threads=1)
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

@@ -9,8 +9,8 @@ from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import StringTensorType
 from stock import stock_session, stock_session_with_kernels
 
-from ortcy.rewrite import rewrite
-from ortcy.rewrite.graph import nested_graphs
+from ortcy._graph.graph import nested_graphs
+from ortcy._rewrite import rewrite
 
 WORDS = [
     *("a", "I", "the", "The", "cat", "CAT", "dog", "sat", "on", "x_1", "42", "don't", "e-mail"),

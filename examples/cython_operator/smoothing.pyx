@@ -11,7 +11,7 @@ import numpy as np
 import ortcy
 
 
-cdef struct Rows:
+cdef struct Signals:
     const Tensor* x
     const Tensor* start  # NULL if the node has none
     const Tensor* y
@@ -19,22 +19,22 @@ cdef struct Rows:
     double alpha
 
 
-cdef void smooth(const Rows* rows, const floating* x, floating* y, size_t row) noexcept nogil:
-    cdef size_t i, first = row * rows.length
-    cdef double level = (<const floating*>rows.start.data)[row] if rows.start else x[first]
-    for i in range(first, first + rows.length):
-        level += rows.alpha * (x[i] - level)
+cdef void smooth(const Signals* signals, const floating* x, floating* y, size_t row) noexcept nogil:
+    cdef size_t i, first = row * signals.length
+    cdef double level = (<const floating*>signals.start.data)[row] if signals.start else x[first]
+    for i in range(first, first + signals.length):
+        level += signals.alpha * (x[i] - level)
         y[i] = <floating>level
 
 
 cdef int smooth_rows(void* data, size_t begin, size_t end) except -1 nogil:
-    cdef const Rows* rows = <const Rows*>data
+    cdef const Signals* signals = <const Signals*>data
     cdef size_t row
     for row in range(begin, end):
-        if rows.x.type == ops.FLOAT32:
-            smooth(rows, <const float*>rows.x.data, <float*>rows.y.data, row)
+        if signals.x.type == ops.FLOAT32:
+            smooth(signals, <const float*>signals.x.data, <float*>signals.y.data, row)
         else:
-            smooth(rows, <const double*>rows.x.data, <double*>rows.y.data, row)
+            smooth(signals, <const double*>signals.x.data, <double*>signals.y.data, row)
     return 0
 
 
@@ -54,11 +54,11 @@ cdef class Smooth(Kernel):
         cdef const Tensor* y = ops.new_output(context, 0, x.shape, x.rank)
         if x.size == 0:
             return 0
-        cdef Rows rows = Rows(x, start, y, x.shape[x.rank - 1], self.alpha)
-        cdef size_t count = x.size // rows.length
+        cdef Signals signals = Signals(x, start, y, x.shape[x.rank - 1], self.alpha)
+        cdef size_t count = x.size // signals.length
         if start and start.size != count:
             raise ValueError("start needs one value for each row of x")
-        return ops.parallel_for(context, count, 1 + 16384 // rows.length, smooth_rows, &rows)
+        return ops.parallel_for(context, count, 1 + 16384 // signals.length, smooth_rows, &signals)
 
 
 FLOATS = (np.float32, np.float64)

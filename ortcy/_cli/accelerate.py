@@ -10,8 +10,8 @@ from ortcy._cli.explain import describe_nodes
 from ortcy._cli.files import check_destination, write_whole
 from ortcy._cli.models import read_model
 from ortcy._cli.terminal import Outcome, about, count, printable
-from ortcy._source import serialize
-from ortcy.rewrite import rewrite
+from ortcy._load.source import serialize
+from ortcy._rewrite import rewrite
 
 
 def _files_of(path: str) -> set[str]:

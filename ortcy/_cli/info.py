@@ -7,9 +7,9 @@ from importlib.metadata import version
 
 import ortcy
 from ortcy._cli.terminal import Outcome, about, table
-from ortcy._domains import operators_of
 from ortcy._files import PACKAGE
 from ortcy._formats import FORMAT
+from ortcy._runtime.domains import operators_of
 from ortcy.kernels import _isa
 from ortcy.kernels.cuda._library import PREFIX
 

@@ -9,8 +9,8 @@ from onnx import ModelProto, NodeProto, TensorProto, numpy_helper
 
 from ortcy._cli.models import dimensions
 from ortcy._dtypes import Array
-from ortcy.rewrite import rewrite
-from ortcy.rewrite.graph import Graph, attribute, nested_graphs
+from ortcy._graph.graph import Graph, attribute, nested_graphs
+from ortcy._rewrite import rewrite
 
 Column = tuple[str, int]  # a value's name, and a position in each of its rows
 

@@ -6,7 +6,7 @@ from onnx import ModelProto, ValueInfoProto
 
 from ortcy import OrtSession
 from ortcy._cli.terminal import UserError, about
-from ortcy._source import Source
+from ortcy._load.source import Source
 
 FATAL_ONLY = 4  # an error also comes as an exception, and is told once
 

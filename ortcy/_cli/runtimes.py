@@ -17,8 +17,8 @@ from ortcy._cli.info import bundled_operators
 from ortcy._cli.models import FATAL_ONLY, open_session, read_model
 from ortcy._cli.stored import Feeds
 from ortcy._cli.terminal import UserError, about
-from ortcy._options import CPU
-from ortcy.rewrite.graph import attribute, is_op, nested_graphs
+from ortcy._graph.graph import attribute, is_op, nested_graphs
+from ortcy._load.options import CPU
 
 TOLERANCE = Tolerance(rtol=1e-5, atol=1e-6)
 

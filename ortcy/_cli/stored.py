@@ -16,7 +16,7 @@ from onnx import ModelProto, TypeProto, ValueInfoProto, numpy_helper
 from ortcy._cli.models import dimensions, required_inputs
 from ortcy._cli.terminal import UserError, about
 from ortcy._dtypes import Array, onnx_name
-from ortcy._inputs import conform, describe
+from ortcy._values.inputs import conform, describe
 from ortcy.metadata import _ValueType
 
 Feeds = dict[str, Any]

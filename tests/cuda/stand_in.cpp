@@ -230,11 +230,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
 
 namespace ortcy::cuda {
 
-void launch_fold(const Job& job, float beta, Factors* factors, cudaStream_t) {
+void launch_fold(const GemmJob& job, float beta, Factors* factors, cudaStream_t) {
   *factors = folded(job, beta);
 }
 
-void launch_finish(const Job& job, const Matrix& product, cudaStream_t) {
+void launch_finish(const GemmJob& job, const Matrix& product, cudaStream_t) {
   ++state.finishes;
   for (int64_t column = 0; column < job.y.columns; ++column)
     for (const int64_t row : {0, 1, 2}) finish_column(job, product, column, row, 3);

@@ -124,7 +124,7 @@ struct Generator {
     return std::count(forest.members.begin() + bounds[0], forest.members.begin() + bounds[1], x);
   }
 
-  std::vector<T> plain_scores(Rows<T> rows, Aggregate aggregate) const {
+  std::vector<T> plain_scores(RowSpan<T> rows, Aggregate aggregate) const {
     const T far = std::numeric_limits<T>::infinity();
     std::vector<T> scores(rows.count * forest.target_count, aggregate == Aggregate::Sum   ? 0
                                                             : aggregate == Aggregate::Min ? far
@@ -156,7 +156,7 @@ void check(Generator<T> generator, size_t trees, size_t most_leaves) {
   const size_t count = below(3) ? 1 + below(kBlockRows) : one_of<size_t>({1, 8, 64, kBlockRows});
   std::vector<T> data(count * generator.features);
   for (T& x : data) x = generator.value();
-  const Rows<T> rows{data.data(), generator.features, count};
+  const RowSpan<T> rows{data.data(), generator.features, count};
   const std::vector<T> expected = generator.plain_scores(rows, aggregate);
 
   const auto compare = [&](const std::string& name, auto score) {

@@ -10,8 +10,9 @@ from stock import stock_session_with_kernels
 from tree_models import load_case
 
 import ortcy
-from ortcy import _formats, _pickling
+from ortcy import _formats
 from ortcy._cli.info import bundled_operators
+from ortcy._load import pickling
 
 HERE = Path(__file__).parent
 MODELS, PICKLES = sorted(HERE.glob("*/*.onnx")), sorted(HERE.glob("*/*.pickle"))
@@ -73,8 +74,8 @@ def test_each_operator_is_recorded_in_the_newest_format():
 
 
 def test_the_newest_format_of_pickles_is_recorded(monkeypatch):
-    formats, restore = set(), _pickling.restore
-    monkeypatch.setattr(_pickling, "restore", lambda s: formats.add(s["format"]) or restore(s))
+    formats, restore = set(), pickling.restore
+    monkeypatch.setattr(pickling, "restore", lambda s: formats.add(s["format"]) or restore(s))
     for path in PICKLES:
         pickle.loads(path.read_bytes())
-    assert _pickling.FORMAT in formats
+    assert pickling.FORMAT in formats

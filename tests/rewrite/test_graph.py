@@ -2,7 +2,7 @@ import numpy as np
 import onnx
 from onnx import helper, parser
 
-from ortcy.rewrite.graph import Graph
+from ortcy._graph.graph import Graph
 
 HEADER = '<ir_version: 8, opset_import: ["": 18]>'
 

@@ -8,9 +8,9 @@ from stock import stock_session
 
 import ortcy
 from ortcy import InputError, ModelError, OrtError, OrtSession
-from ortcy._model import Model
-from ortcy._options import Options
-from ortcy._prepare import prepare
+from ortcy._load.model import Model
+from ortcy._load.options import Options
+from ortcy._load.prepare import prepare
 
 
 def is_direct(model, **options):

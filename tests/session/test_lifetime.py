@@ -15,7 +15,8 @@ import onnxruntime
 import pytest
 from small_models import add, counting_loop, rows, stumps
 
-from ortcy import ModelError, OrtError, OrtSession, RunCancelled, RunTimeout, _pickling, custom_op
+from ortcy import ModelError, OrtError, OrtSession, RunCancelled, RunTimeout, custom_op
+from ortcy._load import pickling
 
 same = np.testing.assert_array_equal
 FOR_EVER = 10**15
@@ -174,7 +175,7 @@ def test_unpickling_again_loads_nothing(monkeypatch):
     first = pickle.loads(stored)
     del first
     gc.collect()
-    monkeypatch.setattr(_pickling, "_build", None)
+    monkeypatch.setattr(pickling, "_build", None)
     second, third = pickle.loads(stored), pickle.loads(stored)
     second.close()
     same(third.run_1_1(rows(1)), 2 * rows(1))

@@ -109,11 +109,12 @@ def test_sharing_the_python_packages_runtime(python):
     """A GPU wheel takes this route, so that the process has one copy of the runtime."""
     import onnxruntime
 
-    if ortcy._locate.release(onnxruntime.__version__) < (1, 23):
+    if ortcy._runtime.locate.release(onnxruntime.__version__) < (1, 23):
         pytest.skip("needs onnxruntime 1.23")
     script = """
         import onnxruntime
-        ortcy._runtime.find_library = lambda: ortcy._locate.Library("unused", shared=True)
+        from ortcy._runtime import api, locate
+        api.find_library = lambda: locate.Library("unused", shared=True)
         stock, ours = onnxruntime.InferenceSession("add.onnx"), ortcy.OrtSession("add.onnx")
         assert "libonnxruntime.so" not in open("/proc/self/maps").read()
         print(stock.run(None, {"X": x})[0].sum(), ours.run_1_1(x).sum())

@@ -18,8 +18,8 @@ from tree_models import (
 )
 
 import ortcy
-from ortcy.rewrite.graph import Graph
-from ortcy.rewrite.tree_node import feed_sparse_rows
+from ortcy._graph.graph import Graph
+from ortcy._rewrite.trees.node import feed_sparse_rows
 
 pytestmark = follows_onnxruntime_1_32
 KINDS = ["TreeEnsembleRegressor", "TreeEnsembleClassifier"]

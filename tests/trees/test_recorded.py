@@ -12,7 +12,7 @@ from tree_models import (
 )
 
 import ortcy
-from ortcy.rewrite import rewrite
+from ortcy._rewrite import rewrite
 
 NAMES = sorted(path.stem for path in CASES.glob("*.onnx") if "library_" not in path.name)
 STANDARD = [name for name in NAMES if not name.startswith("extended_")]

@@ -41,7 +41,7 @@ cdef extern from "cuda/operands.hpp" namespace "ortcy::cuda":
         void* data
         int64_t rows, columns
 
-    cdef struct Job:
+    cdef struct GemmJob:
         Matrix y
 
     cdef cppclass Array:
@@ -53,11 +53,11 @@ cdef extern from "cuda/operands.hpp" namespace "ortcy::cuda":
     cdef cppclass Operands:
         Array a, b, c, scale_a, scale_b, scale_y
 
-    ctypedef int (*Entry)(const Job*, int, void*, char*, size_t) noexcept nogil
+    ctypedef int (*Entry)(const GemmJob*, int, void*, char*, size_t) noexcept nogil
     int kRefused
     int64_t size_of(Type type)
-    Job make_job(const Operands& operands, const Attributes& attributes, Type output) except +
-    void set_output(Job& job, const Array& out) except +
+    GemmJob make_job(const Operands& operands, const Attributes& attributes, Type output) except +
+    void set_output(GemmJob& job, const Array& out) except +
 
 
 cdef extern from "cuda/plan.hpp" namespace "ortcy::cuda":
@@ -78,9 +78,9 @@ cdef extern from "cuda/plan.hpp" namespace "ortcy::cuda":
         bint fast_accumulation, folds_scales
         int32_t sm_count
 
-    bint plan_fused(const Job& job, Matmul& matmul)
-    Matmul plan_product(const Job& job)
-    string explain_refusal(const Job& job, int compute_capability) except +
+    bint plan_fused(const GemmJob& job, Matmul& matmul)
+    Matmul plan_product(const GemmJob& job)
+    string explain_refusal(const GemmJob& job, int compute_capability) except +
 
 
 # DLPack's C exchange API, version 1, as far as we use it.
@@ -313,7 +313,7 @@ def gemm(
     cdef Operands operands
     cdef Array output
     cdef Attributes attributes
-    cdef Job job
+    cdef GemmJob job
     cdef char[512] message
     cdef int status
     if entry == NULL:
@@ -389,7 +389,7 @@ cdef dict matmul_fields(const Matmul& matmul):
 
 def read_plans(uintptr_t job_address, int compute_capability):
     """What would be asked of cuBLASLt for the job that an entry was given. For tests."""
-    cdef const Job* job = <const Job*>job_address
+    cdef const GemmJob* job = <const GemmJob*>job_address
     cdef Matmul fused
     return {
         "fused": matmul_fields(fused) if plan_fused(job[0], fused) else None,

@@ -46,7 +46,7 @@ struct Scale {
   Type type;
 };
 
-struct Job {
+struct GemmJob {
   Matrix a, b;  // op(A) and op(B): the transposes are in the strides
   Matrix c;     // broadcast to Y; `data` is null, and beta 0, if there is nothing to add
   Matrix y;     // with contiguous rows
@@ -55,14 +55,14 @@ struct Job {
 };
 
 // Queues `job` on a stream of `device` and returns without waiting. Thread-safe.
-void run(const Job& job, int device, void* stream);
+void run(const GemmJob& job, int device, void* stream);
 
 // Queue kernels that put in `seconds`, on the device, the time from the first to the second.
 void start_clock(double* seconds, int device, void* stream);
 void stop_clock(double* seconds, int device, void* stream);
 
 // `run` as the library exports it. A non-zero result comes with a message.
-using Entry = int (*)(const Job* job, int device, void* stream, char* message, size_t capacity);
+using Entry = int (*)(const GemmJob* job, int device, void* stream, char* message, size_t capacity);
 enum { kRefused = 1, kFailed = 2 };
 
 }  // namespace ortcy::cuda

@@ -75,13 +75,13 @@ void check_apart(const Matrix& y, const Matrix& input, const char* name) {
 
 }  // namespace
 
-Job make_job(const Operands& operands, const Attributes& attributes, Type output) {
+GemmJob make_job(const Operands& operands, const Attributes& attributes, Type output) {
   check_types(operands, output);
   if (attributes.sm_count < 0 || attributes.sm_count > std::numeric_limits<int32_t>::max())
     fail("smCount is ", attributes.sm_count, ", but it must be 0 or a number of multiprocessors");
   const gemm::Sizes sizes(attributes, operands.a.shape, operands.b.shape);
 
-  Job job{};
+  GemmJob job{};
   job.attributes = attributes;
   job.a = factor(operands.a, attributes.transpose_a, "A");
   job.b = factor(operands.b, attributes.transpose_b, "B");
@@ -101,7 +101,7 @@ Job make_job(const Operands& operands, const Attributes& attributes, Type output
   return job;
 }
 
-void set_output(Job& job, const Array& out) {
+void set_output(GemmJob& job, const Array& out) {
   const Shape shape{job.y.rows, job.y.columns};
   if (out.shape != shape)
     fail("out has shape ", to_string(out.shape), ", but the result has ", to_string(shape));

@@ -1,4 +1,4 @@
-// Checks arrays as callers give them, and turns them into a Job. Needs nothing of CUDA.
+// Checks arrays as callers give them, and turns them into a GemmJob. Needs nothing of CUDA.
 #pragma once
 
 #include <vector>
@@ -20,9 +20,9 @@ struct Operands {
 };
 
 // Everything but `y.data` and its strides, so that the caller can allocate the result.
-Job make_job(const Operands& operands, const Attributes& attributes, Type output);
+GemmJob make_job(const Operands& operands, const Attributes& attributes, Type output);
 
 // Completes `job` with an array that the caller did not allocate for it.
-void set_output(Job& job, const Array& out);
+void set_output(GemmJob& job, const Array& out);
 
 }  // namespace ortcy::cuda

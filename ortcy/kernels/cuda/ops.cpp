@@ -39,7 +39,7 @@ class CustomGemm {
     const Operands operands{array_of(context, gemm::kA),      array_of(context, gemm::kB),
                             array_of(context, gemm::kC),      array_of(context, gemm::kScaleA),
                             array_of(context, gemm::kScaleB), array_of(context, gemm::kScaleY)};
-    Job job = make_job(operands, attributes_, kOutput);
+    GemmJob job = make_job(operands, attributes_, kOutput);
     OrtValue* y = context.output_value(0, {job.y.rows, job.y.columns});
     void* stream = nullptr;
     check(api, api.GetTensorMutableData(y, &job.y.data));

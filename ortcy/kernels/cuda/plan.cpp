@@ -29,13 +29,13 @@ Layout layout_of_b(const Matrix& b) {
 }
 
 // cuBLASLt has each reduced precision for one type only.
-ComputeType compute_type_for(const Job& job, Type output) {
+ComputeType compute_type_for(const GemmJob& job, Type output) {
   const ComputeType wanted = job.attributes.compute_type;
   const Type needed = wanted == ComputeType::Half ? Type::Half : Type::Float;
   return job.a.type == needed && output == needed ? wanted : ComputeType::Float;
 }
 
-Matmul product_into(const Job& job, const Matrix& result) {
+Matmul product_into(const GemmJob& job, const Matrix& result) {
   Matmul matmul{};
   matmul.first = layout_of_b(job.b);
   matmul.second = layout_of_a(job.a);
@@ -47,7 +47,7 @@ Matmul product_into(const Job& job, const Matrix& result) {
   return matmul;
 }
 
-bool add_c(const Job& job, Matmul& matmul) {
+bool add_c(const GemmJob& job, Matmul& matmul) {
   const Matrix& c = job.c;
   const bool float8 = job.a.type == Type::Float8;
   const bool one_row = c.row_stride == 0 && c.column_stride == 1 && is_aligned(c.data);
@@ -81,7 +81,7 @@ std::string misalignment(const Layout& layout, const char* name, const char* ext
 
 }  // namespace
 
-bool plan_fused(const Job& job, Matmul& matmul) {
+bool plan_fused(const GemmJob& job, Matmul& matmul) {
   const Attributes& attributes = job.attributes;
   if (job.a.columns == 0) return false;
   // scaleY passes through no activation: it may be negative.
@@ -105,13 +105,13 @@ bool plan_fused(const Job& job, Matmul& matmul) {
   return true;
 }
 
-Matmul plan_product(const Job& job) {
+Matmul plan_product(const GemmJob& job) {
   const Matrix& y = job.y;
   const bool in_y = y.type == Type::Float && y.data != job.c.data;
   return product_into(job, in_y ? y : packed(nullptr, Type::Float, y.rows, y.columns));
 }
 
-std::string explain_refusal(const Job& job, int compute_capability) {
+std::string explain_refusal(const GemmJob& job, int compute_capability) {
   const std::string gpu = "compute capability " + std::to_string(compute_capability / 10) + "." +
                           std::to_string(compute_capability % 10);
   if (job.a.type == Type::Float8) {

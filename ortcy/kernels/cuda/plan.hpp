@@ -34,14 +34,14 @@ struct Matmul {
 };
 
 // The whole job as one call. False if cuBLASLt cannot express it.
-bool plan_fused(const Job& job, Matmul& matmul);
+bool plan_fused(const GemmJob& job, Matmul& matmul);
 
 // Only op(A) @ op(B), in float, for a kernel of ours to finish. `d.data` is null if the product
 // needs memory of its own.
-Matmul plan_product(const Job& job);
+Matmul plan_product(const GemmJob& job);
 
 // Why cuBLASLt has no algorithm for `job`, and the way out.
-std::string explain_refusal(const Job& job, int compute_capability);
+std::string explain_refusal(const GemmJob& job, int compute_capability);
 
 // The largest power of two, up to 256, that divides an address.
 inline uint32_t alignment_of(const void* data) {

@@ -8,7 +8,7 @@ namespace ortcy::sparse {
 
 // Row i has the entries from offsets[i] to offsets[i + 1]. Its columns increase, below `width`.
 template <class T>
-struct Rows {
+struct CompressedMatrix {
   size_t rows, width;
   const int64_t* offsets;
   const int64_t* columns;
@@ -17,14 +17,14 @@ struct Rows {
 
 // Reads the four inputs from `first_input` on, and checks every word of them.
 template <class T>
-Rows<T> read_rows(const Context& context, size_t first_input) {
+CompressedMatrix<T> read_rows(const Context& context, size_t first_input) {
   const Tensor offsets = context.input(first_input), columns = context.input(first_input + 1);
   const Tensor values = context.input(first_input + 2), shape = context.input(first_input + 3);
   const int64_t* extents = shape.data<int64_t>();
   if (shape.size() != 2 || extents[0] < 0 || extents[1] < 0)
     fail("the shape of sparse rows must be two numbers that are not negative");
-  const Rows<T> rows{size_t(extents[0]), size_t(extents[1]), offsets.data<int64_t>(),
-                     columns.data<int64_t>(), values.data<T>()};
+  const CompressedMatrix<T> rows{size_t(extents[0]), size_t(extents[1]), offsets.data<int64_t>(),
+                                 columns.data<int64_t>(), values.data<T>()};
   if (offsets.size() != rows.rows + 1 || columns.size() != values.size())
     fail(rows.rows, " sparse rows have ", offsets.size(), " offsets, ", columns.size(),
          " columns and ", values.size(), " values");

@@ -227,7 +227,7 @@ class JoinSource {
       size_t rows, width, first_column = 0;
       const float* floats = nullptr;
       const double* doubles = nullptr;
-      std::optional<sparse::Rows<float>> sparse = {};
+      std::optional<sparse::CompressedMatrix<float>> sparse = {};
     };
 
     static Part dense_part(const Tensor& tensor) {
@@ -240,11 +240,11 @@ class JoinSource {
       return part;
     }
     static Part sparse_part(const Context& context, size_t first_input) {
-      const sparse::Rows<float> rows = sparse::read_rows<float>(context, first_input);
+      const sparse::CompressedMatrix<float> rows = sparse::read_rows<float>(context, first_input);
       return {rows.rows, rows.width, 0, nullptr, nullptr, rows};
     }
     static void append_sparse(const Part& part, size_t index, Row<T>& row) {
-      const sparse::Rows<float>& rows = *part.sparse;
+      const sparse::CompressedMatrix<float>& rows = *part.sparse;
       size_t at = row.size();
       row.resize(at + rows.offsets[index + 1] - rows.offsets[index]);
       for (int64_t i = rows.offsets[index]; i < rows.offsets[index + 1]; ++i, ++at) {

@@ -45,9 +45,9 @@ size_t Engine<T>::block_rows() const {
 
 template <class T>
 void Engine<T>::score(const T* data, size_t stride, size_t count, T* scores) const {
-  const Rows<T> rows{data, stride, count};
+  const RowSpan<T> rows{data, stride, count};
   for (size_t first = 0; first < count; first += kBlockRows) {
-    const Rows<T> block = rows.slice(first, kBlockRows);
+    const RowSpan<T> block = rows.slice(first, kBlockRows);
     const Method<T>* method = methods_->by_row_count[block.count];
     method->score(block, scores + first * methods_->leaves.target_count());
   }

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "trees/scratch.hpp"
+#include "common/scratch.hpp"
 #include "trees/transforms.hpp"
 
 namespace ortcy::trees {

@@ -2,18 +2,18 @@
 
 #include <algorithm>
 
+#include "common/scratch.hpp"
 #include "shortcut.h"
 #include "sparse/ops_rows.hpp"
-#include "trees/scratch.hpp"
 
 namespace ortcy::trees {
 
-TreeKernel::TreeKernel(TreeModel model, Rows kind, ElementType score_type)
+TreeKernel::TreeKernel(TreeModel model, AnyRows kind, ElementType score_type)
     : kind_(kind),
       score_type_(score_type),
       decision_(model.ensemble.rules.decision),
       string_labels_(std::move(model.string_labels)),
-      predictor_(Predictor::create(std::move(model.ensemble), kind)) {
+      scorer_(Scorer::create(std::move(model.ensemble), kind)) {
   if (string_labels_.size()) return;
   if (const auto* dense = std::get_if<DenseRows<float>>(&kind)) offer_direct_calls(*dense);
   if (const auto* dense = std::get_if<DenseRows<double>>(&kind)) offer_direct_calls(*dense);
@@ -25,24 +25,24 @@ template <class Element>
 void TreeKernel::offer_direct_calls(DenseRows<Element>) const {
   OrtcyShortcut shortcut{};
   shortcut.input_type = element_type<Element>;
-  shortcut.min_columns = predictor_->min_columns();
-  shortcut.max_rows = predictor_->block_rows();
+  shortcut.min_columns = scorer_->min_columns();
+  shortcut.max_rows = scorer_->block_rows();
   const size_t scores = decision_ != Decision::None;
   shortcut.output_count = scores + 1;
   shortcut.output_types[0] = element_type<int64_t>;
   shortcut.output_columns[0] = decision_ == Decision::Outlier;
   shortcut.output_types[scores] = score_type_;
-  shortcut.output_columns[scores] = predictor_->score_columns();
+  shortcut.output_columns[scores] = scorer_->score_columns();
   shortcut.kernel = this;
   shortcut.run = [](const void* kernel, const void* input, size_t rows, size_t columns,
                     void* const* outputs) noexcept {
     const TreeKernel& self = *static_cast<const TreeKernel*>(kernel);
-    const Predictor& predictor = *self.predictor_;
-    if (rows == 0 || rows > predictor.block_rows() || columns < predictor.min_columns()) return 1;
+    const Scorer& scorer = *self.scorer_;
+    if (rows == 0 || rows > scorer.block_rows() || columns < scorer.min_columns()) return 1;
     try {
-      predictor.predict(DenseRows<Element>{static_cast<const Element*>(input), columns}, 0, rows,
-                        self.decision_ == Decision::None ? self.answers_at(nullptr, outputs[0])
-                                                         : self.answers_at(outputs[0], outputs[1]));
+      scorer.predict(DenseRows<Element>{static_cast<const Element*>(input), columns}, 0, rows,
+                     self.decision_ == Decision::None ? self.answers_at(nullptr, outputs[0])
+                                                      : self.answers_at(outputs[0], outputs[1]));
       return 0;
     } catch (...) {
       return 1;
@@ -82,12 +82,12 @@ TreeKernel::Batch TreeKernel::read_batch(const Context& context, sparse::Entries
 
 void TreeKernel::compute(const Context& context) const {
   const Batch batch = std::visit([&](auto kind) { return read_batch(context, kind); }, kind_);
-  if (batch.columns < predictor_->min_columns())
-    fail("the trees read column ", predictor_->min_columns() - 1, ", but the input has only ",
+  if (batch.columns < scorer_->min_columns())
+    fail("the trees read column ", scorer_->min_columns() - 1, ", but the input has only ",
          batch.columns, " columns");
 
   const int64_t rows = int64_t(batch.count);
-  const size_t columns = predictor_->score_columns(), block_rows = predictor_->block_rows();
+  const size_t columns = scorer_->score_columns(), block_rows = scorer_->block_rows();
   void* labels = nullptr;
   OrtValue* strings = nullptr;
   if (decision_ != Decision::None) {
@@ -106,7 +106,7 @@ void TreeKernel::compute(const Context& context) const {
     const size_t first = block * block_rows, count = std::min(block_rows, batch.count - first);
     Answers part = answers.from_row(first, columns);
     if (strings) part.labels = thread_scratch<Strings, int64_t>(count);
-    predictor_->predict(batch.rows, first, count, part);
+    scorer_->predict(batch.rows, first, count, part);
     for (size_t row = 0; strings && row < count; ++row) {
       const std::string_view label = string_labels_[size_t(part.labels[row])];
       char* buffer = nullptr;

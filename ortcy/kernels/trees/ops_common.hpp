@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bundle.hpp"
-#include "trees/predictor.hpp"
+#include "trees/scorer.hpp"
 
 namespace ortcy::trees {
 
@@ -17,11 +17,11 @@ class TreeKernel {
 
  protected:
   // `kind` is an empty input of the kind that the operator takes.
-  TreeKernel(TreeModel model, Rows kind, ElementType score_type);
+  TreeKernel(TreeModel model, AnyRows kind, ElementType score_type);
 
  private:
   struct Batch {
-    Rows rows;
+    AnyRows rows;
     size_t count, columns;
   };
   template <class Element>
@@ -34,11 +34,11 @@ class TreeKernel {
   void offer_direct_calls(DenseRows<Element>) const;
   Answers answers_at(void* labels, void* scores) const;
 
-  Rows kind_;
+  AnyRows kind_;
   ElementType score_type_;
   Decision decision_;
   Strings string_labels_;
-  std::unique_ptr<const Predictor> predictor_;
+  std::unique_ptr<const Scorer> scorer_;
 };
 
 // The kernel of one overload. It is built in place, for a session may keep a pointer to it.

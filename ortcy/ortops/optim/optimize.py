@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, helper
 
-from ortcy.rewrite.graph import domain_of, subgraphs
+from ortcy._graph.graph import domain_of, subgraphs
 
 __all__ = ["change_onnx_operator_domain", "get_node_attribute", "has_subgraph", "optimize_model"]
 

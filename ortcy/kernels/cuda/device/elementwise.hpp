@@ -35,7 +35,7 @@ ORTCY_ON_DEVICE float value_of(const Scale& scale) {
 }
 
 // What multiplies op(A) @ op(B).
-ORTCY_ON_DEVICE float product_factor(const Job& job) {
+ORTCY_ON_DEVICE float product_factor(const GemmJob& job) {
   return job.attributes.alpha * value_of(job.scale_a) * value_of(job.scale_b);
 }
 
@@ -45,7 +45,7 @@ struct Factors {
   alignas(16) float beta;
 };
 
-ORTCY_ON_DEVICE Factors folded(const Job& job, float beta) {
+ORTCY_ON_DEVICE Factors folded(const GemmJob& job, float beta) {
   const float scale_y = value_of(job.scale_y);
   return {product_factor(job) * scale_y, beta * scale_y};
 }
@@ -57,7 +57,7 @@ ORTCY_ON_DEVICE float activate(Activation activation, float x) {
 }
 
 // Finishes every `step`th element of a column of Y. Without data, the product is 0.
-ORTCY_ON_DEVICE void finish_column(const Job& job, const Matrix& product, int64_t column,
+ORTCY_ON_DEVICE void finish_column(const GemmJob& job, const Matrix& product, int64_t column,
                                    int64_t first_row, int64_t step) {
   const Matrix &c = job.c, &y = job.y;
   const float factor = product_factor(job), scale_y = value_of(job.scale_y);

@@ -9,9 +9,11 @@ constexpr unsigned kBlock = 256;
 constexpr int64_t kRowsPerThread = 4;  // spreads the cost of reading the scales
 constexpr int64_t kMaxGridY = 65535;
 
-__global__ void fold(const Job job, float beta, Factors* factors) { *factors = folded(job, beta); }
+__global__ void fold(const GemmJob job, float beta, Factors* factors) {
+  *factors = folded(job, beta);
+}
 
-__global__ void finish(const Job job, const Matrix product) {
+__global__ void finish(const GemmJob job, const Matrix product) {
   const int64_t column = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (column < job.y.columns)
     finish_column(job, product, column, blockIdx.y * blockDim.y + threadIdx.y,
@@ -29,11 +31,11 @@ int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / siz
 
 }  // namespace
 
-void launch_fold(const Job& job, float beta, Factors* factors, cudaStream_t stream) {
+void launch_fold(const GemmJob& job, float beta, Factors* factors, cudaStream_t stream) {
   fold<<<1, 1, 0, stream>>>(job, beta, factors);
 }
 
-void launch_finish(const Job& job, const Matrix& product, cudaStream_t stream) {
+void launch_finish(const GemmJob& job, const Matrix& product, cudaStream_t stream) {
   unsigned width = 1;
   while (width < kBlock && width < job.y.columns) width *= 2;
   const dim3 block(width, kBlock / width);

@@ -7,8 +7,8 @@
 
 namespace ortcy::cuda {
 
-void launch_fold(const Job& job, float beta, Factors* factors, cudaStream_t stream);
-void launch_finish(const Job& job, const Matrix& product, cudaStream_t stream);
+void launch_fold(const GemmJob& job, float beta, Factors* factors, cudaStream_t stream);
+void launch_finish(const GemmJob& job, const Matrix& product, cudaStream_t stream);
 void launch_clock(double* seconds, bool stop, cudaStream_t stream);
 
 }  // namespace ortcy::cuda

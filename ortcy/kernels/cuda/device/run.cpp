@@ -7,7 +7,7 @@
 namespace ortcy::cuda {
 namespace {
 
-bool try_fused(const Gpu& gpu, const Job& job, cudaStream_t stream) {
+bool try_fused(const Gpu& gpu, const GemmJob& job, cudaStream_t stream) {
   Matmul matmul;
   if (!plan_fused(job, matmul)) return false;
   const Scratch scratch(gpu, matmul.folds_scales ? sizeof(Factors) : 0, stream);
@@ -19,7 +19,7 @@ bool try_fused(const Gpu& gpu, const Job& job, cudaStream_t stream) {
   return try_matmul(gpu, matmul, factors, stream);
 }
 
-void run_in_two_steps(const Gpu& gpu, const Job& job, cudaStream_t stream) {
+void run_in_two_steps(const Gpu& gpu, const GemmJob& job, cudaStream_t stream) {
   const bool has_terms = job.a.columns > 0;
   Matmul matmul = plan_product(job);
   Matrix product = packed(nullptr, Type::Float, job.y.rows, job.y.columns);
@@ -44,7 +44,7 @@ void read_clock(double* seconds, bool stop, int device, void* stream) {
 
 }  // namespace
 
-void run(const Job& job, int device, void* stream) {
+void run(const GemmJob& job, int device, void* stream) {
   if (is_empty(job.y)) return;
   const OnGpu scope(device);
   const Gpu& gpu = scope.gpu();
@@ -61,7 +61,7 @@ void stop_clock(double* seconds, int device, void* stream) {
 }
 
 // An Entry, private to ortcy.kernels.cuda.
-extern "C" __attribute__((visibility("default"))) int ortcy_cuda_run(const Job* job, int device,
+extern "C" __attribute__((visibility("default"))) int ortcy_cuda_run(const GemmJob* job, int device,
                                                                      void* stream, char* message,
                                                                      size_t capacity) {
   try {

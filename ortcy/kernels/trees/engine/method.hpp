@@ -11,13 +11,13 @@ namespace ortcy::trees {
 inline constexpr size_t kBlockRows = 512;
 
 template <class T>
-struct Rows {
+struct RowSpan {
   const T* data;
   size_t stride;
   size_t count;
 
   const T* operator[](size_t row) const { return data + row * stride; }
-  Rows slice(size_t first, size_t most) const {
+  RowSpan slice(size_t first, size_t most) const {
     return {(*this)[first], stride, std::min(most, count - first)};
   }
 };
@@ -36,7 +36,7 @@ class Method {
   virtual ~Method() = default;
   // In cycles, roughly.
   virtual double cost(size_t rows) const = 0;
-  virtual void score(Rows<T> rows, T* scores) const = 0;
+  virtual void score(RowSpan<T> rows, T* scores) const = 0;
 };
 
 // Follows each row's path, several paths at a time. Takes any forest.

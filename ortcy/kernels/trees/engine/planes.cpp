@@ -1,8 +1,8 @@
 #include <cmath>
 #include <utility>
 
+#include "common/scratch.hpp"
 #include "trees/engine/plane_program.hpp"
-#include "trees/scratch.hpp"
 
 namespace ortcy::trees {
 namespace {
@@ -35,7 +35,7 @@ class BitPlanes final : public Method<T> {
            cycles_per_row_ * std::ceil(rows / slice_rows) * slice_rows;
   }
 
-  void score(Rows<T> rows, T* scores) const override {
+  void score(RowSpan<T> rows, T* scores) const override {
     for (size_t first = 0; first < rows.count; first += plane_rows_)
       score_block_(stages_, leaves_, rows.slice(first, plane_rows_),
                    scores + first * leaves_.target_count());

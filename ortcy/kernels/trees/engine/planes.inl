@@ -37,7 +37,7 @@ class Block {
   using Key = KeyOf<T>;
   using Stage = PlaneStage<T>;
 
-  static void score(const std::vector<Stage>& stages, const Leaves<T>& leaves, Rows<T> rows,
+  static void score(const std::vector<Stage>& stages, const Leaves<T>& leaves, RowSpan<T> rows,
                     T* scores) {
     size_t plane_count = 0;
     for (const Stage& stage : stages) plane_count = std::max(plane_count, stage.plane_count);
@@ -64,7 +64,7 @@ class Block {
     Plane reach[Stage::kMaxLeaves + 8];
   };
 
-  Block(const Leaves<T>& leaves, Rows<T> rows, T* scores, Memory* memory, size_t sum_count)
+  Block(const Leaves<T>& leaves, RowSpan<T> rows, T* scores, Memory* memory, size_t sum_count)
       : leaves_(leaves),
         rows_(rows),
         scores_(scores),
@@ -255,7 +255,7 @@ class Block {
   }
 
   const Leaves<T>& leaves_;
-  const Rows<T> rows_;
+  const RowSpan<T> rows_;
   T* const scores_;
   const size_t slices_, vectors_;  // those that hold rows
   Memory& memory_;

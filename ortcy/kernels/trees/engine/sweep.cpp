@@ -29,7 +29,7 @@ class TreeSweep final : public Method<T> {
   }
 
   double cost(size_t rows) const override { return cycles_per_row_ * rows; }
-  void score(Rows<T> rows, T* scores) const override { score_(program_, leaves_, rows, scores); }
+  void score(RowSpan<T> rows, T* scores) const override { score_(program_, leaves_, rows, scores); }
 
  private:
 #if defined(__aarch64__)

@@ -7,7 +7,7 @@ class Sweep {
   using Key = KeyOf<T>;
   using Program = SweepProgram<T>;
 
-  static void score(const Program& program, const Leaves<T>& leaves, Rows<T> rows, T* scores) {
+  static void score(const Program& program, const Leaves<T>& leaves, RowSpan<T> rows, T* scores) {
     // A few rows share each group's steps while those are in the first-level cache.
     constexpr size_t kRowsAtOnce = 8;
     RankedRow ranked[kRowsAtOnce];

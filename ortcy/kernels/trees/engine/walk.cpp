@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "common/scratch.hpp"
 #include "trees/engine/walk_layout.hpp"
-#include "trees/scratch.hpp"
 
 namespace ortcy::trees {
 namespace {
@@ -51,7 +51,7 @@ class Walk final : public Method<T> {
 
   double cost(size_t rows) const override { return cycles_per_row_ * rows; }
 
-  void score(Rows<T> rows, T* scores) const override {
+  void score(RowSpan<T> rows, T* scores) const override {
     const size_t width = leaves_.target_count();
     leaves_.reset(scores, rows.count);
     size_t done = 0;
@@ -133,7 +133,7 @@ class Walk final : public Method<T> {
   }
 
   // `rows.count` is a multiple of kLanes.
-  void score_groups(Rows<T> rows, T* scores) const {
+  void score_groups(RowSpan<T> rows, T* scores) const {
     const size_t columns = layout_.column_count;
     Cell* const cells = thread_scratch<Method<T>, Cell>(rows.count * columns);
     for (size_t row = 0; row < rows.count; ++row)

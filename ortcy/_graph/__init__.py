@@ -1,0 +1,1 @@
+"""Reading and editing ONNX graphs. Importing any of it imports onnx."""

@@ -1,0 +1,189 @@
+"""Creates the runtime's session from a model and its options."""
+
+from libcpp.vector cimport vector
+from posix.dlfcn cimport dlsym
+
+cimport ortcy.capi as capi
+from ortcy._runtime.domains cimport OrtcyOpTable
+from ortcy._runtime.execute cimport begin_call, end_call
+from ortcy._runtime.api cimport check, env, error_from, open_library, ort
+from ortcy.capi cimport OrtSessionOptions, OrtStatus
+
+import os
+
+from ortcy._files import get_ort_ext_libs
+from ortcy._load.options import CUDA, TENSORRT
+from ortcy._load.source import Source, serialize
+from ortcy.errors import ModelError, OrtError, RuntimeUnavailable
+
+ctypedef const OrtcyOpTable* (*GetTable)() noexcept nogil
+ctypedef void (*CatchShortcut)(OrtcyShortcut*) noexcept nogil
+
+cdef str REINSTALL = "reinstall ortcy"
+# The C API knows a provider by its name without "ExecutionProvider", except for these.
+cdef dict SHORT_NAMES = {"Azure": "AZURE", "Xnnpack": "XNNPACK", "WebGpu": "WebGPU"}
+
+
+cdef int apply_settings(OrtSessionOptions* handle, object options) except -1:
+    if options.graph_optimization_level >= 0:
+        check(ort.SetSessionGraphOptimizationLevel(handle, options.graph_optimization_level))
+    if options.inter_op_num_threads >= 0:
+        check(ort.SetInterOpNumThreads(handle, options.inter_op_num_threads))
+    if options.intra_op_num_threads >= 0:
+        check(ort.SetIntraOpNumThreads(handle, options.intra_op_num_threads))
+    if options.parallel_execution:
+        check(ort.SetSessionExecutionMode(handle, capi.ORT_PARALLEL))
+    if options.log_severity_level >= 0:
+        check(ort.SetSessionLogSeverityLevel(handle, options.log_severity_level))
+    check(ort.SetSessionLogVerbosityLevel(handle, options.log_verbosity_level))
+    check(ort.SetSessionLogId(handle, options.logid.encode()))
+    if not options.enable_cpu_mem_arena:
+        check(ort.DisableCpuMemArena(handle))
+    if not options.enable_mem_pattern:
+        check(ort.DisableMemPattern(handle))
+    if options.optimized_file_path:
+        check(ort.SetOptimizedModelFilePath(handle, os.fsencode(options.optimized_file_path)))
+    if options.profile_prefix:
+        check(ort.EnableProfiling(handle, os.fsencode(options.profile_prefix)))
+    for key, value in options.config.items():
+        check(ort.AddSessionConfigEntry(handle, key.encode(), value.encode()))
+    return 0
+
+
+cdef str CUDA_LIBRARIES = (
+    "it needs NVIDIA's driver (libcuda) and CUDA's libraries: to take these from PyPI, run "
+    "`pip install 'onnxruntime-gpu[cuda,cudnn]'` and call onnxruntime.preload_dlls() first"
+)
+
+
+cdef OrtStatus* append_cuda(
+    OrtSessionOptions* handle, const char* const* keys, const char* const* values, size_t count
+) noexcept:
+    cdef capi.OrtCUDAProviderOptionsV2* cuda
+    cdef OrtStatus* status = ort.CreateCUDAProviderOptions(&cuda)
+    if status == NULL:
+        status = ort.UpdateCUDAProviderOptions(cuda, keys, values, count)
+        if status == NULL:
+            status = ort.SessionOptionsAppendExecutionProvider_CUDA_V2(handle, cuda)
+        ort.ReleaseCUDAProviderOptions(cuda)
+    return status
+
+
+cdef OrtStatus* append_tensorrt(
+    OrtSessionOptions* handle, const char* const* keys, const char* const* values, size_t count
+) noexcept:
+    cdef capi.OrtTensorRTProviderOptionsV2* tensorrt
+    cdef OrtStatus* status = ort.CreateTensorRTProviderOptions(&tensorrt)
+    if status == NULL:
+        status = ort.UpdateTensorRTProviderOptions(tensorrt, keys, values, count)
+        if status == NULL:
+            status = ort.SessionOptionsAppendExecutionProvider_TensorRT_V2(handle, tensorrt)
+        ort.ReleaseTensorRTProviderOptions(tensorrt)
+    return status
+
+
+cdef int append_provider(OrtSessionOptions* handle, str name, dict settings) except -1:
+    cdef list encoded = [(key.encode(), value.encode()) for key, value in settings.items()]
+    cdef vector[const char*] keys, values
+    cdef OrtStatus* status
+    for key, value in encoded:
+        keys.push_back(key)
+        values.push_back(value)
+    if name == CUDA:
+        status = append_cuda(handle, keys.data(), values.data(), keys.size())
+    elif name == TENSORRT:
+        status = append_tensorrt(handle, keys.data(), values.data(), keys.size())
+    else:
+        short_name = name.removesuffix("ExecutionProvider")
+        status = ort.SessionOptionsAppendExecutionProvider(
+            handle, SHORT_NAMES.get(short_name, short_name).encode(), keys.data(), values.data(),
+            keys.size()
+        )
+    if status != NULL:
+        error = error_from(status, RuntimeUnavailable, f"cannot start {name}: ")
+        if name == CUDA and "cannot open shared object" in str(error):
+            raise RuntimeUnavailable(f"{error}; {CUDA_LIBRARIES}")
+        raise error
+    return 0
+
+
+cdef void* bundled(const char* symbol) except NULL:
+    cdef void* address = dlsym(open_library(get_ort_ext_libs()[0], OrtError, REINSTALL), symbol)
+    if address == NULL:
+        raise OrtError(f"{get_ort_ext_libs()[0]} lacks {symbol.decode()}; {REINSTALL}")
+    return address
+
+
+cdef bint needs_bundle(object source) except -1:
+    """Registering its operators takes longer than loading a small model."""
+    cdef const OrtcyOpTable* table = (<GetTable>bundled("ortcy_op_table"))()
+    if table == NULL or not source.is_onnx:
+        return True
+    return source.mentions({table.specs[index].domain.decode() for index in range(table.count)})
+
+
+cdef list libraries_for(object source, object options):
+    libraries = get_ort_ext_libs() if needs_bundle(source) else []
+    if CUDA in dict(options.providers):
+        from ortcy.ortops.tutorial import cuda
+        try:
+            libraries += cuda.get_ort_ext_libs()
+        except AssertionError:  # built without CUDA
+            pass
+    return libraries + list(options.custom_libs)
+
+
+cdef object add_custom_ops(
+    object source, object options, Domains domains, OrtSessionOptions* handle
+):
+    """Returns the source to load, whose nodes are marked for their operators."""
+    from ortcy._operators.nodes import attach, is_kernel_type
+    model = source.parse()
+    attach(domains, options.custom_ops, model)
+    if not all(is_kernel_type(op.__wrapped__) for op in options.custom_ops):
+        # A function that ran its own session could wait for ever for the thread that it is on.
+        check(ort.SetSessionExecutionMode(handle, capi.ORT_SEQUENTIAL))
+    return Source(serialize(model))
+
+
+cdef OrtSession* load_model(
+    object source, OrtSessionOptions* handle, OrtcyShortcut* shortcut
+) except NULL:
+    cdef CatchShortcut catch_shortcut = <CatchShortcut>bundled("ortcy_catch_shortcut")
+    cdef bint from_file = source.path is not None
+    cdef bytes argument = os.fsencode(source.path) if from_file else source.read()
+    cdef const char* data = argument
+    cdef size_t size = len(argument)
+    cdef OrtSession* session
+    cdef OrtStatus* status
+    with nogil:
+        begin_call()
+        catch_shortcut(shortcut)
+        if from_file:
+            status = ort.CreateSession(env, data, handle, &session)
+        else:
+            status = ort.CreateSessionFromArray(env, data, size, handle, &session)
+        catch_shortcut(NULL)
+        end_call()
+    if status != NULL:
+        raise error_from(status, ModelError, f"cannot load {source.name}: ")
+    return session
+
+
+cdef OrtSession* create_session(
+    object source, object options, Domains domains, OrtcyShortcut* shortcut
+) except NULL:
+    cdef OrtSessionOptions* handle
+    check(ort.CreateSessionOptions(&handle))
+    try:
+        apply_settings(handle, options)
+        for name, settings in options.providers:
+            append_provider(handle, name, settings)
+        for library in libraries_for(source, options):
+            domains.add_library(handle, library)
+        if options.custom_ops:
+            source = add_custom_ops(source, options, domains, handle)
+        domains.register(handle)
+        return load_model(source, handle, shortcut)
+    finally:
+        ort.ReleaseSessionOptions(handle)

@@ -1,0 +1,246 @@
+"""A session's settings, checked and put in one form."""
+
+import operator
+import os
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ortcy._runtime import api
+from ortcy.errors import RuntimeUnavailable
+
+AZURE = "AzureExecutionProvider"  # in every wheel, and takes no nodes
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+TENSORRT = "TensorrtExecutionProvider"
+EXTERNAL_FOLDER = "session.model_external_initializers_file_folder_path"
+
+Provider = tuple[str, dict[str, str]]
+
+# Our name: its name in onnxruntime.SessionOptions.
+_SESSION_OPTIONS = {
+    "graph_optimization_level": "graph_optimization_level",
+    "optimized_file_path": "optimized_model_filepath",
+    "inter_op_num_threads": "inter_op_num_threads",
+    "intra_op_num_threads": "intra_op_num_threads",
+    "log_severity_level": "log_severity_level",
+    "log_verbosity_level": "log_verbosity_level",
+    "logid": "logid",
+    "enable_cpu_mem_arena": "enable_cpu_mem_arena",
+    "enable_mem_pattern": "enable_mem_pattern",
+}
+# SessionOptions cannot list its configuration entries, so they are asked for by name.
+_COMMON_ENTRIES = (
+    EXTERNAL_FOLDER,
+    "mlas.enable_gemm_fastmath_arm64_bfloat16",
+    "optimization.disable_specified_optimizers",
+    "optimization.enable_gelu_approximation",
+    "session.disable_cpu_ep_fallback",
+    "session.disable_prepacking",
+    "session.disable_quant_qdq",
+    "session.dynamic_block_base",
+    "session.force_spinning_stop",
+    "session.inter_op.allow_spinning",
+    "session.intra_op.allow_spinning",
+    "session.intra_op_thread_affinities",
+    "session.load_model_format",
+    "session.optimized_model_external_initializers_file_name",
+    "session.optimized_model_external_initializers_min_size_in_bytes",
+    "session.qdq_matmulnbits_accuracy_level",
+    "session.save_model_format",
+    "session.set_denormal_as_zero",
+    "session.strict_shape_type_inference",
+    "session.use_device_allocator_for_initializers",
+    "session.x64quantprecision",
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    """Pickles store these fields by name: add more with a default, and never rename one."""
+
+    graph_optimization_level: int = -1
+    optimized_file_path: str | None = None
+    inter_op_num_threads: int = -1
+    intra_op_num_threads: int = -1
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    parallel_execution: bool = False
+    profile_prefix: str | None = None
+    providers: tuple[Provider, ...] = ()  # those before the CPU, which is always last
+    config: dict[str, str] = field(default_factory=dict)
+    custom_libs: tuple[str, ...] = ()
+    custom_ops: tuple[Any, ...] = ()
+    accelerate: bool = True
+    fix_known_errors: bool = False
+    zipmap: bool = True
+
+    def __post_init__(self) -> None:
+        if self.graph_optimization_level not in (-1, 0, 1, 2, 3, 99):
+            raise ValueError(
+                f"graph_optimization_level is {self.graph_optimization_level}; "
+                "use 0 (none), 1 (basic), 2 (extended), 99 (all) or -1 (the default)"
+            )
+        for name in ("inter_op_num_threads", "intra_op_num_threads"):
+            if operator.index(getattr(self, name)) < -1:
+                raise ValueError(
+                    f"{name} is {getattr(self, name)}; use a count, or -1 for the default"
+                )
+        if self.log_severity_level not in range(-1, 5):
+            raise ValueError("log_severity_level goes from 0 (verbose) to 4 (fatal errors only)")
+        if self.fix_known_errors and not self.accelerate:
+            raise ValueError("fix_known_errors=True needs ortcy's kernels; drop accelerate=False")
+
+    @property
+    def offloads(self) -> bool:
+        return any(name != AZURE for name, _ in self.providers)
+
+    @property
+    def needs_executor(self) -> bool:
+        """Whether a setting would be lost if a kernel were called directly."""
+        flushes = self.config.get("session.set_denormal_as_zero") == "1"
+        return flushes or self.offloads or self.profile_prefix is not None
+
+
+def _texts(entries: Mapping[str, object] | None) -> dict[str, str]:
+    return {
+        key: str(int(value) if isinstance(value, bool) else value)
+        for key, value in (entries or {}).items()
+    }
+
+
+def _read_session_options(options: Any) -> dict[str, Any]:
+    if not hasattr(options, "intra_op_num_threads"):
+        raise TypeError(
+            f"sess_options must be an onnxruntime.SessionOptions, not {type(options).__name__}"
+        )
+    settings = {ours: getattr(options, theirs) for ours, theirs in _SESSION_OPTIONS.items()}
+    settings["parallel_execution"] = int(options.execution_mode) == 1
+    settings["profile_prefix"] = options.profile_file_prefix if options.enable_profiling else None
+    settings["config"] = {}
+    for key in _COMMON_ENTRIES:
+        try:
+            settings["config"][key] = options.get_session_config_entry(key)
+        except RuntimeError:  # its way to say "not set"
+            continue
+    return settings
+
+
+def _list_providers(providers: Sequence[Any], options: Sequence[Any] | None) -> list[Provider]:
+    if isinstance(providers, str):
+        raise TypeError(f"providers must be a list, such as [{providers!r}]")
+    if options is not None:
+        if len(options) != len(providers) or not all(isinstance(p, str) for p in providers):
+            raise ValueError("provider_options needs one dict for each name in providers")
+        providers = list(zip(providers, options, strict=True))
+    return [(p, {}) if isinstance(p, str) else (p[0], _texts(p[1])) for p in providers]
+
+
+def _unavailable(name: str, available: list[str]) -> str:
+    message = f"{name} is not among this onnxruntime's providers, {available}"
+    if name in (CUDA, TENSORRT):
+        message += "; run `pip uninstall onnxruntime` and `pip install onnxruntime-gpu`"
+    return message
+
+
+def _usable_providers(wanted: list[Provider], enable_cuda: bool) -> tuple[Provider, ...]:
+    if all(name == CPU for name, _ in wanted):
+        return ()
+    available = api.ort_get_available_providers()
+    missing = [name for name, _ in wanted if name not in available]
+    if enable_cuda and CUDA in missing:
+        raise RuntimeUnavailable(_unavailable(CUDA, available))
+    if len(missing) == len(wanted):
+        raise RuntimeUnavailable(_unavailable(missing[0], available))
+    for name in missing:
+        warnings.warn(_unavailable(name, available), stacklevel=4)
+    usable: dict[str, dict[str, str]] = {}
+    for name, options in wanted:
+        if name == CPU:
+            break
+        if name in available:
+            usable.setdefault(name, options)
+    check_providers(tuple(usable.items()))
+    return tuple(usable.items())
+
+
+def check_providers(providers: tuple[Provider, ...]) -> None:
+    """Raises unless this process can use all of `providers`."""
+    for name, _ in providers:
+        if name not in (available := api.ort_get_available_providers()):
+            raise RuntimeUnavailable(_unavailable(name, available))
+        alone = "ORTCY_RUNTIME" in os.environ and "onnxruntime" not in sys.modules
+        if name in (CUDA, TENSORRT) and not (api.is_shared() or alone):
+            raise RuntimeUnavailable(
+                "CUDA needs ortcy and the onnxruntime package to share one copy of the runtime, "
+                "or each corrupts the other; install onnxruntime-gpu 1.23 or later, and unset "
+                "ORTCY_RUNTIME"
+            )
+
+
+def _path(path: Any) -> str | None:
+    return os.path.abspath(os.fsdecode(path)) if path else None
+
+
+def make_options(
+    *,
+    sess_options: Any,
+    providers: Sequence[Any] | None,
+    provider_options: Sequence[Any] | None,
+    enable_cuda: bool,
+    cuda_device_id: int,
+    set_denormal_as_zero: bool,
+    config: Mapping[str, object] | None,
+    custom_libs: Any,
+    custom_ops: Any,
+    disabled_optimizers: Any,
+    **given: Any,
+) -> Options:
+    """Takes the arguments of OrtSession. One that is not None or -1 overrides `sess_options`."""
+    if hasattr(given["graph_optimization_level"], "intra_op_num_threads"):
+        sess_options = given.pop("graph_optimization_level")  # InferenceSession's second argument
+    settings = {} if sess_options is None else _read_session_options(sess_options)
+    settings |= {name: value for name, value in given.items() if value not in (None, -1)}
+    level = settings.get("graph_optimization_level", -1)
+    if not hasattr(level, "__index__"):
+        raise TypeError(
+            "the second argument must be a graph_optimization_level or a SessionOptions, "
+            f"not {level!r:.80}"
+        )
+    settings["graph_optimization_level"] = int(level)
+    for name in ("optimized_file_path", "profile_prefix"):
+        settings[name] = _path(settings.get(name))
+
+    settings["config"] = settings.get("config", {}) | _texts(config)
+    if disabled_optimizers:
+        names = (
+            [disabled_optimizers] if isinstance(disabled_optimizers, str) else disabled_optimizers
+        )
+        settings["config"]["optimization.disable_specified_optimizers"] = ";".join(names)
+    if set_denormal_as_zero:
+        settings["config"]["session.set_denormal_as_zero"] = "1"
+
+    if isinstance(enable_cuda, list | tuple):  # InferenceSession's third and fourth arguments
+        providers, enable_cuda = enable_cuda, False
+        if isinstance(cuda_device_id, list | tuple):
+            provider_options = cuda_device_id
+    wanted = _list_providers(providers or [], provider_options)
+    if enable_cuda:
+        wanted.insert(0, (CUDA, {"device_id": str(cuda_device_id)} | dict(wanted).get(CUDA, {})))
+
+    if isinstance(custom_libs, str | os.PathLike):
+        custom_libs = [custom_libs]
+    libraries = (os.fsdecode(path) for path in custom_libs or ())
+    return Options(
+        **settings,
+        providers=_usable_providers(wanted, bool(enable_cuda)),
+        custom_libs=tuple(
+            dict.fromkeys(os.path.abspath(p) if os.path.exists(p) else p for p in libraries)
+        ),
+        custom_ops=(custom_ops,) if callable(custom_ops) else tuple(custom_ops or ()),
+    )

@@ -1,0 +1,77 @@
+"""The pass that moves tree ensembles to ortcy's kernel."""
+
+from dataclasses import replace
+
+from onnx import AttributeProto, NodeProto, helper
+
+from ortcy._formats import DOMAIN, REWRITTEN_EARLIER
+from ortcy._graph.graph import ML, Graph, node_name
+from ortcy._rewrite.trees.folding import fold_trees
+from ortcy._rewrite.trees.known_errors import fix_known_error, known_error_warning, too_late_warning
+from ortcy._rewrite.trees.node import STANDARD_OPS, NotCovered, TreeNode, read_tree_node
+from ortcy._rewrite.trees.noops import remove_noops_around
+from ortcy.report import NodeReport
+
+_EXTENDED_DOMAIN = "onnx_extended.ortops.optim.cpu"
+_EXTENDED_OPS = [
+    f"TreeEnsemble{kind}{form}" for kind in ("Regressor", "Classifier") for form in ("", "Sparse")
+]
+
+
+def _join_modes(node: NodeProto) -> None:
+    """Version 16 of the C API gives a kernel no way to read a list of strings."""
+    for held in node.attribute:
+        if held.name == "nodes_modes" and held.type == AttributeProto.STRINGS:
+            held.CopyFrom(helper.make_attribute(held.name, b",".join(held.strings[:])))
+
+
+def _describe(tree: TreeNode) -> str:
+    trees, leaves = len(tree.fields["roots"]), len(tree.fields["leaf_offsets"]) - 1
+    return f"{trees:,} tree{'s' * (trees != 1)}, {leaves:,} {'leaf' if leaves == 1 else 'leaves'}"
+
+
+def rewrite_trees(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
+    reports: list[NodeReport] = []
+    for node in graph.nodes():
+        if node.domain == DOMAIN:
+            warning = too_late_warning(node) if fix_known_errors else ""
+            reports.append(
+                NodeReport(node_name(node), node.op_type, True, REWRITTEN_EARLIER, warning)
+            )
+
+    for node in graph.nodes(*_EXTENDED_OPS, domain=_EXTENDED_DOMAIN):
+        _join_modes(node)
+        reports.append(NodeReport(node_name(node), node.op_type, True, "onnx-extended's operator"))
+
+    trees: list[TreeNode] = []
+    foldable: list[TreeNode] = []
+    places: dict[int, int] = {}
+    for node in graph.nodes(*STANDARD_OPS, domain=ML):
+        try:
+            tree = read_tree_node(graph, node)
+        except NotCovered as obstacle:
+            reports.append(NodeReport(node_name(node), node.op_type, False, str(obstacle)))
+            continue
+        reason = _describe(tree)
+        warning = known_error_warning(tree, label_is_used=graph.is_used(node.output[0]))
+        if not (fix_known_errors and fix_known_error(tree)):
+            foldable.append(tree)
+        elif warning:
+            reason, warning = f"{reason}; a known error is fixed", ""
+        places[id(tree)] = len(reports)
+        reports.append(NodeReport(node_name(node), node.op_type, True, reason, warning))
+        trees.append(tree)
+
+    added = []
+    for merged, members in fold_trees(graph, foldable):
+        added.append(merged)
+        reason = f"one of {len(members):,} trees merged into '{merged.name}'"
+        for place in (places[id(tree)] for tree in members):
+            reports[place] = replace(reports[place], reason=reason)
+    for tree in trees:
+        if tree.node in graph:
+            graph.remove(tree.node)
+            added.append(graph.add(tree.replacement(graph.successor_name(tree.node))))
+    for node in added:
+        remove_noops_around(graph, node)
+    return reports

@@ -1,0 +1,188 @@
+"""Merges the single trees of IsolationForest, Bagging and AdaBoost exports into one node.
+
+What depends only on a leaf becomes that leaf's weight, and the node that joins the trees becomes
+the ensemble's aggregate.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import NodeProto, TensorProto
+
+from ortcy._graph.graph import Graph, attribute, is_op
+from ortcy._rewrite.trees.leaf_tables import Table, leaf_tables
+from ortcy._rewrite.trees.node import Fields, TreeNode, stored_node
+
+
+def _before_gather(graph: Graph, name: str, features: NDArray[Any]) -> tuple[str, NDArray[Any]]:
+    gather = graph.producer(name)
+    if gather and is_op(gather, "Gather") and attribute(gather, "axis") == 1:
+        columns = graph.constant(gather.input[-1])
+        is_list = columns is not None and columns.ndim == 1 and columns.dtype.kind == "i"
+        if columns is not None and is_list and features.max(initial=-1) < len(columns):
+            chosen = columns[features]
+            if ((chosen >= 0) & (chosen < 2**31 - 1)).all():
+                return gather.input[0], chosen
+    return name, features
+
+
+def _source(graph: Graph, tree: TreeNode) -> tuple[str, NDArray[Any]]:
+    """The matrix that a tree reads and its features there.
+
+    Looks through a choice of columns, and through a cast of integers, which the kernel makes too.
+    """
+    name, features = tree.node.input[0], tree.fields["features"]
+    cast = graph.producer(name)
+    if cast and is_op(cast, "Cast") and cast.input and attribute(cast, "to") == TensorProto.FLOAT:
+        source, columns = _before_gather(graph, cast.input[0], features)
+        if graph.element_type(source) in (TensorProto.INT32, TensorProto.INT64):
+            return source, columns
+    return _before_gather(graph, name, features)
+
+
+def _seeds(graph: Graph, trees: list[TreeNode]) -> dict[str, Table]:
+    seeds = {}
+    for tree in trees:
+        fields, outputs = tree.fields, tree.node.output
+        if len(fields["roots"]) > 1 or fields["aggregate"] not in ("SUM", "AVERAGE"):
+            continue
+        answers = fields["target_count"] * len(fields["leaf_offsets"])
+        if tree.node.op_type == "TreeEnsemble" or answers > 64 * (len(fields["leaf_weights"]) + 1):
+            continue
+        is_double = graph.may_be_double(_source(graph, tree)[0])
+        # Sums in double could break a tie between classes that the graph's float sums keep.
+        if len(outputs) == 2 and is_double:
+            continue
+        labels, scores = tree.ensemble.leaf_answers(is_double)
+        seeds[outputs[-1]] = Table(tree, scores, 0)
+        if len(outputs) == 2 and not tree.string_labels:
+            seeds[outputs[0]] = Table(tree, labels, 0)
+    return seeds
+
+
+def _merged(graph: Graph, parts: list[tuple[TreeNode, NDArray[Any]]], side_by_side: bool) -> Fields:
+    """One forest whose leaves hold the given rows, added up or each in columns of its own."""
+    pieces: list[Fields] = []
+    branches = leaves = columns = 0
+    for tree, weights in parts:
+        piece = {name: tree.fields[name] for name in ("modes", "thresholds")}
+        for name in ("roots", "true_children", "false_children"):
+            links = tree.fields[name]
+            piece[name] = np.where(links < 0, links - leaves, links + branches)
+        count, width = weights.shape
+        first = columns if side_by_side else 0
+        piece["features"] = _source(graph, tree)[1]
+        piece["leaf_weights"] = weights.ravel()
+        piece["leaf_targets"] = np.tile(np.arange(first, first + width), count)
+        piece["leaf_offsets"] = np.full(count, width)
+        pieces.append(piece)
+        branches, leaves, columns = branches + len(piece["modes"]), leaves + count, first + width
+    fields: Fields = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    fields["leaf_offsets"] = np.r_[0, np.cumsum(fields["leaf_offsets"])]
+    return fields | {
+        "set_offsets": np.zeros(1, np.int32),
+        "target_count": columns,
+        "aggregate": "SUM",
+        "transform": "NONE",
+        "decision": "NONE",
+    }
+
+
+def _reduction_over_trees(graph: Graph, concat: NodeProto) -> NodeProto | None:
+    node = graph.only_consumer(concat.output[0])
+    if node is None or not is_op(node, "ReduceMean", "ReduceSum") or len(node.output) != 1:
+        return None
+    axes = graph.constant(node.input[1]) if len(node.input) > 1 else attribute(node, "axes")
+    return node if np.array_equal(axes, [0]) and attribute(node, "keepdims") == 0 else None  # type: ignore[arg-type, unused-ignore]
+
+
+def _follow(graph: Graph, name: str, *op_types: str) -> tuple[list[NodeProto], list[Any]] | None:
+    """A chain of sole consumers from `name`, and the one constant number that each may take."""
+    nodes, constants = [], []
+    for op_type in op_types:
+        node = graph.only_consumer(name)
+        if node is None or not is_op(node, op_type) or len(node.output) != 1:
+            return None
+        place = 1 if op_type == "Pow" else 0
+        if list(node.input[place : place + 1]) != [name]:
+            return None
+        if len(node.input) > 1:
+            constant = graph.constant(node.input[1 - place])
+            if constant is None or constant.size != 1 or constant.ndim > 2:
+                return None
+            constants.append(constant.item())
+        nodes.append(node)
+        name = node.output[0]
+    return nodes, constants
+
+
+def _absorb_outlier_score(graph: Graph, total: str, fields: Fields) -> list[str] | None:
+    """Takes in IsolationForest's last steps, and returns the names of its label and score."""
+    scoring = _follow(graph, total, "Div", "Neg", "Pow", "Neg", "Add")
+    if not scoring or fields["target_count"] != 1 or [*map(type, scoring[1])] != [float] * 3:
+        return None
+    (*_, last), (scale, base, offset) = scoring
+    for less in graph.consumers(last.output[0]):
+        if base != 2 or not is_op(less, "Less") or len(less.input) != 2 or len(less.output) != 1:
+            continue
+        cut = graph.constant(less.input[1])
+        labelling = _follow(graph, less.output[0], "Cast", "Mul", "Add")
+        if not labelling or cut is None or cut.ndim > 2 or cut.ravel().tolist() != [0]:
+            continue
+        (cast, _, add), numbers = labelling
+        if attribute(cast, "to") != TensorProto.INT64 or [*map(type, numbers)] != [int] * 2:
+            continue
+        labels = np.array([numbers[0], 0]) + numbers[1]
+        fields.update(decision="OUTLIER", labels=labels, outlier_scale=scale, outlier_offset=offset)
+        for node in (*scoring[0], less, *labelling[0]):
+            graph.remove(node)
+        return [add.output[0], last.output[0]]
+    return None
+
+
+def _fold(graph: Graph, join: NodeProto, tables: list[Table]) -> NodeProto | None:
+    """Replaces a Sum or Concat of `tables` by one tree node, if it is of a known form."""
+    rank = tables[0].values.ndim
+    axis = attribute(join, "axis") if is_op(join, "Concat") else None
+    side_by_side = rank == 2 and axis in (1, -1)
+    last: NodeProto | None = join if rank == 2 and (side_by_side or is_op(join, "Sum")) else None
+    if rank == 3 and axis == 0:
+        last = _reduction_over_trees(graph, join)
+    parts = [
+        (table.tree, table.values.reshape(-1, table.values.shape[-1]))
+        for table in tables
+        if table.tree and (table.values.ndim, table.axis) == (rank, rank - 2)
+    ]
+    if last is None or len(parts) < len(tables) or any(w.dtype != np.float32 for _, w in parts):
+        return None
+    sources = {_source(graph, tree)[0] for tree, _ in parts}
+    if len(sources) > 1 or (not side_by_side and len({w.shape[1] for _, w in parts}) > 1):
+        return None
+
+    fields = _merged(graph, parts, side_by_side)
+    if is_op(last, "ReduceMean"):
+        fields["aggregate"] = "AVERAGE"
+    outputs = _absorb_outlier_score(graph, last.output[0], fields) if is_op(last, "Sum") else None
+    op_type = "TreeClassifier" if outputs else "TreeRegressor"
+    graph.remove(last)
+    name = graph.successor_name(last)
+    return graph.add(stored_node(op_type, list(sources), outputs or last.output, name, fields))
+
+
+def fold_trees(graph: Graph, trees: list[TreeNode]) -> list[tuple[NodeProto, list[TreeNode]]]:
+    """Returns each merged node with its trees. Those that nothing else needs leave the graph."""
+    joins = [node for node in graph.nodes("Sum", "Concat") if node.input and len(node.output) == 1]
+    tables = leaf_tables(graph, _seeds(graph, trees)) if joins else {}
+    folded = []
+    for join in joins:
+        if all(name in tables for name in join.input):
+            joined = [tables[name] for name in join.input]
+            if merged := _fold(graph, join, joined):
+                folded.append((merged, [table.tree for table in joined if table.tree]))
+    # AdaBoost's export has a value that nothing reads, which would keep its first tree alive.
+    for node in map(graph.producer, tables if folded else ()):
+        if node is not None and not any(map(graph.is_used, node.output)):
+            graph.remove(node)
+    graph.prune()
+    return folded

@@ -1,0 +1,56 @@
+cimport cython
+from libc.stdint cimport int64_t
+from libcpp.atomic cimport atomic
+from libcpp.vector cimport vector
+
+from ortcy._run.runner cimport Runner
+from ortcy.capi cimport OrtIoBinding, OrtSession
+from ortcy.capi cimport OrtValue as Handle
+
+
+# Has the layout of ortcy.session's Buffer, which is declared above this module.
+cdef struct Span:
+    void* data
+    int type
+    int rank
+    int64_t shape[8]
+
+# A run on the caller's memory. The second half is what the executor needs.
+cdef struct Job:
+    const Span* inputs
+    size_t input_count
+    const Span* outputs
+    size_t output_count
+
+    size_t feed_count
+    size_t fetch_count
+    const char** names  # the feeds, then the fetches
+    Handle** values
+    bint has_repeats  # some output is merely an input
+    bint has_undeclared  # some output lacks its declared shape, and has no value in `values`
+
+
+@cython.final
+cdef class BoundJob:
+    cdef Runner runner
+    cdef Job job
+    cdef vector[Span] spans
+    cdef object owner
+    cdef tuple inputs, outputs  # the arrays, if it was bound from Python
+    cdef bint brief  # not worth releasing the GIL
+    cdef OrtIoBinding* binding  # saves the runtime from copying names and values at each run
+    cdef OrtSession* bound_session  # the one that `binding` is for, or NULL
+    cdef atomic[int] binding_in_use  # a run writes to it
+
+    cdef int make_binding(self, OrtSession* session) except -1
+    cdef int run(self) except -1 nogil
+
+
+cdef int run_once(
+    Runner runner, const Span* inputs, size_t input_count, const Span* outputs, size_t output_count
+) except -1 nogil
+cdef BoundJob bind_spans(
+    Runner runner, const Span* inputs, size_t input_count, const Span* outputs, size_t output_count,
+    object owner
+)
+cdef BoundJob bind_arrays(Runner runner, object inputs, object outputs)

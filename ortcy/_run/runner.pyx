@@ -1,0 +1,380 @@
+"""Runs a model on Python values, and keeps it alive until the last run after `close` has ended."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE, PyList_New, PyList_SET_ITEM
+from cpython.ref cimport Py_INCREF, PyObject
+from libc.stdint cimport int64_t
+from libc.stdlib cimport calloc, free
+
+from ortcy._values.arrays cimport (
+    Layout, Owner, copy_of, from_array, item_size, new_array, own, read_layout, to_python, view_of,
+)
+from ortcy._load.create cimport OrtcyShortcut
+from ortcy._runtime.execute cimport execute
+from ortcy._run.feeds cimport arrange, build, convert, is_ready
+from ortcy._load.model cimport Port, takes_shortcut
+from ortcy._runtime.api cimport check, error_from, load, ort
+from ortcy._values.stage cimport Stage
+from ortcy._values.value cimport adopt
+from ortcy._values.zipmap cimport Zipper
+from ortcy.capi cimport OrtValue as Handle
+
+import os
+import threading
+import weakref
+from collections.abc import KeysView, ValuesView
+
+from ortcy.errors import InputError, OrtError
+
+cnp.import_array()
+
+cdef enum:
+    # `state` is the number of runs times IN_USE, plus CLOSED.
+    CLOSED = 1
+    IN_USE = 2
+    # Smaller outputs are copied: that is quicker, and a view keeps the whole arena from the system.
+    SMALLEST_VIEW = 32768
+    LOCAL_SLOTS = 32
+
+cdef object runners = weakref.WeakSet()
+cdef object reopening = threading.Lock()
+
+
+def _after_fork():
+    """A thread that the child lacks may hold one of a session's locks, or be waited for."""
+    global reopening
+    cdef Runner runner
+    reopening = threading.Lock()
+    for runner in list(runners):
+        if runner.model is not None:
+            if runner.state.load() >= IN_USE or runner.model.options.parallel_execution:
+                runner.model.stale = True
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+@cython.final
+cdef class Control:
+    """Stops one run from another thread."""
+
+    def __cinit__(self):
+        load()
+        check(ort.CreateRunOptions(&self.handle))
+
+    def __dealloc__(self):
+        if self.handle != NULL:
+            ort.ReleaseRunOptions(self.handle)
+
+    def stop(self, reason):
+        """Makes the run raise `reason` before its next node."""
+        self.reason = reason
+        check(ort.RunOptionsSetTerminate(self.handle))
+
+
+# The arguments of one Run.
+cdef struct RunArguments:
+    size_t input_count
+    size_t output_count
+    const char** input_names
+    Handle** inputs
+    const char** output_names
+    Handle** outputs
+    const Port** output_ports
+    void** buffers  # those of the inputs, then of the outputs that are views
+    size_t buffer_count
+
+
+cdef inline list zip_rows(Model model, size_t position, void* scores, size_t count, size_t width):
+    return (<Zipper>model.zippers[position]).zip(<const float*>scores, count, width)
+
+
+cdef list run_shortcut(Model model, cnp.ndarray matrix):
+    """All the outputs, or None if the executor has to run."""
+    cdef const OrtcyShortcut* shortcut = &model.shortcut
+    cdef const int64_t* given = <const int64_t*>cnp.PyArray_DIMS(matrix)
+    if not takes_shortcut(shortcut, cnp.PyArray_NDIM(matrix), given):
+        return None
+    cdef size_t rows = given[0], columns = given[1], position, width
+    cdef const void* data = cnp.PyArray_DATA(matrix)
+    cdef (void*)[2] targets
+    cdef cnp.ndarray first = shortcut_output(shortcut, 0, rows), second = None
+    targets[0] = cnp.PyArray_DATA(first)
+    if shortcut.output_count == 2:
+        second = shortcut_output(shortcut, 1, rows)
+        targets[1] = cnp.PyArray_DATA(second)
+    cdef int failed
+    if rows == 1:  # over sooner than the GIL could change hands
+        failed = shortcut.run(shortcut.kernel, data, rows, columns, targets)
+    else:
+        with nogil:
+            failed = shortcut.run(shortcut.kernel, data, rows, columns, targets)
+    if failed:
+        return None
+    cdef const Port* port
+    cdef list results = PyList_New(model.outputs.ports.size())
+    for position in range(model.outputs.ports.size()):
+        port = &model.outputs.ports[position]
+        result = <object>second if port.slot else <object>first
+        if port.zipped:
+            width = shortcut.output_columns[port.slot] or rows
+            result = zip_rows(model, position, targets[port.slot], cnp.PyArray_SIZE(result), width)
+        Py_INCREF(result)
+        PyList_SET_ITEM(results, position, result)
+    return results
+
+
+cdef inline cnp.ndarray shortcut_output(const OrtcyShortcut* shortcut, size_t slot, size_t rows):
+    cdef int64_t[2] shape = [rows, shortcut.output_columns[slot]]
+    return new_array(shortcut.output_types[slot], 2 if shape[1] else 1, shape)
+
+
+@cython.boundscheck(False)
+@cython.wraparound(False)
+cdef int stage_inputs(Model model, list values) except -1:
+    cdef Py_ssize_t position
+    cdef int element
+    for position in range(len(values)):
+        value, element = values[position], model.inputs.ports[position].element
+        if cnp.PyArray_CheckExact(value) and item_size(element):
+            values[position] = (<Stage>model.stages[position]).take(<cnp.ndarray>value, element)
+    return 0
+
+
+@cython.boundscheck(False)
+@cython.wraparound(False)
+cdef int add_inputs(RunArguments* call, Model model, list values) except -1:
+    cdef Py_ssize_t position
+    cdef const Port* port
+    for position in range(len(values)):
+        value = values[position]
+        if value is None:
+            continue
+        port = &model.inputs.ports[position]
+        if type(value) is Owner:
+            call.inputs[call.input_count] = (<Owner>value).handle
+        else:
+            call.inputs[call.input_count] = from_array(<cnp.ndarray>value, port.element)
+            call.buffers[call.buffer_count] = cnp.PyArray_DATA(<cnp.ndarray>value)
+            call.buffer_count += 1
+        call.input_names[call.input_count] = port.name
+        call.input_count += 1
+    return 0
+
+
+cdef void release(RunArguments* call, list values) noexcept:
+    cdef size_t index = 0
+    cdef Py_ssize_t position
+    cdef PyObject* value
+    for position in range(PyList_GET_SIZE(values)):
+        value = PyList_GET_ITEM(values, position)
+        if value != <PyObject*>None and index < call.input_count:
+            if type(<object>value) is not Owner:
+                ort.ReleaseValue(call.inputs[index])
+            index += 1
+    for index in range(call.output_count):
+        if call.outputs[index] != NULL:
+            ort.ReleaseValue(call.outputs[index])
+
+
+cdef bint claim_buffer(RunArguments* call, void* data) noexcept:
+    """False if an input or an earlier output is this very memory."""
+    cdef size_t index
+    for index in range(call.buffer_count):
+        if call.buffers[index] == data:
+            return False
+    call.buffers[call.buffer_count] = data
+    call.buffer_count += 1
+    return True
+
+
+cdef inline Owner take(RunArguments* call, size_t index, object borrowed):
+    cdef Owner owner = own(call.outputs[index], borrowed)
+    call.outputs[index] = NULL
+    return owner
+
+
+cdef object output_object(RunArguments* call, Model model, size_t index):
+    cdef const Port* port = call.output_ports[index]
+    cdef Handle* value = call.outputs[index]
+    cdef Layout layout
+    if port.element == 0 or port.optional or value == NULL:
+        return to_python(value)
+    read_layout(value, &layout)
+    if port.zipped:
+        if not 1 <= layout.rank <= 2:
+            raise OrtError(f"the ZipMap of output {port.name.decode()!r} needs 1 or 2 dimensions")
+        return zip_rows(
+            model, port - model.outputs.ports.data(), layout.data, layout.size,
+            layout.shape[layout.rank - 1]
+        )
+    if layout.size * item_size(layout.element) >= SMALLEST_VIEW and claim_buffer(call, layout.data):
+        return view_of(take(call, index, None), &layout)
+    return copy_of(value, &layout)
+
+
+cdef object output_value(RunArguments* call, Model model, size_t index, list values):
+    cdef const Port* port = call.output_ports[index]
+    cdef Layout layout
+    # An input that is also an output is copied, for the caller's memory may be read-only.
+    if port.zipped or (port.source >= 0 and port.element and not port.optional):
+        declared = model.outputs.types[port - model.outputs.ports.data()]
+        return adopt(build(output_object(call, model, index), declared))
+    if port.element and not port.optional and port.source < 0 and call.outputs[index] != NULL:
+        read_layout(call.outputs[index], &layout)
+        if claim_buffer(call, layout.data):
+            return adopt(take(call, index, None))
+    return adopt(take(call, index, values))  # it may point into an input
+
+
+@cython.boundscheck(False)
+@cython.wraparound(False)
+cdef list run_executor(Model model, list values, list wanted, Control control, bint as_values):
+    cdef size_t inputs = len(values), index, position
+    cdef size_t outputs = model.outputs.ports.size() if wanted is None else len(wanted)
+    cdef (void*)[LOCAL_SLOTS] local
+    cdef void** slots = local
+    if 3 * inputs + 4 * outputs > LOCAL_SLOTS:
+        slots = <void**>calloc(3 * inputs + 4 * outputs, sizeof(void*))
+        if slots == NULL:
+            raise MemoryError
+    cdef RunArguments call
+    call.input_count = call.buffer_count = 0
+    call.output_count = outputs
+    call.input_names = <const char**>slots
+    call.inputs = <Handle**>(slots + inputs)
+    call.output_names = <const char**>(slots + 2 * inputs)
+    call.outputs = <Handle**>(slots + 2 * inputs + outputs)
+    call.output_ports = <const Port**>(slots + 2 * inputs + 2 * outputs)
+    call.buffers = slots + 2 * inputs + 3 * outputs
+    for index in range(outputs):
+        position = index if wanted is None else <size_t>wanted[index]
+        call.output_ports[index] = &model.outputs.ports[position]
+        call.output_names[index] = call.output_ports[index].name
+        call.outputs[index] = NULL
+
+    cdef OrtRunOptions* options = NULL
+    cdef OrtStatus* status
+    cdef list results
+    if control is not None:
+        options = control.handle
+    try:
+        add_inputs(&call, model, values)
+        with nogil:
+            status = execute(
+                model.handle, options, call.input_names, call.inputs, call.input_count,
+                call.output_names, outputs, call.outputs
+            )
+        if status != NULL:
+            if control is None or control.reason is None:
+                raise error_from(status)
+            error_from(status)
+            raise control.reason
+        if as_values:
+            return [output_value(&call, model, index, values) for index in range(outputs)]
+        results = [None] * <Py_ssize_t>outputs
+        for index in range(outputs):
+            results[index] = output_object(&call, model, index)
+        return results
+    finally:
+        release(&call, values)
+        if slots != local:
+            free(slots)
+
+
+cdef list find_outputs(Model model, object names):
+    if not isinstance(names, (list, tuple, cnp.ndarray, KeysView, ValuesView)):
+        raise InputError(f"output_names must be a list of names or None, not {names!r:.80}")
+    return [model.outputs.find(name, "output") for name in names] or None
+
+
+cdef inline object sole_matrix(Model model, object inputs):
+    """The array in the usual ways to pass a model's only input, or else None."""
+    if type(inputs) is list:
+        inputs = <object>PyList_GET_ITEM(inputs, 0) if PyList_GET_SIZE(inputs) == 1 else None
+    elif type(inputs) is dict:
+        inputs = (<dict>inputs).get(model.inputs.names[0]) if len(<dict>inputs) == 1 else None
+    return inputs if is_ready(model.inputs.ports.data(), inputs) else None
+
+
+@cython.boundscheck(False)
+@cython.wraparound(False)
+cdef list run_model(Model model, object inputs, object names, Control control, bint as_values):
+    cdef list results, wanted = None if names is None else find_outputs(model, names)
+    cdef bint direct = model.shortcut.run != NULL and control is None and not as_values
+    if direct and wanted is None and (matrix := sole_matrix(model, inputs)) is not None:
+        results = run_shortcut(model, <cnp.ndarray>matrix)
+        if results is not None:
+            return results
+        direct = False
+
+    cdef list values = arrange(model, inputs)
+    cdef Py_ssize_t position
+    cdef const Port* port
+    for position in range(len(values)):
+        port = &model.inputs.ports[position]
+        value = values[position]
+        if not is_ready(port, value) and not (value is None and port.optional):
+            values[position] = convert(model.inputs, position, value)
+
+    if direct and (wanted is None or len(wanted) == 1 or len(wanted) == len(set(wanted))):
+        results = run_shortcut(model, <cnp.ndarray>values[0])
+        if results is not None:
+            return results if wanted is None else [results[position] for position in wanted]
+    if not as_values:  # which may point into their inputs
+        stage_inputs(model, values)
+    return run_executor(model, values, wanted, control, as_values)
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Runner:
+    def __cinit__(self):
+        self.state.store(CLOSED)
+
+    cdef int open(self, Model model) except -1:
+        self.model, self.opened = model, True
+        self.state.fetch_and(~CLOSED)
+        runners.add(self)
+        return 0
+
+    cdef Model current(self):
+        self.enter()
+        model = self.model
+        self.leave()
+        return model
+
+    cdef void close(self) noexcept:
+        if self.state.fetch_or(CLOSED) == 0:
+            self.model = None
+
+    cdef int enter(self) except -1 nogil:
+        if self.state.fetch_add(IN_USE) & CLOSED or self.model.stale:
+            with gil:
+                return self.recover()
+        return 0
+
+    cdef void leave(self) noexcept nogil:
+        if self.state.fetch_sub(IN_USE) == IN_USE + CLOSED:
+            with gil:
+                self.model = None
+
+    cdef int recover(self) except -1:
+        try:
+            if self.state.load() & CLOSED:
+                raise OrtError("this OrtSession is closed")
+            with reopening:
+                if self.model.stale:
+                    self.model.reopen()
+        except BaseException:
+            self.leave()
+            raise
+        return 0
+
+    cdef list run(self, object inputs, object output_names, Control control, bint as_values):
+        self.enter()
+        try:
+            return run_model(self.model, inputs, output_names, control, as_values)
+        finally:
+            self.leave()

@@ -1,0 +1,1 @@
+"""onnxruntime's library: loading it, calling it, and reading what it says of a model."""

@@ -1,0 +1,166 @@
+"""Loads onnxruntime, owns its one environment, and turns its statuses into exceptions."""
+
+from posix.dlfcn cimport RTLD_LOCAL, RTLD_NOW, dlerror, dlopen, dlsym
+
+from ortcy.capi cimport (
+    ORT_FAIL, ORT_LOGGING_LEVEL_WARNING, ORTCY_API_VERSION, OrtDeviceAllocator, OrtMemTypeDefault,
+)
+
+import itertools
+import os
+import re
+import threading
+
+from ortcy._runtime.locate import INSTALL, find_library
+from ortcy.errors import OrtError, RuntimeUnavailable
+
+
+cdef extern from *:
+    """
+    // Registered as an operator library, this module learns the runtime that registers it.
+    static const OrtApiBase* ortcy_registrar = nullptr;
+    extern "C" __attribute__((visibility("default")))
+    OrtStatus* RegisterCustomOps(OrtSessionOptions*, const OrtApiBase* base) {
+      ortcy_registrar = base;
+      return nullptr;
+    }
+    """
+    const OrtApiBase* ortcy_registrar
+
+cdef extern from "later_api.hpp" namespace "ortcy":
+    PeekShape find_peek_shape(const OrtApiBase* base)
+
+ctypedef const OrtApiBase* (*GetApiBase)() noexcept nogil
+
+cdef const OrtApiBase* base = NULL
+cdef object library = None
+cdef object loading = threading.Lock()
+
+# Exceptions on their way through onnxruntime, by the number in their status's message.
+cdef dict in_transit = {}
+cdef object transit_numbers = itertools.count()
+cdef object transit_mark = re.compile(r" \[Python exception (\d+)\]")
+# A status that goes to a caller of the raw API never comes back for its exception.
+cdef Py_ssize_t MOST_IN_TRANSIT = 256
+
+
+cdef void* open_library(object path, object error_type, str advice) except NULL:
+    cdef void* handle = dlopen(os.fsencode(path), RTLD_NOW | RTLD_LOCAL)
+    if handle == NULL:
+        raise error_type(f"cannot load {os.fsdecode(path)}: {os.fsdecode(dlerror())}; {advice}")
+    return handle
+
+
+cdef const OrtApiBase* find_base(found) except NULL:
+    if found.shared:
+        import onnxruntime
+        onnxruntime.SessionOptions().register_custom_ops_library(__file__)
+        return ortcy_registrar
+    advice = f"name a libonnxruntime in ORTCY_RUNTIME, or unset it and run {INSTALL}"
+    cdef void* entry = dlsym(open_library(found.path, RuntimeUnavailable, advice), "OrtGetApiBase")
+    if entry == NULL:
+        raise RuntimeUnavailable(f"{found.path} is not onnxruntime's C library; {advice}")
+    return (<GetApiBase>entry)()
+
+
+cdef int load() except -1:
+    global allocator, base, cpu_memory, default_run_options, env, library, ort, peek_shape, runtime
+    if library is not None:
+        return 0
+    with loading:
+        if library is not None:
+            return 0
+        # The runtime reads this as it starts, and may send an event before any call could stop it.
+        silent = os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1") != "0"
+        found = find_library()
+        base = find_base(found)
+        runtime = ortcy_runtime(base)
+        if runtime.api == NULL:
+            raise RuntimeUnavailable(
+                f"{found.path} is onnxruntime {base.GetVersionString().decode()}, which lacks "
+                f"version {ORTCY_API_VERSION} of the C API; run {INSTALL}"
+            )
+        ort = runtime.api
+        peek_shape = find_peek_shape(base)
+        check(ort.CreateEnv(ORT_LOGGING_LEVEL_WARNING, "ortcy", &env))  # never released
+        if silent:
+            check(ort.DisableTelemetryEvents(env))
+        check(ort.GetAllocatorWithDefaultOptions(&allocator))
+        check(ort.CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &cpu_memory))
+        check(ort.CreateRunOptions(&default_run_options))
+        library = found
+    return 0
+
+
+cdef object error_from(OrtStatus* status, object error_type=None, str context=""):
+    message = ort.GetErrorMessage(status).decode("utf-8", "replace").strip()
+    ort.ReleaseStatus(status)
+    mark = transit_mark.search(message)
+    if mark is not None and int(mark[1]) in in_transit:
+        return in_transit.pop(int(mark[1]))
+    return (error_type or OrtError)(context + message)
+
+
+cdef int raise_status(OrtStatus* status) except -1 nogil:
+    with gil:
+        raise error_from(status)
+
+
+cdef OrtStatus* status_from(object exception) noexcept:
+    number = next(transit_numbers)
+    in_transit[number] = exception
+    in_transit.pop(number - MOST_IN_TRANSIT, None)
+    try:
+        text = f"{type(exception).__name__}: {exception}".replace("\0", "")
+    except Exception:
+        text = type(exception).__name__
+    message = f"{text} [Python exception {number}]".encode("utf-8", "replace")
+    return ort.CreateStatus(ORT_FAIL, message)
+
+
+cdef str take_string(char* text):
+    try:
+        return text.decode("utf-8", "replace")
+    finally:
+        allocator.Free(allocator, text)
+
+
+def get_ort_c_api_supported_version():
+    """The version of onnxruntime's C API that ortcy calls."""
+    return ORTCY_API_VERSION
+
+
+def ort_get_available_providers():
+    """The execution providers that the runtime was built with, most preferred first."""
+    cdef char** names
+    cdef int count
+    load()
+    check(ort.GetAvailableProviders(&names, &count))
+    try:
+        return [names[i].decode() for i in range(count)]
+    finally:
+        check(ort.ReleaseAvailableProviders(names, count))
+
+
+def get_ort_version():
+    """The release of the runtime that ortcy loaded, such as "1.19.2"."""
+    load()
+    return base.GetVersionString().decode()
+
+
+def get_ort_build_info():
+    """The runtime's own account of how it was built."""
+    load()
+    return ort.GetBuildInfoString().decode()
+
+
+def get_ort_library_path():
+    """The libonnxruntime that ortcy found."""
+    load()
+    return library.path
+
+
+def is_shared():
+    """Whether ortcy calls the same copy of the runtime as `onnxruntime.InferenceSession`."""
+    load()
+    return library.shared

@@ -1,8 +1,0 @@
-from ortcy._arrays cimport Owner
-
-
-cdef class OrtValue:
-    cdef Owner owner
-    cdef object array  # what the value was built over, or None
-
-cdef OrtValue adopt(Owner owner)

@@ -1,0 +1,1 @@
+"""Python's values on their way to and from the runtime's."""

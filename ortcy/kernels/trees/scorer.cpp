@@ -1,0 +1,144 @@
+#include "trees/scorer.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "common/scratch.hpp"
+
+namespace ortcy::trees {
+namespace {
+
+// No table is indexed by a feature beyond this, since a tiny model may name a huge one.
+constexpr size_t kTabledFeatures = size_t(1) << 18;
+// Blocks shrink, down to kFewestRows, to keep a thread's scratch within this.
+constexpr size_t kScratchBytes = size_t(4) << 20, kFewestRows = 16;
+
+// The features that a forest reads, numbered from 0.
+class UsedFeatures {
+ public:
+  UsedFeatures() = default;
+  // Renumbers `features`.
+  explicit UsedFeatures(std::vector<int32_t>& features) {
+    for (const int32_t feature : features) {
+      if (size_t(feature) >= kTabledFeatures) {
+        columns_.push_back(feature);
+        continue;
+      }
+      if (size_t(feature) >= slots_.size()) slots_.resize(size_t(feature) + 1, -1);
+      if (slots_[feature] < 0) columns_.push_back(feature);
+      slots_[feature] = 0;
+    }
+    std::sort(columns_.begin(), columns_.end());
+    columns_.erase(std::unique(columns_.begin(), columns_.end()), columns_.end());
+    for (size_t slot = 0; slot < size() && size_t(columns_[slot]) < slots_.size(); ++slot)
+      slots_[columns_[slot]] = int32_t(slot);
+    for (int32_t& feature : features) feature = slot_of(size_t(feature));
+  }
+
+  size_t size() const { return columns_.size(); }
+  size_t column(size_t slot) const { return size_t(columns_[slot]); }
+  // -1 for a column that no branch reads.
+  int32_t slot_of(size_t column) const {
+    if (column < kTabledFeatures) return column < slots_.size() ? slots_[column] : -1;
+    const auto found = std::lower_bound(columns_.begin(), columns_.end(), int64_t(column));
+    return found != columns_.end() && size_t(*found) == column ? found - columns_.begin() : -1;
+  }
+
+ private:
+  std::vector<int32_t> columns_, slots_;
+};
+
+template <class T, class Element>
+void gather(const DenseRows<Element>& rows, const UsedFeatures& used, size_t first, size_t count,
+            T* block) {
+  for (size_t row = first; row < first + count; ++row, block += used.size())
+    for (size_t slot = 0; slot < used.size(); ++slot)
+      block[slot] = T(rows.values[row * rows.columns + used.column(slot)]);
+}
+
+template <class T, class Element>
+void gather(const CompressedRows<Element>& rows, const UsedFeatures& used, size_t first,
+            size_t count, T* block) {
+  std::fill_n(block, count * used.size(), T(0));
+  for (size_t row = first; row < first + count; ++row, block += used.size())
+    for (int64_t k = rows.offsets[row]; k < rows.offsets[row + 1]; ++k)
+      if (const int32_t slot = used.slot_of(size_t(rows.columns[k])); slot >= 0)
+        block[slot] = T(rows.values[k]);
+}
+
+template <class T>
+void gather(const sparse::Entries& entries, const UsedFeatures& used, size_t first, size_t count,
+            T* block) {
+  std::fill_n(block, count * used.size(), std::numeric_limits<T>::quiet_NaN());
+  size_t k = entries.row_begin(first);
+  for (size_t row = first; row < first + count; ++row, block += used.size()) {
+    const size_t origin = row * entries.columns;
+    for (; k < entries.count && entries.positions[k] - origin < entries.columns; ++k)
+      if (const int32_t slot = used.slot_of(entries.positions[k] - origin); slot >= 0)
+        block[slot] = entries.values[k];
+  }
+}
+
+template <class T>
+Forest<T> narrowed(Forest<double> forest) {
+  const auto reals = [](const std::vector<double>& values) {
+    return std::vector<T>(values.begin(), values.end());
+  };
+  return {std::move(forest.roots),         std::move(forest.features),
+          std::move(forest.modes),         reals(forest.thresholds),
+          std::move(forest.true_children), std::move(forest.false_children),
+          std::move(forest.set_offsets),   reals(forest.members),
+          std::move(forest.leaf_offsets),  std::move(forest.leaf_targets),
+          reals(forest.leaf_weights),      forest.target_count};
+}
+
+template <class T>
+class ScorerIn final : public Scorer {
+ public:
+  ScorerIn(Ensemble ensemble, const AnyRows& kind, Isa isa)
+      : head_(ensemble.rules, ensemble.forest, isa),
+        engine_(prepare(std::move(ensemble.forest), kind), head_.aggregate(), isa) {
+    const size_t row_bytes = (used_.size() + 2 * head_.sums_per_row()) * sizeof(T);
+    block_rows_ = engine_.block_rows();
+    while (block_rows_ > kFewestRows && block_rows_ * row_bytes > kScratchBytes) block_rows_ /= 2;
+    score_columns_ = head_.columns();
+  }
+
+  void predict(const AnyRows& rows, size_t first, size_t count, Answers answers) const override {
+    T* const sums = thread_scratch<Scorer, T>(count * head_.sums_per_row());
+    if (reads_in_place_) {
+      const auto& dense = std::get<DenseRows<T>>(rows);
+      engine_.score(dense.values + first * dense.columns, dense.columns, count, sums);
+    } else {
+      T* const block = thread_scratch<UsedFeatures, T>(count * used_.size());
+      std::visit([&](const auto& input) { gather(input, used_, first, count, block); }, rows);
+      engine_.score(block, used_.size(), count, sums);
+    }
+    head_.finish(sums, count, answers);
+  }
+
+ private:
+  Forest<T> prepare(Forest<double> forest, const AnyRows& kind) {
+    for (const int32_t feature : forest.features)
+      min_columns_ = std::max(min_columns_, size_t(feature) + 1);
+    reads_in_place_ = std::holds_alternative<DenseRows<T>>(kind) && min_columns_ <= kTabledFeatures;
+    if (!reads_in_place_) used_ = UsedFeatures(forest.features);
+    return narrowed<T>(std::move(forest));
+  }
+
+  bool reads_in_place_ = false;
+  UsedFeatures used_;
+  Head<T> head_;
+  Engine<T> engine_;
+};
+
+}  // namespace
+
+std::unique_ptr<const Scorer> Scorer::create(Ensemble ensemble, const AnyRows& kind) {
+  if (ensemble.needs_double || std::holds_alternative<DenseRows<double>>(kind) ||
+      std::holds_alternative<CompressedRows<double>>(kind))
+    return std::make_unique<ScorerIn<double>>(std::move(ensemble), kind, selected_isa());
+  return std::make_unique<ScorerIn<float>>(std::move(ensemble), kind, selected_isa());
+}
+
+}  // namespace ortcy::trees
