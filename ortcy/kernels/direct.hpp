@@ -1,0 +1,47 @@
+// Lets OrtSession call a kernel without onnxruntime's executor, when the graph is that one node.
+// Private to ortcy.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/columns.hpp"
+
+namespace ortcy {
+
+// A kernel that answers each row by itself, and so can take a batch one block at a time.
+class RowKernel {
+ public:
+  // Types are ONNX's element types.
+  struct Input {
+    int type;
+    size_t min_width, max_width;
+  };
+  struct Output {
+    int type;
+    std::vector<int64_t> shape;       // -1 stands for the rows, and only 1s come before it
+    size_t width;                     // elements for each row
+    std::vector<std::string> labels;  // a string output is written as int64 indices of these
+  };
+
+  virtual ~RowKernel() = default;
+
+  // The code that stands for `text` in one column of a string input.
+  virtual int32_t encode(size_t /*input*/, size_t /*column*/, std::string_view) const noexcept {
+    return 0;
+  }
+  // Answers for `count` rows from `first`, from 1 to `block_rows`. Each of `targets` is where the
+  // first of those answers goes. Safe from many threads. Throws for input that the model refuses.
+  virtual void run_block(const Matrix* sources, size_t first, size_t count,
+                         void* const* targets) const = 0;
+
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+  size_t block_rows = 0;
+};
+
+// For a kernel's constructor: hands it to the session that is loading on this thread, if any.
+void offer(const RowKernel& kernel);
+
+}  // namespace ortcy
