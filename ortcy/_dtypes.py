@@ -43,6 +43,19 @@ _CODES = {name: code for code, (_, name) in _NAMES.items()}
 FIRST_ML_DTYPE = 16
 # onnxruntime packs these several to a byte, low bits first. ml_dtypes gives each a whole byte.
 PACKED_BITS = {21: 4, 22: 4, 23: 4, 24: 2, 25: 2}
+# ONNX's code: the C API's. The two agree on all other types.
+_CODES_OF_ONNX = {24: 26, 25: 24, 26: 25}
+_ONNX_CODES = {code: onnx_code for onnx_code, code in _CODES_OF_ONNX.items()}
+
+
+def code_of_onnx(onnx_code: int) -> int:
+    """The C API's code for a `TensorProto` element type."""
+    return _CODES_OF_ONNX.get(onnx_code, onnx_code)
+
+
+def onnx_code_of(code: int) -> int:
+    """The `TensorProto` element type for a code of the C API."""
+    return _ONNX_CODES.get(code, code)
 
 
 def onnx_name(code: int) -> str:

@@ -8,7 +8,7 @@ from importlib.metadata import version
 import ortcy
 from ortcy._cli.terminal import Outcome, about, table
 from ortcy._files import PACKAGE
-from ortcy._formats import FORMAT
+from ortcy._formats import FORMATS
 from ortcy._runtime.domains import operators_of
 from ortcy.kernels import _isa
 from ortcy.kernels.cuda._library import PREFIX
@@ -35,7 +35,7 @@ def run(options: Namespace) -> Outcome:
         "python": platform.python_version(),
         "platform": platform.platform(),
         "c_api_version": ortcy.get_ort_c_api_supported_version(),
-        "stored_format": FORMAT,
+        "stored_format": max(FORMATS.values()),
         "runtime_path": ortcy.get_ort_library_path(),
         "runtime_build": ortcy.get_ort_build_info(),
         "providers": ortcy.ort_get_available_providers(),
@@ -54,4 +54,5 @@ def run(options: Namespace) -> Outcome:
         + textwrap.fill(", ".join(names), 80, initial_indent="  ", subsequent_indent="  ")
         for domain, names in operators.items()
     ]
-    return Outcome(facts | {"operators": operators}, "\n\n".join([table(rows), *lists]))
+    data = facts | {"operators": operators, "stored_formats": FORMATS}
+    return Outcome(data, "\n\n".join([table(rows), *lists]))

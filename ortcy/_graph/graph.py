@@ -17,7 +17,7 @@ from onnx import (
     numpy_helper,
 )
 
-from ortcy._formats import DOMAIN, FORMAT
+from ortcy._formats import DOMAIN, FORMATS
 
 ML = "ai.onnx.ml"
 # The version at which a model comes to import a domain that only an added node needs.
@@ -53,12 +53,13 @@ def attribute(node: NodeProto, name: str, default: Any = None) -> Any:
 def ortcy_node(
     op_type: str, inputs: Sequence[str], outputs: Sequence[str], name: str, **attributes: Any
 ) -> NodeProto:
-    """A node of ortcy's domain, stamped with the format. Arrays become tensor attributes."""
+    """A node of ortcy's domain, stamped with its format. Arrays become tensor attributes."""
     values = {
         key: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
         for key, value in attributes.items()
     }
-    return helper.make_node(op_type, inputs, outputs, name, domain=DOMAIN, format=FORMAT, **values)
+    values["format"] = FORMATS[op_type]
+    return helper.make_node(op_type, inputs, outputs, name, domain=DOMAIN, **values)
 
 
 def subgraphs(node: NodeProto) -> Iterator[GraphProto]:

@@ -7,6 +7,8 @@ from libcpp.vector cimport vector
 
 import numpy as np
 
+from ortcy._graph import forest as trees
+
 
 cdef extern from "trees/ensemble.hpp" namespace "ortcy::trees" nogil:
     cdef enum class Aggregation:
@@ -105,12 +107,12 @@ cdef class CheckedEnsemble:
         else:
             self.ensemble = read_tree_ensemble(given)
 
-    def fields(self):
-        """The arrays and rules, by their names in the stored format."""
+    def forest(self):
+        """A copy of what was read. String labels come as their indices."""
         cdef Forest[double]* f = &self.ensemble.forest
         cdef Rules* rules = &self.ensemble.rules
         real = "f8" if self.ensemble.needs_double else "f4"
-        return dict(
+        return trees.Forest(
             roots=copied(f.roots.data(), f.roots.size(), "i4", "i4"),
             features=copied(f.features.data(), f.features.size(), "i4", "i4"),
             modes=copied(f.modes.data(), f.modes.size(), "u1", "i1"),
@@ -125,9 +127,9 @@ cdef class CheckedEnsemble:
             target_count=f.target_count,
             base_values=copied(rules.base_values.data(), rules.base_values.size(), "f8", real),
             labels=copied(rules.labels.data(), rules.labels.size(), "i8", "i8"),
-            aggregate=spelling(rules.aggregation).decode(),
-            transform=spelling(rules.transform).decode(),
-            decision=spelling(rules.decision).decode(),
+            aggregate=trees.Aggregate(spelling(rules.aggregation).decode()),
+            transform=trees.Transform(spelling(rules.transform).decode()),
+            decision=trees.Decision(spelling(rules.decision).decode()),
         )
 
     def leaf_answers(self, bint in_double):

@@ -10,12 +10,12 @@ Family::Family(void (*add)(OperatorTable&)) noexcept : add_operators(add), next(
   families = this;
 }
 
-int64_t read_format(const KernelInfo& info) {
+int64_t read_format(const KernelInfo& info, int64_t newest) {
   const auto format = info.get<int64_t>("format");
   if (format < 1) fail("format ", format, " does not exist; accelerate the original model again");
-  if (format > kFormat)
+  if (format > newest)
     fail("the model was rewritten in format ", format, ", and this ortcy reads formats up to ",
-         kFormat, "; upgrade ortcy, or accelerate the original model again");
+         newest, "; upgrade ortcy, or accelerate the original model again");
   return format;
 }
 

@@ -13,11 +13,9 @@ inline constexpr char kOptimDomain[] = "onnx_extended.ortops.optim.cpu";
 inline constexpr char kTutorialDomain[] = "onnx_extended.ortops.tutorial.cpu";
 inline constexpr char kTrainingDomain[] = "ai.onnx.preview.training";
 
-// The newest stored format, which ortcy/formats.py repeats.
-inline constexpr int64_t kFormat = 1;
-
-// Returns the `format` attribute of an ai.ortcy node, or refuses a newer one.
-int64_t read_format(const KernelInfo& info);
+// Returns the `format` attribute of an ai.ortcy node, or refuses one above `newest`. Each operator
+// counts its formats separately, and ortcy/_formats.py has the same numbers for the rewriter.
+int64_t read_format(const KernelInfo& info, int64_t newest);
 
 struct Family {
   explicit Family(void (*add_operators)(OperatorTable&)) noexcept;

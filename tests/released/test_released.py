@@ -10,8 +10,10 @@ from stock import stock_session_with_kernels
 from tree_models import load_case
 
 import ortcy
-from ortcy import _formats
 from ortcy._cli.info import bundled_operators
+from ortcy._formats import DOMAIN, FORMATS
+from ortcy._graph.forest import Forest
+from ortcy._graph.graph import attribute
 from ortcy._load import pickling
 
 HERE = Path(__file__).parent
@@ -65,12 +67,35 @@ def test_pickled_reports_metadata_and_errors(path):
 
 def test_each_operator_is_recorded_in_the_newest_format():
     recorded = {
-        node.op_type
+        (node.op_type, attribute(node, "format"))
         for path in MODELS
         for node in onnx.load(path).graph.node
-        if any(held.name == "format" and held.i == _formats.FORMAT for held in node.attribute)
     }
-    assert recorded >= set(bundled_operators()[_formats.DOMAIN])
+    assert sorted(FORMATS) == bundled_operators()[DOMAIN]
+    assert recorded >= FORMATS.items()
+
+
+def test_each_kernel_refuses_the_format_after_the_one_that_is_written():
+    untried = dict(FORMATS)
+    for path in MODELS:
+        for position, node in enumerate(onnx.load(path).graph.node):
+            if node.domain == DOMAIN and (newest := untried.pop(node.op_type, 0)):
+                model = onnx.load(path)
+                (held,) = (a for a in model.graph.node[position].attribute if a.name == "format")
+                held.i = newest + 1
+                with pytest.raises(ortcy.ModelError, match=f"formats up to {newest}; upgrade"):
+                    ortcy.OrtSession(model)
+    assert not untried
+
+
+def test_stored_trees_are_read_and_written_again_unchanged():
+    nodes = [node for path in MODELS for node in onnx.load(path).graph.node]
+    trees = [node for node in nodes if node.domain == DOMAIN and "Tree" in node.op_type]
+    assert len(trees) > 20
+    for node in trees:
+        forest = Forest.from_node(node)
+        assert len(forest.leaf_targets) == len(forest.leaf_weights) == forest.leaf_offsets[-1]
+        assert forest.to_node(node.input, node.output, node.name, op_type=node.op_type) == node
 
 
 def test_the_newest_format_of_pickles_is_recorded(monkeypatch):

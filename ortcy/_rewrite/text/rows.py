@@ -78,7 +78,7 @@ class SparseMatrix:
         rows._add(graph, "Product" + suffix, [weights], [output], bias=list(bias) or None)
 
     def _typed(self, graph: Graph) -> tuple["SparseMatrix", str]:
-        """SparseMatrix and the end of an operator's name. Only a Join without steps comes in double."""
+        """These rows and the operator name's suffix. Only a Join without steps comes in double."""
         if self.element_type != TensorProto.DOUBLE:
             return self, ""
         return self if self.is_plain_join else self.stored(graph), "Double"

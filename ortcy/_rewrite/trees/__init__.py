@@ -26,7 +26,7 @@ def _join_modes(node: NodeProto) -> None:
 
 
 def _describe(tree: TreeNode) -> str:
-    trees, leaves = len(tree.fields["roots"]), len(tree.fields["leaf_offsets"]) - 1
+    trees, leaves = tree.forest.tree_count, tree.forest.leaf_count
     return f"{trees:,} tree{'s' * (trees != 1)}, {leaves:,} {'leaf' if leaves == 1 else 'leaves'}"
 
 

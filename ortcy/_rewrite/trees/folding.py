@@ -4,15 +4,17 @@ What depends only on a leaf becomes that leaf's weight, and the node that joins 
 the ensemble's aggregate.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto
 
+from ortcy._graph.forest import Aggregate, Decision, Forest
 from ortcy._graph.graph import Graph, attribute, is_op
 from ortcy._rewrite.trees.leaf_tables import Table, leaf_tables
-from ortcy._rewrite.trees.node import Fields, TreeNode, stored_node
+from ortcy._rewrite.trees.node import TreeNode
 
 
 def _before_gather(graph: Graph, name: str, features: NDArray[Any]) -> tuple[str, NDArray[Any]]:
@@ -32,7 +34,7 @@ def _source(graph: Graph, tree: TreeNode) -> tuple[str, NDArray[Any]]:
 
     Looks through a choice of columns, and through a cast of integers, which the kernel makes too.
     """
-    name, features = tree.node.input[0], tree.fields["features"]
+    name, features = tree.node.input[0], tree.forest.features
     cast = graph.producer(name)
     if cast and is_op(cast, "Cast") and cast.input and attribute(cast, "to") == TensorProto.FLOAT:
         source, columns = _before_gather(graph, cast.input[0], features)
@@ -44,11 +46,12 @@ def _source(graph: Graph, tree: TreeNode) -> tuple[str, NDArray[Any]]:
 def _seeds(graph: Graph, trees: list[TreeNode]) -> dict[str, Table]:
     seeds = {}
     for tree in trees:
-        fields, outputs = tree.fields, tree.node.output
-        if len(fields["roots"]) > 1 or fields["aggregate"] not in ("SUM", "AVERAGE"):
+        forest, outputs = tree.forest, tree.node.output
+        if forest.tree_count > 1 or forest.aggregate not in (Aggregate.SUM, Aggregate.AVERAGE):
             continue
-        answers = fields["target_count"] * len(fields["leaf_offsets"])
-        if tree.node.op_type == "TreeEnsemble" or answers > 64 * (len(fields["leaf_weights"]) + 1):
+        # The table has a score for every leaf and target, which a sparse tree would not justify.
+        answers = forest.target_count * len(forest.leaf_offsets)
+        if tree.node.op_type == "TreeEnsemble" or answers > 64 * (len(forest.leaf_weights) + 1):
             continue
         is_double = graph.may_be_double(_source(graph, tree)[0])
         # Sums in double could break a tie between classes that the graph's float sums keep.
@@ -61,14 +64,14 @@ def _seeds(graph: Graph, trees: list[TreeNode]) -> dict[str, Table]:
     return seeds
 
 
-def _merged(graph: Graph, parts: list[tuple[TreeNode, NDArray[Any]]], side_by_side: bool) -> Fields:
+def _merged(graph: Graph, parts: list[tuple[TreeNode, NDArray[Any]]], side_by_side: bool) -> Forest:
     """One forest whose leaves hold the given rows, added up or each in columns of its own."""
-    pieces: list[Fields] = []
+    pieces: list[dict[str, NDArray[Any]]] = []
     branches = leaves = columns = 0
     for tree, weights in parts:
-        piece = {name: tree.fields[name] for name in ("modes", "thresholds")}
+        piece = {"modes": tree.forest.modes, "thresholds": tree.forest.thresholds}
         for name in ("roots", "true_children", "false_children"):
-            links = tree.fields[name]
+            links = getattr(tree.forest, name)
             piece[name] = np.where(links < 0, links - leaves, links + branches)
         count, width = weights.shape
         first = columns if side_by_side else 0
@@ -78,15 +81,11 @@ def _merged(graph: Graph, parts: list[tuple[TreeNode, NDArray[Any]]], side_by_si
         piece["leaf_offsets"] = np.full(count, width)
         pieces.append(piece)
         branches, leaves, columns = branches + len(piece["modes"]), leaves + count, first + width
-    fields: Fields = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-    fields["leaf_offsets"] = np.r_[0, np.cumsum(fields["leaf_offsets"])]
-    return fields | {
-        "set_offsets": np.zeros(1, np.int32),
-        "target_count": columns,
-        "aggregate": "SUM",
-        "transform": "NONE",
-        "decision": "NONE",
+    lists: dict[str, Any] = {
+        name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]
     }
+    lists["leaf_offsets"] = np.r_[0, np.cumsum(lists["leaf_offsets"])]
+    return Forest(**lists, target_count=columns)
 
 
 def _reduction_over_trees(graph: Graph, concat: NodeProto) -> NodeProto | None:
@@ -117,10 +116,12 @@ def _follow(graph: Graph, name: str, *op_types: str) -> tuple[list[NodeProto], l
     return nodes, constants
 
 
-def _absorb_outlier_score(graph: Graph, total: str, fields: Fields) -> list[str] | None:
-    """Takes in IsolationForest's last steps, and returns the names of its label and score."""
+def _absorb_outlier_score(
+    graph: Graph, total: str, forest: Forest
+) -> tuple[Forest, list[str]] | None:
+    """Moves IsolationForest's last steps into the forest. Returns it, and its two outputs."""
     scoring = _follow(graph, total, "Div", "Neg", "Pow", "Neg", "Add")
-    if not scoring or fields["target_count"] != 1 or [*map(type, scoring[1])] != [float] * 3:
+    if not scoring or forest.target_count != 1 or [*map(type, scoring[1])] != [float] * 3:
         return None
     (*_, last), (scale, base, offset) = scoring
     for less in graph.consumers(last.output[0]):
@@ -134,10 +135,11 @@ def _absorb_outlier_score(graph: Graph, total: str, fields: Fields) -> list[str]
         if attribute(cast, "to") != TensorProto.INT64 or [*map(type, numbers)] != [int] * 2:
             continue
         labels = np.array([numbers[0], 0]) + numbers[1]
-        fields.update(decision="OUTLIER", labels=labels, outlier_scale=scale, outlier_offset=offset)
         for node in (*scoring[0], less, *labelling[0]):
             graph.remove(node)
-        return [add.output[0], last.output[0]]
+        forest = replace(forest, decision=Decision.OUTLIER, labels=labels)
+        forest = replace(forest, outlier_scale=scale, outlier_offset=offset)
+        return forest, [add.output[0], last.output[0]]
     return None
 
 
@@ -160,14 +162,13 @@ def _fold(graph: Graph, join: NodeProto, tables: list[Table]) -> NodeProto | Non
     if len(sources) > 1 or (not side_by_side and len({w.shape[1] for _, w in parts}) > 1):
         return None
 
-    fields = _merged(graph, parts, side_by_side)
+    forest, outputs = _merged(graph, parts, side_by_side), list(last.output)
     if is_op(last, "ReduceMean"):
-        fields["aggregate"] = "AVERAGE"
-    outputs = _absorb_outlier_score(graph, last.output[0], fields) if is_op(last, "Sum") else None
-    op_type = "TreeClassifier" if outputs else "TreeRegressor"
+        forest = replace(forest, aggregate=Aggregate.AVERAGE)
+    if is_op(last, "Sum") and (absorbed := _absorb_outlier_score(graph, outputs[0], forest)):
+        forest, outputs = absorbed
     graph.remove(last)
-    name = graph.successor_name(last)
-    return graph.add(stored_node(op_type, list(sources), outputs or last.output, name, fields))
+    return graph.add(forest.to_node(list(sources), outputs, graph.successor_name(last)))
 
 
 def fold_trees(graph: Graph, trees: list[TreeNode]) -> list[tuple[NodeProto, list[TreeNode]]]:

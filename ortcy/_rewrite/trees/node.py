@@ -1,7 +1,7 @@
 """Tree nodes on their way from ai.onnx.ml to ortcy. docs/formats.md describes the result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,13 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
 from ortcy._formats import DOMAIN
-from ortcy._graph.graph import Graph, is_op, node_name, ortcy_node
+from ortcy._graph.forest import Aggregate, Forest
+from ortcy._graph.graph import Graph, is_op, node_name
 from ortcy._graph.reader import CheckedEnsemble
 from ortcy.errors import ModelError
 
 STANDARD_OPS = ("TreeEnsembleRegressor", "TreeEnsembleClassifier", "TreeEnsemble")
 DENSE_OPS = ("TreeRegressor", "TreeClassifier", "TreeStringClassifier", "TreeEnsemble")
-
-# The arrays and rules of an ensemble, by their names in the stored format.
-Fields = dict[str, Any]
 
 
 class NotCovered(Exception):
@@ -30,23 +28,18 @@ class TreeNode:
 
     node: NodeProto
     ensemble: CheckedEnsemble
-    fields: Fields
-    string_labels: list[bytes]  # if there are any, fields["labels"] indexes them
+    forest: Forest
+    string_labels: list[bytes]  # if there are any, forest.labels indexes them
 
     def replacement(self, name: str) -> NodeProto:
-        node = self.node
-        op_type = node.op_type if node.op_type == "TreeEnsemble" else "TreeRegressor"
-        if self.fields["decision"] != "NONE":
-            op_type = "TreeStringClassifier" if self.string_labels else "TreeClassifier"
-        fields = dict(self.fields)
+        node, forest = self.node, self.forest
         if self.string_labels:
-            # One label comes with the indices 0 and 1, and onnxruntime aborts on the second.
-            last = len(self.string_labels) - 1
-            labels = [self.string_labels[min(index, last)] for index in fields["labels"]]
-            fields["labels"] = TensorProto(
-                data_type=TensorProto.STRING, dims=[len(labels)], string_data=labels
-            )
-        return stored_node(op_type, node.input, node.output, name, fields)
+            # A classifier of one class still answers with the indices 0 and 1. onnxruntime aborts
+            # on the second; here both mean the only label.
+            indices = np.minimum(forest.labels, len(self.string_labels) - 1)
+            forest = replace(forest, labels=np.array(self.string_labels, object)[indices])
+        op_type = "TreeEnsemble" if node.op_type == "TreeEnsemble" else ""
+        return forest.to_node(node.input, node.output, name, op_type=op_type)
 
 
 def _tensor_value(name: str, tensor: TensorProto) -> NDArray[Any]:
@@ -97,38 +90,12 @@ def read_tree_node(graph: Graph, node: NodeProto) -> TreeNode:
         ensemble = CheckedEnsemble(node.op_type, values, is_double)
     except ValueError as error:
         raise ModelError(f"{node.op_type} node '{node_name(node)}' is malformed: {error}") from None
-    fields = ensemble.fields()
+    forest = ensemble.forest()
     if any(a.t.data_type == TensorProto.FLOAT16 for a in node.attribute):
         raise NotCovered("its numbers are float16")
-    if fields["aggregate"] in ("MIN", "MAX") and np.isnan(fields["leaf_weights"]).any():
-        raise NotCovered(f"it takes the {fields['aggregate']} of weights that are NaN")
-    return TreeNode(node, ensemble, fields, strings)
-
-
-def _narrowest(values: NDArray[Any]) -> NDArray[Any]:
-    extent = max(int(values.max()), ~int(values.min()))
-    return values.astype(np.min_scalar_type(~extent))
-
-
-def stored_node(
-    op_type: str, inputs: Sequence[str], outputs: Sequence[str], name: str, fields: Fields
-) -> NodeProto:
-    """Leaves out all that the format implies, for onnxruntime keeps attributes in memory."""
-    fields = dict(fields)
-    if fields["decision"] == "NONE":
-        del fields["decision"]
-    if len(fields["set_offsets"]) == 1:
-        del fields["set_offsets"]
-    if (np.diff(fields["leaf_offsets"]) == 1).all():
-        del fields["leaf_offsets"]
-    if not fields["leaf_targets"].any():
-        del fields["leaf_targets"]
-    for key, value in list(fields.items()):
-        if isinstance(value, np.ndarray) and value.size == 0:
-            del fields[key]
-        elif isinstance(value, np.ndarray) and value.dtype.kind == "i":
-            fields[key] = _narrowest(value)
-    return ortcy_node(op_type, inputs, outputs, name, **fields)
+    if forest.aggregate in (Aggregate.MIN, Aggregate.MAX) and np.isnan(forest.leaf_weights).any():
+        raise NotCovered(f"it takes the {forest.aggregate.value} of weights that are NaN")
+    return TreeNode(node, ensemble, forest, strings)
 
 
 def accepts_sparse_rows(node: NodeProto | None) -> bool:

@@ -5,9 +5,11 @@
 namespace ortcy::text {
 namespace {
 
+constexpr int64_t kNewestFormat = 1;
+
 // Comes first in every kernel of ai.ortcy, since a newer format may have changed any attribute.
 struct Stored {
-  explicit Stored(const KernelInfo& info) { read_format(info); }
+  explicit Stored(const KernelInfo& info) { read_format(info, kNewestFormat); }
 };
 
 template <class Source>

@@ -7,6 +7,8 @@
 namespace ortcy::trees {
 namespace {
 
+constexpr int64_t kNewestFormat = 1;
+
 template <class To, class From>
 std::vector<To> converted(const char* name, const Tensor& tensor) {
   check_entry_count(name, tensor.size());
@@ -42,7 +44,7 @@ std::vector<double> read_reals(const KernelInfo& info, const char* name, bool& n
 }
 
 Ensemble read_stored(const KernelInfo& info) {
-  read_format(info);
+  read_format(info, kNewestFormat);
   Ensemble ensemble;
   Forest<double>& forest = ensemble.forest;
   forest.roots = read_integers<Link>(info, "roots");

@@ -1,0 +1,202 @@
+"""A tree ensemble as ortcy stores it. docs/formats.md gives the meaning of each field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from ortcy._dtypes import Array
+from ortcy._graph.graph import ortcy_node
+
+
+class Mode(IntEnum):
+    """How a branch compares its feature with its threshold, or with its set."""
+
+    LEQ = 0
+    LT = 1
+    GTE = 2
+    GT = 3
+    EQ = 4
+    NEQ = 5
+    MEMBER = 6
+    MEMBER_TRUNCATED = 7
+
+
+# An entry of `Forest.modes` is a Mode, plus MISSING_GOES_TRUE if NaN takes the true child.
+MODE_MASK = 7
+MISSING_GOES_TRUE = 8
+
+
+class Aggregate(Enum):
+    SUM = "SUM"
+    AVERAGE = "AVERAGE"
+    MIN = "MIN"
+    MAX = "MAX"
+
+
+class Transform(Enum):
+    NONE = "NONE"
+    LOGISTIC = "LOGISTIC"
+    SOFTMAX = "SOFTMAX"
+    SOFTMAX_ZERO = "SOFTMAX_ZERO"
+    PROBIT = "PROBIT"
+
+
+class Decision(Enum):
+    """How a classifier picks its label. A regressor has NONE."""
+
+    NONE = "NONE"
+    LARGEST = "LARGEST"
+    PROBABILITY = "PROBABILITY"
+    MARGIN = "MARGIN"
+    BOTH_CLASSES = "BOTH_CLASSES"
+    ONE_CLASS = "ONE_CLASS"
+    OUTLIER = "OUTLIER"
+
+
+_INTEGER_LISTS = (
+    *("roots", "features", "modes", "true_children", "false_children", "set_offsets"),
+    *("leaf_offsets", "leaf_targets", "labels"),
+)
+_REAL_LISTS = ("thresholds", "members", "leaf_weights", "base_values")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Forest:
+    """Every list is complete here, even those that a stored node may leave out.
+
+    A link, in `roots` and the children, is a branch's index or `~i` for leaf `i`. The real lists
+    are float32 or float64; one of float64 that is not empty makes the kernel compute in double.
+    """
+
+    roots: Array
+
+    features: Array
+    modes: Array
+    thresholds: Array
+    true_children: Array
+    false_children: Array
+    set_offsets: Array = field(default_factory=lambda: np.zeros(1, np.int64))
+    members: Array = field(default_factory=lambda: np.empty(0, np.float32))
+
+    leaf_offsets: Array
+    leaf_targets: Array
+    leaf_weights: Array
+    target_count: int
+
+    aggregate: Aggregate = Aggregate.SUM
+    base_values: Array = field(default_factory=lambda: np.empty(0, np.float32))
+    transform: Transform = Transform.NONE
+    decision: Decision = Decision.NONE
+    # Integers, or strings as an object array of bytes.
+    labels: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    outlier_scale: float = 1.0
+    outlier_offset: float = 0.0
+
+    @property
+    def tree_count(self) -> int:
+        return len(self.roots)
+
+    @property
+    def leaf_count(self) -> int:
+        return len(self.leaf_offsets) - 1
+
+    @property
+    def has_string_labels(self) -> bool:
+        return self.labels.dtype.kind == "O"
+
+    @classmethod
+    def from_node(cls, node: NodeProto, prefix: str = "") -> "Forest":
+        """Reads the attributes of a stored node whose names start with `prefix`.
+
+        Raises ValueError if one is missing or of the wrong type. Whether the lists agree with
+        each other is left to the kernel, which checks that at load.
+        """
+        held = {
+            attribute.name.removeprefix(prefix): helper.get_attribute_value(attribute)
+            for attribute in node.attribute
+            if attribute.name.startswith(prefix)
+        }
+        fields: dict[str, Any] = {n: _read_list(held, n) for n in _INTEGER_LISTS + _REAL_LISTS}
+        weights = len(fields["leaf_weights"])
+        implied = {
+            "set_offsets": np.zeros(1, np.int64),
+            "leaf_offsets": np.arange(weights + 1, dtype=np.int64),
+            "leaf_targets": np.zeros(weights, np.int64),
+        }
+        fields |= {name: values for name, values in implied.items() if not len(fields[name])}
+        held.setdefault("decision", b"NONE")
+        for name, rule in (
+            ("aggregate", Aggregate),
+            ("transform", Transform),
+            ("decision", Decision),
+        ):
+            fields[name] = rule(_read(held, name, bytes).decode())
+        if fields["decision"] is Decision.OUTLIER:
+            fields |= {n: _read(held, n, float) for n in ("outlier_scale", "outlier_offset")}
+        return cls(target_count=_read(held, "target_count", int), **fields)
+
+    def attributes(self) -> dict[str, Any]:
+        """The stored attributes, for `ortcy_node`.
+
+        onnxruntime keeps attributes in memory, so integers take their narrowest type, and all
+        that the format implies is left out.
+        """
+        implied = {
+            "set_offsets": len(self.set_offsets) == 1,
+            "leaf_offsets": (np.diff(self.leaf_offsets) == 1).all(),
+            "leaf_targets": not self.leaf_targets.any(),
+        }
+        stored: dict[str, Any] = {
+            "target_count": int(self.target_count),
+            "aggregate": self.aggregate.value,
+            "transform": self.transform.value,
+        }
+        for name in _INTEGER_LISTS + _REAL_LISTS:
+            values = getattr(self, name)
+            if values.size and not implied.get(name):
+                stored[name] = _narrowest(values) if values.dtype.kind in "iu" else values
+        if self.decision is not Decision.NONE:
+            stored["decision"] = self.decision.value
+        if self.decision is Decision.OUTLIER:
+            stored["outlier_scale"] = float(self.outlier_scale)
+            stored["outlier_offset"] = float(self.outlier_offset)
+        return stored
+
+    def to_node(
+        self, inputs: Sequence[str], outputs: Sequence[str], name: str, *, op_type: str = ""
+    ) -> NodeProto:
+        """A stored node. Without `op_type`, it takes a matrix and gives float scores."""
+        if not op_type and self.decision is Decision.NONE:
+            op_type = "TreeRegressor"
+        elif not op_type:
+            op_type = "TreeStringClassifier" if self.has_string_labels else "TreeClassifier"
+        return ortcy_node(op_type, inputs, outputs, name, **self.attributes())
+
+
+def _read(held: dict[str, Any], name: str, kind: type) -> Any:
+    if not isinstance(held.get(name), kind):
+        raise ValueError(f"{name} is missing or of the wrong type")
+    return held[name]
+
+
+def _read_list(held: dict[str, Any], name: str) -> Array:
+    is_real = name in _REAL_LISTS
+    if name not in held:
+        return np.empty(0, np.float32 if is_real else np.int64)
+    tensor = _read(held, name, TensorProto)
+    if name == "labels" and tensor.data_type == TensorProto.STRING:
+        return np.array(tensor.string_data[:], object)
+    integers = (TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64)
+    if tensor.data_type not in ((TensorProto.FLOAT, TensorProto.DOUBLE) if is_real else integers):
+        raise ValueError(f"{name} has the wrong element type")
+    values = numpy_helper.to_array(tensor).ravel()
+    return values if is_real else values.astype(np.int64)
+
+
+def _narrowest(values: Array) -> Array:
+    extent = max(int(values.max()), ~int(values.min()))
+    return values.astype(np.min_scalar_type(~extent))
