@@ -24,6 +24,12 @@ INCLUDE_DIRS = ["include", str(KERNELS), numpy.get_include()]
 COMMON_FLAGS = ["-std=c++17", "-fvisibility=hidden", "-ffp-contract=off", "-g0"]
 KERNEL_FLAGS = ["-O3", "-fno-math-errno", "-fno-wrapv", "-Wall", "-Wextra"]
 CYTHON_FLAGS = ["-O2", "-DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION"]
+DIRECTIVES = {
+    "language_level": 3,
+    "embedsignature": True,
+    "auto_pickle": False,
+    "autotestdict": False,
+}
 
 
 class OperatorLibrary(Extension):
@@ -64,10 +70,15 @@ class PooledBuild(build_ext):
         super().copy_extensions_to_source()
 
     def build_extensions(self) -> None:
-        sources = sorted({source for extension in self.extensions for source in extension.sources})
-        with ThreadPoolExecutor(self.parallel or os.cpu_count()) as pool:
+        jobs = self.parallel or os.cpu_count()
+        # Not before setup(), for metadata and an sdist need no translation.
+        extensions = cythonize(
+            self.extensions, nthreads=jobs, build_dir=str(GENERATED), compiler_directives=DIRECTIVES
+        )
+        sources = sorted({source for extension in extensions for source in extension.sources})
+        with ThreadPoolExecutor(jobs) as pool:
             objects = dict(zip(sources, pool.map(self.compile_source, sources), strict=True))
-        for extension in self.extensions:
+        for extension in extensions:
             cuda = cuda_build.toolkit().link_flags() if "libortcy_cuda" in extension.name else []
             self.compiler.link_shared_object(
                 [objects[source] for source in extension.sources],
@@ -108,17 +119,16 @@ def extensions() -> list[Extension]:
         for path in sorted(Path("ortcy").rglob("*.pyx"))
     ]
     cpu_sources = [path for path in KERNELS.rglob("*.cpp") if CUDA not in path.parents]
-    directives = {"language_level": 3, "embedsignature": True}
-    directives |= {"auto_pickle": False, "autotestdict": False}
     libraries = [OperatorLibrary("ortcy.lib.libortcy_kernels", cpu_sources)]
     if cuda_build.requested():
         name = f"ortcy.lib.libortcy_cuda{cuda_build.toolkit().major}"
         libraries.append(OperatorLibrary(name, [*CUDA.rglob("*.cpp"), *CUDA.rglob("*.cu")]))
-    return cythonize(modules, build_dir=str(GENERATED), compiler_directives=directives) + libraries
+    return modules + libraries
 
 
-setup(
-    ext_modules=extensions(),
-    cmdclass={"build_ext": PooledBuild},
-    install_requires=DEPENDENCIES + cuda_build.requirements(building=False),
-)
+if __name__ == "__main__":  # cythonize's workers may import this file
+    setup(
+        ext_modules=extensions(),
+        cmdclass={"build_ext": PooledBuild},
+        install_requires=DEPENDENCIES + cuda_build.requirements(building=False),
+    )
