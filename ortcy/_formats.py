@@ -20,5 +20,10 @@ FORMATS = {
     **dict.fromkeys(_TEXT, 1),
 }
 
-# The reason that `explain()` gives for a node of DOMAIN.
+# The key in a model's metadata_props under which it is described, and the newest format of that.
+DESCRIPTION_KEY = "ortcy.model"
+DESCRIPTION_FORMAT = 1
+
+# The reasons that `explain()` gives for a node of DOMAIN, and for all others without acceleration.
 REWRITTEN_EARLIER = "rewritten earlier"
+NOT_ASKED = "accelerate=False"

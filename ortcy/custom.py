@@ -1,6 +1,6 @@
 """Declares operators that users write in Python or Cython, for `OrtSession(custom_ops=...)`.
 
-Stored pickles name this module's classes and their fields.
+Stored pickles name this module's classes and their fields, `_unpickle`, and `CustomOp._getter`.
 """
 
 import functools
@@ -95,6 +95,7 @@ class CustomOp:
         functools.update_wrapper(self, implementation, updated=())
         self.__wrapped__ = implementation
         self._signature = signature
+        self._getter = _getter_of(implementation)
 
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
         return self.__wrapped__(*inputs, **attributes)
@@ -103,14 +104,33 @@ class CustomOp:
         return f"<ortcy.CustomOp {self._signature.domain}::{self._signature.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # pickle finds a function by its name, which a decorated one has ceded to this object.
         function = self.__wrapped__
         holder: object = sys.modules.get(getattr(function, "__module__", ""))
         for part in getattr(function, "__qualname__", "").split("."):
             holder = getattr(holder, part, None)
         if isinstance(holder, CustomOp) and holder.__wrapped__ is function:
-            function.__qualname__ += ".__wrapped__"
+            return _unpickle, (self._signature, holder._getter)
         return CustomOp, (self._signature, function)
+
+
+def _getter_of(function: Any) -> Callable[[], Any]:
+    """A function that returns `function`, and is pickled in its place.
+
+    pickle stores a function by its name, but a decorated function's name leads to its CustomOp.
+    The getter's name leads to the getter, through that CustomOp. Where cloudpickle stores code
+    and not names, the getter carries `function` along in its closure.
+    """
+
+    def getter() -> Any:
+        return function
+
+    getter.__module__ = getattr(function, "__module__", "")
+    getter.__qualname__ = getattr(function, "__qualname__", "") + "._getter"
+    return getter
+
+
+def _unpickle(signature: Signature, getter: Callable[[], Any]) -> CustomOp:
+    return CustomOp(signature, getter())
 
 
 def custom_op(

@@ -5,7 +5,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from ortcy._cli.models import open_session
-from ortcy._cli.terminal import Outcome, in_flags, printable, table
+from ortcy._cli.terminal import Outcome, in_flags, printable, shape_text, table
 from ortcy.metadata import NodeArg
 from ortcy.report import Explanation
 
@@ -19,8 +19,7 @@ def describe_nodes(reports: Explanation) -> Outcome:
 
 
 def _row(role: str, value: NodeArg) -> tuple[str, ...]:
-    sizes = ", ".join("?" if size is None else str(size) for size in value.shape)
-    return role, value.name, value.type, sizes and f"[{sizes}]"
+    return role, value.name, value.type, shape_text(value.shape)
 
 
 def run(options: Namespace) -> Outcome:

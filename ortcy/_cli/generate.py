@@ -9,7 +9,7 @@ from onnx import ModelProto, ValueInfoProto
 from ortcy._cli.landmarks import find_landmarks
 from ortcy._cli.models import dimensions, required_inputs
 from ortcy._cli.stored import Feeds
-from ortcy._dtypes import Array, dtype_of
+from ortcy._dtypes import Array, code_of_onnx, dtype_of
 
 FREE_SIZE = 8
 ODD_ROW_SHARE = 0.1
@@ -57,7 +57,7 @@ class Generator:
 
     def _array(self, value: ValueInfoProto, rows: int, odd: bool) -> Array:
         shape = [size or rows for size in self.shapes[value.name]]
-        dtype = dtype_of(value.type.tensor_type.elem_type)
+        dtype = dtype_of(code_of_onnx(value.type.tensor_type.elem_type))
         matrix = self._plain((shape[0], math.prod(shape[1:])) if shape else (1, 1), dtype)
         is_odd = self.random.random(len(matrix)) < ODD_ROW_SHARE * odd
         for (name, column), values in self.landmarks.thresholds.items():

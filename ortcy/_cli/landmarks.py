@@ -9,8 +9,10 @@ from onnx import ModelProto, NodeProto, TensorProto, numpy_helper
 
 from ortcy._cli.models import dimensions
 from ortcy._dtypes import Array
+from ortcy._formats import DOMAIN
+from ortcy._graph.forest import MODE_MASK, Forest, Mode
 from ortcy._graph.graph import Graph, attribute, nested_graphs
-from ortcy._rewrite import rewrite
+from ortcy._rewrite import rewrite_only_trees
 
 Column = tuple[str, int]  # a value's name, and a position in each of its rows
 
@@ -97,13 +99,12 @@ class _Tracer:
         return place, values
 
 
-def _splits(node: NodeProto) -> dict[int, Array]:
-    """What a rewritten tree node compares each feature with."""
-    features, thresholds = _values(node, "features"), _values(node, "thresholds")
-    has_set = _values(node, "modes").astype(int) & 7 >= 6
-    owners = np.repeat(features[has_set], np.diff(_values(node, "set_offsets")).astype(int))
-    features = np.concatenate([features[~has_set], owners]).astype(int)
-    values = np.concatenate([thresholds[~has_set], _values(node, "members")]).astype(float)
+def _splits(forest: Forest) -> dict[int, Array]:
+    """The numbers that a forest compares each feature with."""
+    has_set = forest.modes & MODE_MASK >= Mode.MEMBER
+    owners = np.repeat(forest.features[has_set], np.diff(forest.set_offsets))
+    features = np.concatenate([forest.features[~has_set], owners])
+    values = np.concatenate([forest.thresholds[~has_set], forest.members]).astype(float)
     order = np.argsort(features)
     distinct, starts = np.unique(features[order], return_index=True)
     return dict(zip(distinct.tolist(), np.split(values[order], starts)[1:], strict=True))
@@ -117,14 +118,14 @@ def find_landmarks(original: ModelProto) -> Landmarks:
     """`original` must be a model that loads."""
     model = ModelProto()
     model.CopyFrom(original)
-    rewrite(model)  # every kind of tree node then has one form
+    rewrite_only_trees(model)
     tracer = _Tracer(model)
     thresholds: dict[Column, list[Any]] = defaultdict(list)
     categories: dict[Column, list[Any]] = defaultdict(list)
     unreached = []
     for node in tracer.nodes:
-        if attribute(node, "thresholds") is not None and attribute(node, "format"):
-            splits = _splits(node).items()
+        if node.domain == DOMAIN and attribute(node, "thresholds") is not None:
+            splits = _splits(Forest.from_node(node)).items()
             origins = [tracer.origin((node.input[0], column), held) for column, held in splits]
             for place, values in filter(None, origins):
                 thresholds[place].append(values)

@@ -8,12 +8,18 @@ from ortcy import OrtSession
 from ortcy._cli.terminal import UserError, about
 from ortcy._load.source import Source
 
-FATAL_ONLY = 4  # an error also comes as an exception, and is told once
+# The log level. onnxruntime raises each error that it logs, so a lower one would print it twice.
+FATAL_ONLY = 4
 
 
 def read_model(path: str) -> ModelProto:
     with about(path):
-        model = Source.of(path).parse()
+        return parsed(Source.of(path), path)
+
+
+def parsed(source: Source, path: str) -> ModelProto:
+    with about(path):
+        model = source.parse()
     if not model.graph.output:
         raise UserError(f"{path} is not an ONNX model: it has no graph with outputs")
     return model

@@ -17,7 +17,7 @@ from ortcy._cli.info import bundled_operators
 from ortcy._cli.models import FATAL_ONLY, open_session, read_model
 from ortcy._cli.stored import Feeds
 from ortcy._cli.terminal import UserError, about
-from ortcy._graph.graph import attribute, is_op, nested_graphs
+from ortcy._graph.graph import all_nodes, attribute, is_op
 from ortcy._load.options import CPU
 
 TOLERANCE = Tolerance(rtol=1e-5, atol=1e-6)
@@ -52,7 +52,7 @@ class Runtimes:
     def _open_stock(self) -> Any:
         libraries = [os.path.abspath(p) if os.path.exists(p) else p for p in self.options.lib]
         bundled = bundled_operators()
-        nodes = [node for graph in nested_graphs(self.reference.graph) for node in graph.node]
+        nodes = all_nodes(self.reference.graph)
         if any(node.op_type in bundled.get(node.domain, ()) for node in nodes):
             libraries += ortcy.get_ort_ext_libs()
             warnings.warn(
@@ -69,11 +69,13 @@ class Runtimes:
             return onnxruntime.InferenceSession(self._stock_model(), settings, providers=[CPU])
 
     def _stock_model(self) -> str | bytes:
-        """Most containers lack the default locale, and C.UTF-8 changes case in the same way."""
+        """The reference model, with C.UTF-8 for each StringNormalizer that names no locale.
+
+        onnxruntime's default is en_US.UTF-8, which changes case alike but most containers lack.
+        """
         normalizers = [
             node
-            for graph in nested_graphs(self.reference.graph)
-            for node in graph.node
+            for node in all_nodes(self.reference.graph)
             if is_op(node, "StringNormalizer") and attribute(node, "locale") is None
         ]
         if not normalizers:

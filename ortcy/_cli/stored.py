@@ -14,8 +14,8 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, TypeProto, ValueInfoProto, numpy_helper
 
 from ortcy._cli.models import dimensions, required_inputs
-from ortcy._cli.terminal import UserError, about
-from ortcy._dtypes import Array, onnx_name
+from ortcy._cli.terminal import UserError, about, shape_text
+from ortcy._dtypes import Array, code_of_onnx, onnx_name
 from ortcy._values.inputs import conform, describe
 from ortcy.metadata import _ValueType
 
@@ -56,7 +56,7 @@ def _read_numpy(path: Path) -> dict[str, Array]:
 
 def conformed(value: Any, declared: ValueInfoProto) -> Any:
     """`value` as OrtSession would read it, so that onnxruntime is given the very same."""
-    element = declared.type.tensor_type.elem_type
+    element = code_of_onnx(declared.type.tensor_type.elem_type)
     if not element:
         return value
     sizes = tuple(dimensions(declared) or ())
@@ -67,8 +67,7 @@ def conformed(value: Any, declared: ValueInfoProto) -> Any:
             value = np.char.decode(value, "utf-8")
         return np.array(conform(value, _ValueType("tensor", element, sizes)), order="C")
     except ValueError as error:
-        wanted = onnx_name(element)
-        wanted += f" {list(sizes)}".replace("None", "?") if sizes else ""
+        wanted = f"{onnx_name(element)} {shape_text(sizes)}".rstrip()
         raise ValueError(
             f"{describe(value)} does not fit input {declared.name!r}, {wanted}: {error}"
         ) from None

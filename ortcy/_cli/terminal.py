@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ortcy.errors import OrtError, RuntimeUnavailable
+from ortcy.metadata import Dimension
 
 
 class UserError(Exception):
@@ -54,6 +55,11 @@ def tell(message: str) -> None:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def shape_text(sizes: Sequence[Dimension]) -> str:
+    """Such as `[N, ?, 3]`, or nothing for a shape without dimensions."""
+    return f"[{', '.join('?' if size is None else str(size) for size in sizes)}]" if sizes else ""
 
 
 def table(rows: Sequence[Sequence[str]], *, numbers: bool = False) -> str:

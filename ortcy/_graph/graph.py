@@ -1,4 +1,4 @@
-"""An index over one graph of a model, through which the passes read and edit it."""
+"""Walks a model's graphs, and indexes one so that the passes can read and edit it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import (
     AttributeProto,
+    FunctionProto,
     GraphProto,
     ModelProto,
     NodeProto,
     TensorProto,
+    TypeProto,
     helper,
     numpy_helper,
 )
@@ -77,6 +79,34 @@ def nested_graphs(graph: GraphProto) -> Iterator[GraphProto]:
             yield from nested_graphs(inner)
 
 
+def all_nodes(*bodies: GraphProto | FunctionProto) -> Iterator[NodeProto]:
+    """The nodes of graphs or functions, each followed by those of its subgraphs."""
+    for body in bodies:
+        for node in body.node:
+            yield node
+            yield from all_nodes(*subgraphs(node))
+
+
+def all_tensors(model: ModelProto) -> Iterator[TensorProto]:
+    """Every initializer and tensor attribute. A sparse one comes as its values and its indices."""
+    graphs, sparse = [model.graph], []
+    holders = [held for function in model.functions for held in function.attribute_proto]
+    for node in all_nodes(model.graph, *model.functions):
+        holders += node.attribute
+    for held in holders:
+        if held.type in (AttributeProto.TENSOR, AttributeProto.TENSORS):
+            yield from (held.t, *held.tensors)
+        elif held.type in (AttributeProto.SPARSE_TENSOR, AttributeProto.SPARSE_TENSORS):
+            sparse += [held.sparse_tensor, *held.sparse_tensors]
+        elif held.type in (AttributeProto.GRAPH, AttributeProto.GRAPHS):
+            graphs += [held.g, *held.graphs]
+    for graph in graphs:
+        yield from graph.initializer
+        sparse += graph.sparse_initializer
+    for tensor in sparse:
+        yield from (tensor.values, tensor.indices)
+
+
 def _reads(node: NodeProto) -> list[str]:
     """A node's inputs and every name that its subgraphs use, each once."""
     names = list(node.input)
@@ -88,7 +118,9 @@ def _reads(node: NodeProto) -> list[str]:
 
 
 class Graph:
-    """Edits go through `add`, `remove` and `rewire`; `commit` then tidies the proto.
+    """Which node makes and which nodes read each value of one graph, kept true through edits.
+
+    Edit with `add`, `remove` and `rewire`, and then call `commit` to bring the proto up to date.
 
     Nodes are told apart by identity, so use only those that this object returned.
     """
@@ -145,6 +177,19 @@ class Graph:
         readers = self.consumers(name)
         return readers[0] if len(readers) == 1 and name not in self._outputs else None
 
+    def trace_back(self, name: str, *op_types: str) -> tuple[str, list[NodeProto]]:
+        """Follows `name` back through the first inputs of nodes of these types.
+
+        Returns the value at which that ends, and the nodes passed, nearest first.
+        """
+        passed: dict[int, NodeProto] = {}
+        while (node := self.producer(name)) is not None and is_op(node, *op_types):
+            if id(node) in passed or not node.input:  # a damaged graph may hold a ring
+                break
+            passed[id(node)] = node
+            name = node.input[0]
+        return name, list(passed.values())
+
     def constant(self, name: str) -> NDArray[Any] | None:
         """The value of an initializer that no input overrides, or of a Constant node."""
         graph = self._home(name)
@@ -181,7 +226,7 @@ class Graph:
         return TensorProto.DOUBLE in kinds or bool(self._outer and self._outer._has_doubles)
 
     def input_shape(self, name: str) -> list[int | None] | None:
-        """The shape of one of the model's inputs. Runs check no other declared shape."""
+        """The shape of an input of the model. No other is checked at a run, or can be trusted."""
         graph = self._home(name)
         if graph._outer or name not in graph._inputs:
             return None
@@ -224,6 +269,12 @@ class Graph:
         name = self.fresh_name(hint)
         self.add(helper.make_node("Constant", [], [name], value=numpy_helper.from_array(value)))
         return name
+
+    def declare_output(self, name: str, kind: TypeProto) -> None:
+        """Changes the declared type of one of the graph's outputs."""
+        for value in (*self.proto.output, *self.proto.value_info):
+            if value.name == name:
+                value.type.CopyFrom(kind)
 
     def remove(self, node: NodeProto) -> None:
         """Removes a node. `commit` removes whatever only it needed."""
@@ -268,9 +319,8 @@ class Graph:
         del self.proto.node[len(position) :]
         gone = {name for name in self._released if not self.is_used(name)}
         gone -= self._producers.keys()
-        if (
-            self.model.ir_version < 4 and not self._outer
-        ):  # there, initializers are listed as inputs
+        # Before IR version 4, each initializer is listed among the inputs too.
+        if self.model.ir_version < 4 and not self._outer:
             _drop(self.proto.input, gone & self._initializers.keys())
         else:
             gone -= self._inputs

@@ -45,6 +45,7 @@ def dump(model: Model) -> dict[str, Any]:
         "zipmaps": prepared.zipmaps,
         "route": prepared.route,
         "classes": prepared.classes,
+        "declared_shapes": prepared.declared_shapes,
     }
 
 
@@ -52,11 +53,23 @@ def _build(state: dict[str, Any]) -> Model:
     source = Source(state["model"])
     reports = tuple(NodeReport(*fields) for fields in state["reports"])
     prepared = Prepared(
-        source, reports, state["zipmaps"], state["route"], state["classes"], source.size
+        source,
+        reports,
+        state["zipmaps"],
+        state["route"],
+        state["classes"],
+        source.size,
+        state.get("declared_shapes", {}),
     )
     options = Options(**state["options"])
     check_providers(options.providers)
     return Model(prepared, options, state["token"])
+
+
+def _has_the_operators(model: Model, state: dict[str, Any]) -> bool:
+    """False if a function was redefined, or came by value and so may hold other data this time."""
+    pairs = zip(model.options.custom_ops, state["options"].get("custom_ops", ()), strict=True)
+    return all(kept.__wrapped__ is sent.__wrapped__ for kept, sent in pairs)
 
 
 def restore(state: dict[str, Any]) -> Model:
@@ -68,7 +81,9 @@ def restore(state: dict[str, Any]) -> Model:
     if state["options"].get("profile_prefix"):  # each copy writes its own profile
         return _build(state)
     with _recent.lock:
-        model = _recent.models.pop(state["token"], None) or _build(state)
+        model = _recent.models.pop(state["token"], None)
+        if model is None or not _has_the_operators(model, state):
+            model = _build(state)
         _recent.models[model.token] = model
         if len(_recent.models) > MODELS_KEPT:
             del _recent.models[next(iter(_recent.models))]

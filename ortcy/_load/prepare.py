@@ -5,85 +5,97 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ortcy._formats import DOMAIN, REWRITTEN_EARLIER
+from ortcy._formats import DESCRIPTION_KEY, DOMAIN
 from ortcy._load.options import EXTERNAL_FOLDER, Options
 from ortcy._load.source import Source, serialize
 from ortcy.errors import ModelError
+from ortcy.metadata import Dimension, NodeArg
 from ortcy.report import NodeReport
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from ortcy._rewrite.ends import Labels, Route
+    from ortcy._graph.description import Labels
+    from ortcy._rewrite.ends import Route
 
+# A model is parsed for the rewrite only if its bytes hold one of these.
 CANDIDATES = ("TreeEnsemble", "TfIdfVectorizer", "StringNormalizer", DOMAIN)
+_SIGNS_OF_CLASSES = ("classlabels_", "ArgMax", DESCRIPTION_KEY)
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """`zipmaps` holds the labels of each output whose ZipMap was removed."""
+    """The model that the runtime loads, and what the session must know about the original."""
 
     source: Source
     reports: tuple[NodeReport, ...] = ()
-    zipmaps: "dict[str, Labels]" = field(default_factory=dict)
+    zipmaps: "dict[str, Labels]" = field(default_factory=dict)  # the removed ones, by output
     route: "Route | None" = None
     classes: "Labels | None" = None
     original_size: int = 0
+    # The original's shapes of those outputs that it declares wrongly.
+    declared_shapes: dict[str, list[Dimension]] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> "Labels | None":
         """`classes`, looked for now if the model was loaded without being parsed."""
-        if self.classes or not self.source.mentions(["classlabels_"]):
+        if self.classes or self.reports or not self.source.mentions(_SIGNS_OF_CLASSES):
             return self.classes
-        from ortcy._rewrite.ends import class_labels
+        from ortcy._graph.damage import reporting_damage
+        from ortcy._graph.graph import Graph
+        from ortcy._rewrite.classes import class_labels
 
-        return class_labels(self.source.parse().graph)
+        model = self.source.parse()
+        with reporting_damage(model):
+            return class_labels(Graph(model, model.graph))
 
-
-def _rewrite(model: "ModelProto", options: Options) -> tuple[NodeReport, ...]:
-    from ortcy._rewrite import rewrite
-
-    reports = rewrite(model, fix_known_errors=options.fix_known_errors)
-    for warning in dict.fromkeys(report.warning for report in reports if report.warning):
-        warnings.warn(warning, stacklevel=4)
-    if options.accelerate:
-        return tuple(reports)
-    return tuple(
-        r
-        if r.reason == REWRITTEN_EARLIER
-        else replace(r, accelerated=False, reason="accelerate=False")
-        for r in reports
-    )
+    def as_declared(self, outputs: list[NodeArg]) -> list[NodeArg]:
+        """The loaded model's outputs, with the shapes that the original declares."""
+        return [replace(o, shape=list(self.declared_shapes.get(o.name, o.shape))) for o in outputs]
 
 
-def _edit(source: Source, options: Options, has_candidates: bool) -> Prepared:
-    from ortcy._rewrite.ends import class_labels, find_route, remove_zipmaps
+def _edit(source: Source, model: "ModelProto", options: Options, has_candidates: bool) -> Prepared:
+    from ortcy._graph.graph import ML, Graph
+    from ortcy._rewrite import check, keep_classes, rewrite
+    from ortcy._rewrite.classes import class_labels
+    from ortcy._rewrite.ends import correct_output_shapes, find_route, remove_zipmaps
 
-    model = source.parse()
-    classes = class_labels(model.graph)
-    reports = _rewrite(model, options) if has_candidates else ()
-    if has_candidates and not options.accelerate:
-        # The rewrite served only to refuse malformed trees, on which the stock kernel can hang.
-        if options.zipmap:
-            return Prepared(source, reports, classes=classes, original_size=source.size)
-        model = source.parse()
+    graph = Graph(model, model.graph)
+    classes = class_labels(graph)
+    declared_shapes = correct_output_shapes(graph)
+    reports: tuple[NodeReport, ...] = ()
+    if has_candidates and options.accelerate:
+        reports = tuple(rewrite(model, fix_known_errors=options.fix_known_errors))
+        graph = Graph(model, model.graph)
+        if options.optimized_file_path:
+            keep_classes(model, classes)
+    elif has_candidates:
+        reports = tuple(check(model))
     # Building the dicts from the scores is much faster than reading the runtime's maps, but a
     # saved model has to keep its ZipMap.
     zipmaps = {}
     if not options.zipmap or (options.accelerate and not options.optimized_file_path):
-        zipmaps = remove_zipmaps(model, declare_shape=not options.zipmap)
-    if not options.zipmap and any(node.op_type == "ZipMap" for node in model.graph.node):
+        zipmaps = remove_zipmaps(graph, declare_shape=not options.zipmap)
+    if not options.zipmap and graph.nodes("ZipMap", domain=ML):
         raise ModelError(
             "zipmap=False cannot remove a ZipMap that feeds other nodes or repeats a label"
         )
-    changed = zipmaps or (reports and options.accelerate)
+    changed = zipmaps or declared_shapes or (reports and options.accelerate)
     edited = Source(serialize(model)) if changed else source
-    return Prepared(edited, reports, zipmaps, find_route(model.graph), classes, source.size)
+    route = find_route(graph)
+    return Prepared(edited, reports, zipmaps, route, classes, source.size, declared_shapes)
 
 
 def prepare(model: object, options: Options) -> Prepared:
     source = Source.of(model, options.config.get(EXTERNAL_FOLDER, ""))
     has_candidates = source.mentions(CANDIDATES)
-    if has_candidates or source.mentions(["ZipMap"]):
-        return _edit(source, options, has_candidates)
-    return Prepared(source, original_size=source.size)
+    if not has_candidates and not source.mentions(["ZipMap"]):
+        return Prepared(source, original_size=source.size)
+    from ortcy._graph.damage import reporting_damage
+
+    parsed = source.parse()
+    with reporting_damage(parsed):
+        prepared = _edit(source, parsed, options, has_candidates)
+    for warning in dict.fromkeys(report.warning for report in prepared.reports if report.warning):
+        warnings.warn(warning, stacklevel=2)
+    return prepared

@@ -3,10 +3,12 @@
 import mmap
 import os
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ortcy._load import scan
+from ortcy._load.external import ExternalFiles
 from ortcy.errors import ModelError
 
 if TYPE_CHECKING:
@@ -14,30 +16,37 @@ if TYPE_CHECKING:
 
 # A larger file is held open instead of in memory, and so can be read even after it is deleted.
 LARGEST_IN_MEMORY = 1 << 20
-GRAPH_FIELD, INITIALIZER_FIELD = 7, 5
 PROTOBUF_LIMIT = "is over protobuf's limit of 2 GB once its external data is included"
 
 
 class Source:
-    """`path` is the model's file, if it has one. `folder` holds its external data."""
+    """A serialized model. `path` is its file, if it has one, and `folder` has its external data.
+
+    Make it with `of`, unless the bytes are known to have no external data.
+    """
 
     def __init__(self, data: bytes, *, path: str | None = None, folder: str = "") -> None:
         self._data = data
         self._descriptor = -1
         self._stamp = (0, 0)
         self.path = path
-        self.folder = folder
+        self._external = ExternalFiles(folder, path)
         self.size = len(data)
 
     @classmethod
     def of(cls, model: Any, folder: str = "") -> "Source":
         if isinstance(model, str | os.PathLike):
-            return cls._of_file(os.path.abspath(os.fsdecode(model)))
-        if isinstance(model, bytes | bytearray | memoryview):
-            return cls(bytes(model), folder=folder)
-        if type(model).__name__ == "ModelProto":
-            return cls(serialize(model), folder=folder)
-        raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(model).__name__}")
+            source = cls._of_file(os.path.abspath(os.fsdecode(model)))
+        elif isinstance(model, bytes | bytearray | memoryview):
+            source = cls(bytes(model), folder=folder)
+        elif type(model).__name__ == "ModelProto":
+            source = cls(serialize(model), folder=folder)
+        else:
+            raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(model).__name__}")
+        if source.is_onnx:
+            for location in scan.external_locations(source._content(), source._weights):
+                source._external.remember(location)
+        return source
 
     @classmethod
     def _of_file(cls, path: str) -> "Source":
@@ -72,11 +81,20 @@ class Source:
         return self._content()[4:8] != b"ORTM"
 
     @cached_property
-    def _structure(self) -> list[tuple[int, int]]:
-        try:
-            return list(_spans_between_weights(self._content()))
-        except (IndexError, ValueError):  # whoever parses it will say what is wrong
-            return [(0, self.size)]
+    def _weights(self) -> list[scan.Span]:
+        return scan.initializer_spans(self._content())
+
+    @cached_property
+    def _structure(self) -> list[scan.Span]:
+        return scan.spans_between(self._weights, self.size)
+
+    @property
+    def _may_be_external(self) -> bool:
+        return self.is_onnx and self._content().find(b"location") >= 0
+
+    def files(self) -> list[str]:
+        """The model's own file, and those of its external data."""
+        return [*filter(None, [self.path]), *self._external.paths()]
 
     def mentions(self, words: Iterable[str]) -> bool:
         """Whether an ONNX file has one of `words` outside its initializers."""
@@ -90,53 +108,25 @@ class Source:
         import onnx
         from google.protobuf.message import DecodeError
 
+        from ortcy._graph.graph import all_tensors
+
         model = onnx.ModelProto()
         try:
             model.ParseFromString(memoryview(self._content()))  # type: ignore[arg-type, unused-ignore]
-            onnx.load_external_data_for_model(model, self.folder or os.getcwd())
-        except DecodeError as error:
+        except (DecodeError, UnicodeDecodeError) as error:
             raise ModelError(f"{self.name} is not an ONNX model: {error}") from None
-        except (OSError, ValueError, onnx.checker.ValidationError) as error:
+        tensors = all_tensors(model) if self._may_be_external else ()
+        try:
+            for tensor in tensors:
+                if tensor.data_location == tensor.EXTERNAL:
+                    self._external.embed(tensor)
+        except (OSError, TypeError, ValueError) as error:
             raise ModelError(f"cannot read the external data of {self.name}: {error}") from None
         return model
 
     def self_contained(self) -> bytes:
-        may_be_external = self.is_onnx and self._content().find(b"location") >= 0
-        return serialize(self.parse()) if may_be_external else self.read()
-
-
-def _varint(content: bytes | mmap.mmap, position: int) -> tuple[int, int]:
-    """The number at `position`, and where it ends."""
-    value = 0
-    for index in range(10):
-        byte = content[position + index]
-        value |= (byte & 127) << 7 * index
-        if byte < 128:
-            return value, position + index + 1
-    raise ValueError("not protobuf")
-
-
-def _fields(content: bytes | mmap.mmap, position: int, end: int) -> Iterator[tuple[int, int, int]]:
-    """The number, start and end of each field of a message that has a length."""
-    while position < end:
-        key, position = _varint(content, position)
-        size, position = _varint(content, position)
-        if key & 7 == 2:
-            yield key >> 3, position, position + size
-            position += size
-        elif key & 7:
-            raise ValueError("neither a model nor a graph has such a field")
-
-
-def _spans_between_weights(content: bytes | mmap.mmap) -> Iterator[tuple[int, int]]:
-    """Searching a network's weights would take as long as loading them."""
-    position = 0
-    for field, *graph in _fields(content, 0, len(content)):
-        for inner, start, end in _fields(content, *graph) if field == GRAPH_FIELD else ():
-            if inner == INITIALIZER_FIELD:
-                yield position, start
-                position = end
-    yield position, len(content)
+        """The serialized model, with its external data inside it."""
+        return serialize(self.parse()) if self._may_be_external else self.read()
 
 
 def _stamp_of(descriptor: int) -> tuple[int, int]:

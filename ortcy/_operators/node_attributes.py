@@ -2,20 +2,29 @@
 
 Version 16 of the C API can neither list a node's attributes nor read lists of strings, but it can
 read integers. So the values go into a table, and the node gets integer attributes that index it.
-These pass through calls of the model's functions as the attributes that they stand for do.
+Where a function of the model passes an attribute on to such a node, it passes the index on too.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from typing import Any
 
 import onnx
-from onnx import AttributeProto, NodeProto, helper, numpy_helper
+from onnx import AttributeProto, helper, numpy_helper
 
-MARK = "ortcy:"  # alone, it indexes the list of a node's attribute names; before a name, its value
+from ortcy._graph.damage import reporting_damage
+from ortcy._graph.graph import all_nodes, domain_of
+
+# The attribute "ortcy:" indexes the list of a node's attribute names, and "ortcy:x" the value of x.
+MARK = "ortcy:"
 
 
 def index_attributes(model: onnx.ModelProto, operators: Collection[tuple[str, str]]) -> list[Any]:
     """Marks the nodes of `operators` in place and returns the table."""
+    with reporting_damage(model):
+        return _index(model, operators)
+
+
+def _index(model: onnx.ModelProto, operators: Collection[tuple[str, str]]) -> list[Any]:
     table: list[Any] = []
 
     def entry(name: str, value: object) -> AttributeProto:
@@ -43,22 +52,12 @@ def index_attributes(model: onnx.ModelProto, operators: Collection[tuple[str, st
         names = [name for name in function.attribute if not name.startswith(MARK)]
         function.attribute[:] = names + [MARK + name for name in names]
         mark(function.attribute_proto)
-    for body in (model.graph.node, *(function.node for function in model.functions)):
-        for node in all_nodes(body):
-            key = (node.domain, node.op_type)
-            if key in operators or (node.domain == "ai.onnx" and ("", node.op_type) in operators):
-                node.attribute.append(entry("", mark(node.attribute)))
-            elif key in functions:
-                mark(node.attribute)
+    for node in all_nodes(model.graph, *model.functions):
+        if (domain_of(node), node.op_type) in operators:
+            node.attribute.append(entry("", mark(node.attribute)))
+        elif (node.domain, node.op_type) in functions:
+            mark(node.attribute)
     return table
-
-
-def all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
-    for node in nodes:
-        yield node
-        for attribute in node.attribute:
-            for graph in (attribute.g, *attribute.graphs):
-                yield from all_nodes(graph.node)
 
 
 def python_value(attribute: AttributeProto) -> object:

@@ -1,14 +1,19 @@
 """Rewrites a model to ortcy's kernels. Private: users call `ortcy.accelerate`."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 
 from onnx import GraphProto, ModelProto, inliner
 from onnx.checker import ValidationError
 
-from ortcy._graph.graph import ML, Graph, is_op, nested_graphs, subgraphs
-from ortcy._rewrite.text import rewrite_text
-from ortcy._rewrite.trees import rewrite_trees
+from ortcy._formats import DOMAIN
+from ortcy._graph.damage import reporting_damage
+from ortcy._graph.description import Labels, describe
+from ortcy._graph.graph import ML, Graph, all_nodes, is_op, subgraphs
+from ortcy._rewrite.classes import class_labels
+from ortcy._rewrite.text import report_text, rewrite_text
+from ortcy._rewrite.trees import check_trees, rewrite_trees
 from ortcy._rewrite.trees.node import STANDARD_OPS
 from ortcy.errors import ModelError
 from ortcy.report import Explanation, NodeReport
@@ -18,10 +23,7 @@ Pass = Callable[[Graph], list[NodeReport]]
 
 
 def _functions_hold_trees(model: ModelProto) -> bool:
-    nodes = [node for function in model.functions for node in function.node]
-    graphs = [g for node in nodes for inner in subgraphs(node) for g in nested_graphs(inner)]
-    nodes += [node for graph in graphs for node in graph.node]
-    return any(is_op(node, *STANDARD_OPS, domain=ML) for node in nodes)
+    return any(is_op(node, *STANDARD_OPS, domain=ML) for node in all_nodes(*model.functions))
 
 
 def _inline_functions_with_trees(model: ModelProto) -> None:
@@ -45,13 +47,48 @@ def rewrite(model: ModelProto, *, fix_known_errors: bool = False) -> Explanation
     passes: list[Pass] = [
         partial(apply, fix_known_errors=fix_known_errors) for apply in (rewrite_trees, rewrite_text)
     ]
-    _inline_functions_with_trees(model)
+    return _apply(model, passes)
+
+
+def rewrite_only_trees(model: ModelProto) -> None:
+    """Gives every kind of tree node one form, and leaves the nodes that feed it as they are."""
+    _apply(model, [partial(rewrite_trees, fix_known_errors=False)])
+
+
+def check(model: ModelProto) -> Explanation:
+    """Reports on the candidates as `accelerate=False` leaves them, and changes nothing.
+
+    It still refuses malformed trees, on which onnxruntime's kernel can hang or crash.
+    """
+    inlinable = deepcopy(model) if _functions_hold_trees(model) else model
+    return _apply(inlinable, [check_trees, report_text])
+
+
+def keep_classes(model: ModelProto, classes: Labels | None) -> None:
+    """Records the original's classes in a rewritten model, whose nodes may no longer show them."""
+    if classes and any(node.domain == DOMAIN for node in all_nodes(model.graph)):
+        describe(model, classes=classes)
+
+
+def rewrite_for_storage(model: ModelProto, *, fix_known_errors: bool = False) -> Explanation:
+    """As `rewrite`, for a model that will be saved and loaded without its original."""
+    with reporting_damage(model):
+        classes = class_labels(Graph(model, model.graph))
+    explanation = rewrite(model, fix_known_errors=fix_known_errors)
+    keep_classes(model, classes)
+    return explanation
+
+
+def _apply(model: ModelProto, passes: list[Pass]) -> Explanation:
+    """Runs the passes on each graph, outer ones first."""
     explanation = Explanation()
-    pending: list[tuple[GraphProto, Graph | None]] = [(model.graph, None)]
-    for proto, outer in pending:
-        graph = Graph(model, proto, outer)
-        for apply in passes:
-            explanation += apply(graph)
-            graph.commit()
-        pending += [(inner, graph) for node in graph.nodes() for inner in subgraphs(node)]
+    with reporting_damage(model):
+        _inline_functions_with_trees(model)
+        pending: list[tuple[GraphProto, Graph | None]] = [(model.graph, None)]
+        for proto, outer in pending:
+            graph = Graph(model, proto, outer)
+            for apply in passes:
+                explanation += apply(graph)
+                graph.commit()
+            pending += [(inner, graph) for node in graph.nodes() for inner in subgraphs(node)]
     return explanation

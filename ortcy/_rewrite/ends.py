@@ -1,98 +1,107 @@
-"""What a session can do itself at the ends of a graph: ZipMap, and calling a lone kernel."""
+"""A session's work at the ends of a graph: output shapes, ZipMap, and calling a lone kernel."""
 
 from collections import Counter
-from collections.abc import Iterator
 
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
+from onnx import NodeProto, TensorProto, TypeProto, helper
 
+from ortcy._dtypes import code_of_onnx
 from ortcy._formats import DOMAIN
+from ortcy._graph.description import Labels
+from ortcy._graph.graph import ML, Graph, attribute, is_op
+from ortcy._rewrite.classes import declared_labels
+from ortcy.metadata import Dimension
 
-Labels = tuple[int, ...] | tuple[str, ...]
 # For each output of the graph: the kernel's output that it is, and the type it is cast to, or 0.
 Route = tuple[tuple[int, int], ...]
+_IDLE = ("Identity", "Cast")
 
 
-def _is(node: NodeProto, *op_types: str) -> bool:
-    return node.op_type in op_types and node.domain in ("", "ai.onnx") and len(node.input) == 1
+def _is_matrix(graph: Graph, name: str) -> bool:
+    """Whether `name` holds the scores of trees, or an ArgMax that keeps its second axis."""
+    source, _ = graph.trace_back(name, *_IDLE)
+    node = graph.producer(source)
+    if node is None:
+        return False
+    if is_op(node, "ArgMax"):
+        return bool(attribute(node, "axis") == 1 and attribute(node, "keepdims", 1))
+    return bool(node.op_type.startswith(("Tree", "SparseTree")) and source == node.output[-1])
 
 
-def _references(graph: GraphProto) -> Iterator[str]:
-    graphs = [graph]
-    for current in graphs:
-        yield from (output.name for output in current.output)
-        for node in current.node:
-            yield from node.input
-            graphs += [a.g for a in node.attribute if a.HasField("g")]
+def correct_output_shapes(graph: Graph) -> dict[str, list[Dimension]]:
+    """Loosens the shapes that converters declare wrongly. Returns them as they were declared.
+
+    onnxruntime logs a warning at each run whose output has another shape than the declared one.
+    LightGBM's labels are declared `[1]` for any number of rows. CatBoost's predictions and the
+    labels of skl2onnx's one-vs-one are declared `[N]`, and are `[N, 1]`.
+    """
+    shapes = [graph.input_shape(value.name) for value in graph.proto.input]
+    takes_batches = any(shape is None or shape[:1] == [None] for shape in shapes)
+    declared = {}
+    for output in graph.proto.output:
+        corrected = TypeProto()
+        corrected.CopyFrom(output.type)
+        axes = corrected.tensor_type.shape.dim
+        sizes = [a.dim_value if a.HasField("dim_value") else a.dim_param or None for a in axes]
+        if takes_batches and sizes[:1] == [1]:
+            axes[0].Clear()
+        if len(sizes) == 1 and _is_matrix(graph, output.name):
+            axes.add()
+        if corrected != output.type:
+            declared[output.name] = sizes
+            graph.declare_output(output.name, corrected)
+    return declared
 
 
-def _labels(node: NodeProto) -> Labels:
-    for attribute in node.attribute:
-        if attribute.name == "classlabels_strings" and attribute.strings:
-            return tuple(label.decode(errors="replace") for label in attribute.strings)
-        if attribute.name in ("classlabels_int64s", "classlabels_ints") and attribute.ints:
-            return tuple(attribute.ints)
-    return ()
-
-
-def class_labels(graph: GraphProto) -> Labels | None:
-    """The labels of the model's ZipMap or, failing one, of its only classifier."""
-    zipmaps = [node for node in graph.node if node.op_type == "ZipMap"]
-    found = zipmaps or [node for node in graph.node if node.op_type.endswith("Classifier")]
-    return (_labels(found[0]) or None) if len(found) == 1 else None
-
-
-def remove_zipmaps(model: ModelProto, *, declare_shape: bool) -> dict[str, Labels]:
+def remove_zipmaps(graph: Graph, *, declare_shape: bool) -> dict[str, Labels]:
     """Makes each output that is a ZipMap give its scores instead. Returns their labels."""
-    graph = model.graph
-    if not any(node.op_type == "ZipMap" for node in graph.node):
-        return {}
-    producers = {name: node for node in graph.node for name in node.output}
-    uses = Counter(_references(graph))
     removed = {}
-    for output in graph.output:
-        chain = [output.name]
-        while (node := producers.pop(chain[-1], None)) and _is(node, "Identity"):
-            chain.append(node.input[0])
-        if not node or (node.domain, node.op_type) != ("ai.onnx.ml", "ZipMap"):
+    for name, count in Counter(value.name for value in graph.proto.output).items():
+        source, identities = graph.trace_back(name, "Identity")
+        zipmap = graph.producer(source)
+        if zipmap is None or not is_op(zipmap, "ZipMap", domain=ML):
             continue
-        labels = _labels(node)
-        if not labels or len(set(labels)) < len(labels) or any(uses[name] > 1 for name in chain):
+        labels = declared_labels(zipmap)
+        is_shared = count > 1 or graph.consumers(name)
+        if is_shared or not all(graph.only_consumer(node.input[0]) for node in identities):
             continue
-        removed[output.name] = labels
-        node.op_type, node.domain = "Identity", ""
-        del node.attribute[:]
+        if not labels or len(set(labels)) < len(labels):
+            continue
+        removed[name] = labels
+        for node in (*identities, zipmap):
+            graph.remove(node)
+        graph.add(helper.make_node("Identity", zipmap.input, [name], zipmap.name))
         shape = [None, len(labels)] if declare_shape else None
-        output.type.CopyFrom(helper.make_tensor_type_proto(TensorProto.FLOAT, shape))
-        for position in reversed(range(len(graph.value_info))):
-            if graph.value_info[position].name in chain:
-                del graph.value_info[position]
-    if removed and not any(opset.domain in ("", "ai.onnx") for opset in model.opset_import):
-        model.opset_import.add(domain="", version=13)
+        graph.declare_output(name, helper.make_tensor_type_proto(TensorProto.FLOAT, shape))
+    graph.commit()
     return removed
 
 
-def find_route(graph: GraphProto) -> Route | None:
-    """The route, if the graph is one ortcy kernel on its only input, give or take idle nodes."""
-    kernels = [node for node in graph.node if not _is(node, "Identity", "Cast")]
-    if len(graph.input) != 1 or len(kernels) != 1 or kernels[0].domain != DOMAIN:
-        return None
-    kernel = kernels[0]
-    idle = {node.output[0]: node for node in graph.node if node.domain != DOMAIN and node.output}
+def _casts(nodes: list[NodeProto]) -> set[int]:
+    return {attribute(node, "to") for node in nodes if is_op(node, "Cast")}
 
-    def trace(name: str) -> tuple[str, set[int]]:
-        casts: set[int] = set()
-        while node := idle.pop(name, None):
-            casts.update(attribute.i for attribute in node.attribute if attribute.name == "to")
-            name = node.input[0]
-        return name, casts
 
-    source, casts = trace(kernel.input[0]) if len(kernel.input) == 1 else ("", set())
-    if source != graph.input[0].name or casts - {graph.input[0].type.tensor_type.elem_type}:
+def find_route(graph: Graph) -> Route | None:
+    """The route, if the graph is one ortcy kernel that reads all its inputs, in their order.
+
+    Identity nodes may stand around the kernel, and so may casts that change nothing. Only the
+    loaded kernel knows the types of its outputs, so the route passes those casts on.
+    """
+    kernels = [node for node in graph.nodes() if not is_op(node, *_IDLE)]
+    if len(kernels) != 1 or kernels[0].domain != DOMAIN:
         return None
-    route = []
-    for output in graph.output:
-        source, casts = trace(output.name)
-        if source not in kernel.output or len(casts) > 1:
+    inputs, outputs = list(kernels[0].input), list(kernels[0].output)
+    if len(inputs) != len(graph.proto.input):
+        return None
+    for name, value in zip(inputs, graph.proto.input, strict=True):
+        source, idle = graph.trace_back(name, *_IDLE)
+        if source != value.name or _casts(idle) - {graph.element_type(source)}:
             return None
-        route.append((list(kernel.output).index(source), max(casts, default=0)))
-    return tuple(route) if len(dict(route)) == len(route) else None
+    route = []
+    for value in graph.proto.output:
+        source, idle = graph.trace_back(value.name, *_IDLE)
+        casts = _casts(idle)
+        if source not in outputs or len(casts) > 1:
+            return None
+        route.append((outputs.index(source), code_of_onnx(casts.pop()) if casts else 0))
+    has_repeats = len({slot for slot, _ in route}) < len(route)
+    return None if has_repeats else tuple(route)

@@ -1,11 +1,14 @@
-"""Records what this release stores: `PYTHONPATH=tests python tests/released/record.py FOLDER`.
+"""Records what this release stores.
 
-Run it once for each new format, into a new folder. The expected outputs are onnxruntime's, from
-the original models.
+    PYTHONPATH=tests python tests/released/record.py FOLDER [NAME ...]
+
+Name the cases whose stored form is new in the release; without names, all are recorded. The
+expected outputs are onnxruntime's, from the original models.
 """
 
 import pickle
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +40,7 @@ INT64, STRING = TensorProto.INT64, TensorProto.STRING
 TREES = [
     *("hand_ml3_binary_grid", "hand_ml5_member_large", "hand_ml5_member_small"),
     *("sk_isolation_forest", "sk_rf_one_class", "sk_rf_reg_double", "xgb_softprob"),
-    *("sk_rf_strings_zipmap", "xgb_softprob_two"),
+    *("sk_rf_strings_zipmap", "xgb_softprob_two", "lgb_single_leaf_binary"),
 ]
 TEXTS = column(random_texts(6, seed=1) + ODD_TEXTS)
 rng = np.random.default_rng(0)
@@ -139,7 +142,7 @@ def record(folder, name, model, feeds):
         **{f"output_{i}": as_stored(value) for i, value in enumerate(outputs)},
     )
     onnx.save(rewritten(model), folder / f"{name}.onnx")
-    if name in ("sk_rf_strings_zipmap", "xgb_softprob", "texts_product"):
+    if name in ("sk_rf_strings_zipmap", "xgb_softprob", "texts_product", "lgb_single_leaf_binary"):
         session = ortcy.OrtSession(model, intra_op_num_threads=1)
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(session, protocol=4))
 
@@ -165,9 +168,13 @@ def record_objects(folder):
 
 
 if __name__ == "__main__":
-    target = Path(sys.argv[1])
-    target.mkdir()
-    for case in (*tree_cases(), *token_cases(), *text_cases()):
-        record(target, *case)
-    record_operators(target)
-    record_objects(target)
+    target, names = Path(sys.argv[1]), sys.argv[2:]
+    target.mkdir(exist_ok=bool(names))
+    cases = (*tree_cases(), *token_cases(), *text_cases())
+    recorders = {case[0]: partial(record, target, *case) for case in cases}
+    recorders["custom_operators"] = partial(record_operators, target)
+    recorders["objects"] = partial(record_objects, target)
+    for name in names or recorders:
+        if any(target.glob(f"{name}.*")):
+            sys.exit(f"{name} is already recorded in {target}, and records never change")
+        recorders[name]()

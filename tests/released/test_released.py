@@ -1,5 +1,6 @@
 """What earlier releases stored must open, and answer as it did. The folders never change."""
 
+import json
 import pickle
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from tree_models import load_case
 
 import ortcy
 from ortcy._cli.info import bundled_operators
-from ortcy._formats import DOMAIN, FORMATS
+from ortcy._formats import DESCRIPTION_FORMAT, DESCRIPTION_KEY, DOMAIN, FORMATS
 from ortcy._graph.forest import Forest
 from ortcy._graph.graph import attribute
 from ortcy._load import pickling
@@ -63,6 +64,26 @@ def test_pickled_reports_metadata_and_errors(path):
     assert inputs == ortcy.OrtSession(model).get_inputs()
     assert metadata.producer_name == model.producer_name
     assert [type(error) for error in errors] == [ortcy.InputError, ortcy.RunTimeout]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("0.1/xgb_softprob", "0.1/xgb_softprob_two", "0.1/sk_rf_strings_zipmap"),
+        "0.2/sk_rf_one_class",  # only its description has the class
+    ],
+)
+def test_classes_of_a_rewritten_model(path):
+    (classifier,) = (n for n in load_case(path[4:])[0].graph.node if "Classifier" in n.op_type)
+    strings = [label.decode() for label in attribute(classifier, "classlabels_strings", [])]
+    expected = strings or attribute(classifier, "classlabels_int64s")
+    assert ortcy.OrtSession(HERE / f"{path}.onnx").classes_.tolist() == expected
+
+
+def test_the_newest_format_of_descriptions_is_recorded():
+    entries = [entry for path in MODELS for entry in onnx.load(path).metadata_props]
+    formats = {json.loads(e.value)["format"] for e in entries if e.key == DESCRIPTION_KEY}
+    assert DESCRIPTION_FORMAT in formats
 
 
 def test_each_operator_is_recorded_in_the_newest_format():

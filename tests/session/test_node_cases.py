@@ -7,12 +7,20 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 from onnx.backend.test.case import node as node_cases
+from onnxruntime.capi import onnxruntime_pybind11_state as state
 from small_models import parse
-from stock import stock_session
+from stock import RELEASE, stock_session
 
 import ortcy
 
 RANDOM = ("bernoulli", "training_dropout", "random")
+RUNTIME_ERRORS = (
+    state.Fail,
+    state.InvalidArgument,
+    state.InvalidGraph,
+    state.NotImplemented,
+    state.RuntimeException,
+)
 
 
 @pytest.fixture(scope="module")
@@ -70,30 +78,41 @@ def load_stock(case):
     case.model.ir_version = min(case.model.ir_version, 10)
     try:
         return stock_session(case.model)
-    except Exception:
+    except RUNTIME_ERRORS:
         return None
+
+
+def load_ours(case):
+    return ortcy.OrtSession(case.model, intra_op_num_threads=1, log_severity_level=4)
 
 
 def test_every_case_that_the_runtime_can_load(cases):
     same, exotic, failures = 0, 0, {}
     for case in cases:
         stock = load_stock(case)
-        if stock is None:
+        try:
+            session = load_ours(case)
+        except ortcy.ModelError as error:
+            if stock is not None:
+                failures[case.name] = f"only onnxruntime loads it: {error}"[:300]
             continue
         inputs, expected = ([as_python(v) for v in side] for side in case.data_sets[0])
         feeds = dict(zip((i.name for i in case.model.graph.input), inputs, strict=True))
         try:
-            reference = stock.run(None, feeds)
+            # Where only ortcy loads a case, with a kernel of its own, ONNX's outputs decide.
+            reference = stock and stock.run(None, feeds)
         except Exception:
             reference = None
             if not any(map(is_exotic, inputs + expected)):
                 continue
         try:
-            session = ortcy.OrtSession(case.model, intra_op_num_threads=1, log_severity_level=4)
             actual = session.run(None, feeds)
             if reference is None:
                 for ours, theirs in zip(actual, expected, strict=True):
                     assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+                    if ours.dtype == object:
+                        assert ours.tolist() == theirs.tolist()
+                        continue
                     if case.name.startswith("test_cast") and "int" in ours.dtype.name:
                         # ONNX leaves a cast of a number out of range undefined.
                         in_range = inputs[0].astype(float) == theirs.astype(float)
@@ -112,7 +131,8 @@ def test_every_case_that_the_runtime_can_load(cases):
         except Exception as error:
             failures[case.name] = str(error)[:300]
     assert not failures
-    if ortcy.get_ort_version() >= "1.32":
+    assert same > 700  # onnxruntime 1.19 loads about half of the cases
+    if RELEASE >= (1, 32):
         assert same > 1100 and exotic > 50
 
 

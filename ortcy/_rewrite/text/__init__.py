@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from onnx import NodeProto, TensorProto
 
+from ortcy._formats import NOT_ASKED
 from ortcy._graph.graph import ML, Graph, attribute, domain_of, is_op, node_name, ortcy_node
 from ortcy._rewrite.text.normalizer import locale_of, lost_rows_warning, normalizing_attributes
 from ortcy._rewrite.text.patterns import describe_pattern
@@ -178,16 +179,27 @@ def _report_tokenizer(graph: Graph, node: NodeProto) -> NodeReport:
     return _report(node, False, f"keeps onnxruntime's Tokenizer: {cause}")
 
 
+def _loses_rows(graph: Graph, normalizer: NodeProto) -> bool:
+    """Whether a StringNormalizer drops a whole row when its text is a stop word."""
+    has_stop_words = is_valid(graph, normalizer) and attribute(normalizer, "stopwords")
+    return bool(has_stop_words) and normalizes_rows(graph, normalizer)
+
+
+def report_text(graph: Graph) -> list[NodeReport]:
+    """Lists the candidates and warns of known errors, without changing the graph."""
+    reports = [
+        _report(node, False, NOT_ASKED, lost_rows_warning(node) if _loses_rows(graph, node) else "")
+        for node in graph.nodes("StringNormalizer")
+    ]
+    others = graph.nodes("Tokenizer", domain=MICROSOFT) + graph.nodes("TfIdfVectorizer")
+    return reports + [_report(node, False, NOT_ASKED) for node in others]
+
+
 def rewrite_text(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
     tokenizers = graph.nodes("Tokenizer", domain=MICROSOFT)
     scanned = [(scan, scanned_normalizer(graph, scan)) for scan in graph.nodes("Scan")]
     normalizers = graph.nodes("StringNormalizer")
-    loses_rows = [
-        is_valid(graph, node)
-        and bool(attribute(node, "stopwords"))
-        and normalizes_rows(graph, node)
-        for node in normalizers
-    ]
+    loses_rows = [_loses_rows(graph, node) for node in normalizers]
     vectorizers = []
     if graph.nodes("TfIdfVectorizer"):
         vectorizers = _rewrite_vectorizers(graph, fix_known_errors)

@@ -4,9 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, checker
+from onnx import AttributeProto, NodeProto
 
-from ortcy._graph.graph import Graph, attribute, domain_of, is_op, node_name
+from ortcy._graph.damage import schema_fault
+from ortcy._graph.graph import Graph, attribute, is_op, node_name
 from ortcy._rewrite.text.normalizer import normalizing_attributes, string_tensor
 from ortcy._rewrite.text.patterns import splitting_attributes
 from ortcy._rewrite.text.rows import SparseMatrix
@@ -30,14 +31,7 @@ def is_valid(graph: Graph, node: NodeProto) -> bool:
     if is_op(node, "Tokenizer", domain=MICROSOFT):
         typed = all(_TOKENIZER_TYPES.get(a.name) == a.type for a in node.attribute)
         return typed and len(node.input) == len(node.output) == 1
-    context = checker.C.CheckerContext()
-    context.ir_version = graph.model.ir_version
-    context.opset_imports = {domain_of(o): o.version for o in graph.model.opset_import}
-    try:
-        checker.check_node(node, context)
-    except checker.ValidationError:
-        return False
-    return True
+    return not schema_fault(graph.model, node)
 
 
 def _made_by(graph: Graph, value: str, *op_types: str, domain: str = "") -> NodeProto | None:
@@ -56,8 +50,7 @@ def _reshaping(graph: Graph, value: str) -> tuple[str, list[int] | None]:
 
 
 def _is_matrix(graph: Graph, value: str) -> bool:
-    while node := _made_by(graph, value, "Identity", "Cast"):
-        value = node.input[0]
+    value, _ = graph.trace_back(value, "Identity", "Cast")
     if _made_by(graph, value, "Flatten") or _made_by(graph, value, "Tokenizer", domain=MICROSOFT):
         return True
     return len(graph.input_shape(value) or _reshaping(graph, value)[1] or ()) == 2

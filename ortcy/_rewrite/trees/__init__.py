@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from onnx import AttributeProto, NodeProto, helper
 
-from ortcy._formats import DOMAIN, REWRITTEN_EARLIER
+from ortcy._formats import DOMAIN, NOT_ASKED, REWRITTEN_EARLIER
 from ortcy._graph.graph import ML, Graph, node_name
 from ortcy._rewrite.trees.folding import fold_trees
 from ortcy._rewrite.trees.known_errors import fix_known_error, known_error_warning, too_late_warning
@@ -19,7 +19,7 @@ _EXTENDED_OPS = [
 
 
 def _join_modes(node: NodeProto) -> None:
-    """Version 16 of the C API gives a kernel no way to read a list of strings."""
+    """Joins the modes by commas, for version 16 of the C API cannot read a list of strings."""
     for held in node.attribute:
         if held.name == "nodes_modes" and held.type == AttributeProto.STRINGS:
             held.CopyFrom(helper.make_attribute(held.name, b",".join(held.strings[:])))
@@ -30,15 +30,34 @@ def _describe(tree: TreeNode) -> str:
     return f"{trees:,} tree{'s' * (trees != 1)}, {leaves:,} {'leaf' if leaves == 1 else 'leaves'}"
 
 
-def rewrite_trees(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
-    reports: list[NodeReport] = []
+def _report_stored(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
+    reports = []
     for node in graph.nodes():
         if node.domain == DOMAIN:
             warning = too_late_warning(node) if fix_known_errors else ""
             reports.append(
                 NodeReport(node_name(node), node.op_type, True, REWRITTEN_EARLIER, warning)
             )
+    return reports
 
+
+def check_trees(graph: Graph) -> list[NodeReport]:
+    """Refuses malformed trees and warns of known errors, without changing the graph."""
+    reports = _report_stored(graph, fix_known_errors=False)
+    for node in graph.nodes(*_EXTENDED_OPS, domain=_EXTENDED_DOMAIN):
+        reports.append(NodeReport(node_name(node), node.op_type, False, NOT_ASKED))
+    for node in graph.nodes(*STANDARD_OPS, domain=ML):
+        try:
+            tree = read_tree_node(graph, node)
+            warning = known_error_warning(tree, label_is_used=graph.is_used(node.output[0]))
+        except NotCovered:
+            warning = ""
+        reports.append(NodeReport(node_name(node), node.op_type, False, NOT_ASKED, warning))
+    return reports
+
+
+def rewrite_trees(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
+    reports = _report_stored(graph, fix_known_errors=fix_known_errors)
     for node in graph.nodes(*_EXTENDED_OPS, domain=_EXTENDED_DOMAIN):
         _join_modes(node)
         reports.append(NodeReport(node_name(node), node.op_type, True, "onnx-extended's operator"))

@@ -4,13 +4,13 @@ import itertools
 import statistics
 import time
 import timeit
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from typing import Any, TypeVar
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, helper
 
-from ortcy._graph.graph import domain_of, subgraphs
+from ortcy._graph.graph import all_nodes, domain_of, subgraphs
 
 __all__ = ["change_onnx_operator_domain", "get_node_attribute", "has_subgraph", "optimize_model"]
 
@@ -59,7 +59,7 @@ def change_onnx_operator_domain(
     scopes: list[Any] = [copy.graph, *copy.functions] if isinstance(copy, ModelProto) else [copy]
     changed = False
     for scope in scopes:
-        nodes = [n for n in _nodes(scope) if n.op_type == op_type and domain_of(n) == op_domain]
+        nodes = [n for n in all_nodes(scope) if n.op_type == op_type and domain_of(n) == op_domain]
         for node in nodes:
             node.op_type, node.domain = new_op_type or op_type, domain
             _set_attributes(node, kwargs)
@@ -68,13 +68,6 @@ def change_onnx_operator_domain(
             version = _import_domain(copy, domain, new_opset)
             _import_domain(scope, domain, version)
     return copy if changed else onx
-
-
-def _nodes(scope: GraphProto | FunctionProto) -> Iterator[NodeProto]:
-    for node in scope.node:
-        yield node
-        for graph in subgraphs(node):
-            yield from _nodes(graph)
 
 
 def _set_attributes(node: NodeProto, values: Mapping[str, Any]) -> None:

@@ -1,0 +1,76 @@
+"""Finds things in a serialized model without parsing it, and without reading its weights.
+
+Parsing needs the package onnx, which is slow to import, and searching a network's weights would
+take as long as loading them.
+"""
+
+import mmap
+import os
+from collections.abc import Iterator
+
+Content = bytes | mmap.mmap
+Span = tuple[int, int]
+
+_GRAPH_FIELD, _INITIALIZER_FIELD = 7, 5
+# An entry of TensorProto.external_data, up to the length of its value.
+_LOCATION = b"\x0a\x08location\x12"
+# In bytes. A longer initializer holds its own values, and a longer string is no path.
+_LONGEST_EXTERNAL = 8192
+
+
+def _varint(content: Content, position: int) -> tuple[int, int]:
+    """The number at `position`, and where it ends."""
+    value = 0
+    for index in range(10):
+        byte = content[position + index]
+        value |= (byte & 127) << 7 * index
+        if byte < 128:
+            return value, position + index + 1
+    raise ValueError("not protobuf")
+
+
+def _fields(content: Content, position: int, end: int) -> Iterator[tuple[int, int, int]]:
+    """The number, start and end of each field of a message that has a length."""
+    while position < end:
+        key, position = _varint(content, position)
+        size, position = _varint(content, position)
+        if key & 7 == 2:
+            yield key >> 3, position, position + size
+            position += size
+        elif key & 7:
+            raise ValueError("neither a model nor a graph has such a field")
+
+
+def initializer_spans(content: Content) -> list[Span]:
+    """Where the main graph's initializers lie; nowhere, if the bytes are not a model."""
+    try:
+        return [
+            (start, end)
+            for field, *graph in _fields(content, 0, len(content))
+            if field == _GRAPH_FIELD
+            for inner, start, end in _fields(content, *graph)
+            if inner == _INITIALIZER_FIELD and end <= len(content)
+        ]
+    except (IndexError, ValueError):  # whoever parses it will say what is wrong
+        return []
+
+
+def spans_between(spans: list[Span], size: int) -> list[Span]:
+    starts, ends = [0, *(end for _, end in spans)], [*(start for start, _ in spans), size]
+    return list(zip(starts, ends, strict=True))
+
+
+def external_locations(content: Content, initializers: list[Span]) -> set[str]:
+    """The files that tensors name for their data, and perhaps other strings that look like one."""
+    locations = set()
+    large = [(start, end) for start, end in initializers if end - start > _LONGEST_EXTERNAL]
+    for position, end in spans_between(large, len(content)):
+        while (position := content.find(_LOCATION, position, end)) >= 0:
+            position += len(_LOCATION)
+            try:
+                size, start = _varint(content, position)
+            except (IndexError, ValueError):
+                continue
+            if size < _LONGEST_EXTERNAL:
+                locations.add(os.fsdecode(content[start : start + size]))
+    return locations
