@@ -21,7 +21,7 @@ COMPLEX_TYPES = (14, 15)
 
 @dataclass(frozen=True)
 class Argument:
-    types: tuple[int, ...]  # ONNX element types: one, or one for each overload
+    types: tuple[int, ...]  # element types: one, or one for each overload
     kind: Literal["required", "optional", "variadic"]
 
     def type_in(self, overload: int) -> int:
@@ -45,12 +45,20 @@ def _element_types(types: Types) -> tuple[int, ...]:
 
 
 def optional(types: Types) -> Argument:
-    """An input or output of `custom_op` that a node may leave out."""
+    """Marks an entry of `custom_op`'s inputs or outputs as one that a node may leave out.
+
+    `types` is a numpy type or `str`, or a tuple of them for overloads. A function gets None for an
+    input that is left out.
+    """
     return Argument(_element_types(types), "optional")
 
 
 def variadic(types: Types) -> Argument:
-    """The last input or output of `custom_op`, as one or more tensors of one type."""
+    """Marks the last of `custom_op`'s inputs or outputs as one or more tensors of one type.
+
+    `types` is a numpy type or `str`, or a tuple of them for overloads. A function gets such inputs
+    as further positional arguments.
+    """
     return Argument(_element_types(types), "variadic")
 
 
@@ -89,7 +97,10 @@ class Signature:
 
 
 class CustomOp:
-    """What `custom_op` makes of a function or a kernel type. Calling it calls that directly."""
+    """An operator that `custom_op` has declared, to be passed in `OrtSession(custom_ops=[...])`.
+
+    Calling it calls the function itself, without onnxruntime and without checking types.
+    """
 
     def __init__(self, signature: Signature, implementation: Callable[..., Any]) -> None:
         functools.update_wrapper(self, implementation, updated=())
@@ -148,6 +159,9 @@ def custom_op(
 
         ortcy.OrtSession(model, custom_ops=[scale])
 
+    It runs each node of `domain` whose type is `name`. A function takes the node's inputs as arrays
+    and its attributes as keywords, and returns an array, or a tuple for several outputs.
+
     Each entry of `inputs` and `outputs` is a numpy type or `str`, perhaps within `optional` or
     `variadic`. A tuple of types declares one overload for each; all tuples vary together.
     """
@@ -174,7 +188,7 @@ def custom_op(
 
 
 def distinct_operators(operators: Iterable[CustomOp]) -> list[CustomOp]:
-    """Checks a session's `custom_ops`: onnxruntime would let the first of two rivals win."""
+    """Refuses two operators that fit one node, of which onnxruntime would take the first."""
     distinct = list(dict.fromkeys(operators))
     layouts: dict[tuple[str, str], object] = {}
     overloads = set()

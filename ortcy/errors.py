@@ -1,4 +1,4 @@
-"""The exceptions that ortcy raises."""
+"""The exceptions that ortcy raises. Stored pickles name them, so they stay in this module."""
 
 
 class OrtError(RuntimeError):
@@ -10,15 +10,15 @@ class RuntimeUnavailable(OrtError):
 
 
 class ModelError(OrtError, ValueError):
-    """A model cannot be loaded."""
+    """A model cannot be loaded or pickled: it is damaged or unsupported, or a file changed."""
 
 
 class InputError(OrtError, ValueError):
-    """The values or names given to a call do not fit the model."""
+    """The values or names given to a call do not fit the model's inputs or outputs."""
 
 
 class RunCancelled(OrtError):
-    """A run was stopped between two nodes."""
+    """A run was stopped before its end, by `RunOptions.terminate` or, as RunTimeout, by time."""
 
 
 class RunTimeout(RunCancelled, TimeoutError):

@@ -40,7 +40,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Batches:
-    """`make` gives the inputs of one call of so many rows, and others each time."""
+    """`make(rows)` gives the inputs of one call, with new values each time."""
 
     make: Callable[[int], Feeds]
     fixed_rows: int | None
@@ -53,7 +53,7 @@ class Batches:
         return [self.fixed_rows] if self.fixed_rows else sorted(set(wanted or fitting))
 
     def pool(self, rows: int) -> list[Feeds]:
-        """Repeating one row would train the branch predictor, and flatter a tree walk."""
+        """Inputs to take in turn: repeating one would train the CPU's branch predictor."""
         distinct = min(DISTINCT_ROWS, MOST_VALUES // max(self.row_size, 1))
         return [self.make(rows) for _ in range(max(1, distinct // rows))]
 

@@ -75,12 +75,12 @@ class Comparison:
 
 
 def _by_label(scores: dict[Any, Any]) -> dict[Any, Any]:
-    """A stored map has bytes for labels."""
+    """Decodes the labels, which are bytes in a map that was read from a file."""
     return {k.decode(errors="replace") if isinstance(k, bytes) else k: v for k, v in scores.items()}
 
 
 def _kind(value: Any) -> str:
-    """All that must be equal before values are compared."""
+    """A value's type and shape, which must be equal before its contents are compared."""
     if value is None:
         return "empty"
     if isinstance(value, list):

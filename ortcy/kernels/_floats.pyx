@@ -58,10 +58,11 @@ def cast(x, dtype, *, bint saturate=True):
 
 
 def dynamic_quantize_linear(x, to="uint8"):
-    """`(y, scale, zero_point)` such that `(y - zero_point) * scale` approximates `x`.
+    """Quantizes `x` to 8 bits, with a scale chosen from its values.
 
-    `x` has a type that `cast` takes. `to` is uint8, int8 or a float8 type, as a numpy type, a name
-    or an ONNX code. The scale and the zero point are arrays of shape ().
+    Returns `(y, scale, zero_point)` such that `(y - zero_point) * scale` approximates `x`; the last
+    two are arrays of shape (). `x` is float32, float16, bfloat16 or float8. `to` is uint8, int8 or
+    a float8 type, as a numpy type, a name or an ONNX code.
     """
     cdef cnp.ndarray source = plain(x)
     cdef int source_type = resolve(source.dtype, FLOAT_TYPES, "dynamic_quantize_linear: x")[0]

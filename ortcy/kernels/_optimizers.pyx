@@ -37,7 +37,12 @@ def adagrad(
     double rate, step, xs, gs, hs, *, out=None,
     double epsilon=0, double decay_factor=0, double norm_coefficient=0,
 ):
-    """One step of ONNX's Adagrad. Returns `[*new_xs, *new_hs]`; see `adam` for the arguments."""
+    """One step of ONNX's Adagrad. Returns `[*new_xs, *new_hs]`.
+
+    `xs` (weights), `gs` (gradients) and `hs` (sums of squared gradients) are lists of arrays, all
+    float32 or all float64. `rate` is the learning rate, and `step` the number of earlier updates.
+    The results go to new arrays, or to the list `out`: `out=[*xs, *hs]` updates in place.
+    """
     cdef Settings settings = Settings(
         Rule.Adagrad, 0, 0, epsilon, decay_factor, norm_coefficient, 0
     )
@@ -53,6 +58,7 @@ def adam(
     `xs` (weights), `gs` (gradients), `vs` and `hs` (running means of the gradient and of its
     square) are lists of arrays, all float32 or all float64. The results go to new arrays, or to
     the list `out`: `out=[*xs, *vs, *hs]` updates in place. An error leaves `out` untouched.
+    `rate` is the learning rate, and `step` the number of earlier updates.
     """
     cdef Settings settings = Settings(
         Rule.Adam, alpha, beta, epsilon, 0, norm_coefficient, norm_coefficient_post
@@ -65,9 +71,12 @@ def momentum(
     double rate, step, xs, gs, vs, *, double alpha, double beta, double norm_coefficient,
     str mode not None="standard", out=None,
 ):
-    """One step of ONNX's Momentum. Returns `[*new_xs, *new_vs]`; see `adam` for the arguments.
+    """One step of ONNX's Momentum. Returns `[*new_xs, *new_vs]`.
 
-    `mode` is "standard" or "nesterov".
+    `xs` (weights), `gs` (gradients) and `vs` (momenta) are lists of arrays, all float32 or all
+    float64. `rate` is the learning rate, and `step` the number of earlier updates. `alpha` weighs
+    the old momentum and `beta` the gradient; `mode` is "standard" or "nesterov". The results go to
+    new arrays, or to the list `out`: `out=[*xs, *vs]` updates in place.
     """
     cdef Rule rule
     try:

@@ -34,8 +34,9 @@ cdef extern from "sparse/dense.hpp" namespace "ortcy::sparse" nogil:
 
 
 def dense_to_sparse(x):
-    """The encoding of a vector or matrix of real numbers, as DenseToSparse writes it.
+    """Packs a vector or matrix of real numbers into onnx-extended's sparse encoding.
 
+    That is one float32 vector of raw bits, as the operator DenseToSparse writes it.
     The values are rounded to float32, and those equal to 0 are left out.
     """
     if hasattr(x, "tocsr"):
@@ -53,7 +54,7 @@ def dense_to_sparse(x):
 
 
 def sparse_to_dense(encoding):
-    """The float32 array that `encoding` holds, with 0 where it has no entry."""
+    """Unpacks onnx-extended's sparse encoding into a float32 array, 0 where it has no entry."""
     cdef Entries entries
     _words = read("sparse_to_dense", encoding, False, &entries)
     cdef cnp.ndarray dense = np.zeros(entries.shape(), np.float32)
@@ -63,7 +64,10 @@ def sparse_to_dense(encoding):
 
 
 def csr_to_sparse(matrix):
-    """The encoding of a scipy sparse matrix. Stored zeros stay, and duplicates are summed."""
+    """Packs a scipy sparse matrix into onnx-extended's sparse encoding, one float32 vector.
+
+    Stored zeros stay, and duplicates are summed.
+    """
     if not hasattr(matrix, "tocsr"):
         raise TypeError(
             f"csr_to_sparse: expected a scipy sparse matrix, got {type(matrix).__name__}; "
@@ -88,7 +92,10 @@ def csr_to_sparse(matrix):
 
 
 def sparse_to_csr(encoding):
-    """The `scipy.sparse.csr_array` that `encoding` holds. A vector becomes one row."""
+    """Unpacks onnx-extended's sparse encoding into a `scipy.sparse.csr_array`.
+
+    A vector becomes a matrix of one row.
+    """
     from scipy.sparse import csr_array
 
     cdef Entries entries

@@ -81,12 +81,12 @@ class _SparseFlow:
         return self._rows[value]
 
     def _read(self, value: str) -> SparseMatrix:
-        """A reader takes over the work that leads to its rows, unless others need that too."""
+        """The rows for one reader to fuse with. Those with several readers are computed once."""
         rows = self._rows[value]
         return self._store(value) if value in self._shared and not rows.is_plain_join else rows
 
     def _absorb(self, node: NodeProto, value: str) -> None:
-        # The first call only asks, so that shared rows are not stored for a reader that is dense.
+        # Try before `_read`, which would add a node for shared rows even if `node` cannot use it.
         possible = absorb(self._graph, node, value, self._rows[value])
         if absorbed := possible and absorb(self._graph, node, value, self._read(value)):
             rows, replaced = absorbed

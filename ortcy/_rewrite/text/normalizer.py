@@ -22,7 +22,7 @@ _ASCII = {
 
 @functools.cache
 def _unicode_case(action: str) -> dict[int, int]:
-    """The mapping beyond ASCII of one character to one, which is the C library's."""
+    """How letters beyond ASCII change case: always one character to one, as in the C library."""
     letters = [chr(point) for point in range(128, _LAST_CASED + 1)]
     if action == "LOWER":
         changed = [letter.lower()[0] for letter in letters]

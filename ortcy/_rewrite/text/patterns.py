@@ -26,7 +26,7 @@ _ALL_BYTES = frozenset(range(256))
 def _bytes_of(atom: str) -> frozenset[int]:
     """The UTF-8 bytes that an atom matches. It takes all characters beyond ASCII or none."""
     pattern = re.compile(atom, re.ASCII)
-    # RE2's \s lacks the vertical tab: try that against a class that cannot tell it apart either.
+    # Python's \s matches the vertical tab and RE2's does not. For that one byte, \d stands in.
     without_spaces = re.sub(r"\\(.)", lambda m: {"s": r"\d", "S": r"\D"}.get(m[1], m[0]), atom)
     patterns = {ord("\v"): re.compile(without_spaces, re.ASCII)}
     return frozenset(b for b in _ALL_BYTES if patterns.get(b, pattern).fullmatch(chr(b)))

@@ -10,7 +10,7 @@ from onnx import NodeProto, TensorProto, helper
 from ortcy._graph.graph import ML, Graph, attribute, is_op
 from ortcy._rewrite.text.rows import SparseMatrix
 
-# BernoulliNB is exported with the computation of its weights.
+# BernoulliNB's export computes its weights from constants, with these operators.
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Add": np.add,
     "Sub": np.subtract,
@@ -18,7 +18,8 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Log": np.log,
 }
 _DEEPEST_WEIGHTS = 6
-# Up to here, a LinearClassifier that multiplies by the identity is the cheapest way to labels.
+# Up to this many classes, the cheapest way from scores to labels is to keep the LinearClassifier,
+# with the identity matrix as its weights.
 _FEW_CLASSES = 64
 _TRANSFORMS = {b"NONE": "Identity", b"LOGISTIC": "Sigmoid", b"SOFTMAX": "Softmax"}
 
@@ -36,7 +37,7 @@ def _evaluate(graph: Graph, name: str, depth: int = _DEEPEST_WEIGHTS) -> NDArray
 
 
 def _usable(rows: SparseMatrix, weights: NDArray[Any] | None) -> bool:
-    """An infinite weight is not, since the dense product makes NaN of it in every row."""
+    """Whether the sparse product equals the dense one, which makes NaN of 0 times infinity."""
     return (
         weights is not None
         and weights.dtype == helper.tensor_dtype_to_np_dtype(rows.element_type)

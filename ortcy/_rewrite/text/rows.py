@@ -12,19 +12,22 @@ from ortcy._graph.graph import Graph, ortcy_node
 
 @dataclass(frozen=True)
 class SparseMatrix:
-    """A source of rows and the steps that follow it. No node exists until a form is asked for."""
+    """A recipe: a source of rows, and the steps that follow it.
+
+    It enters the graph only when an `add_` method asks for it as dense, sparse or multiplied.
+    """
 
     name: str
     source: str  # Texts, Tokens or Join: the first half of the operator's name
     inputs: tuple[str, ...]
     width: int | None
     attributes: dict[str, Any] = field(default_factory=dict)
-    pool: Sequence[AttributeProto] = ()  # too long to pass through Python's lists
+    pool: Sequence[AttributeProto] = ()  # the n-grams, kept as protos: lists would be slow
     steps: tuple[tuple[str, NDArray[Any] | None], ...] = ()
     element_type: int = TensorProto.FLOAT  # of the dense value that this stands for
     is_matrix: bool = True  # false if the dense value may be a vector
-    has_dense_part: bool = False  # which may hold NaN or infinities
-    is_stored: bool = False  # a Join of one sparse part
+    has_dense_part: bool = False  # a dense part may hold NaN or infinities
+    is_stored: bool = False  # whether a node already computes it, as four tensors
     origins: tuple[str, ...] = ()  # the outputs of the vectorizers behind these rows
 
     @property
@@ -35,13 +38,13 @@ class SparseMatrix:
         return replace(self, steps=(*self.steps, (step, operand)))
 
     def of_width(self, width: int) -> "SparseMatrix | None":
-        """None if the width is known to be another. An unknown one is checked at each run."""
+        """These rows, required to have `width` columns, or None if they are known not to."""
         if self.width is None:
             return replace(self, width=width, attributes=self.attributes | {"width": width})
         return self if self.width == width else None
 
     def stored(self, graph: Graph) -> "SparseMatrix":
-        """The same rows, read from four tensors with float values, which are then its inputs."""
+        """Adds a node that computes these rows as four tensors. Returns a recipe that reads it."""
         if self.is_stored and not self.steps:
             return self
         tensors = self._add_sparse(graph, "ToSparse")

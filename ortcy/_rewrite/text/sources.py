@@ -1,4 +1,4 @@
-"""Finds how much of the way from texts to counts one operator can do."""
+"""Finds the nodes before a TfIdfVectorizer that one operator can do along with the counting."""
 
 from dataclasses import replace
 from typing import Any
@@ -22,7 +22,8 @@ _TOKENIZER_TYPES = {
     "tokenexp": AttributeProto.STRING,
 }
 _MOST_COLUMNS = 2**32 - 1
-# Each takes a float in the rewritten model, so more are allowed only to as many n-grams.
+# The rewritten model holds a weight for every column, used or not. Beyond this many columns, a
+# quarter of them must be in use.
 _MOST_WEIGHTED_COLUMNS = 2**22
 
 

@@ -1,4 +1,4 @@
-"""The dense nodes that keep 0 at 0, as steps on sparse rows."""
+"""Turns nodes that map 0 to 0 into steps on sparse rows, which skip the absent entries."""
 
 from dataclasses import replace
 from typing import Any

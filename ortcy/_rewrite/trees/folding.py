@@ -18,6 +18,7 @@ from ortcy._rewrite.trees.node import TreeNode
 
 
 def _before_gather(graph: Graph, name: str, features: NDArray[Any]) -> tuple[str, NDArray[Any]]:
+    """If `name` is a choice of columns: the whole matrix, and where `features` are in it."""
     gather = graph.producer(name)
     if gather and is_op(gather, "Gather") and attribute(gather, "axis") == 1:
         columns = graph.constant(gather.input[-1])
@@ -44,6 +45,7 @@ def _source(graph: Graph, tree: TreeNode) -> tuple[str, NDArray[Any]]:
 
 
 def _seeds(graph: Graph, trees: list[TreeNode]) -> dict[str, Table]:
+    """For each output of a node that is a single tree, its value in each leaf."""
     seeds = {}
     for tree in trees:
         forest, outputs = tree.forest, tree.node.output
@@ -89,6 +91,7 @@ def _merged(graph: Graph, parts: list[tuple[TreeNode, NDArray[Any]]], side_by_si
 
 
 def _reduction_over_trees(graph: Graph, concat: NodeProto) -> NodeProto | None:
+    """The ReduceMean or ReduceSum over the axis along which `concat` stacks the trees."""
     node = graph.only_consumer(concat.output[0])
     if node is None or not is_op(node, "ReduceMean", "ReduceSum") or len(node.output) != 1:
         return None
@@ -97,7 +100,10 @@ def _reduction_over_trees(graph: Graph, concat: NodeProto) -> NodeProto | None:
 
 
 def _follow(graph: Graph, name: str, *op_types: str) -> tuple[list[NodeProto], list[Any]] | None:
-    """A chain of sole consumers from `name`, and the one constant number that each may take."""
+    """Matches a chain of these operators after `name`, in which no value has another reader.
+
+    Returns the nodes, and the constant number that each binary one takes as its other operand.
+    """
     nodes, constants = [], []
     for op_type in op_types:
         node = graph.only_consumer(name)
@@ -172,7 +178,7 @@ def _fold(graph: Graph, join: NodeProto, tables: list[Table]) -> NodeProto | Non
 
 
 def fold_trees(graph: Graph, trees: list[TreeNode]) -> list[tuple[NodeProto, list[TreeNode]]]:
-    """Returns each merged node with its trees. Those that nothing else needs leave the graph."""
+    """Returns each merged node with its trees, whose own nodes are removed unless still read."""
     joins = [node for node in graph.nodes("Sum", "Concat") if node.input and len(node.output) == 1]
     tables = leaf_tables(graph, _seeds(graph, trees)) if joins else {}
     folded = []

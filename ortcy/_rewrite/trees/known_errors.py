@@ -45,6 +45,7 @@ def _is_boosted_with_positive_leaves(forest: Forest) -> bool:
 
 
 def _fault(tree: TreeNode) -> str:
+    """Why onnxruntime can mislabel rows of this classifier, or ''."""
     forest = tree.forest
     if forest.decision is Decision.BOTH_CLASSES:
         if len(forest.base_values) or not _has_opposite_weights(forest):
@@ -73,7 +74,7 @@ def known_error_warning(tree: TreeNode, *, label_is_used: bool) -> str:
 
 
 def fix_known_error(tree: TreeNode) -> bool:
-    """Gives the node the training library's meaning. False if it is of no such kind."""
+    """Gives the forest the training library's meaning. False if it needs no such repair."""
     forest = tree.forest
     if forest.decision is Decision.BOTH_CLASSES:
         base_values = forest.base_values
@@ -82,7 +83,7 @@ def fix_known_error(tree: TreeNode) -> bool:
             shares = (1, forest.transform is Transform.SOFTMAX)
             base_values = base_values * np.array(shares, np.float32)
         elif not len(base_values):
-            base_values = np.zeros(2, np.float32)  # lets an untouched class win
+            base_values = np.zeros(2, np.float32)  # now a class without weights can win
         labels = np.array(_declared_labels(tree))
         tree.forest = replace(
             forest, decision=Decision.LARGEST, labels=labels, base_values=base_values

@@ -40,7 +40,10 @@ _MOST_VALUES_A_LEAF = 4096
 
 @dataclass(frozen=True)
 class Table:
-    """`values` has its leaves along `axis`, where a run has its rows, and only 1s before that."""
+    """A value of the graph, computed for a batch whose row i reaches leaf i of `tree`.
+
+    `axis` is the axis of `values` that counts rows. All axes before it have length 1.
+    """
 
     tree: TreeNode | None  # None if all rows are alike; `axis` then has length 1
     values: Array

@@ -1,4 +1,4 @@
-"""Tree nodes on their way from ai.onnx.ml to ortcy. docs/formats.md describes the result."""
+"""Reads and checks the tree nodes of ai.onnx.ml, and makes the nodes that replace them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -30,7 +30,7 @@ def _passes_through(graph: Graph, node: NodeProto, name: str, kind: int, shape: 
 
 
 def remove_noops_around(graph: Graph, node: NodeProto) -> None:
-    """`node` is one of ortcy's dense tree nodes."""
+    """Connects `node`, one of ortcy's dense tree nodes, past idle nodes on both its sides."""
     for _ in range(_LONGEST_CHAIN):
         before = graph.producer(node.input[0])
         if before is None or len(before.input) != 1:

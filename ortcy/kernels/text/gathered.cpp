@@ -7,8 +7,8 @@
 namespace ortcy::text {
 namespace {
 
-// A Xeon core's bandwidth depends on how many lines it has on their way. memset follows one stream,
-// and the processor's own prefetching stops at each page.
+// Clears memory in eight interleaved streams. On a Xeon that beats memset: a core's bandwidth grows
+// with the cache lines that it has in flight, and its own prefetching stops at each page.
 template <class T>
 void clear_uncached(T* values, size_t count) {
   constexpr size_t kStreams = 8, kLine = 64 / sizeof(T), kAheadBytes = 512;

@@ -11,7 +11,8 @@ inline constexpr size_t kRowsPerTask = 16;
 
 inline size_t task_count(size_t rows) { return (rows + kRowsPerTask - 1) / kRowsPerTask; }
 
-// If not, one long memset is the quickest way to clear a large matrix: on Zen, by three times.
+// Whether this CPU clears a large matrix fastest row by row, as each is written. On others one long
+// memset is quicker: on Zen, by three times.
 bool clears_fastest_by_rows();
 
 // T is float or double.
@@ -26,7 +27,7 @@ class Gathered {
   size_t row_size(size_t index) const { return sizes_[index]; }
   size_t total() const;
 
-  // Writes each entry's value, and its column plus `row_stride` for each row before.
+  // Writes each entry's value, and its position `row * row_stride + column`.
   // Position is int64_t or uint32_t.
   template <class Position>
   void write_sparse(Position* positions, size_t row_stride, T* values) const;

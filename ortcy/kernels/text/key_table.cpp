@@ -29,7 +29,7 @@ KeyTable::KeyTable(std::vector<Key> keys) {
   }
 }
 
-// Full buckets go first, while most places are free.
+// The fullest buckets are the hardest to place, so they go first, while most entries are free.
 bool KeyTable::choose_pilots(const std::vector<Key>& keys) {
   std::vector<uint32_t> begins(bucket_count_ + 1);
   for (const Key key : keys) ++begins[bucket(hash(key))];

@@ -12,7 +12,7 @@ namespace ortcy::text {
 
 struct Key {
   uint64_t low;
-  uint32_t high;  // never all ones
+  uint32_t high;  // never all ones, which marks an empty entry
 };
 
 inline uint64_t folded_product(uint64_t a, uint64_t b) {
@@ -53,8 +53,10 @@ class KeyTable {
   };
 
   struct Bucket {
-    uint16_t pilot = 0;       // a number that sends the bucket's keys to free places
-    uint16_t signatures = 0;  // of those keys: most absent keys then touch no entry of their own
+    // Mixed into the hash of the bucket's keys, and chosen so that each lands on a free entry.
+    uint16_t pilot = 0;
+    // Two bits for each of those keys. An absent key mostly lacks one, and so reads only entry 0.
+    uint16_t signatures = 0;
   };
 
   static constexpr auto kTwoBits = [] {

@@ -63,7 +63,7 @@ CaseMap::CaseMap(const std::string& action, const std::vector<int64_t>& pairs)
   }
 }
 
-// True if that was all of the text.
+// Changes the case of ASCII letters. True if the text has no other characters.
 bool CaseMap::change_ascii(Text& text) const {
   using Bytes = uint8_t __attribute__((vector_size(16)));
   char* bytes = text.data();

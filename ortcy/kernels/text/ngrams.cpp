@@ -14,7 +14,7 @@ using std::to_string;
 struct Ngram {
   size_t begin, length;  // in the pool
   size_t position;       // in ngram_indexes
-  uint32_t prefix;       // the id of as much of it as the trie holds so far
+  uint32_t prefix;       // the id of its longest prefix that is in the trie so far
 };
 
 // The n-grams whose length is in range, shortest first.
@@ -60,7 +60,7 @@ constexpr auto kBit = [] {
   return bits;
 }();
 
-// Counter 0 takes whatever is not counted, which saves a branch.
+// N-grams outside the pool are counted too, in counter 0, which saves a branch.
 template <class CounterAt>
 void tally(size_t size, NgramPool::Scratch& scratch, CounterAt counter_at) {
   uint32_t* __restrict counts = scratch.counts.data();
@@ -112,7 +112,8 @@ NgramPool::NgramPool(const PoolAttributes& attributes) : has_words_(!attributes.
   }
 }
 
-// Counting by rank keeps the scratch as small as the pool, however far apart the columns are.
+// Numbers the columns in use from 0. Counting under these ranks keeps the scratch as small as the
+// pool, however far apart the columns are.
 std::vector<uint32_t> NgramPool::rank_columns(const std::vector<int64_t>& ngram_indexes) {
   for (const int64_t column : ngram_indexes)
     if (column < 0 || column >= static_cast<int64_t>(kMaxColumns))

@@ -7,7 +7,8 @@ namespace {
 
 constexpr int64_t kNewestFormat = 1;
 
-// Comes first in every kernel of ai.ortcy, since a newer format may have changed any attribute.
+// The first base class of every kernel of ai.ortcy, so that a newer format is refused before any
+// attribute that it may have changed is read.
 struct Stored {
   explicit Stored(const KernelInfo& info) { read_format(info, kNewestFormat); }
 };

@@ -8,7 +8,8 @@
 namespace ortcy::text {
 
 inline constexpr size_t kMaxColumns = UINT32_MAX;
-// One number in a model sets the width, and a dense row takes memory for all of it.
+// The widest dense row. Without a limit, one large column index in a tiny model could take any
+// amount of memory.
 inline constexpr size_t kMaxDenseColumns = size_t{1} << 26;
 
 // Columns increase. An absent entry is 0.

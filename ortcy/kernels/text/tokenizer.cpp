@@ -44,7 +44,7 @@ void Tokenizer::split(const Text& text, Tokens& tokens) const {
   if (min_length_ > 1) drop_short(text, tokens);
 }
 
-// A bit for each of 64 bytes.
+// Bit i says whether block[i] can be part of a token, for 64 bytes.
 uint64_t Tokenizer::members(const char* block) const {
   using Wrapping = uint8_t __attribute__((vector_size(16)));
   Wrapping bytes[4];

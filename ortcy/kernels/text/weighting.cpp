@@ -8,7 +8,7 @@
 namespace ortcy::text {
 namespace {
 
-// Any selection may have a table this long.
+// A `select` step may always use a lookup table for this many columns, however few it keeps.
 constexpr size_t kFreeColumns = 1 << 22;
 
 float log_of_one_plus(float value) { return static_cast<float>(std::log(double{value + 1})); }
@@ -86,7 +86,7 @@ void Step::index_selection(const std::vector<int64_t>& columns) {
     previous = column;
   }
   output_width_ = columns.size();
-  // A tiny model may name a huge column.
+  // One huge column index must not cost a huge table.
   if (static_cast<size_t>(previous + 1) > std::max(kFreeColumns, 64 * columns.size()))
     return selected_.assign(columns.begin(), columns.end());
   targets_.resize(previous + 2);  // the last stands for all later columns

@@ -39,7 +39,7 @@ Key short_key(const char* bytes, uint32_t size) {
           (load<uint32_t>(bytes + 8) & kWordBits[size].high) | size << 24};
 }
 
-// Holds the size too, so that two words under one key are equally long.
+// A hash of the word, and its size, so that two words with one key are equally long.
 Key long_key(std::string_view word) {
   uint64_t code = 0xE7037ED1A0B428DB;
   for (size_t at = 0; at < word.size(); at += 8) {

@@ -34,7 +34,8 @@ struct Tokens {
   size_t count = 0;
 };
 
-// A word of up to 11 bytes is its own key. A longer one has a hash there, and is then compared.
+// The key of a word of up to 11 bytes is those bytes. A longer word's key is a hash, so a match
+// must be confirmed against Spellings.
 Key word_key(std::string_view word);
 
 class Spellings {

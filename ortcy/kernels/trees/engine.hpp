@@ -9,7 +9,8 @@
 
 namespace ortcy::trees {
 
-// A target starts at 0, +infinity and -infinity in turn, and takes its weights in tree order.
+// How a target combines its weights, in tree order. It starts at 0 for Sum, at +infinity for Min
+// and at -infinity for Max.
 enum class Aggregate { Sum, Min, Max };
 
 template <class T>

@@ -22,11 +22,11 @@ std::vector<int32_t> classify_targets(const Forest<double>& forest) {
   std::vector<int32_t> classes(forest.target_count, kNever);
   for (const int32_t target : forest.leaf_targets) classes[target] = kSometimes;
 
-  // A branch belongs to the first tree that reaches it. Any other such tree is left unjudged,
-  // which keeps the time linear.
+  // A tree that shares a node with an earlier one is skipped, which keeps the time linear. At worst
+  // a target then stays kSometimes, and gets a shadow that it does not need.
   std::vector<int32_t> owners(forest.features.size(), -1);
   std::vector<int32_t> leaf_owners(forest.leaf_offsets.size() - 1, -1);
-  std::vector<uint32_t> streaks(forest.target_count, 0);  // of leaves in a row with the target
+  std::vector<uint32_t> streaks(forest.target_count, 0);  // leading leaves that have the target
   std::vector<Link> pending, leaves;
   size_t open = size_t(std::count(classes.begin(), classes.end(), kSometimes));
   for (int32_t tree = 0; open && size_t(tree) < forest.roots.size(); ++tree) {
@@ -212,7 +212,8 @@ void Head<T>::choose_by_sign(T* sums, size_t rows, int64_t* labels) const {
   }
 }
 
-// A row has a lone score when the second class is untouched and has no base value of its own.
+// Decides between two classes; docs/formats.md has the table of cases. A row has a "lone" score
+// when the second class is untouched and has no base value of its own.
 template <class T>
 void Head<T>::finish_pairs(const T* sums, size_t rows, Answers answers) const {
   const Transform transform = rules_.transform;

@@ -1,4 +1,4 @@
-// Turns what the engine aggregates into scores and labels, by an ensemble's rules.
+// The head of an ensemble: turns the engine's sums into scores and labels, by the ensemble's rules.
 #pragma once
 
 #include "trees/engine.hpp"
@@ -18,8 +18,9 @@ struct Answers {
   }
 };
 
-// Several rules ask whether any of a row's leaves had a weight for a target. Where the forest
-// alone does not settle that, the head gives it a shadow target, which counts those weights.
+// A target is "touched" if one of a row's leaves has a weight for it, and several rules treat an
+// untouched target differently from one that sums to 0. Where that depends on the row, the head
+// adds a "shadow" target to the forest, with the weight 1 in the same leaves, and reads it there.
 template <class T>
 class Head {
  public:
@@ -48,7 +49,7 @@ class Head {
   T tree_count_;
   size_t columns_, sums_per_row_;
   std::vector<T> bases_;
-  std::vector<int32_t> witnesses_;  // for each target its shadow, or kAlways or kNever
+  std::vector<int32_t> witnesses_;  // for each target: its shadow, or kAlways or kNever touched
   bool all_touched_;
 };
 

@@ -226,7 +226,7 @@ void read_weights(const Attributes& attributes, const std::string& prefix, NodeI
   }
 }
 
-// With one target, a leaf's first weight counts alone, and a leaf without any weighs 0.
+// With one target, onnxruntime uses only a leaf's first weight, and 0 for a leaf without any.
 void keep_one_weight_a_leaf(Forest<double>& forest) {
   std::vector<uint32_t>& offsets = forest.leaf_offsets;
   std::vector<double> weights(offsets.size() - 1);
@@ -289,7 +289,7 @@ Ensemble read_classic(const Attributes& attributes, const std::string& prefix, i
   return ensemble;
 }
 
-// A lone score goes through PROBIT, but through no other transform.
+// onnxruntime applies no transform but PROBIT to an output of one column.
 void skip_transform_of_lone_score(Rules& rules) {
   if (rules.transform != Transform::Probit) rules.transform = Transform::None;
 }
@@ -399,7 +399,7 @@ Ensemble read_tree_ensemble(const Attributes& attributes) {
   }
   for (size_t i = 0; i < roots.size; ++i) {
     const Link root = link("tree_roots", roots, i, false), child = forest.true_children[root];
-    // That is how this operator writes a tree that is one leaf.
+    // This operator writes a tree of one leaf as a branch with that leaf on both sides.
     forest.roots.push_back(child < 0 && child == forest.false_children[root] ? child : root);
   }
   if (const Link on_cycle = sort_branches(forest); on_cycle >= 0)

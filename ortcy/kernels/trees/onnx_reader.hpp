@@ -1,4 +1,5 @@
-// Reads the attributes of ONNX's tree operators, with onnxruntime's reading of their corners.
+// Reads the attributes of ONNX's tree operators. Where the specification is silent, or onnxruntime
+// departs from it, this follows onnxruntime.
 #pragma once
 
 #include <map>
@@ -36,7 +37,7 @@ class Attributes {
   Integers integers(const std::string& name) const;
   int64_t integer(const std::string& name, int64_t fallback) const;
   std::string_view text(const std::string& name, std::string_view fallback) const;
-  // `name`, or else `name`_as_tensor.
+  // The list `name`, or else the one called `name` followed by "_as_tensor".
   const std::vector<double>& reals(const std::string& name) const;
   bool has_doubles() const { return has_doubles_; }
 

@@ -18,12 +18,12 @@ Proto = TypeVar("Proto", ModelProto, GraphProto, FunctionProto)
 
 
 def has_subgraph(node: NodeProto) -> bool:
-    """Whether an attribute of `node` holds a graph."""
+    """Whether an attribute of `node` holds a graph, as those of If, Loop and Scan do."""
     return any(True for _ in subgraphs(node))
 
 
 def get_node_attribute(node: NodeProto, name: str) -> AttributeProto:
-    """The attribute called `name`; a KeyError if there is none."""
+    """The AttributeProto of `node` called `name`. Raises KeyError if there is none."""
     attributes: dict[str, AttributeProto] = {a.name: a for a in node.attribute}
     if name not in attributes:
         raise KeyError(f"{node.op_type} has no attribute {name!r}, only {list(attributes)}")

@@ -1,4 +1,5 @@
-// The values that some set of a feature holds, numbered, so that a row looks its value up once.
+// Numbers the values that occur in any set of one feature. A row then looks its value up once,
+// however many branches test it.
 #pragma once
 
 #include <algorithm>

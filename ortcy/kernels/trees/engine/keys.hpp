@@ -12,7 +12,7 @@ namespace ortcy::trees {
 template <class T>
 using KeyOf = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
 
-// No number has either key.
+// No number maps to either of these, so they can stand for NaN.
 template <class T>
 inline constexpr KeyOf<T> kLowestKey = std::numeric_limits<KeyOf<T>>::min();
 template <class T>

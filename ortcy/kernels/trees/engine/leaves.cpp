@@ -3,7 +3,7 @@
 namespace ortcy::trees {
 namespace {
 
-// Bit planes keep a block of sums for each scalar target.
+// Bounds the scratch of the bit planes, which keep a block of sums for each scalar target.
 constexpr size_t kMaxScalarTargets = 2048;
 // The payload of a leaf that changes no score.
 constexpr int kNeutralEntry = 0;

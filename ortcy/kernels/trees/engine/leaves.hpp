@@ -1,5 +1,5 @@
-// What the leaves add to the scores. Every method finds a leaf's payload, one word, and hands it
-// here.
+// What the leaves add to the scores. Each leaf has a payload: one word that is its weight, or says
+// where its weights are. A method only finds the payloads of a row's leaves, and hands them here.
 #pragma once
 
 #include <algorithm>

@@ -22,7 +22,7 @@ struct RowSpan {
   }
 };
 
-// What a method is built from. It may keep a reference to `leaves` alone.
+// What a method is built from. Only `leaves` outlives the building, and so may be referred to.
 template <class T>
 struct Blueprint {
   const Splits<T>& splits;
@@ -34,7 +34,7 @@ template <class T>
 class Method {
  public:
   virtual ~Method() = default;
-  // In cycles, roughly.
+  // An estimate of the cycles that so many rows take.
   virtual double cost(size_t rows) const = 0;
   virtual void score(RowSpan<T> rows, T* scores) const = 0;
 };

@@ -24,7 +24,7 @@ class StagePlanner {
   explicit StagePlanner(const Blueprint<T>& blueprint)
       : splits_(blueprint.splits), payloads_(blueprint.payloads) {}
 
-  // Nothing if these trees need too many planes.
+  // Empty if these trees need too many planes.
   std::optional<Stage> plan(size_t first_tree, size_t end_tree) && {
     stage_.first_tree = first_tree;
     for (size_t tree = first_tree; tree < end_tree; ++tree) add_tree(splits_.roots[tree]);
@@ -112,7 +112,8 @@ class StagePlanner {
         stage_.search.push_back(k < use.cuts.size() ? use.cuts[k] : kHighestKey<T>);
   }
 
-  // Without a key of its own NaN ranks highest, where it passes every cut and is in no set.
+  // Unless its feature has a missing_key, NaN ranks highest: it passes every cut and is in no set.
+  // True if this split must send it the other way, which takes an XOR with the plane "is NaN".
   bool flips_missing(const Split& split) const {
     return !splits_.sources[split.source].missing_key && split.missing_is_high == split.is_set;
   }

@@ -9,6 +9,8 @@
 //    which is one operation a branch, whatever the tree's shape.
 // 3. Bit k of the Gray code of a row's leaf is the XOR of reach[m] over the m that have k trailing
 //    zeros. Transposed, those planes give each row's index into the tree's table of payloads.
+//
+// docs/tree-engine.md follows four rows through these steps.
 #pragma once
 
 #include <optional>
@@ -24,7 +26,8 @@ struct PlaneStage {
   using PlaneIndex = uint16_t;
 
   static constexpr size_t kMaxLeaves = 2048;
-  // Places in `reach` are stored times this, which an x86 address can scale to any vector's size.
+  // A Branch holds its indices into `reach` times this. An x86 address multiplies by at most 8,
+  // which then still gives the offset of a vector of up to 64 bytes.
   static constexpr size_t kPlaceScale = 8;
   // Lookups load whole vectors, past the end of a small table.
   static constexpr size_t kTablePadding = 32;
@@ -40,8 +43,8 @@ struct PlaneStage {
   };
 
   struct Branch {
-    PlaneIndex test;
-    uint16_t first, middle, end;
+    PlaneIndex test;              // the rows that go high
+    uint16_t first, middle, end;  // as in step 2 above, times kPlaceScale
   };
 
   // A symmetric tree has one branch a level, whose test is itself a bit of the index.
@@ -63,7 +66,7 @@ struct PlaneStage {
   std::vector<Key> payloads;     // tree by tree, 2^index_bits each
 };
 
-// Nothing if some tree is too large.
+// Splits the forest into stages. Empty if some tree is too large for this method.
 template <class T>
 std::optional<std::vector<PlaneStage<T>>> plan_stages(const Blueprint<T>& blueprint);
 

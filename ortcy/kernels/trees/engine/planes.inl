@@ -4,8 +4,12 @@
 using Plane = Vector<uint64_t>;
 constexpr size_t kPlaneRows = 8 * kVectorBytes;
 
-// Row r is bit r / kVectorBytes of some byte of a plane, and those kVectorBytes rows are a slice.
-// Within a slice the bytes are dealt so that byte b of every lane makes consecutive rows.
+// The layout of a plane. A slice is kVectorBytes consecutive rows, and slice s takes bit s of every
+// byte. This gives the byte of a row within its slice, chosen so that FindPayloads, which reads the
+// same byte of every lane, gets consecutive rows. With 16 bytes in lanes of 4:
+//
+//   byte  0 1 2  3 | 4 5 6  7 | 8 9 10 11 | 12 13 14 15
+//   row   0 4 8 12 | 1 5 9 13 | 2 6 10 14 |  3  7 11 15
 template <class Key>
 constexpr size_t byte_of_row(size_t row) {
   return row % kLanes<Key> * sizeof(Key) + row / kLanes<Key>;
@@ -97,7 +101,8 @@ class Block {
     }
   }
 
-  // Rows past the end repeat the last one.
+  // Copies `count` features of the rows into `tile`, each into a line of its own. Lanes past the
+  // last row repeat it.
   __attribute__((noinline)) void fill_tile(const typename Stage::Column* columns, size_t count) {
     Memory& memory = memory_;
     for (size_t v = 0, vectors = vectors_; v < vectors; ++v) {
@@ -116,6 +121,7 @@ class Block {
     return Vector<T>{rows[Lane][feature]...};
   }
 
+  // One level of a binary search, for all rows: the rank gains one more bit.
   struct SearchLevel {
     const Key* __restrict cuts;
     Memory& memory;
@@ -162,6 +168,7 @@ class Block {
     for (size_t rank = cut_count; rank > 0; --rank) by_rank[rank] = above |= by_rank[rank];
   }
 
+  // Steps 2 and 3 for one tree. `bits` must come in as zeros.
   ORTCY_INLINE void find_gray_code(const typename Stage::Branch* branch, size_t count,
                                    Plane* bits) const {
     constexpr size_t kPlaceBytes = kVectorBytes / Stage::kPlaceScale;
@@ -187,7 +194,7 @@ class Block {
     bits[0] = bit0, bits[1] = bit1, bits[2] = bit2;
   }
 
-  // Looks up each row's payload, and adds it to `sums` or else stores it in `found`.
+  // Looks up each row's payload, and adds it to `out` or else stores it there.
   template <bool Add>
   struct FindPayloads {
     const Key* __restrict table;

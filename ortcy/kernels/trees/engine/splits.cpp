@@ -31,7 +31,7 @@ class Translator {
     const bool flagged = forest_.modes[branch] & kMissingGoesTrue;
     const bool high_is_true = kind == kGt || kind == kGte;
     Key cut = to_key(threshold, Key(0)) - (kind == kLt || kind == kGte);
-    // No number compares true with NaN.
+    // With a threshold of NaN, every number takes the false child.
     if (std::isnan(threshold)) cut = high_is_true ? kHighestKey<T> - 1 : kLowestKey<T>;
     return high_is_true ? Split{cut, source(branch), no, yes, false, flagged}
                         : Split{cut, source(branch), yes, no, false, !flagged};
@@ -95,14 +95,15 @@ class Translator {
 
   const Forest<T>& forest_;
   Splits<T>& result_;
-  std::vector<uint8_t> parents_;  // 0, 1 or "several"
+  std::vector<uint8_t> parents_;  // how many each branch has: 0, 1 or "several"
   std::vector<Link> branches_with_sets_;
   std::unordered_map<uint64_t, uint32_t> sources_;
 };
 
 template <class T>
 void find_missing_keys(Splits<T>& splits) {
-  // The key must exceed the first of each pair, and not the second.
+  // For each source, the range of keys that sends NaN the right way at every split: above the
+  // first of the pair, and at most the second.
   std::vector<std::pair<KeyOf<T>, KeyOf<T>>> bounds(splits.sources.size(),
                                                     {kLowestKey<T>, kHighestKey<T>});
   for (const auto& split : splits.splits) {

@@ -13,7 +13,7 @@ template <class T>
 struct Splits {
   using Key = KeyOf<T>;
 
-  // A feature as a split reads it.
+  // A feature as a split reads it: as it is, or truncated to a whole number.
   struct Source {
     int32_t feature;
     bool truncated;

@@ -144,8 +144,8 @@ class SweepPlanner {
     lane.remaining = leaf_count(root) - 1;
   }
 
-  // Every level is ready at once. Bits count from the bottom level, so a leaf's state is its
-  // number.
+  // The levels of a symmetric tree can be tested in any order. The bottom one sets bit 0 of the
+  // state, so the final state is the leaf's number.
   void start_symmetric(Lane& lane, Link root) const {
     for (Link link = root; link >= 0; link = splits_.splits[link].low)
       lane.reach(link, leaf_count(link) / 2);

@@ -1,14 +1,20 @@
-// A forest of small trees as steps that advance 64 of them at once for one row, a byte to a tree.
+// Scores one row against 64 small trees at once. A vector holds one byte for each tree.
 //
-// The row is first turned into byte columns, each its rank among up to 255 cuts. A step gives each
-// tree one branch, parents before children. A tree's state is 0, and becomes s where the row goes
-// high at the branch of step s; a branch acts only on the state in which rows reach it. The last
-// state names the leaf. All branches of a step read one window of 32 columns, as far as two byte
-// shuffles reach; a tree with no such branch ready sits the step out.
+// The row is first turned into byte columns, each the rank of a feature among up to 255 cuts. Then
+// come the steps. Each gives every tree one of its branches, parents before children. A tree's
+// state is the number of the last step at which the row went high, or 0. A branch knows the state
+// of the rows that reach it, and acts only on that state. The final state names the leaf:
 //
-// A feature with sets has a window of its own, in which every rank is the highest. Its steps have a
-// line of cuts for each category, low for the trees whose set holds it, and a row reads its own
-// line.
+//   step 1, branch A:  if state == 0 and x > 3, state = 1      A -low-> leaf of state 0
+//   step 2, branch B:  if state == 1 and y > 5, state = 2      A -high-> B -low-> leaf of state 1
+//                                                              A -high-> B -high-> leaf of state 2
+//
+// All branches of a step read one window of 32 columns, which is as far as two byte shuffles reach.
+// A tree whose next branches all lie in other windows does nothing in that step.
+//
+// A feature with sets has a window of its own, filled with the highest rank. A step on it has one
+// line of cuts for each category, and the row uses its own category's line. There the cut is low
+// for the trees whose set holds that category, so just those go high.
 //
 // Where all 64 trees are symmetric, a step instead sets the bit of its level in the state.
 #pragma once
@@ -34,7 +40,7 @@ struct SweepProgram {
   static int8_t to_selector(size_t column) {
     return static_cast<int8_t>(column % 16 | (column & 16) << 3);
   }
-  // Only signed bytes compare in one instruction.
+  // Ranks are shifted into signed bytes, for only those compare in one instruction.
   static int8_t to_byte(size_t rank) { return static_cast<int8_t>(int(rank) - 128); }
 
   struct alignas(64) Cuts {
@@ -63,8 +69,8 @@ struct SweepProgram {
   };
 
   size_t tree_count = 0;
-  std::vector<Categories<T>> categories;  // of the first windows
-  std::vector<Column> columns;            // of the others
+  std::vector<Categories<T>> categories;  // one for each of the first windows
+  std::vector<Column> columns;            // those of the other windows
   std::vector<Cuts> cuts;
   std::vector<Group> groups;
   std::vector<Step> steps;  // group by group
@@ -72,7 +78,7 @@ struct SweepProgram {
   std::vector<Key> payloads;  // group by group: kTrees x state_count
 };
 
-// Nothing if the forest needs too many windows or lines, or more steps than a byte counts.
+// Empty if the forest needs too many windows or lines, or more steps than a byte counts.
 template <class T>
 std::optional<SweepProgram<T>> plan_sweep(const Blueprint<T>& blueprint);
 

@@ -88,7 +88,7 @@ ORTCY_INLINE int count_lower_lanes(Vector<Key> lanes, Key key) {
   return __builtin_popcount(_mm256_movemask_epi8(__m256i(key > lanes))) / sizeof(Key);
 }
 ORTCY_INLINE Bytes replace_if(Bytes rank, Bytes cut, Bytes state, Bytes expected, Bytes next) {
-  // States only grow.
+  // `next` exceeds every earlier state, so a maximum does the work of a blend.
   return Bytes(_mm256_max_epu8(__m256i(state), __m256i((rank > cut) & next & (state == expected))));
 }
 

@@ -89,9 +89,9 @@ class Walk final : public Method<T> {
     }
   }
 
-  // Lane i reads cells[column * Step + i % Step]. No lane is asked whether it has arrived before
-  // `blind_steps` steps; a leaf stays put.
-  // With several rows, each step also prefetches the line at `ahead`, which it returns moved on.
+  // Walks all lanes to their leaves; lane i reads cells[column * Step + i % Step]. A lane that has
+  // arrived stays where it is, so the first `blind_steps` steps skip the test for the end. With
+  // several rows, each step also prefetches the next cache line after `ahead`, which it returns.
   template <size_t Step>
   static ORTCY_INLINE uintptr_t descend(const Node* (&at)[kLanes], const Cell* cells,
                                         int blind_steps, Key* payloads, uintptr_t ahead = 0) {
@@ -102,7 +102,7 @@ class Walk final : public Method<T> {
           const Node& node = *at[i];
           const Cell* column = cells + node.column * Step;
           if constexpr (Step > 1)
-            asm("" : "+r"(column));  // or each lane's offset gets a register of its own
+            asm("" : "+r"(column));  // keeps the compiler from using a register for each offset
           at[i] += ptrdiff_t(size_t(node.delta) + column[i % Step].above(node.bound));
         }
         if constexpr (Step > 1)
@@ -111,7 +111,7 @@ class Walk final : public Method<T> {
       moving = 0;
 #pragma GCC unroll 16
       for (const Node* node : at) moving |= node->delta;
-      asm("" ::: "memory");  // or the compiler keeps the deltas, and spills the lanes instead
+      asm("" ::: "memory");  // makes it reload the deltas, and keep the lanes in registers
     }
 #pragma GCC unroll 16
     for (size_t i = 0; i < kLanes; ++i) payloads[i] = Key(at[i]->bound);

@@ -11,9 +11,9 @@ namespace ortcy::trees {
 //
 //   Column 0 has the lowest key. A leaf reads it with a delta of 0, and so stays where it is.
 //   An ordered column has a feature's key, with NaN at one end.
-//   A category column has the key 1, and a mask with the bit of the row's category, if that is
-//   among the kCategoriesPerColumn that it covers. A node's bound, masked, is below 1 unless it has
-//   that bit.
+//   A category column covers kCategoriesPerColumn categories. It has the key 1, and a mask with the
+//   bit of the row's category, or no bit if it covers another range. A node's bound has the bits of
+//   its set, so `(bound & mask) < 1` takes a member to the first child and others to the second.
 template <class T>
 struct WalkLayout {
   using Key = KeyOf<T>;
