@@ -19,7 +19,9 @@ DEPENDENCIES = ["numpy>=1.26", "onnxruntime>=1.19", "onnx>=1.16", "ml_dtypes>=0.
 KERNELS = Path("ortcy/kernels")
 CUDA = KERNELS / "cuda"
 GENERATED = Path("build/cython")
-INCLUDE_DIRS = ["include", str(KERNELS), numpy.get_include()]
+# A copy, because pip installs numpy in a new folder for each build, which would defeat ccache.
+NUMPY_HEADERS = "build/numpy"
+INCLUDE_DIRS = ["include", str(KERNELS), NUMPY_HEADERS]
 # Without contraction, every instruction set rounds alike.
 COMMON_FLAGS = ["-std=c++17", "-fvisibility=hidden", "-ffp-contract=off", "-g0"]
 KERNEL_FLAGS = ["-O3", "-fno-math-errno", "-fno-wrapv", "-Wall", "-Wextra"]
@@ -70,6 +72,7 @@ class PooledBuild(build_ext):
         super().copy_extensions_to_source()
 
     def build_extensions(self) -> None:
+        shutil.copytree(numpy.get_include(), NUMPY_HEADERS, dirs_exist_ok=True)
         jobs = self.parallel or os.cpu_count()
         # Not before setup(), for metadata and an sdist need no translation.
         extensions = cythonize(
