@@ -28,8 +28,9 @@ build: $(VENV)/installed
 demo: build
 	$(BIN)/python examples/demo.py
 
+# The tests of a file stay together and in order, for they share fixtures and random generators.
 test: $(VENV)/tools build
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n logical --maxprocesses 8 --dist loadfile
 
 lint: $(VENV)/tools build
 	$(BIN)/ruff check .
