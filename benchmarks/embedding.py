@@ -28,7 +28,8 @@ X = np.arange(16, dtype=np.float32)
 
 
 def build_loops(folder):
-    shutil.copy2(Path(__file__).with_name("embedding_loops.pyx"), folder)
+    for name in ("embedding_loops.pyx", "embedding_loop.h"):
+        shutil.copy2(Path(__file__).with_name(name), folder)
     command = [sys.executable, "-m", "Cython.Build.Cythonize", "-q", "-i", "embedding_loops.pyx"]
     flags = {"CPPFLAGS": f"-I{ortcy.get_include()}"}
     subprocess.run(command, cwd=folder, env=os.environ | flags, check=True)

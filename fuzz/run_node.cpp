@@ -4,11 +4,11 @@
 #include <iostream>
 
 #include "common/isa.hpp"
+#include "direct/library.hpp"
 #include "runtime.hpp"
-#include "shortcut.h"
 
 extern "C" const OrtcyOpTable* ortcy_op_table();
-extern "C" void ortcy_catch_shortcut(OrtcyShortcut* shortcut);
+extern "C" const ortcy::direct::Library* ortcy_library();
 
 namespace ortcy::fuzz {
 namespace {
@@ -57,32 +57,62 @@ Outputs compute(const OrtcyOpSpec& spec, void* kernel, const Inputs& inputs, cha
   return succeeded(spec.compute(kernel, &context)) ? std::move(context.outputs) : Outputs();
 }
 
-void check_first_row(const OrtcyShortcut& shortcut, const OrtValue& input, const Outputs& batch) {
-  if (!shortcut.offers || batch.empty() || input.count == 0) return;
-  Outputs row;
-  void* addresses[2];
-  for (size_t i = 0; i < shortcut.output_count; ++i) {
-    const Shape shape{std::max<int64_t>(shortcut.output_columns[i], 1)};
-    addresses[i] = row.emplace_back(batch[i].type, shape, 1).bytes.data();
+// The first row of an input that the operator took. The codes of its text go in `codes`.
+Matrix first_row(const RowKernel& kernel, size_t index, const OrtValue& input,
+                 std::vector<int32_t>& codes) {
+  const size_t width = input.shape.size() == 2 || kernel.vector_is_one_row ? input.shape.back() : 1;
+  const bool is_text = input.type == element_type<std::string>;
+  for (size_t column = 0; is_text && column < width; ++column)
+    codes.push_back(kernel.encode(index, column, input.strings[column]));
+  const ptrdiff_t size = is_text ? sizeof(int32_t) : input.bytes.size() / input.count;
+  const Column first{is_text ? reinterpret_cast<const char*>(codes.data()) : input.bytes.data(),
+                     ptrdiff_t(width) * size, is_text ? Storage::Int32 : Storage(input.type)};
+  return {width, first, size, nullptr, nullptr, nullptr};
+}
+
+void check_first_row(const RowKernel& kernel, const Inputs& inputs, const Outputs& batch) {
+  std::vector<std::vector<int32_t>> codes(inputs.size());
+  std::vector<Matrix> sources;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].count == 0) return;
+    sources.push_back(first_row(kernel, i, inputs[i], codes[i]));
   }
-  require(shortcut.run(shortcut.kernel, input.bytes.data(), 1, input.shape.back(), addresses) == 0,
+  Outputs row;
+  std::vector<void*> targets;
+  for (const RowKernel::Output& output : kernel.outputs) {
+    const auto type =
+        output.type == element_type<std::string> ? element_type<int64_t> : ElementType(output.type);
+    targets.push_back(row.emplace_back(type, Shape{int64_t(output.width)}, 1).bytes.data());
+  }
+  direct::DirectCall call{};
+  call.kernel = &kernel;
+  call.rows = 1;
+  call.sources = sources.data();
+  call.targets = targets.data();
+  direct::run(call);
+  require(call.outcome == direct::Outcome::Done,
           "the direct call takes a row that the operator takes");
-  for (size_t i = 0; i < row.size(); ++i)
-    require(starts_with(batch[i], row[i]), "a row scores alike alone and in a batch");
+  for (size_t i = 0; i < row.size(); ++i) {
+    const RowKernel::Output& output = kernel.outputs[i];
+    bool alike = output.type == element_type<std::string> || starts_with(batch[i], row[i]);
+    for (size_t k = 0; output.type == element_type<std::string> && k < output.width; ++k)
+      alike &= output.labels.at(static_cast<const int64_t*>(targets[i])[k]) == batch[i].strings[k];
+    require(alike, "a row scores alike alone and in a batch");
+  }
 }
 
 Outputs build_and_run(const OrtcyOpSpec& spec, const Node& node, const Inputs& inputs, Isa isa) {
   setenv("ORTCY_ISA", isa_name(isa), 1);
   const OrtKernelInfo info{node};
-  OrtcyShortcut shortcut;
+  direct::Offers offers;
   void* kernel = nullptr;
-  ortcy_catch_shortcut(&shortcut);
+  ortcy_library()->collect_offers(&offers);
   const bool built = succeeded(spec.create(&spec, &runtime(), &info, &kernel));
-  ortcy_catch_shortcut(nullptr);
+  ortcy_library()->collect_offers(nullptr);
   if (!built) return {};
   Outputs outputs = compute(spec, kernel, inputs, 0x55);
   require(same(outputs, compute(spec, kernel, inputs, 0x33)), "two runs answer alike");
-  check_first_row(shortcut, inputs[0], outputs);
+  if (offers.count && !outputs.empty()) check_first_row(*offers.last, inputs, outputs);
   spec.destroy(kernel);
   return outputs;
 }

@@ -2,20 +2,22 @@
 
 cimport cython
 
-from ortcy._run.job cimport BoundJob, Span, bind_arrays, bind_spans, run_once
-from ortcy._load.model cimport Model, Side
-from ortcy._run.runner cimport Control, Runner
+from ortcy._load.model cimport Model
+from ortcy._run.direct cimport Span
+from ortcy._run.job cimport BoundJob, bind_arrays, bind_spans, run_once
+from ortcy._run.runner cimport Runner
+from ortcy._run.watchdog cimport Limit
 from ortcy._runtime.api cimport env, load, ort
+from ortcy._values.side cimport Side
 
 from functools import partial
 
 import numpy as np
 
 from ortcy._load import pickling
-from ortcy._run.io_binding import IOBinding
 from ortcy._load.options import CPU, make_options
 from ortcy._load.prepare import prepare
-from ortcy._run.watchdog import Limit, watching
+from ortcy._run.io_binding import IOBinding
 from ortcy.errors import InputError
 from ortcy.metadata import NodeArg
 from ortcy.report import Explanation
@@ -23,7 +25,11 @@ from ortcy.report import Explanation
 
 @cython.no_gc_clear
 cdef class Binding:
-    """Reruns a model on fixed arrays. Calling it fills `outputs` and returns them."""
+    """Reruns a model on fixed arrays. `OrtSession.bind` makes one.
+
+    Write new values into `inputs`, and call the binding: it fills `outputs` and returns them, the
+    same arrays each time. Give each thread its own binding.
+    """
 
     def __cinit__(self, key=None):
         if key is not BoundJob:
@@ -70,7 +76,7 @@ cdef list node_args(Side side, object positions):
 
 
 cdef tuple sort_arguments(object inputs, object input_feed, object output_names):
-    """The inputs and the output names of either `run(inputs)` or `run(names, input_feed)`."""
+    """The inputs and output names, whether the call was `run(inputs)` or `run(names, feeds)`."""
     if input_feed is None:
         return inputs, output_names
     if inputs is not None and output_names is not None:
@@ -78,9 +84,9 @@ cdef tuple sort_arguments(object inputs, object input_feed, object output_names)
     return input_feed, output_names if inputs is None else inputs
 
 
-def _run_within(Runner runner not None, inputs, output_names, limit, bint as_values):
-    with watching(limit) as control:
-        return runner.run(inputs, output_names, <Control?>control, as_values)
+def _run_within(Runner runner not None, inputs, output_names, Limit limit not None, bint as_values):
+    with limit:
+        return runner.run(inputs, output_names, limit, as_values)
 
 
 cdef list run_any(
@@ -103,8 +109,15 @@ cdef int open_once(OrtSession session, Model model) except -1:
 cdef class OrtSession:
     """A loaded model, which any number of threads may run.
 
-    `filename` is a path, bytes or a ModelProto. InferenceSession's arguments are understood too.
-    docs/session.md lists the options.
+    `filename` is a path, the model's bytes or a ModelProto. Unless `accelerate` is false, the
+    nodes that ortcy has faster kernels for are replaced; `explain()` tells which.
+
+    `intra_op_num_threads` is the number of threads that share one run; -1 leaves it to
+    onnxruntime. `zipmap=False` gives a classifier's scores as an array, not a list of dicts.
+    `custom_ops` and `custom_libs` add operators. `sess_options`, `providers` and
+    `provider_options` are those of onnxruntime's InferenceSession. docs/session.md lists the rest.
+
+    Raises ModelError if the model cannot be loaded.
     """
 
     def __cinit__(self):
@@ -135,11 +148,15 @@ cdef class OrtSession:
     def run(
         self, inputs=None, input_feed=None, run_options=None, *, output_names=None, timeout=None
     ):
-        """Returns the list of outputs.
+        """Runs the model, and returns the list of its outputs.
 
-        `inputs` is a list in the graph's order, a dict by name, a frame, or the only input itself.
-        `run(output_names, input_feed)` works as in InferenceSession. After `timeout` seconds, the
-        run raises RunTimeout before its next node.
+        `inputs` is a list in the graph's order, a dict by name, a pandas, polars or Arrow frame, or
+        the only input itself. Each value is converted to its input's type and shape; InputError is
+        raised if that would change its meaning. `output_names` chooses the outputs and their order.
+        onnxruntime's form, `run(output_names, input_feed, run_options)`, works too.
+
+        The run raises RunTimeout once `timeout` seconds have passed, and RunCancelled once
+        `run_options.terminate` is set. It stops before its next node, or inside one of ortcy's own.
         """
         if run_options is None and output_names is None and timeout is None:
             if input_feed is None:
@@ -163,7 +180,10 @@ cdef class OrtSession:
         self, inputs=None, input_dict_ort_values=None, run_options=None, *, output_names=None,
         timeout=None
     ):
-        """As `run`, but each output is an OrtValue."""
+        """Runs the model on what `run` takes, and returns a list with an OrtValue for each output.
+
+        Any session accepts those as inputs, without a copy.
+        """
         feed = input_dict_ort_values
         return run_any(self, inputs, feed, run_options, output_names, timeout, True)
 
@@ -171,9 +191,13 @@ cdef class OrtSession:
         self, inputs=None, input_feed=None, callback=None, user_data=None, run_options=None, *,
         output_names=None, timeout=None
     ):
-        """As `run`, to be awaited. Cancelling the task stops the run before its next node.
+        """Returns a coroutine that runs the model on another thread, and gives the list of outputs.
 
-        Given a `callback`, it returns None and behaves as InferenceSession's `run_async`.
+        It takes what `run` takes. Do not change the input arrays until the run has ended.
+        Cancelling the task stops the run.
+
+        Given a `callback`, it returns None and queues the run. A thread of a shared pool then calls
+        `callback(outputs, user_data, error)`, where `error` is a message, or "" after a success.
         """
         from ortcy._run.background import run_awaited, run_with_callback, snapshot
 
@@ -185,18 +209,20 @@ cdef class OrtSession:
         return run_with_callback(run, callback, user_data)
 
     def bind(self, inputs, outputs=None):
-        """Returns a Binding, which reruns on these very arrays each time it is called.
+        """Returns a Binding, which reruns the model on these very arrays each time it is called.
 
-        Each side is a list in the graph's order or a dict by name. Without `outputs`, the model
-        runs once to make them.
+        Each side is a list in the graph's order or a dict by name; a dict of outputs may leave some
+        out. Without `outputs`, the model runs once to make them. Nothing is converted: each array
+        must be numeric, C-contiguous and of the model's dtype, or InputError is raised.
         """
         return binding_of(bind_arrays(runner_of(self), inputs, outputs))
 
     def io_binding(self):
-        """As in InferenceSession, for main memory. `bind` is faster."""
+        """Returns an empty IOBinding, for scripts written for onnxruntime. `bind` is faster."""
         return IOBinding()
 
     def run_with_iobinding(self, iobinding, run_options=None):
+        """Runs the model on the inputs bound in `iobinding`, and stores its bound outputs there."""
         if not isinstance(iobinding, IOBinding):
             raise TypeError("run_with_iobinding takes what this session's io_binding() returned")
         iobinding._run(self.run_with_ort_values, run_options)
@@ -205,47 +231,51 @@ cdef class OrtSession:
         """Does nothing: ortcy never retries a failed run on another provider."""
 
     def get_input_count(self):
+        """The number of inputs, not counting those that have a default value."""
         return runner_of(self).current().input_count
 
     def get_output_count(self):
+        """The number of outputs."""
         return len(runner_of(self).current().outputs.names)
 
     def get_inputs(self):
-        """The name, type and shape of each input."""
+        """A NodeArg for each input, in the graph's order, with its name, type and shape."""
         cdef Model model = runner_of(self).current()
         return node_args(model.inputs, range(model.input_count))
 
     def get_overridable_initializers(self):
-        """The inputs that have a default value, and can be passed by name."""
+        """A NodeArg for each input that has a default value, and may be passed by name."""
         cdef Model model = runner_of(self).current()
         return node_args(model.inputs, range(model.input_count, len(model.inputs.names)))
 
     def get_outputs(self):
-        """The name, type and shape of each output."""
+        """A NodeArg for each output, in the graph's order, with its name, type and shape."""
         cdef Model model = runner_of(self).current()
         return node_args(model.outputs, range(len(model.outputs.names)))
 
     def get_modelmeta(self):
+        """The model's producer, version, description and custom metadata, as a ModelMetadata."""
         return runner_of(self).current().metadata()
 
     def get_providers(self):
-        """The providers in use, most preferred first."""
+        """The names of the execution providers in use, most preferred first."""
         return list(self.get_provider_options())
 
     def get_provider_options(self):
-        """The options that each provider was given."""
+        """The options that each execution provider in use was given, by the provider's name."""
         providers = runner_of(self).current().options.providers
         return {name: dict(settings) for name, settings in (*providers, (CPU, {}))}
 
     def end_profiling(self):
-        """Writes the profile that `profile_prefix` asked for, and returns its path."""
+        """Writes the profile that the option `profile_prefix` asked for, and returns its path."""
         return runner_of(self).current().end_profiling()
 
     def get_profiling_start_time_ns(self):
+        """The time that the profile's events count from, in nanoseconds of onnxruntime's clock."""
         return runner_of(self).current().profiling_start_time_ns()
 
     def explain(self):
-        """One report for each node that ortcy could have accelerated. It prints as a table."""
+        """Says which nodes ortcy accelerated, and why not others: reports that print as a table."""
         return Explanation(runner_of(self).current().prepared.reports)
 
     @property

@@ -1,12 +1,12 @@
 """Creates the runtime's session from a model and its options."""
 
 from libcpp.vector cimport vector
-from posix.dlfcn cimport dlsym
 
 cimport ortcy.capi as capi
+from ortcy._runtime.api cimport check, env, error_from, ort
+from ortcy._runtime.bundle cimport bundled, library, load_bundle
 from ortcy._runtime.domains cimport OrtcyOpTable
 from ortcy._runtime.execute cimport begin_call, end_call
-from ortcy._runtime.api cimport check, env, error_from, open_library, ort
 from ortcy.capi cimport OrtSessionOptions, OrtStatus
 
 import os
@@ -14,12 +14,11 @@ import os
 from ortcy._files import get_ort_ext_libs
 from ortcy._load.options import CUDA, TENSORRT
 from ortcy._load.source import Source, serialize
-from ortcy.errors import ModelError, OrtError, RuntimeUnavailable
+from ortcy.errors import ModelError, RuntimeUnavailable
 
 ctypedef const OrtcyOpTable* (*GetTable)() noexcept nogil
-ctypedef void (*CatchShortcut)(OrtcyShortcut*) noexcept nogil
 
-cdef str REINSTALL = "reinstall ortcy"
+cdef str CUDA_DOMAIN = "onnx_extended.ortops.tutorial.cuda"
 # The C API knows a provider by its name without "ExecutionProvider", except for these.
 cdef dict SHORT_NAMES = {"Azure": "AZURE", "Xnnpack": "XNNPACK", "WebGpu": "WebGPU"}
 
@@ -107,49 +106,61 @@ cdef int append_provider(OrtSessionOptions* handle, str name, dict settings) exc
     return 0
 
 
-cdef void* bundled(const char* symbol) except NULL:
-    cdef void* address = dlsym(open_library(get_ort_ext_libs()[0], OrtError, REINSTALL), symbol)
-    if address == NULL:
-        raise OrtError(f"{get_ort_ext_libs()[0]} lacks {symbol.decode()}; {REINSTALL}")
-    return address
-
-
 cdef bint needs_bundle(object source) except -1:
-    """Registering its operators takes longer than loading a small model."""
+    """Whether it may use our operators, which take longer to register than a small model."""
     cdef const OrtcyOpTable* table = (<GetTable>bundled("ortcy_op_table"))()
     if table == NULL or not source.is_onnx:
         return True
     return source.mentions({table.specs[index].domain.decode() for index in range(table.count)})
 
 
-cdef list libraries_for(object source, object options):
-    libraries = get_ort_ext_libs() if needs_bundle(source) else []
+cdef list cuda_libraries(object source):
+    """Ours needs cuBLAS, so only a model that may use its operators loads it."""
+    if source.is_onnx and not source.mentions([CUDA_DOMAIN]):
+        return []
+    from ortcy.kernels.cuda import _library
+    try:
+        return [_library.load()[0]]
+    except AssertionError:  # built without CUDA; the runtime names any operator that it lacks
+        return []
+    except OSError as error:
+        if not source.is_onnx and CUDA_DOMAIN.encode() not in source.read():
+            return []
+        raise RuntimeUnavailable(str(error)) from None
+
+
+cdef int add_libraries(
+    object source, object options, Domains domains, OrtSessionOptions* handle
+) except -1:
+    paths = get_ort_ext_libs() if needs_bundle(source) else []
+    if paths and not options.offloads:
+        # Our kernels can be stopped only on the caller's thread. Nothing is lost: the parallel
+        # mode runs the nodes of one device in order too, but on another thread.
+        check(ort.SetSessionExecutionMode(handle, capi.ORT_SEQUENTIAL))
     if CUDA in dict(options.providers):
-        from ortcy.ortops.tutorial import cuda
-        try:
-            libraries += cuda.get_ort_ext_libs()
-        except AssertionError:  # built without CUDA
-            pass
-    return libraries + list(options.custom_libs)
+        paths += cuda_libraries(source)
+    for path in [*paths, *options.custom_libs]:
+        domains.add_library(handle, path)
+    return 0
 
 
 cdef object add_custom_ops(
     object source, object options, Domains domains, OrtSessionOptions* handle
 ):
-    """Returns the source to load, whose nodes are marked for their operators."""
+    """Returns the source to load, in which each node says which of those operators it is."""
     from ortcy._operators.nodes import attach, is_kernel_type
     model = source.parse()
     attach(domains, options.custom_ops, model)
     if not all(is_kernel_type(op.__wrapped__) for op in options.custom_ops):
-        # A function that ran its own session could wait for ever for the thread that it is on.
+        # On the inter-op pool, a function that runs its own session could wait for its own thread.
         check(ort.SetSessionExecutionMode(handle, capi.ORT_SEQUENTIAL))
     return Source(serialize(model))
 
 
 cdef OrtSession* load_model(
-    object source, OrtSessionOptions* handle, OrtcyShortcut* shortcut
+    object source, OrtSessionOptions* handle, Offers* offers
 ) except NULL:
-    cdef CatchShortcut catch_shortcut = <CatchShortcut>bundled("ortcy_catch_shortcut")
+    load_bundle()
     cdef bint from_file = source.path is not None
     cdef bytes argument = os.fsencode(source.path) if from_file else source.read()
     cdef const char* data = argument
@@ -158,12 +169,12 @@ cdef OrtSession* load_model(
     cdef OrtStatus* status
     with nogil:
         begin_call()
-        catch_shortcut(shortcut)
+        library.collect_offers(offers)
         if from_file:
             status = ort.CreateSession(env, data, handle, &session)
         else:
             status = ort.CreateSessionFromArray(env, data, size, handle, &session)
-        catch_shortcut(NULL)
+        library.collect_offers(NULL)
         end_call()
     if status != NULL:
         raise error_from(status, ModelError, f"cannot load {source.name}: ")
@@ -171,7 +182,7 @@ cdef OrtSession* load_model(
 
 
 cdef OrtSession* create_session(
-    object source, object options, Domains domains, OrtcyShortcut* shortcut
+    object source, object options, Domains domains, Offers* offers
 ) except NULL:
     cdef OrtSessionOptions* handle
     check(ort.CreateSessionOptions(&handle))
@@ -179,11 +190,10 @@ cdef OrtSession* create_session(
         apply_settings(handle, options)
         for name, settings in options.providers:
             append_provider(handle, name, settings)
-        for library in libraries_for(source, options):
-            domains.add_library(handle, library)
+        add_libraries(source, options, domains, handle)
         if options.custom_ops:
             source = add_custom_ops(source, options, domains, handle)
         domains.register(handle)
-        return load_model(source, handle, shortcut)
+        return load_model(source, handle, offers)
     finally:
         ort.ReleaseSessionOptions(handle)

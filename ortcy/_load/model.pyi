@@ -2,12 +2,8 @@ from typing import final
 
 from ortcy._load.options import Options
 from ortcy._load.prepare import Prepared
-from ortcy.metadata import ModelMetadata, _ValueType
-
-@final
-class Side:
-    names: list[str]
-    types: list[_ValueType]
+from ortcy._values.side import Side
+from ortcy.metadata import ModelMetadata
 
 @final
 class Model:
@@ -19,7 +15,7 @@ class Model:
     token: str
     def __init__(self, prepared: Prepared, options: Options, token: str | None = None) -> None: ...
     @property
-    def has_shortcut(self) -> bool: ...
+    def has_plan(self) -> bool: ...
     def metadata(self) -> ModelMetadata: ...
     def end_profiling(self) -> str: ...
     def profiling_start_time_ns(self) -> int: ...

@@ -9,15 +9,14 @@ from ortcy.capi cimport OrtApi
 cdef extern from "threads.hpp" nogil:
     OrtStatus* guard "ortcy::call_guarded"(const OrtApi* api, Body body, void* argument)
 
-cdef extern from *:
-    """
-    static int ortcy_pending() { return -1; }
-    """
-    int raise_pending "ortcy_pending"() except -1
-
 
 cdef OrtStatus* call_guarded(Body body, void* argument) noexcept nogil:
     return guard(ort, body, argument)
+
+
+cdef int raise_pending() except -1:
+    """Has Cython raise the exception that is set already."""
+    return -1
 
 
 cdef OrtStatus* take_exception(const Node* node) noexcept:

@@ -123,7 +123,7 @@ cdef class FunctionKernel(Kernel):
 cdef int check_parameters(function, Py_ssize_t input_count, dict attributes) except -1:
     try:
         parameters = inspect.signature(function)
-    except ValueError:  # some compiled functions do not say
+    except ValueError:  # some compiled functions have no signature
         return 0
     try:
         parameters.bind(*[None] * input_count, **attributes)
@@ -148,8 +148,8 @@ cdef const Tensor* output_like(Context* context, size_t index, cnp.ndarray array
 
 
 cdef cnp.ndarray copy_in(const Tensor* tensor, cnp.dtype dtype):
-    # A copy, because onnxruntime reuses the memory as soon as the node is done, and a view that
-    # the function took of the array could never be moved elsewhere.
+    # A copy, because the function may keep the array or a view of it, and onnxruntime reuses the
+    # memory as soon as the node is done.
     cdef const Text* texts = <const Text*>tensor.data
     cdef size_t i
     Py_INCREF(dtype)

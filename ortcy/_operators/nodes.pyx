@@ -25,12 +25,12 @@ from ortcy.errors import ModelError
 
 
 cdef enum:
-    STACK_SCRATCH = 64  # long doubles, which no type outdoes in alignment
+    STACK_SCRATCH = 64  # counted in long doubles, which are aligned for any type
 
 cdef dict FLAGS = {"required": 0, "optional": ORTCY_OPTIONAL, "variadic": ORTCY_VARIADIC}
 
 ctypedef OrtStatus* (*GetName)(const OrtKernelInfo*, size_t, char*, size_t*) noexcept nogil
-# Cast to these, a function that raised leaves its exception pending instead of passing it on.
+# Called through these types, a function that raises only returns -1, with its exception still set.
 ctypedef int (*UncheckedStep)(Computation*) noexcept nogil
 ctypedef int (*UncheckedCompute)(PyObject*, Context*) noexcept nogil
 ctypedef int (*UncheckedRead)(Context*, const OrtTensorTypeAndShapeInfo*, Tensor*) noexcept nogil
@@ -72,7 +72,7 @@ cdef class Overload:
         if names is None:
             raise ValueError("onnxruntime made this node itself, so its attributes are unknown")
         indices = [(name, index_in(info, name)) for name in self.attributes[names]]
-        # An attribute that refers to one which the function's caller left out is absent.
+        # Inside an ONNX function, an attribute may refer to one that the calling node left out.
         return {name: self.attributes[index] for name, index in indices if index is not None}
 
     cdef Node* new_node(self, const OrtKernelInfo* info) except NULL:
@@ -175,7 +175,7 @@ cdef OrtStatus* create_node(void* argument) noexcept nogil:
 
 
 cdef void destroy(void* _) noexcept nogil:
-    pass  # a node goes with its Overload, so releasing a session never waits for the GIL
+    pass  # its Overload frees the node, so that releasing a session never needs the GIL
 
 
 cdef int view_strings(Context* context, const OrtValue* value, Tensor* tensor) except -1 nogil:

@@ -1,8 +1,11 @@
 """Runs that do not block their caller."""
 
 import asyncio
+import os
+import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ortcy._run.watchdog import Limit
@@ -11,8 +14,19 @@ from ortcy.errors import RunCancelled
 Run = Callable[[], list[Any]]
 
 
+def _new_pool() -> None:
+    """Its threads start on demand, up to a bound. A forked child has none of its parent's."""
+    global _pool
+    _pool = ThreadPoolExecutor(thread_name_prefix="ortcy run")
+
+
+_pool: ThreadPoolExecutor
+_new_pool()
+os.register_at_fork(after_in_child=_new_pool)
+
+
 def snapshot(argument: object) -> object:
-    """Callers refill one dict or list for each request, before the last run has read it."""
+    """A copy of a dict or list, which its caller may refill before the run has read it."""
     return argument.copy() if isinstance(argument, dict | list) else argument
 
 
@@ -26,7 +40,7 @@ async def run_awaited(run: Run, limit: Limit) -> list[Any]:
     try:
         return await asyncio.to_thread(work)
     except asyncio.CancelledError:
-        limit.control.stop(RunCancelled("the task that awaited the run was cancelled"))
+        limit.stop(RunCancelled("the task that awaited the run was cancelled"))
         raise
 
 
@@ -40,6 +54,11 @@ def run_with_callback(
             results, message = run(), ""
         except Exception as error:
             results, message = [], str(error)
-        callback(results, user_data, message)
+        try:
+            callback(results, user_data, message)
+        except Exception:  # which the pool would keep to itself
+            threading.excepthook(
+                threading.ExceptHookArgs([*sys.exc_info(), threading.current_thread()])
+            )
 
-    threading.Thread(target=work, name="ortcy run").start()
+    _pool.submit(work)

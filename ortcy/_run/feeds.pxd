@@ -1,26 +1,25 @@
 cimport numpy as cnp
-from libc.stdint cimport int64_t
+from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 
-from ortcy._values.arrays cimport Owner
-from ortcy._load.model cimport Model, Port, Side, fits
+from ortcy._load.model cimport Model
+from ortcy._values.shapes cimport Origin
 
 
 # A new list with one value for each input, or None where it is left out. It may end early.
-cdef list arrange(Model model, object inputs)
-# A plain array of the port's type and shape, or else an Owner.
-cdef object convert(Side side, Py_ssize_t position, object value)
-cdef Owner build(object value, object declared)
+cdef list arrange(Model model, object inputs, Origin* origin)
+# A Frame, or None for any other value.
+cdef object frame_of(object value)
+# The place of each input's column, or None for an absent optional one. None in place of the list
+# means that the whole frame is the only input.
+cdef list places_in(Model model, object frame)
 
 
-cdef inline bint is_ready(const Port* port, object value) noexcept:
-    """Whether the runtime can read `value` where it lies."""
-    return (
-        cnp.PyArray_CheckExact(value)
-        and cnp.PyArray_TYPE(<cnp.ndarray>value) == port.numpy_type
-        and port.numpy_type != cnp.NPY_BOOL
-        and cnp.PyArray_ISCARRAY_RO(<cnp.ndarray>value)
-        and fits(
-            port, cnp.PyArray_NDIM(<cnp.ndarray>value),
-            <const int64_t*>cnp.PyArray_DIMS(<cnp.ndarray>value)
-        )
-    )
+cdef inline object sole_value(Model model, object inputs):
+    """The value in the usual ways to pass a model's only input, or else None."""
+    if model.inputs.ports.size() != 1:
+        return None
+    if type(inputs) is list:
+        return <object>PyList_GET_ITEM(inputs, 0) if PyList_GET_SIZE(inputs) == 1 else None
+    if type(inputs) is dict:
+        return (<dict>inputs).get(model.inputs.names[0]) if len(<dict>inputs) == 1 else None
+    return inputs if cnp.PyArray_CheckExact(inputs) else None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._dtypes import Array, dtype_of
+from ortcy._dtypes import Array, code_of_onnx, dtype_of
 from ortcy._values.value import OrtValue
 from ortcy.errors import InputError
 
@@ -20,7 +20,8 @@ def _require_main_memory(name: str, device_type: str) -> None:
 def _array_at(name: str, element_type: Any, shape: Sequence[int] | None, address: int) -> Array:
     if element_type is None or shape is None:
         raise InputError(f"binding '{name}' to an address needs its element_type and shape")
-    dtype = dtype_of(element_type) if isinstance(element_type, int) else np.dtype(element_type)
+    is_code = isinstance(element_type, int)
+    dtype = dtype_of(code_of_onnx(element_type)) if is_code else np.dtype(element_type)
     size = math.prod(shape) * dtype.itemsize
     # onnxruntime packs types smaller than a byte, and numpy does not.
     if dtype.kind in "OSUT" or dtype.name.startswith(("float4", "int4", "uint4", "int2", "uint2")):
@@ -47,9 +48,11 @@ class IOBinding:
         self._outputs: list[OrtValue] = []
 
     def bind_cpu_input(self, name: str, arr_on_cpu: object) -> None:
+        """Binds the input `name` to an array, which is read again at each run."""
         self._inputs[name] = arr_on_cpu
 
     def bind_ortvalue_input(self, name: str, ortvalue: object) -> None:
+        """Binds the input `name` to an OrtValue, ortcy's or onnxruntime's."""
         self._inputs[name] = ortvalue
 
     def bind_input(
@@ -61,6 +64,11 @@ class IOBinding:
         shape: Sequence[int],
         buffer_ptr: int,
     ) -> None:
+        """Binds the input `name` to the row-major memory at the address `buffer_ptr`.
+
+        `device_type` must be "cpu". `element_type` is a numpy type or one of `onnx.TensorProto`.
+        The caller keeps the memory alive.
+        """
         _require_main_memory(name, device_type)
         self._inputs[name] = _array_at(name, element_type, shape, buffer_ptr)
 
@@ -73,6 +81,11 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
+        """Asks for the output `name`, which each run allocates.
+
+        Given `buffer_ptr`, each run writes it to that address instead, and raises InputError unless
+        it has exactly that `shape` and `element_type`: a numpy type or one of `onnx.TensorProto`.
+        """
         _require_main_memory(name, device_type)
         allocate = buffer_ptr is None
         self._targets[name] = (
@@ -80,23 +93,28 @@ class IOBinding:
         )
 
     def bind_ortvalue_output(self, name: str, ortvalue: object) -> None:
+        """Has each run write the output `name` into an OrtValue of its type and shape."""
         self._targets[name] = _shared_array(name, ortvalue)
 
     def get_outputs(self) -> list[OrtValue]:
+        """The last run's outputs as OrtValues, in the order in which they were bound."""
         return list(self._outputs)
 
     def copy_outputs_to_cpu(self) -> list[Any]:
+        """Copies of the last run's outputs as arrays, in the order in which they were bound."""
         return [value.to_python() for value in self._outputs]
 
     def clear_binding_inputs(self) -> None:
+        """Unbinds all inputs."""
         self._inputs.clear()
 
     def clear_binding_outputs(self) -> None:
+        """Unbinds all outputs, and drops the last run's."""
         self._targets.clear()
         self._outputs.clear()
 
     def synchronize_inputs(self) -> None:
-        """Main memory needs no synchronisation."""
+        """Does nothing: values in main memory need no synchronisation."""
 
     synchronize_outputs = synchronize_inputs
 

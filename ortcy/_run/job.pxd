@@ -1,19 +1,12 @@
 cimport cython
-from libc.stdint cimport int64_t
 from libcpp.atomic cimport atomic
 from libcpp.vector cimport vector
 
+from ortcy._run.direct cimport Span
 from ortcy._run.runner cimport Runner
 from ortcy.capi cimport OrtIoBinding, OrtSession
 from ortcy.capi cimport OrtValue as Handle
 
-
-# Has the layout of ortcy.session's Buffer, which is declared above this module.
-cdef struct Span:
-    void* data
-    int type
-    int rank
-    int64_t shape[8]
 
 # A run on the caller's memory. The second half is what the executor needs.
 cdef struct Job:
@@ -26,8 +19,8 @@ cdef struct Job:
     size_t fetch_count
     const char** names  # the feeds, then the fetches
     Handle** values
-    bint has_repeats  # some output is merely an input
-    bint has_undeclared  # some output lacks its declared shape, and has no value in `values`
+    bint has_repeats  # some output is an input, passed straight through
+    bint has_undeclared  # some output's buffer differs from the declared shape; its value is NULL
 
 
 @cython.final
@@ -40,7 +33,7 @@ cdef class BoundJob:
     cdef bint brief  # not worth releasing the GIL
     cdef OrtIoBinding* binding  # saves the runtime from copying names and values at each run
     cdef OrtSession* bound_session  # the one that `binding` is for, or NULL
-    cdef atomic[int] binding_in_use  # a run writes to it
+    cdef atomic[int] binding_in_use  # a run writes to `binding`, so only one may use it at a time
 
     cdef int make_binding(self, OrtSession* session) except -1
     cdef int run(self) except -1 nogil

@@ -2,18 +2,19 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport INT64_MAX
+from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy, memset
 from libcpp.atomic cimport memory_order_release
 
-from ortcy._values.arrays cimport Layout, borrow, item_size, read_layout
-from ortcy._load.create cimport OrtcyShortcut
-from ortcy._runtime.execute cimport execute, execute_bound
+from ortcy._load.model cimport Model
+from ortcy._run.direct cimport is_brief, run_direct_spans
 from ortcy._run.feeds cimport arrange
-from ortcy._load.model cimport Model, Port, Side, fits, takes_shortcut
 from ortcy._runtime.api cimport check, ort
-from ortcy.capi cimport OrtStatus
+from ortcy._runtime.execute cimport execute, execute_bound
+from ortcy._values.arrays cimport Layout, borrow, item_size, read_layout
+from ortcy._values.shapes cimport Origin, fits
+from ortcy._values.side cimport Port, Side
 
 from ortcy._dtypes import code_of, onnx_name
 from ortcy._values.inputs import view_to_bind
@@ -23,7 +24,6 @@ cnp.import_array()
 
 cdef enum:
     SPAN_MAX_RANK = 8
-    SPARE_ITEMS = 512
 
 
 cdef int refuse(
@@ -87,7 +87,7 @@ cdef bint overlaps_any(const Span* span, const Span* others, size_t count) noexc
 
 
 cdef inline const Span* repeated_input(const Job* job, const Port* port) noexcept nogil:
-    """The input that an output merely repeats. The runtime leaves such a buffer unwritten."""
+    """The input that is passed straight through as `port`, whose buffer the runtime skips."""
     if 0 <= port.source < <Py_ssize_t>job.input_count and job.inputs[port.source].type:
         return &job.inputs[port.source]
     return NULL
@@ -139,33 +139,6 @@ cdef int check_job(Model model, const Job* job) except -1 nogil:
         if fault != NULL:
             refuse(model, True, position, span, fault)
     return 0
-
-
-cdef bint try_shortcut(Model model, const Job* job) noexcept nogil:
-    cdef const OrtcyShortcut* shortcut = &model.shortcut
-    if shortcut.run == NULL or not takes_shortcut(shortcut, job.inputs.rank, job.inputs.shape):
-        return False
-    cdef int64_t[SPARE_ITEMS] spare  # for an output that nobody wants
-    cdef (void*)[2] targets = [NULL, NULL]
-    cdef int64_t[2] shape = [job.inputs.shape[0], 0]
-    cdef size_t position, slot
-    for position in range(job.output_count):
-        if job.outputs[position].type:
-            slot = model.outputs.ports[position].slot
-            shape[1] = shortcut.output_columns[slot]
-            if not has_shape(&job.outputs[position], 2 if shape[1] else 1, shape):
-                return False
-            targets[slot] = job.outputs[position].data
-    if targets[0] == NULL and targets[1] == NULL:
-        return False
-    for slot in range(shortcut.output_count):
-        if targets[slot] == NULL:
-            if shape[0] * max(<int64_t>shortcut.output_columns[slot], 1) > SPARE_ITEMS:
-                return False
-            targets[slot] = spare
-    return not shortcut.run(
-        shortcut.kernel, job.inputs.data, shape[0], job.inputs.shape[1], targets
-    )
 
 
 cdef inline int add_value(Job* job, const Port* port, const Span* span) except -1 nogil:
@@ -221,10 +194,10 @@ cdef void copy_repeats(Model model, const Job* job) noexcept nogil:
 
 
 cdef inline int fetch(Model model, const Job* job, Handle** results) except -1 nogil:
-    return check(execute(
-        model.handle, NULL, job.names, job.values, job.feed_count, job.names + job.feed_count,
+    return execute(
+        model.handle, None, job.names, job.values, job.feed_count, job.names + job.feed_count,
         job.fetch_count, results
-    ))
+    )
 
 
 cdef int copy_result(
@@ -242,7 +215,10 @@ cdef int copy_result(
 
 
 cdef int fetch_and_copy(Model model, const Job* job) except -1 nogil:
-    """Exporters often declare a wrong shape, and the runtime then refuses the right buffer."""
+    """Lets the runtime allocate each output whose buffer differs from its declared shape.
+
+    Exporters often declare a wrong shape, and the runtime would refuse a buffer of the right one.
+    """
     cdef Handle** given = job.values + job.feed_count
     cdef Handle** results = <Handle**>calloc(job.fetch_count, sizeof(Handle*))
     cdef size_t index = 0, position
@@ -292,7 +268,7 @@ cdef int run_once(
     runner.enter()
     try:
         check_job(runner.model, &job)
-        if not try_shortcut(runner.model, &job):
+        if not run_direct_spans(runner.model, inputs, outputs):
             wrap(runner.model, &job)
             run_executor(runner.model, &job)
     finally:
@@ -321,16 +297,16 @@ cdef class BoundJob:
         return 0
 
     cdef int run(self) except -1 nogil:
-        cdef OrtStatus* status
         self.runner.enter()
         try:
-            if try_shortcut(self.runner.model, &self.job):
+            if run_direct_spans(self.runner.model, self.job.inputs, self.job.outputs):
                 return 0
             if self.bound_session != self.runner.model.handle or self.binding_in_use.exchange(1):
                 return run_executor(self.runner.model, &self.job)
-            status = execute_bound(self.bound_session, self.binding)
-            self.binding_in_use.store(0, memory_order_release)
-            return check(status)
+            try:
+                return execute_bound(self.bound_session, self.binding)
+            finally:
+                self.binding_in_use.store(0, memory_order_release)
         finally:
             self.runner.leave()
 
@@ -358,7 +334,7 @@ cdef BoundJob bind_spans(
     if not (job.has_repeats or job.has_undeclared or model.options.offloads):
         bound.make_binding(model.handle)
     bound.runner, bound.owner, bound.inputs, bound.outputs = runner, owner, (), ()
-    bound.brief = model.shortcut.run != NULL and inputs.rank == 2 and inputs.shape[0] == 1
+    bound.brief = is_brief(model, inputs)
     return bound
 
 
@@ -398,7 +374,8 @@ cdef list arrange_outputs(Model model, object outputs):
 cdef BoundJob bind_arrays(Runner runner, object inputs, object outputs):
     cdef Model model = runner.current()
     cdef vector[Span] sources, targets
-    input_arrays = add_spans(sources, model.inputs, arrange(model, inputs), False)
+    cdef Origin origin
+    input_arrays = add_spans(sources, model.inputs, arrange(model, inputs, &origin), False)
     if outputs is None:
         outputs = runner.run(inputs, None, None, False)
     output_arrays = add_spans(targets, model.outputs, arrange_outputs(model, outputs), True)

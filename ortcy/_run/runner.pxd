@@ -2,13 +2,7 @@ cimport cython
 from libcpp.atomic cimport atomic
 
 from ortcy._load.model cimport Model
-from ortcy.capi cimport OrtRunOptions, OrtStatus
-
-
-@cython.final
-cdef class Control:
-    cdef OrtRunOptions* handle
-    cdef object reason
+from ortcy._runtime.execute cimport Control
 
 
 @cython.final

@@ -2,19 +2,20 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE, PyList_New, PyList_SET_ITEM
-from cpython.ref cimport Py_INCREF, PyObject
-from libc.stdint cimport int64_t
+from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
+from cpython.ref cimport PyObject
 from libc.stdlib cimport calloc, free
 
-from ortcy._values.arrays cimport (
-    Layout, Owner, copy_of, from_array, item_size, new_array, own, read_layout, to_python, view_of,
-)
-from ortcy._load.create cimport OrtcyShortcut
+from ortcy._run.convert cimport build, convert_all
+from ortcy._run.direct cimport run_direct
+from ortcy._run.feeds cimport arrange
+from ortcy._runtime.api cimport ort
 from ortcy._runtime.execute cimport execute
-from ortcy._run.feeds cimport arrange, build, convert, is_ready
-from ortcy._load.model cimport Port, takes_shortcut
-from ortcy._runtime.api cimport check, error_from, load, ort
+from ortcy._values.arrays cimport (
+    Layout, Owner, copy_of, from_array, item_size, own, read_layout, to_python, view_of,
+)
+from ortcy._values.shapes cimport Origin
+from ortcy._values.side cimport Port
 from ortcy._values.stage cimport Stage
 from ortcy._values.value cimport adopt
 from ortcy._values.zipmap cimport Zipper
@@ -33,7 +34,7 @@ cdef enum:
     # `state` is the number of runs times IN_USE, plus CLOSED.
     CLOSED = 1
     IN_USE = 2
-    # Smaller outputs are copied: that is quicker, and a view keeps the whole arena from the system.
+    # Smaller outputs are copied: that is quicker, and a view keeps the arena from being freed.
     SMALLEST_VIEW = 32768
     LOCAL_SLOTS = 32
 
@@ -42,7 +43,10 @@ cdef object reopening = threading.Lock()
 
 
 def _after_fork():
-    """A thread that the child lacks may hold one of a session's locks, or be waited for."""
+    """Marks for reloading each session that could hang in the child.
+
+    One that was running may hold a lock, and the parallel mode waits for threads that are gone.
+    """
     global reopening
     cdef Runner runner
     reopening = threading.Lock()
@@ -53,24 +57,6 @@ def _after_fork():
 
 
 os.register_at_fork(after_in_child=_after_fork)
-
-
-@cython.final
-cdef class Control:
-    """Stops one run from another thread."""
-
-    def __cinit__(self):
-        load()
-        check(ort.CreateRunOptions(&self.handle))
-
-    def __dealloc__(self):
-        if self.handle != NULL:
-            ort.ReleaseRunOptions(self.handle)
-
-    def stop(self, reason):
-        """Makes the run raise `reason` before its next node."""
-        self.reason = reason
-        check(ort.RunOptionsSetTerminate(self.handle))
 
 
 # The arguments of one Run.
@@ -84,50 +70,6 @@ cdef struct RunArguments:
     const Port** output_ports
     void** buffers  # those of the inputs, then of the outputs that are views
     size_t buffer_count
-
-
-cdef inline list zip_rows(Model model, size_t position, void* scores, size_t count, size_t width):
-    return (<Zipper>model.zippers[position]).zip(<const float*>scores, count, width)
-
-
-cdef list run_shortcut(Model model, cnp.ndarray matrix):
-    """All the outputs, or None if the executor has to run."""
-    cdef const OrtcyShortcut* shortcut = &model.shortcut
-    cdef const int64_t* given = <const int64_t*>cnp.PyArray_DIMS(matrix)
-    if not takes_shortcut(shortcut, cnp.PyArray_NDIM(matrix), given):
-        return None
-    cdef size_t rows = given[0], columns = given[1], position, width
-    cdef const void* data = cnp.PyArray_DATA(matrix)
-    cdef (void*)[2] targets
-    cdef cnp.ndarray first = shortcut_output(shortcut, 0, rows), second = None
-    targets[0] = cnp.PyArray_DATA(first)
-    if shortcut.output_count == 2:
-        second = shortcut_output(shortcut, 1, rows)
-        targets[1] = cnp.PyArray_DATA(second)
-    cdef int failed
-    if rows == 1:  # over sooner than the GIL could change hands
-        failed = shortcut.run(shortcut.kernel, data, rows, columns, targets)
-    else:
-        with nogil:
-            failed = shortcut.run(shortcut.kernel, data, rows, columns, targets)
-    if failed:
-        return None
-    cdef const Port* port
-    cdef list results = PyList_New(model.outputs.ports.size())
-    for position in range(model.outputs.ports.size()):
-        port = &model.outputs.ports[position]
-        result = <object>second if port.slot else <object>first
-        if port.zipped:
-            width = shortcut.output_columns[port.slot] or rows
-            result = zip_rows(model, position, targets[port.slot], cnp.PyArray_SIZE(result), width)
-        Py_INCREF(result)
-        PyList_SET_ITEM(results, position, result)
-    return results
-
-
-cdef inline cnp.ndarray shortcut_output(const OrtcyShortcut* shortcut, size_t slot, size_t rows):
-    cdef int64_t[2] shape = [rows, shortcut.output_columns[slot]]
-    return new_array(shortcut.output_types[slot], 2 if shape[1] else 1, shape)
 
 
 @cython.boundscheck(False)
@@ -179,7 +121,7 @@ cdef void release(RunArguments* call, list values) noexcept:
 
 
 cdef bint claim_buffer(RunArguments* call, void* data) noexcept:
-    """False if an input or an earlier output is this very memory."""
+    """Notes that an output views `data`. False if an input or an earlier output lies there."""
     cdef size_t index
     for index in range(call.buffer_count):
         if call.buffers[index] == data:
@@ -205,9 +147,8 @@ cdef object output_object(RunArguments* call, Model model, size_t index):
     if port.zipped:
         if not 1 <= layout.rank <= 2:
             raise OrtError(f"the ZipMap of output {port.name.decode()!r} needs 1 or 2 dimensions")
-        return zip_rows(
-            model, port - model.outputs.ports.data(), layout.data, layout.size,
-            layout.shape[layout.rank - 1]
+        return (<Zipper>model.zippers[port - model.outputs.ports.data()]).zip(
+            <const float*>layout.data, layout.size, layout.shape[layout.rank - 1]
         )
     if layout.size * item_size(layout.element) >= SMALLEST_VIEW and claim_buffer(call, layout.data):
         return view_of(take(call, index, None), &layout)
@@ -254,23 +195,14 @@ cdef list run_executor(Model model, list values, list wanted, Control control, b
         call.output_names[index] = call.output_ports[index].name
         call.outputs[index] = NULL
 
-    cdef OrtRunOptions* options = NULL
-    cdef OrtStatus* status
     cdef list results
-    if control is not None:
-        options = control.handle
     try:
         add_inputs(&call, model, values)
         with nogil:
-            status = execute(
-                model.handle, options, call.input_names, call.inputs, call.input_count,
+            execute(
+                model.handle, control, call.input_names, call.inputs, call.input_count,
                 call.output_names, outputs, call.outputs
             )
-        if status != NULL:
-            if control is None or control.reason is None:
-                raise error_from(status)
-            error_from(status)
-            raise control.reason
         if as_values:
             return [output_value(&call, model, index, values) for index in range(outputs)]
         results = [None] * <Py_ssize_t>outputs
@@ -289,40 +221,14 @@ cdef list find_outputs(Model model, object names):
     return [model.outputs.find(name, "output") for name in names] or None
 
 
-cdef inline object sole_matrix(Model model, object inputs):
-    """The array in the usual ways to pass a model's only input, or else None."""
-    if type(inputs) is list:
-        inputs = <object>PyList_GET_ITEM(inputs, 0) if PyList_GET_SIZE(inputs) == 1 else None
-    elif type(inputs) is dict:
-        inputs = (<dict>inputs).get(model.inputs.names[0]) if len(<dict>inputs) == 1 else None
-    return inputs if is_ready(model.inputs.ports.data(), inputs) else None
-
-
-@cython.boundscheck(False)
-@cython.wraparound(False)
 cdef list run_model(Model model, object inputs, object names, Control control, bint as_values):
     cdef list results, wanted = None if names is None else find_outputs(model, names)
-    cdef bint direct = model.shortcut.run != NULL and control is None and not as_values
-    if direct and wanted is None and (matrix := sole_matrix(model, inputs)) is not None:
-        results = run_shortcut(model, <cnp.ndarray>matrix)
-        if results is not None:
-            return results
-        direct = False
-
-    cdef list values = arrange(model, inputs)
-    cdef Py_ssize_t position
-    cdef const Port* port
-    for position in range(len(values)):
-        port = &model.inputs.ports[position]
-        value = values[position]
-        if not is_ready(port, value) and not (value is None and port.optional):
-            values[position] = convert(model.inputs, position, value)
-
-    if direct and (wanted is None or len(wanted) == 1 or len(wanted) == len(set(wanted))):
-        results = run_shortcut(model, <cnp.ndarray>values[0])
-        if results is not None:
-            return results if wanted is None else [results[position] for position in wanted]
-    if not as_values:  # which may point into their inputs
+    if not as_values and (results := run_direct(model, inputs, wanted, control)) is not None:
+        return results
+    cdef Origin origin
+    cdef list values = arrange(model, inputs, &origin)
+    convert_all(model.inputs, values, origin)
+    if not as_values:  # an OrtValue may point into its input, which a Stage would overwrite
         stage_inputs(model, values)
     return run_executor(model, values, wanted, control, as_values)
 

@@ -15,17 +15,8 @@ from ortcy._runtime.locate import INSTALL, find_library
 from ortcy.errors import OrtError, RuntimeUnavailable
 
 
-cdef extern from *:
-    """
-    // Registered as an operator library, this module learns the runtime that registers it.
-    static const OrtApiBase* ortcy_registrar = nullptr;
-    extern "C" __attribute__((visibility("default")))
-    OrtStatus* RegisterCustomOps(OrtSessionOptions*, const OrtApiBase* base) {
-      ortcy_registrar = base;
-      return nullptr;
-    }
-    """
-    const OrtApiBase* ortcy_registrar
+cdef extern from "registrar.hpp" namespace "ortcy":
+    const OrtApiBase* registrar
 
 cdef extern from "later_api.hpp" namespace "ortcy":
     PeekShape find_peek_shape(const OrtApiBase* base)
@@ -55,7 +46,7 @@ cdef const OrtApiBase* find_base(found) except NULL:
     if found.shared:
         import onnxruntime
         onnxruntime.SessionOptions().register_custom_ops_library(__file__)
-        return ortcy_registrar
+        return registrar
     advice = f"name a libonnxruntime in ORTCY_RUNTIME, or unset it and run {INSTALL}"
     cdef void* entry = dlsym(open_library(found.path, RuntimeUnavailable, advice), "OrtGetApiBase")
     if entry == NULL:

@@ -1,14 +1,28 @@
-from ortcy.capi cimport OrtIoBinding, OrtRunOptions, OrtSession, OrtStatus, OrtValue
+from libcpp cimport bool
+from libcpp.atomic cimport atomic
+
+from ortcy._runtime.bundle cimport DirectCall
+from ortcy.capi cimport OrtIoBinding, OrtRunOptions, OrtSession, OrtValue
+
+
+cdef class Control:
+    cdef OrtRunOptions* handle
+    cdef atomic[bool] stopped
+    cdef object reason  # what the run raises, once it is stopped
+
+    cpdef stop(self, reason)
 
 
 # These enclose a call that is made without the GIL, and that the process must not exit under.
 cdef void begin_call() noexcept nogil
 cdef void end_call() noexcept nogil
 
-# The C API's Run and RunWithBinding, so enclosed.
-cdef OrtStatus* execute(
-    OrtSession* session, const OrtRunOptions* options, const char* const* input_names,
+# The C API's Run and RunWithBinding, and a direct call on this thread. The bundled kernels stop
+# between blocks if `control`, which may be None, is stopped, or if a signal's handler raises.
+cdef int execute(
+    OrtSession* session, Control control, const char* const* input_names,
     const OrtValue* const* inputs, size_t input_count, const char* const* output_names,
     size_t output_count, OrtValue** outputs
-) noexcept nogil
-cdef OrtStatus* execute_bound(OrtSession* session, const OrtIoBinding* binding) noexcept nogil
+) except -1 nogil
+cdef int execute_bound(OrtSession* session, const OrtIoBinding* binding) except -1 nogil
+cdef int execute_direct(DirectCall* call, Control control) except -1 nogil

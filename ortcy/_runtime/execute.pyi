@@ -1,1 +1,2 @@
-"""Has only a C interface."""
+class Control:
+    def stop(self, reason: BaseException) -> None: ...

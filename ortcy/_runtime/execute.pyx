@@ -1,81 +1,146 @@
-"""Keeps `exit` from destroying the runtime's globals while a daemon thread is still inside it."""
+"""Calls the runtime without the GIL, in a way that a Control or Ctrl-C can stop."""
 
-from ortcy._runtime.api cimport default_run_options, ort
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
+
+from ortcy._runtime.api cimport check, default_run_options, error_from, load, ort
+from ortcy._runtime.bundle cimport Watch, library
+from ortcy.capi cimport OrtStatus
 
 import os
+import threading
 
 
-cdef extern from * nogil:
-    """
-    #include <unistd.h>
-    #include <atomic>
-    #include <cstdio>
-    #include <cstdlib>
+cdef extern from "exit_guard.hpp" namespace "ortcy::exit_guard" nogil:
+    void guard_begin "ortcy::exit_guard::begin_call"()
+    void guard_end "ortcy::exit_guard::end_call"()
+    void forget_calls()
+    void before_exit()
 
-    static std::atomic<long> ortcy_calls{0};
-    static std::atomic<bool> ortcy_exiting{false};
-    static thread_local bool ortcy_this_thread_exits = false;
-
-    static void ortcy_end_call() { --ortcy_calls; }
-
-    static void ortcy_begin_call() {
-      ++ortcy_calls;
-      if (!ortcy_exiting || ortcy_this_thread_exits) return;
-      // A compiled loop needs no GIL, so nothing else would stop it.
-      ortcy_end_call();
-      for (;;) pause();
-    }
-
-    // Runs once Python has finalized, and so has flushed its own files.
-    static void ortcy_guard_exit() {
-      ortcy_exiting = ortcy_this_thread_exits = true;
-      for (int waited_ms = 0; ortcy_calls > 0 && waited_ms < 200; ++waited_ms) usleep(1000);
-    #ifdef __GLIBC__
-      // Handlers run last to first, so this one precedes the destructors.
-      on_exit([](int status, void*) {
-        if (ortcy_calls <= 0) return;
-        fcloseall();  // flushes as `exit` does; `fflush` would wait for a thread that reads stdin
-        _exit(status);
-      }, nullptr);
-    #endif
-    }
-    """
-    void ortcy_begin_call()
-    void ortcy_end_call()
-    void set_calls "ortcy_calls.store"(long count)
-    void ortcy_guard_exit()
+cdef extern from "Python.h":
+    unsigned long PyThread_get_thread_ident() nogil
     int Py_AtExit(void (*handler)() noexcept nogil)
+
+cdef struct RunWatch:
+    Watch watch  # first, so that its address is that of the whole
+    Watch** slot
+    Watch* outer  # that of a run whose operator started this one
+    PyObject* control
+    PyObject* interruption  # what a kernel was stopped for; an owned reference
+
+# The only thread on which Python runs signal handlers.
+cdef unsigned long main_thread = threading.main_thread().ident
+
+
+cdef class Control:
+    """Stops one run from another thread."""
+
+    def __cinit__(self):
+        load()
+        check(ort.CreateRunOptions(&self.handle))
+
+    def __dealloc__(self):
+        if self.handle != NULL:
+            ort.ReleaseRunOptions(self.handle)
+
+    cpdef stop(self, reason):
+        """Makes the run raise `reason` before its next node, or its kernel's next blocks."""
+        self.reason = reason
+        self.stopped.store(True)
+        check(ort.RunOptionsSetTerminate(self.handle))
 
 
 cdef void begin_call() noexcept nogil:
-    ortcy_begin_call()
+    guard_begin()
 
 
 cdef void end_call() noexcept nogil:
-    ortcy_end_call()
+    guard_end()
 
 
-cdef OrtStatus* execute(
-    OrtSession* session, const OrtRunOptions* options, const char* const* input_names,
+cdef inline bint is_stopped(Control control) noexcept nogil:
+    return control is not None and control.stopped.load()
+
+
+cdef void note_interruption(RunWatch* run) noexcept with gil:
+    try:
+        if is_stopped(<Control>run.control):
+            raise (<Control>run.control).reason
+        PyErr_CheckSignals()
+    except BaseException as error:
+        Py_INCREF(error)
+        run.interruption = <PyObject*>error
+
+
+cdef bool should_stop(Watch* watch) noexcept nogil:
+    cdef RunWatch* run = <RunWatch*>watch
+    cdef bint hears_signals = PyThread_get_thread_ident() == main_thread
+    if run.interruption == NULL and (hears_signals or is_stopped(<Control>run.control)):
+        note_interruption(run)
+    return run.interruption != NULL
+
+
+cdef inline void start_watch(RunWatch* run, Control control) noexcept nogil:
+    run.watch.should_stop, run.watch.due = should_stop, 0
+    run.control = <PyObject*>control
+    run.interruption = NULL
+    run.slot = library.watch_slot()
+    run.outer = run.slot[0]
+    run.slot[0] = &run.watch
+
+
+cdef int raise_failure(RunWatch* run, OrtStatus* status) except -1 with gil:
+    error = None if status == NULL else error_from(status)
+    if run.interruption != NULL:
+        error = <object>run.interruption
+        Py_DECREF(error)
+    elif is_stopped(<Control>run.control):
+        error = (<Control>run.control).reason
+    raise error
+
+
+cdef inline int end_watch(RunWatch* run, OrtStatus* status) except -1 nogil:
+    run.slot[0] = run.outer
+    return 0 if status == NULL and run.interruption == NULL else raise_failure(run, status)
+
+
+cdef int execute(
+    OrtSession* session, Control control, const char* const* input_names,
     const OrtValue* const* inputs, size_t input_count, const char* const* output_names,
     size_t output_count, OrtValue** outputs
-) noexcept nogil:
-    if options == NULL:
-        options = default_run_options
-    begin_call()
+) except -1 nogil:
+    cdef const OrtRunOptions* options = default_run_options if control is None else control.handle
+    cdef RunWatch run
+    start_watch(&run, control)
+    guard_begin()
     cdef OrtStatus* status = ort.Run(
         session, options, input_names, inputs, input_count, output_names, output_count, outputs
     )
-    end_call()
-    return status
+    guard_end()
+    return end_watch(&run, status)
 
 
-cdef OrtStatus* execute_bound(OrtSession* session, const OrtIoBinding* binding) noexcept nogil:
-    begin_call()
+cdef int execute_bound(OrtSession* session, const OrtIoBinding* binding) except -1 nogil:
+    cdef RunWatch run
+    start_watch(&run, None)
+    guard_begin()
     cdef OrtStatus* status = ort.RunWithBinding(session, default_run_options, binding)
-    end_call()
-    return status
+    guard_end()
+    return end_watch(&run, status)
 
 
-Py_AtExit(ortcy_guard_exit)
-os.register_at_fork(after_in_child=lambda: set_calls(0))
+cdef int execute_direct(DirectCall* call, Control control) except -1 nogil:
+    cdef RunWatch run
+    start_watch(&run, control)
+    library.run(call[0])
+    return end_watch(&run, NULL)
+
+
+def _after_fork():
+    global main_thread
+    main_thread = PyThread_get_thread_ident()
+    forget_calls()
+
+
+Py_AtExit(before_exit)
+os.register_at_fork(after_in_child=_after_fork)

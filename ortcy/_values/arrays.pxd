@@ -7,8 +7,13 @@ from ortcy.capi cimport OrtValue as Handle
 cdef enum:
     MAX_RANK = 32  # numpy 1's limit
     FLOAT = 1
+    INT32 = 6
+    INT64 = 7
     STRING = 8
     BOOL = 9
+    FLOAT16 = 10
+    DOUBLE = 11
+    BFLOAT16 = 16
     FIRST_PACKED = 21
 
 cdef struct Layout:

@@ -10,6 +10,8 @@ import numpy as np
 from ortcy._dtypes import Array
 from ortcy.errors import InputError
 
+_BEYOND_NUMPY = {"Int128", "UInt128"}  # polars panics when asked for an array of these
+
 
 @cache
 def library_of(kind: type) -> str:
@@ -31,7 +33,9 @@ def _pandas_names(index: Any) -> list[Any]:
 
 
 class Frame:
-    """A table. A matrix of numbers refuses categories: models differ on codes or values."""
+    """The few things that ortcy asks of a table, whichever library made it."""
+
+    library = ""
 
     def __init__(self, table: Any) -> None:
         self.table = table
@@ -40,6 +44,10 @@ class Frame:
         raise NotImplementedError
 
     def column(self, index: int) -> Any:
+        raise NotImplementedError
+
+    def select(self, places: list[int]) -> "Frame":
+        """Those columns alone. Needed only where the table is read as Arrow."""
         raise NotImplementedError
 
     def is_categorical(self, column: Any) -> bool:
@@ -53,15 +61,9 @@ class Frame:
         return None
 
 
-class Column:
-    """Marks the values of a frame's column, which are never read as one row."""
-
-    def __init__(self, values: Any) -> None:
-        self.values = values
-
-
 class _Pandas(Frame):
-    # An Index never changes, and reading one costs more than a small prediction.
+    library = "pandas"
+    # The last Index and its names. An Index never changes, and is slower to read than a small run.
     _last_names: tuple[object, list[Any]] = (None, [])
 
     def names(self) -> list[Any]:
@@ -94,34 +96,42 @@ class _Pandas(Frame):
 
 
 class _Polars(Frame):
+    library = "polars"
+
     def names(self) -> list[Any]:
         return list(self.table.columns)
 
     def column(self, index: int) -> Any:
         return self.table.to_series(index)
 
+    def select(self, places: list[int]) -> Frame:
+        return _Polars(self.table[:, places])
+
     def is_categorical(self, column: Any) -> bool:
         return type(column.dtype).__name__ in ("Categorical", "Enum")
 
     def plain_matrix(self, rounds: bool) -> Array | None:
         kinds = {kind.__name__ for kind in set(map(type, self.table.dtypes))}
-        plain = (
-            rounds and kinds and all(kind.startswith(("Float", "Int", "UInt")) for kind in kinds)
-        )
-        if not plain:
+        numeric = all(kind.startswith(("Float", "Int", "UInt")) for kind in kinds)
+        if not (rounds and kinds and numeric) or kinds & _BEYOND_NUMPY:
             return None
-        # to_numpy has a fixed cost of several small predictions.
+        # For one row, to_numpy's fixed cost is several times that of a small run.
         return (
             np.array([self.table.row(0)], float) if len(self.table) == 1 else self.table.to_numpy()
         )
 
 
 class _Arrow(Frame):
+    library = "pyarrow"
+
     def names(self) -> list[Any]:
         return list(self.table.schema.names)
 
     def column(self, index: int) -> Any:
         return self.table.column(index)
+
+    def select(self, places: list[int]) -> Frame:
+        return _Arrow(self.table.select(places))
 
     def is_categorical(self, column: Any) -> bool:
         return hasattr(column.type, "index_type")
@@ -143,6 +153,8 @@ def as_frame(value: object) -> Frame | None:
 def column_array(column: Any, library: str) -> Array:
     """One column. A null becomes None or NaN, and integers beside it stay exact."""
     if library == "polars":
+        if type(column.dtype).__name__ in _BEYOND_NUMPY:
+            raise ValueError(f"numpy has no type for {column.dtype}; cast it to 64 bits first")
         if column.null_count() and column.dtype.is_integer():
             return np.array(column.to_list(), object)
         array = column.to_numpy()
@@ -163,9 +175,11 @@ def _exported_name(column: object) -> str:
     return "_" + name if name[:1].isdigit() else name
 
 
-def match_columns(frame: Frame, required: Sequence[str], wanted: Sequence[str]) -> list[Any]:
-    """The columns named in `wanted`, or None for each that is absent and not `required`."""
-    names = frame.names()
+def match_columns(
+    given: list[Any], required: Sequence[str], wanted: Sequence[str]
+) -> list[int | None]:
+    """The place in `given` of each name in `wanted`; None if it is absent and not `required`."""
+    names = given
     positions = {name: position for position, name in enumerate(names)}
     if any(name not in positions for name in required):
         names = [name if name in wanted else _exported_name(name) for name in names]
@@ -173,8 +187,8 @@ def match_columns(frame: Frame, required: Sequence[str], wanted: Sequence[str]) 
         if missing := [name for name in required if name not in positions]:
             raise InputError(
                 f"the frame lacks the columns {missing}, which are inputs of the model; "
-                f"it has {frame.names()!r:.500}"
+                f"it has {given!r:.500}"
             )
     if len(positions) < len(names) and (repeated := [n for n in wanted if names.count(n) > 1]):
         raise InputError(f"the frame has several columns for each of the inputs {repeated}")
-    return [frame.column(positions[name]) if name in positions else None for name in wanted]
+    return [positions.get(name) for name in wanted]

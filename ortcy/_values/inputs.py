@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import STRING, Array, code_of, dtype_of
-from ortcy._load.source import serialize
 from ortcy._values import dlpack
 from ortcy._values.casts import cast
-from ortcy._values.frames import Column, Frame, as_frame, column_array, is_plain, library_of
-from ortcy.errors import InputError
-from ortcy.metadata import Dimension, _ValueType
+from ortcy._values.faults import input_error
+from ortcy._values.frames import Frame, as_frame, column_array, is_plain, library_of
+from ortcy._values.shapes import shaped
+from ortcy._values.sparse import checked_rows
+from ortcy.metadata import _ValueType
 
 
 def describe(value: object) -> str:
@@ -25,7 +26,8 @@ def describe(value: object) -> str:
     return type(value).__name__ + (f" {list(shape)}" if isinstance(shape, tuple) else "")
 
 
-def _typed(array: Array, element: int) -> Array:
+def typed(array: Array, element: int) -> Array:
+    """`array` in the dtype of `element`."""
     if element != STRING:
         return cast(array, dtype_of(element))
     if array.size and array.dtype.kind not in "OSUT":
@@ -35,7 +37,7 @@ def _typed(array: Array, element: int) -> Array:
     return array.astype(object, copy=False)
 
 
-def _unnested(column: Array, element: int) -> Array:
+def unnested(column: Array, element: int) -> Array:
     """A column whose cells are lists gets an axis for them."""
     if column.ndim == 1 and column.size and type(column[0]) in (list, np.ndarray):
         return _from_nested(column.tolist(), element)
@@ -45,8 +47,9 @@ def _unnested(column: Array, element: int) -> Array:
 def _column(frame: Frame, index: int, element: int) -> Array:
     column = frame.column(index)
     if type(column) is np.ndarray:
-        return _unnested(column, element) if column.dtype.kind == "O" else column
+        return unnested(column, element) if column.dtype.kind == "O" else column
     if element != STRING and frame.is_categorical(column):
+        # Some models were trained on the codes, and others on the values.
         raise ValueError("it is categorical; pass the codes or values used in training")
     return to_array(column, element)
 
@@ -66,7 +69,7 @@ def _matrix(frame: Frame, element: int) -> Array:
                 if len(names) == 1:
                     return column
                 raise ValueError("it holds several values a row")
-            columns[index] = column if rounds and is_plain(column) else _typed(column, element)
+            columns[index] = column if rounds and is_plain(column) else typed(column, element)
         except ValueError as error:
             raise ValueError(f"in column {name!r}, {error}") from None
     return columns.T
@@ -99,17 +102,14 @@ def to_array(value: Any, element: int) -> Array:
         if type(value).__name__ == "LazyFrame":
             raise ValueError("it holds no data yet; call its collect()")
         if library == "pandas" or hasattr(value, "null_count"):
-            return _unnested(column_array(value, library), element)
-    if type(value) is Column:
-        array = _unnested(to_array(value.values, element), element)
-        return array[:, None] if array.ndim == 1 else array
+            return unnested(column_array(value, library), element)
     if isinstance(value, np.ndarray | np.generic):
         mask = getattr(value, "mask", False)
         if np.any(mask):
             return np.where(mask, np.array(None), np.asarray(value).astype(object))
         return np.asarray(value)
     if library == "scipy":
-        return np.asarray(value.toarray())
+        return np.asarray((checked_rows(value) if value.ndim == 2 else value).toarray())
     if library == "onnxruntime":
         return np.asarray(value.numpy())
     if hasattr(value, "__dlpack__"):
@@ -117,34 +117,9 @@ def to_array(value: Any, element: int) -> Array:
     return _from_nested(value, element)
 
 
-def _fits(shape: tuple[int, ...], declared: tuple[Dimension, ...]) -> bool:
-    return len(shape) == len(declared) and all(
-        size == wanted or not isinstance(wanted, int)
-        for size, wanted in zip(shape, declared, strict=True)
-    )
-
-
-def _shaped(array: Array, declared: tuple[Dimension, ...]) -> Array:
-    if not declared or _fits(array.shape, declared):
-        return array
-    readings: set[tuple[int, ...]] = set()
-    if array.ndim == 0:
-        readings = {(1,) * len(declared)}
-    elif array.ndim == 1:
-        readings = {(1, array.size), (array.size, 1)}
-    elif array.ndim == 2 and 1 in array.shape:
-        readings = {(array.size,)}
-    fitting = [shape for shape in readings if _fits(shape, declared)]
-    if len(fitting) > 1:
-        raise ValueError("it could be one row or one column; reshape it to say which")
-    if not fitting:
-        raise ValueError(f"its shape is {list(array.shape)}")
-    return array.reshape(fitting[0])
-
-
 def conform(array: Array, declared: _ValueType) -> Array:
     """`array` in the declared dtype and shape, in any layout."""
-    return _shaped(_typed(array, declared.element), declared.dimensions)
+    return shaped(typed(array, declared.element), declared.dimensions)
 
 
 def view_to_bind(value: Any, name: str, output: bool) -> Array:
@@ -161,17 +136,6 @@ def view_to_bind(value: Any, name: str, output: bool) -> Array:
             raise ValueError("it must be C-contiguous, aligned and in native byte order")
         if output and not array.flags.writeable:
             raise ValueError("it is read-only")
-    except ValueError as error:
-        raise InputError(f"{subject}: {error}") from None
+    except BaseException as error:
+        raise input_error(subject, error)  # noqa: B904
     return array
-
-
-def empty_sequence_model(element: int) -> bytes:
-    """A model whose output "s" is an empty sequence, which the C API cannot build."""
-    from onnx import helper
-
-    node = helper.make_node("SequenceEmpty", [], ["s"], dtype=element)
-    output = helper.make_tensor_sequence_value_info("s", element, None)
-    graph = helper.make_graph([node], "empty", [], [output])
-    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 16)])
-    return serialize(model)

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from ortcy._values.arrays cimport Owner
 
 
-# Stands in for one input of a model while that input is small and keeps its shape.
+# A value of the runtime that is reused for one input, as long as that is small and keeps its shape.
 @cython.final
 cdef class Stage:
     cdef Owner owner  # None, or a value over an array of its own

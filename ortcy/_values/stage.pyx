@@ -24,7 +24,7 @@ cdef class Stage:
         if not 0 < size <= MOST_BYTES:
             return array
         if self.owner is None or not cnp.PyArray_SAMESHAPE(array, <cnp.ndarray>self.owner.borrowed):
-            if not repeated:
+            if not repeated:  # with sizes that vary, a new value would be made for each run
                 return array
             copy = cnp.PyArray_NewCopy(array, cnp.NPY_CORDER)
             self.owner = own(from_array(copy, element), copy)

@@ -11,8 +11,9 @@ from ortcy.capi cimport OrtTypeInfo
 
 import numpy as np
 
-from ortcy._values import dlpack
 from ortcy._dtypes import code_of, dtype_of
+from ortcy._values import dlpack
+from ortcy._values.faults import input_error
 from ortcy.errors import InputError
 
 
@@ -60,31 +61,32 @@ cdef class OrtValue:
             if element != STRING:
                 array = plain(array)
             self.owner = own(from_array(array, element), array)
-        except ValueError as error:
-            raise InputError(f"cannot make an OrtValue of this {type(data).__name__}: {error}")
+        except BaseException as error:
+            raise input_error(f"cannot make an OrtValue of this {type(data).__name__}", error)
         if item_size(element):
             self.array = array.view()
 
     @staticmethod
     def ortvalue_from_numpy(numpy_obj, device_type="cpu", device_id=0):
-        """onnxruntime's name for `OrtValue(numpy_obj)`."""
+        """An OrtValue over a numpy array, by onnxruntime's name. The device must be the CPU."""
         if device_type != "cpu":
             raise InputError(f"an OrtValue is in main memory; pass 'cpu', not {device_type!r}")
         return OrtValue(numpy_obj)
 
     @staticmethod
     def from_dlpack(data):
-        """onnxruntime's name for `OrtValue(data)`."""
+        """An OrtValue over a DLPack tensor in main memory, such as PyTorch's."""
         return OrtValue(data)
 
     def has_value(self):
-        """False for an empty optional."""
+        """Whether it holds anything: False for an optional output that has no value."""
         cdef int present = 0
         if self.owner is not None and self.owner.handle != NULL:
             check(ort.HasValue(self.owner.handle, &present))
         return present != 0
 
     def is_tensor(self):
+        """Whether it is a tensor, and not a sequence, a map or an empty optional."""
         cdef int tensor = 0
         if self.has_value():
             check(ort.IsTensor(self.owner.handle, &tensor))
@@ -99,6 +101,7 @@ cdef class OrtValue:
         return str(take_type(info))
 
     def shape(self):
+        """A tensor's sizes, as a list. Raises TypeError for any other value."""
         cdef Layout layout
         read_tensor(self, &layout)
         return [layout.shape[axis] for axis in range(layout.rank)]
@@ -111,12 +114,13 @@ cdef class OrtValue:
         return dtype_of(layout.element)
 
     def data_ptr(self):
+        """The address of a tensor's first element, valid as long as this value."""
         cdef Layout layout
         read_tensor(self, &layout)
         return <size_t>layout.data
 
     def numpy(self):
-        """A view of a tensor, which keeps it alive. Strings and packed types are copied."""
+        """A tensor as an array that shares its memory. Strings and packed types are copied."""
         cdef Layout layout
         if self.array is not None:
             return self.array.view()

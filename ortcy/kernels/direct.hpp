@@ -23,6 +23,8 @@ class RowKernel {
     std::vector<int64_t> shape;       // -1 stands for the rows, and only 1s come before it
     size_t width;                     // elements for each row
     std::vector<std::string> labels;  // a string output is written as int64 indices of these
+
+    size_t row_bytes() const { return width * (Storage(type) == Storage::Float ? 4 : 8); }
   };
 
   virtual ~RowKernel() = default;
@@ -39,6 +41,7 @@ class RowKernel {
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   size_t block_rows = 0;
+  bool vector_is_one_row = false;  // otherwise an input of rank 1 is one column
 };
 
 // For a kernel's constructor: hands it to the session that is loading on this thread, if any.

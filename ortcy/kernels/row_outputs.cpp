@@ -3,46 +3,69 @@
 #include <algorithm>
 
 #include "common/chunks.hpp"
+#include "common/scratch.hpp"
+#include "direct/call.hpp"
 
 namespace ortcy {
+namespace {
 
-void offer(const RowKernel&) {}
+struct Destination {
+  OrtValue* value;
+  char* data;  // null for strings
+};
+
+void write_labels(const OrtApi& api, const RowKernel::Output& output, const int64_t* indices,
+                  size_t first, size_t count, OrtValue* value) {
+  for (size_t k = 0; k < count * output.width; ++k) {
+    const std::string& label = output.labels[size_t(indices[k])];
+    char* buffer = nullptr;
+    check(api, api.GetResizedStringTensorElementBuffer(value, first * output.width + k,
+                                                       label.size(), &buffer));
+    label.copy(buffer, label.size());
+  }
+}
+
+}  // namespace
 
 void answer_rows(const RowKernel& kernel, const Context& context, size_t rows,
                  const BlockTask& task) {
+  if (rows == 0) direct::run_deferred(context);
   const OrtApi& api = context.api();
-  std::vector<OrtValue*> values;
-  for (const RowKernel::Output& output : kernel.outputs) {
-    Shape shape = output.shape;
+  const size_t outputs = kernel.outputs.size();
+  std::vector<Destination> destinations(outputs);
+  size_t labels_per_row = 0;
+  Shape shape;
+  for (size_t i = 0; i < outputs; ++i) {
+    const RowKernel::Output& output = kernel.outputs[i];
+    shape = output.shape;
     std::replace(shape.begin(), shape.end(), int64_t(-1), int64_t(rows));
-    values.push_back(context.output_value(values.size(), shape));
-    if (!values.back()) fail("the node must name all of its outputs");
+    OrtValue* const value = context.output_value(i, shape);
+    if (!value && rows) fail("the node must name all of its outputs");
+    void* data = nullptr;
+    if (output.type == element_type<std::string>)
+      labels_per_row += output.width;
+    else if (value)
+      check(api, api.GetTensorMutableData(value, &data));
+    destinations[i] = {value, static_cast<char*>(data)};
   }
   for_chunks(context, rows, kernel.block_rows, [&](size_t first, size_t count) {
-    std::vector<void*> targets(values.size());
-    std::vector<std::vector<int64_t>> indices(values.size());
-    for (size_t i = 0; i < values.size(); ++i) {
+    void** const targets = thread_scratch<Destination, void*>(outputs);
+    int64_t* indices =
+        labels_per_row ? thread_scratch<Destination, int64_t>(count * labels_per_row) : nullptr;
+    for (size_t i = 0; i < outputs; ++i) {
       const RowKernel::Output& output = kernel.outputs[i];
       if (output.type == element_type<std::string>) {
-        indices[i].resize(count * output.width);
-        targets[i] = indices[i].data();
+        targets[i] = indices;
+        indices += count * output.width;
       } else {
-        const size_t size = output.type == element_type<float> ? 4 : 8;
-        check(api, api.GetTensorMutableData(values[i], &targets[i]));
-        targets[i] = static_cast<char*>(targets[i]) + first * output.width * size;
+        targets[i] = destinations[i].data + first * output.row_bytes();
       }
     }
-    task(first, count, targets.data());
-    for (size_t i = 0; i < values.size(); ++i) {
-      const RowKernel::Output& output = kernel.outputs[i];
-      for (size_t k = 0; k < indices[i].size(); ++k) {
-        const std::string& label = output.labels[size_t(indices[i][k])];
-        char* buffer = nullptr;
-        check(api, api.GetResizedStringTensorElementBuffer(values[i], first * output.width + k,
-                                                           label.size(), &buffer));
-        label.copy(buffer, label.size());
-      }
-    }
+    task(first, count, targets);
+    for (size_t i = 0; labels_per_row && i < outputs; ++i)
+      if (kernel.outputs[i].type == element_type<std::string>)
+        write_labels(api, kernel.outputs[i], static_cast<const int64_t*>(targets[i]), first, count,
+                     destinations[i].value);
   });
 }
 

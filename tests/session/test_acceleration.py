@@ -15,7 +15,7 @@ from ortcy._load.prepare import prepare
 
 def is_direct(model, **options):
     options = Options(**options)
-    return Model(prepare(model, options), options).has_shortcut
+    return Model(prepare(model, options), options).has_plan
 
 
 def with_tail(model, op_type, element, **attributes):
@@ -45,7 +45,7 @@ CASES = {
     "idle cast": (with_tail(stumps(LABELS), "Cast", TensorProto.INT64, to=TensorProto.INT64), True),
     "real cast": (with_tail(stumps(), "Cast", TensorProto.INT64, to=TensorProto.INT64), False),
     "another node": (with_tail(stumps(), "Sin", TensorProto.FLOAT), False),
-    "string labels": (stumps(["x", "y", "z"], zipmap=True), False),
+    "string labels": (stumps(["x", "y", "z"], zipmap=True), True),
 }
 
 

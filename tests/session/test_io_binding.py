@@ -78,3 +78,11 @@ def test_disabled_optimizers(tmp_path, disabled, folded):
     path = tmp_path / "optimized.onnx"
     OrtSession(model, 1, optimized_file_path=path, disabled_optimizers=disabled)
     assert ("Neg" not in [node.op_type for node in onnx.load(path).graph.node]) == folded
+
+
+def test_an_element_type_is_read_as_onnx_numbers_it():
+    """ONNX's 24 is float8e8m0, a whole byte. The C API's is uint2, which is ONNX's 25."""
+    memory, binding = np.zeros(4, np.uint8), OrtSession(add()).io_binding()
+    binding.bind_input("X", "cpu", 0, 24, [4], memory.ctypes.data)
+    with pytest.raises(InputError, match="as uint2"):
+        binding.bind_input("X", "cpu", 0, 25, [4], memory.ctypes.data)

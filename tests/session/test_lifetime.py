@@ -5,7 +5,6 @@ import copy
 import gc
 import pickle
 import queue
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -47,7 +46,7 @@ def test_close_during_a_run(looping):
     options = onnxruntime.RunOptions()
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(looping.run, [FOR_EVER], None, options)
-        while not any(thread.name == "ortcy watchdog" for thread in threading.enumerate()):
+        while not running.running():
             time.sleep(0.01)
         time.sleep(0.5)
         looping.close()

@@ -1,7 +1,10 @@
 #include "common/columns.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 #include "common/refuse.hpp"
@@ -15,24 +18,71 @@ constexpr Storage kStorage = std::is_same_v<T, float>     ? Storage::Float
                              : std::is_same_v<T, int32_t> ? Storage::Int32
                                                           : Storage::Int64;
 
+// Whether a value of type From may be out of the range of To.
 template <class From, class To>
-void convert(const Column& column, size_t first, size_t count, To* target) {
+constexpr bool kNarrows = (std::is_same_v<From, double> && std::is_same_v<To, float>) ||
+                          (std::is_same_v<From, int64_t> && std::is_same_v<To, int32_t>);
+
+// Calls `sink(row, value)` with each of `count` elements as a To.
+template <class From, class To, class Sink>
+void convert(const Column& column, size_t count, Sink sink) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     refuse("an input of integers was given floats");
   } else {
-    const char* source = column.data + ptrdiff_t(first) * column.stride;
-    bool changed = false;
-    for (size_t row = 0; row < count; ++row, source += column.stride) {
+    const char* const data = column.data;
+    const auto element = [data](size_t row, ptrdiff_t stride) {
       From value;
-      std::memcpy(&value, source, sizeof value);
-      target[row] = To(value);
-      if constexpr (sizeof(To) < sizeof(From) && std::is_integral_v<To>)
-        changed |= target[row] != value;
-      else if constexpr (sizeof(To) < sizeof(From) && std::is_floating_point_v<From>)
-        changed |= std::isinf(target[row]) & !std::isinf(value);
+      std::memcpy(&value, data + ptrdiff_t(row) * stride, sizeof value);
+      return value;
+    };
+    // An infinity is only a suspect, for it may have been one before. This test vectorizes.
+    int suspect = 0;
+    const auto loop = [&](auto stride) {
+      for (size_t row = 0; row < count; ++row) {
+        const From value = element(row, stride);
+        sink(row, To(value));
+        if constexpr (kNarrows<From, To> && std::is_integral_v<To>) suspect |= To(value) != value;
+        if constexpr (kNarrows<From, To> && !std::is_integral_v<To>)
+          suspect |= std::fabs(To(value)) > std::numeric_limits<To>::max();
+      }
+    };
+    if (column.stride == sizeof(From))
+      loop(std::integral_constant<ptrdiff_t, sizeof(From)>());
+    else
+      loop(column.stride);
+    for (size_t row = 0; suspect && row < count; ++row) {
+      const From value = element(row, column.stride);
+      if (std::is_integral_v<To> || (std::isinf(To(value)) && !std::isinf(value)))
+        refuse("a value is outside the range of the input's type");
     }
-    if (changed) refuse("a value is outside the range of the input's type");
   }
+}
+
+template <class To, class Sink>
+void convert_any(const Column& column, size_t count, Sink sink) {
+  switch (column.storage) {
+    case Storage::Float: return convert<float, To>(column, count, sink);
+    case Storage::Double: return convert<double, To>(column, count, sink);
+    case Storage::Int32: return convert<int32_t, To>(column, count, sink);
+    case Storage::Int64: return convert<int64_t, To>(column, count, sink);
+  }
+}
+
+// Whether a dense matrix is quicker to read row by row than column by column.
+bool reads_by_rows(const Matrix& matrix, size_t count) {
+  if (matrix.columns) return false;
+  return count == 1 ||
+         (matrix.width >= 8 && std::abs(matrix.column_stride) < std::abs(matrix.first.stride));
+}
+
+// The elements of one row, as if they were a column.
+Column row_of(const Matrix& matrix, size_t row) {
+  return {matrix.first.from_row(row).data, matrix.column_stride, matrix.first.storage};
+}
+
+// Whether each row's first `width` elements are followed at once by the next row's.
+bool rows_adjoin(const Matrix& matrix, size_t width) {
+  return !matrix.columns && matrix.first.stride == ptrdiff_t(width) * matrix.column_stride;
 }
 
 }  // namespace
@@ -43,11 +93,42 @@ void read_column(const Column& column, size_t first, size_t count, T* target) {
     std::memcpy(target, column.data + first * sizeof(T), count * sizeof(T));
     return;
   }
-  switch (column.storage) {
-    case Storage::Float: return convert<float>(column, first, count, target);
-    case Storage::Double: return convert<double>(column, first, count, target);
-    case Storage::Int32: return convert<int32_t>(column, first, count, target);
-    case Storage::Int64: return convert<int64_t>(column, first, count, target);
+  convert_any<T>(column.from_row(first), count,
+                 [target](size_t row, T value) { target[row] = value; });
+}
+
+template <class T>
+void read_rows(const Matrix& matrix, size_t first, size_t count, size_t width, T* target) {
+  if (rows_adjoin(matrix, width)) {
+    read_column(row_of(matrix, first), 0, count * width, target);
+  } else if (reads_by_rows(matrix, count)) {
+    for (size_t row = 0; row < count; ++row)
+      read_column(row_of(matrix, first + row), 0, width, target + row * width);
+  } else {
+    // The target's lines stay in the cache from one column to the next.
+    constexpr size_t kTileRows = 64;
+    for (size_t done = 0; done < count; done += kTileRows, target += kTileRows * width)
+      for (size_t index = 0; index < width; ++index)
+        convert_any<T>(matrix.column(index).from_row(first + done),
+                       std::min(kTileRows, count - done),
+                       [=](size_t row, T value) { target[row * width + index] = value; });
+  }
+}
+
+template <class T>
+void check_range(const Matrix& matrix, size_t first, size_t count) {
+  using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+  const auto check = [](const Column& column, size_t size) {
+    if (kNarrows<Wide, T> && column.storage == kStorage<Wide>)
+      convert<Wide, T>(column, size, [](size_t, T) {});
+  };
+  if (rows_adjoin(matrix, matrix.width)) {
+    check(row_of(matrix, first), count * matrix.width);
+  } else if (reads_by_rows(matrix, count)) {
+    for (size_t row = first; row < first + count; ++row) check(row_of(matrix, row), matrix.width);
+  } else {
+    for (size_t index = 0; index < matrix.width; ++index)
+      check(matrix.column(index).from_row(first), count);
   }
 }
 
@@ -62,8 +143,10 @@ DenseBlock<T> rows_in_place(const Matrix& matrix, size_t first) {
   return {reinterpret_cast<const T*>(column.data) + first * stride, stride};
 }
 
-#define ORTCY_INSTANTIATE(T)                                    \
-  template void read_column(const Column&, size_t, size_t, T*); \
+#define ORTCY_INSTANTIATE(T)                                          \
+  template void read_column(const Column&, size_t, size_t, T*);       \
+  template void read_rows(const Matrix&, size_t, size_t, size_t, T*); \
+  template void check_range<T>(const Matrix&, size_t, size_t);        \
   template DenseBlock<T> rows_in_place(const Matrix&, size_t)
 ORTCY_INSTANTIATE(float);
 ORTCY_INSTANTIATE(double);

@@ -13,6 +13,8 @@ struct Column {
   const char* data;
   ptrdiff_t stride;  // bytes from one row to the next
   Storage storage;
+
+  Column from_row(size_t row) const { return {data + ptrdiff_t(row) * stride, stride, storage}; }
 };
 
 // One input of a kernel. Text comes as Int32 codes, from RowKernel::encode.
@@ -40,6 +42,14 @@ struct Matrix {
 // Writes `count` elements of `column`, from `first` on, side by side.
 template <class T>
 void read_column(const Column& column, size_t first, size_t count, T* target);
+
+// Writes the first `width` columns of `count` rows of a dense `matrix`, row-major.
+template <class T>
+void read_rows(const Matrix& matrix, size_t first, size_t count, size_t width, T* target);
+
+// Only throws, as reading all columns of those rows of a dense `matrix` would.
+template <class T>
+void check_range(const Matrix& matrix, size_t first, size_t count);
 
 template <class T>
 struct DenseBlock {

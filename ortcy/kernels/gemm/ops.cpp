@@ -39,9 +39,11 @@ class Product {
     op_.reset(op);
   }
 
-  void run(const Context& context, const Tensor& a, const Tensor& b, OrtValue* y) const {
+  void run(const Context& context, const Tensor& a, const Tensor& b, const Tensor& y) const {
     const OrtValue* inputs[] = {a.handle(), b.handle()};
-    check(context.api(), context.api().InvokeOp(context.handle(), op_.get(), inputs, 2, &y, 1));
+    OrtValue* output = const_cast<OrtValue*>(y.handle());
+    check(context.api(),
+          context.api().InvokeOp(context.handle(), op_.get(), inputs, 2, &output, 1));
   }
 
  private:
@@ -114,7 +116,7 @@ class CustomGemm {
     if (sizes.depth == 0)
       std::fill_n(writable(product), product.size(), 0.f);
     else
-      product_.run(context, operand(kA), operand(kB), const_cast<OrtValue*>(product.handle()));
+      multiply(context, sizes, operand(kA), operand(kB), product);
     finish(context, epilogue, sizes, writable(product), const_cast<void*>(y.bytes()));
   }
 
@@ -145,6 +147,43 @@ class CustomGemm {
       widen(isa_, type, source + begin * size_of(type), target + begin, count);
     });
     return wide;
+  }
+
+  // onnxruntime's kernel cannot be stopped, so under a watch a large product is taken in panels of
+  // rows. They grow until one takes about a wave, since the kernel packs B again for each.
+  void multiply(const Context& context, const Sizes& sizes, const Tensor& a, const Tensor& b,
+                const Tensor& y) const {
+    constexpr size_t kFirstPanelProducts = size_t{1} << 30, kFewestRows = 128;
+    size_t panel = std::max(kFirstPanelProducts / (sizes.columns * sizes.depth), kFewestRows);
+    if (!current_watch || sizes.rows <= 2 * panel) return product_.run(context, a, b, y);
+    std::vector<float> columns_of_a;
+    for (size_t row = 0, rows = 0; row < sizes.rows; row += rows) {
+      check_in();
+      const int64_t start = nanoseconds();
+      rows = sizes.rows - row < panel + kFewestRows ? sizes.rows - row : panel;
+      Tensor part;
+      if (attributes_.transpose_a) {
+        columns_of_a.resize(sizes.depth * rows);
+        const float* source = a.data<float>() + row;
+        for (size_t k = 0; k < sizes.depth; ++k)
+          std::copy_n(source + k * sizes.rows, rows, &columns_of_a[k * rows]);
+        part = view(context.api(), columns_of_a.data(), sizes.depth, rows);
+      } else {
+        part = view(context.api(), writable(a) + row * sizes.depth, rows, sizes.depth);
+      }
+      product_.run(context, part, b,
+                   view(context.api(), writable(y) + row * sizes.columns, rows, sizes.columns));
+      if (nanoseconds() - start < kWaveNanoseconds / 2) panel *= 2;
+    }
+  }
+
+  Tensor view(const OrtApi& api, float* values, size_t rows, size_t columns) const {
+    const int64_t shape[] = {int64_t(rows), int64_t(columns)};
+    OrtValue* value = nullptr;
+    check(api,
+          api.CreateTensorWithDataAsOrtValue(memory_.get(), values, rows * columns * sizeof(float),
+                                             shape, 2, element_type<float>, &value));
+    return Tensor::adopt(api, value);
   }
 
   void finish(const Context& context, const Epilogue& epilogue, const Sizes& sizes, float* product,

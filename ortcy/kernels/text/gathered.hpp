@@ -38,8 +38,7 @@ class Gathered {
     if (!by_rows)
       for_chunks(pool, sizes_.size() * width, kClearedAtOnce,
                  [&](size_t begin, size_t size) { std::fill_n(matrix + begin, size, T{}); });
-    pool.parallel_for(tasks_.size(),
-                      [&](size_t task) { write_task(task, matrix, width, by_rows); });
+    for_blocks(pool, tasks_.size(), [&](size_t task) { write_task(task, matrix, width, by_rows); });
   }
 
  private:

@@ -105,7 +105,10 @@ class NormalizeStrings : Stored {
     const Normalizer::Texts texts(normalizer_, context.api(), input);
     shape.back() = static_cast<int64_t>(texts.size());
     Normalizer::Scratch scratch;
-    context.output_strings(0, shape, [&](size_t i) { return texts.read(i, scratch).view(); });
+    context.output_strings(0, shape, [&](size_t i) {
+      check_in_at(i);
+      return texts.read(i, scratch).view();
+    });
   }
 
  private:

@@ -70,7 +70,7 @@ class Pipeline {
     // Calls `sink(index, row)` for each row, on the session's threads.
     template <class Sink>
     void for_each_row(Sink sink) const {
-      context_.parallel_for(task_count(extent_.rows), [&](size_t task) {
+      for_blocks(context_, task_count(extent_.rows), [&](size_t task) {
         pipeline_.shelf_.lend([&](Scratch& scratch) {
           const size_t end = std::min(extent_.rows, (task + 1) * kRowsPerTask);
           for (size_t index = task * kRowsPerTask; index < end; ++index)

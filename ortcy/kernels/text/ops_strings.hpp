@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bundle.hpp"
+#include "common/watch.hpp"
 #include "text/letter_case.hpp"
 
 namespace ortcy::text {
@@ -61,6 +62,7 @@ class Normalizer {
       if (normalizer.stop_size_limit_ == 0 || size_ == 0) return;
       Scratch scratch;
       for (size_t i = 0; i < size_; ++i) {
+        check_in_at(i);
         if (!is_stop_word(i, scratch))
           elements_.push_back(i);
         else if (normalizer.keeps_stopped_)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bundle.hpp"
+#include "direct.hpp"
 #include "trees/scorer.hpp"
 
 namespace ortcy::trees {
@@ -11,9 +12,11 @@ struct TreeModel {
   Strings string_labels{};  // if there are any, the ensemble's labels index them
 };
 
-class TreeKernel {
+class TreeKernel : public RowKernel {
  public:
   void compute(const Context& context) const;
+  void run_block(const Matrix* sources, size_t first, size_t count,
+                 void* const* targets) const override;
 
  protected:
   // `kind` is an empty input of the kind that the operator takes.
@@ -30,22 +33,19 @@ class TreeKernel {
   static Batch read_batch(const Context& context, CompressedRows<Element>);
   static Batch read_batch(const Context& context, sparse::Entries);
 
-  template <class Element>
-  void offer_direct_calls(DenseRows<Element>) const;
-  Answers answers_at(void* labels, void* scores) const;
+  Answers answers_at(void* const* targets) const;
 
   AnyRows kind_;
   ElementType score_type_;
-  Decision decision_;
-  Strings string_labels_;
+  bool has_labels_;
   std::unique_ptr<const Scorer> scorer_;
 };
 
 // The kernel of one overload. It is built in place, for a session may keep a pointer to it.
-template <TreeModel (*Read)(const KernelInfo&), class Input, class Score = float>
+template <TreeModel (*Read)(const KernelInfo&), class Kind, class Score = float>
 struct TreeOperator : TreeKernel {
   explicit TreeOperator(const KernelInfo& info)
-      : TreeKernel(Read(info), Input{}, element_type<Score>) {}
+      : TreeKernel(Read(info), Kind{}, element_type<Score>) {}
 };
 
 }  // namespace ortcy::trees

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "common/refuse.hpp"
 #include "common/scratch.hpp"
 
 namespace ortcy::trees {
@@ -12,6 +13,12 @@ namespace {
 constexpr size_t kTabledFeatures = size_t(1) << 18;
 // Blocks shrink, down to kFewestRows, to keep a thread's scratch within this.
 constexpr size_t kScratchBytes = size_t(4) << 20, kFewestRows = 16;
+
+// How many of `count` rows to copy at a time, if each takes `row_bytes`.
+size_t rows_at_once(size_t row_bytes, size_t count) {
+  if (count * row_bytes <= kScratchBytes) return count;
+  return std::max<size_t>(kScratchBytes / row_bytes, 1);
+}
 
 // The features that a forest reads, numbered from 0.
 class UsedFeatures {
@@ -96,7 +103,8 @@ template <class T>
 class ScorerIn final : public Scorer {
  public:
   ScorerIn(Ensemble ensemble, const AnyRows& kind, Isa isa)
-      : head_(ensemble.rules, ensemble.forest, isa),
+      : kind_(kind),
+        head_(ensemble.rules, ensemble.forest, isa),
         engine_(prepare(std::move(ensemble.forest), kind), head_.aggregate(), isa) {
     const size_t row_bytes = (used_.size() + 2 * head_.sums_per_row()) * sizeof(T);
     block_rows_ = engine_.block_rows();
@@ -117,7 +125,64 @@ class ScorerIn final : public Scorer {
     head_.finish(sums, count, answers);
   }
 
+  void predict_matrix(const Matrix& matrix, size_t first, size_t count,
+                      Answers answers) const override {
+    std::visit([&](auto kind) { predict_as(kind, matrix, first, count, answers); }, kind_);
+  }
+
  private:
+  template <class Kind>
+  void predict_as(Kind, const Matrix&, size_t, size_t, Answers) const {
+    refuse("these trees take only sparse rows");
+  }
+
+  template <class Element>
+  void predict_as(DenseRows<Element>, const Matrix& matrix, size_t first, size_t count,
+                  Answers answers) const {
+    if (const DenseBlock<Element> rows = rows_in_place<Element>(matrix, first); rows.values)
+      return predict(DenseRows<Element>{rows.values, rows.stride}, 0, count, answers);
+    if (matrix.is_sparse()) return predict_sparse<Element>(matrix, first, count, answers);
+    const size_t step = rows_at_once(min_columns_ * sizeof(Element), count);
+    Element* const block = thread_scratch<Matrix, Element>(step * min_columns_);
+    for (size_t done = 0; done < count; done += step) {
+      const size_t size = std::min(step, count - done);
+      read_rows(matrix, first + done, size, min_columns_, block);
+      predict(DenseRows<Element>{block, min_columns_}, 0, size,
+              answers.from_row(done, score_columns_));
+    }
+  }
+
+  // Wide rows are nearly all zeros, so the block is cleared once, and then entry by entry.
+  template <class Element>
+  void predict_sparse(const Matrix& matrix, size_t first, size_t count, Answers answers) const {
+    const int64_t* const offsets = matrix.offsets + first;
+    const size_t entries = size_t(offsets[count] - offsets[0]);
+    Element* const values = thread_scratch<Matrix, Element>(entries);
+    read_column(matrix.first, size_t(offsets[0]), entries, values);
+
+    const size_t width = reads_in_place_ ? min_columns_ : used_.size();
+    const size_t step = rows_at_once(width * sizeof(T), count);
+    T* const block = thread_scratch<UsedFeatures, T>(step * width);
+    T* const sums = thread_scratch<Scorer, T>(step * head_.sums_per_row());
+    std::fill_n(block, step * width, T(0));
+    for (size_t done = 0; done < count; done += step) {
+      const size_t size = std::min(step, count - done);
+      const auto scatter = [&](bool clear) {
+        for (size_t row = 0; row < size; ++row) {
+          for (int64_t k = offsets[done + row]; k < offsets[done + row + 1]; ++k) {
+            const size_t column = size_t(matrix.indices[k]);
+            const size_t slot = reads_in_place_ ? column : size_t(used_.slot_of(column));
+            if (slot < width) block[row * width + slot] = clear ? T(0) : T(values[k - offsets[0]]);
+          }
+        }
+      };
+      scatter(false);
+      engine_.score(block, width, size, sums);
+      head_.finish(sums, size, answers.from_row(done, score_columns_));
+      if (done + size < count) scatter(true);
+    }
+  }
+
   Forest<T> prepare(Forest<double> forest, const AnyRows& kind) {
     for (const int32_t feature : forest.features)
       min_columns_ = std::max(min_columns_, size_t(feature) + 1);
@@ -126,6 +191,7 @@ class ScorerIn final : public Scorer {
     return narrowed<T>(std::move(forest));
   }
 
+  AnyRows kind_;
   bool reads_in_place_ = false;
   UsedFeatures used_;
   Head<T> head_;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <variant>
 
+#include "common/columns.hpp"
 #include "sparse/encoding.hpp"
 #include "trees/head.hpp"
 
@@ -39,6 +40,10 @@ class Scorer {
 
   // Answers for `count` rows from `first`, at most `block_rows()`. Safe from many threads.
   virtual void predict(const AnyRows& rows, size_t first, size_t count, Answers answers) const = 0;
+  // The same for a scorer of DenseRows, whose input has any layout and type. Each value is first
+  // converted to the element of those rows. An absent entry of a sparse matrix is 0.
+  virtual void predict_matrix(const Matrix& matrix, size_t first, size_t count,
+                              Answers answers) const = 0;
 
  protected:
   size_t min_columns_ = 0, score_columns_ = 0, block_rows_ = 0;

@@ -1,0 +1,335 @@
+"""The one rule for skipping onnxruntime's executor, and the call that takes its place.
+
+A call is direct if the model has a plan, and its inputs have the same number of rows, at least one.
+The exception is a batch that could use the session's threads, when the model fixes its size.
+A direct call that fails says nothing: the executor runs, and words the error.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
+from cpython.ref cimport Py_XINCREF, PyObject
+from libc.string cimport memcmp, memset
+from libcpp.vector cimport vector
+
+from ortcy._load.plan cimport Plan
+from ortcy._run.convert cimport conform_input, convert_all
+from ortcy._run.feeds cimport arrange, frame_of, places_in, sole_value
+from ortcy._runtime.api cimport ort
+from ortcy._runtime.bundle cimport (
+    DirectCall, KernelInput, KernelOutput, Matrix, Outcome, RowKernel, Storage, library,
+)
+from ortcy._runtime.execute cimport execute, execute_direct
+from ortcy._values.arrays cimport MAX_RANK, STRING, item_size, new_array
+from ortcy._values.columns cimport Sources, new_sources, takes_rank
+from ortcy._values.shapes cimport ARRAY, FRAME_COLUMN, Origin
+from ortcy._values.tables cimport Table, open_table
+from ortcy._values.zipmap cimport Zipper
+from ortcy.capi cimport OrtValue as Handle
+
+from ortcy._values.faults import input_error
+
+cnp.import_array()
+
+cdef enum:
+    MOST_LABEL_ROWS = 1 << 16  # whose indices are held at a time
+    ON_THE_STACK = 32
+
+
+@cython.final
+cdef class _Workspace:
+    cdef Sources sources
+    cdef object inputs  # held, for the caller's list or dict may change while the GIL is released
+    cdef vector[char*] outputs  # the data of each of the kernel's, or NULL
+    cdef vector[void*] targets  # where the selected rows go
+    cdef vector[int64_t] indices  # of their labels
+
+
+cdef inline bint takes_rows(Plan plan, size_t rows) noexcept nogil:
+    if rows <= plan.kernel.block_rows:
+        return rows > 0
+    return not plan.has_threads or not plan.empty_values.empty()
+
+
+cdef int run_on_threads(Model model, DirectCall* call, Control control) except -1 nogil:
+    """Runs the graph on no rows, during which its kernel takes up `call`."""
+    cdef Handle* output = NULL
+    library.defer(call)
+    try:
+        return execute(
+            model.handle, control, model.plan.empty_names.data(), model.plan.empty_values.data(),
+            model.plan.empty_values.size(), &model.outputs.ports[0].name, 1, &output
+        )
+    finally:
+        library.defer(NULL)
+        if output != NULL:
+            ort.ReleaseValue(output)
+
+
+cdef inline bint run_call(Model model, DirectCall* call, Control control) except -1 nogil:
+    call.outcome = Outcome.Waiting
+    if call.rows == 1:
+        library.run(call[0])
+    elif call.rows > call.kernel.block_rows and model.plan.has_threads:
+        run_on_threads(model, call, control)
+    else:
+        execute_direct(call, control)
+    return call.outcome == Outcome.Done
+
+
+cdef inline int shape_of(const KernelOutput* output, size_t rows, int64_t* shape) noexcept nogil:
+    """Returns the rank."""
+    cdef size_t axis
+    for axis in range(output.shape.size()):
+        shape[axis] = <int64_t>rows if output.shape[axis] < 0 else output.shape[axis]
+    return output.shape.size()
+
+
+cdef bint read_converted(
+    Model model, Sources sources, size_t input, object value, Origin origin
+) except -1:
+    array = conform_input(model.inputs, input, value, origin)
+    sources.kept.append(array)
+    return sources.read(input, array, ARRAY)
+
+
+cdef bint read_other(Model model, Sources sources, size_t input, object value) except -1:
+    cdef Table table
+    if (frame := frame_of(value)) is not None and (table := open_table(frame)) is not None:
+        sources.kept.append(table)
+        if table.read_whole(sources, input):
+            return True
+    return read_converted(model, sources, input, value, ARRAY)
+
+
+cdef inline bint read_value(Model model, Sources sources, size_t input, object value) except -1:
+    return sources.read(input, value, ARRAY) or read_other(model, sources, input, value)
+
+
+cdef bint read_frame(Model model, Sources sources, object frame) except -1:
+    cdef list places = places_in(model, frame)
+    if places is None:
+        return read_other(model, sources, 0, frame.table)
+    if frame.library != "pandas" and frame.table.shape[1] > 2 * len(places):
+        frame, places = frame.select(places), list(range(len(places)))  # each costs an export
+    cdef Table table = open_table(frame)
+    cdef Py_ssize_t input
+    sources.kept.append(table)
+    for input in range(len(places)):
+        if table is None or not table.read_column(sources, input, places[input]):
+            if not read_converted(model, sources, input, frame.column(places[input]), FRAME_COLUMN):
+                return False
+    return True
+
+
+cdef bint read_inputs(Model model, _Workspace space, object inputs) except -1:
+    cdef Origin origin
+    cdef Py_ssize_t input
+    cdef Sources sources = space.sources
+    if (value := sole_value(model, inputs)) is not None:
+        space.inputs = value
+        return read_value(model, sources, 0, value)
+    if (frame := frame_of(inputs)) is not None:
+        return read_frame(model, sources, frame)
+    space.inputs = values = arrange(model, inputs, &origin)
+    for input in range(PyList_GET_SIZE(values)):
+        if not read_value(model, sources, input, <object>PyList_GET_ITEM(values, input)):
+            return False
+    return True
+
+
+cdef int point_targets(Plan plan, _Workspace space, size_t first, size_t count) except -1:
+    if space.indices.size() < count * plan.labels_per_row:
+        space.indices.resize(count * plan.labels_per_row)
+    cdef int64_t* indices = space.indices.data()
+    cdef const KernelOutput* output
+    cdef size_t slot
+    for slot in range(space.outputs.size()):
+        output = &plan.kernel.outputs[slot]
+        if space.outputs[slot] == NULL:
+            space.targets[slot] = NULL
+        elif output.type == STRING:
+            space.targets[slot] = indices
+            indices += count * output.width
+        else:
+            space.targets[slot] = space.outputs[slot] + first * output.row_bytes()
+    return 0
+
+
+cdef int write_labels(Plan plan, _Workspace space, size_t first, size_t count) except -1:
+    cdef size_t slot, width, index
+    cdef PyObject** items
+    cdef list labels
+    for slot in range(space.outputs.size()):
+        if space.outputs[slot] == NULL or plan.kernel.outputs[slot].type != STRING:
+            continue
+        labels, width = plan.labels[slot], plan.kernel.outputs[slot].width
+        items = <PyObject**>space.outputs[slot] + first * width  # the nulls of a new array
+        for index in range(count * width):
+            items[index] = PyList_GET_ITEM(labels, (<int64_t*>space.targets[slot])[index])
+            Py_XINCREF(items[index])
+    return 0
+
+
+cdef bint fill_outputs(Model model, Plan plan, _Workspace space, Control control) except -1:
+    """Text in Python's objects needs the GIL at both ends, and so goes a stretch at a time."""
+    cdef Sources sources = space.sources
+    cdef DirectCall* call = &sources.call
+    cdef size_t step = sources.most_rows(), first = 0, count
+    cdef bint done
+    if plan.labels_per_row:
+        step = min(step, <size_t>MOST_LABEL_ROWS)
+    while first < sources.rows:
+        if first:
+            PyErr_CheckSignals()
+        if control is not None and control.stopped.load():
+            raise control.reason
+        count = min(step, sources.rows - first)
+        if not sources.select(first, count):
+            return False
+        point_targets(plan, space, first, count)
+        if count == 1:
+            done = run_call(model, call, control)
+        else:
+            with nogil:
+                done = run_call(model, call, control)
+        if not done:
+            return False
+        if plan.labels_per_row:
+            write_labels(plan, space, first, count)
+        first += count
+    return True
+
+
+@cython.boundscheck(False)
+@cython.wraparound(False)
+cdef list answer(Model model, Plan plan, _Workspace space, list wanted, Control control):
+    cdef size_t count = plan.slots.size() if wanted is None else len(wanted), index, slot, position
+    cdef int64_t[MAX_RANK] shape
+    cdef const KernelOutput* output
+    cdef cnp.ndarray array
+    cdef list results = [None] * <Py_ssize_t>count
+    cdef bint zips = False
+    for slot in range(space.outputs.size()):
+        space.outputs[slot] = NULL
+    for index in range(count):
+        position = index if wanted is None else <size_t>wanted[index]
+        slot = plan.slots[position]
+        if space.outputs[slot] != NULL:  # named twice
+            return None
+        output = &plan.kernel.outputs[slot]
+        array = new_array(output.type, shape_of(output, space.sources.rows, shape), shape)
+        space.outputs[slot] = <char*>cnp.PyArray_DATA(array)
+        results[index] = array
+        zips |= model.outputs.ports[position].zipped
+    if not fill_outputs(model, plan, space, control):
+        return None
+    for index in range(count if zips else 0):
+        position = index if wanted is None else <size_t>wanted[index]
+        if model.outputs.ports[position].zipped:
+            array = <cnp.ndarray>results[index]
+            results[index] = (<Zipper>model.zippers[position]).zip(
+                <const float*>cnp.PyArray_DATA(array), cnp.PyArray_SIZE(array),
+                cnp.PyArray_DIM(array, cnp.PyArray_NDIM(array) - 1)
+            )
+    return results
+
+
+cdef _Workspace new_workspace(Model model):
+    cdef _Workspace space = _Workspace.__new__(_Workspace)
+    space.sources = new_sources(model.plan.kernel, model.inputs)
+    space.outputs.resize(model.plan.kernel.outputs.size())
+    space.targets.resize(model.plan.kernel.outputs.size())
+    space.sources.call.targets = space.targets.data()
+    return space
+
+
+cdef list run_direct(Model model, object inputs, list wanted, Control control):
+    cdef Plan plan = model.plan
+    if plan is None:
+        return None
+    cdef _Workspace space = <_Workspace>plan.workspace
+    plan.workspace = None
+    if space is None:
+        space = new_workspace(model)
+    cdef Origin origin
+    cdef bint is_read
+    try:
+        try:
+            is_read = read_inputs(model, space, inputs)
+        except Exception as error:
+            # An earlier input may have a fault too, which the kernel had yet to find.
+            convert_all(model.inputs, arrange(model, inputs, &origin), origin)
+            raise input_error("cannot read the inputs", error)
+        if is_read and takes_rows(plan, space.sources.rows):
+            return answer(model, plan, space, wanted, control)
+        return None
+    finally:
+        space.sources.clear()
+        space.inputs = None
+        plan.workspace = space
+
+
+cdef inline bint describe_span(
+    const KernelInput* input, const Span* span, size_t rows, Matrix* matrix
+) noexcept nogil:
+    memset(matrix, 0, sizeof(Matrix))
+    matrix.width = span.shape[1] if span.rank == 2 else 1
+    matrix.column_stride = item_size(span.type)
+    matrix.first.data, matrix.first.storage = <const char*>span.data, <Storage>span.type
+    matrix.first.stride = matrix.width * matrix.column_stride
+    return <size_t>span.shape[0] == rows and input.min_width <= matrix.width <= input.max_width
+
+
+cdef bint run_spans_in(
+    Model model, const Span* inputs, const Span* outputs, Matrix* matrices, void** targets
+) except -1 nogil:
+    cdef const RowKernel* kernel = model.plan.kernel
+    cdef size_t rows = inputs.shape[0], index, slot
+    cdef int64_t[MAX_RANK] shape
+    cdef bint wants_any = False
+    for index in range(kernel.inputs.size()):
+        if not takes_rank(&model.inputs.ports[index], inputs[index].rank):
+            return False
+        if not describe_span(&kernel.inputs[index], &inputs[index], rows, &matrices[index]):
+            return False
+    for slot in range(kernel.outputs.size()):
+        targets[slot] = NULL
+    for index in range(model.plan.slots.size()):
+        if outputs[index].type == 0:
+            continue
+        slot = model.plan.slots[index]
+        if outputs[index].rank != shape_of(&kernel.outputs[slot], rows, shape):
+            return False
+        if memcmp(outputs[index].shape, shape, outputs[index].rank * sizeof(int64_t)) != 0:
+            return False
+        targets[slot], wants_any = outputs[index].data, True
+    cdef DirectCall call
+    memset(&call, 0, sizeof(DirectCall))
+    call.kernel, call.rows, call.sources, call.targets = kernel, rows, matrices, targets
+    return wants_any and takes_rows(model.plan, rows) and run_call(model, &call, None)
+
+
+cdef bint run_many_spans(Model model, const Span* inputs, const Span* outputs) except -1 nogil:
+    cdef vector[Matrix] matrices
+    cdef vector[void*] targets
+    matrices.resize(model.plan.kernel.inputs.size())
+    targets.resize(model.plan.kernel.outputs.size())
+    return run_spans_in(model, inputs, outputs, matrices.data(), targets.data())
+
+
+cdef bint run_direct_spans(Model model, const Span* inputs, const Span* outputs) except -1 nogil:
+    cdef Matrix[ON_THE_STACK] matrices
+    cdef (void*)[ON_THE_STACK] targets
+    if model.plan is None:
+        return False
+    if max(model.plan.kernel.inputs.size(), model.plan.kernel.outputs.size()) > ON_THE_STACK:
+        return run_many_spans(model, inputs, outputs)
+    return run_spans_in(model, inputs, outputs, matrices, targets)
+
+
+cdef bint is_brief(Model model, const Span* inputs) noexcept:
+    if model.plan is None:
+        return False
+    return takes_rank(model.inputs.ports.data(), inputs.rank) and inputs.shape[0] == 1

@@ -1,0 +1,9 @@
+from typing import Any, final
+
+from ortcy._runtime.execute import Control
+
+@final
+class Limit(Control):
+    def __init__(self, timeout: float | None, run_options: Any) -> None: ...
+    def __enter__(self) -> Limit: ...
+    def __exit__(self, *exception: object) -> None: ...

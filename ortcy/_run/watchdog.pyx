@@ -1,0 +1,97 @@
+"""One thread that stops runs whose time is up, or whose RunOptions say `terminate`.
+
+It takes no lock. This module is compiled and its bookkeeping calls only C, so neither Ctrl-C nor
+another thread can come between two of those steps.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+
+import os
+from _thread import TIMEOUT_MAX, start_new_thread
+from queue import Empty, SimpleQueue
+from time import monotonic
+
+from ortcy.errors import RunCancelled, RunTimeout
+
+# onnxruntime's RunOptions belong to its own copy of the runtime, so they can only be polled.
+cdef double POLL_SECONDS = 0.002
+
+cdef set limits = set()
+cdef object wake_ups = None  # the thread's queue, once it is started
+cdef double wakes_at = INFINITY
+
+
+@cython.final
+cdef class Limit(Control):
+    """What may stop one run. Its time starts when it is made, and `with` has it watched."""
+
+    def __init__(self, timeout, run_options):
+        if timeout is not None and not hasattr(timeout, "__float__"):
+            raise TypeError(f"timeout is {timeout!r}; it must be a number of seconds, or None")
+        cdef double seconds = INFINITY if timeout is None else timeout
+        if not seconds >= 0:
+            raise ValueError(f"timeout is {timeout}; it must be a number of seconds, or None")
+        if run_options is not None and not hasattr(run_options, "terminate"):
+            raise TypeError(f"run_options must be a RunOptions, not {type(run_options).__name__}")
+        self.timeout, self.run_options = timeout, run_options
+        self.deadline = <double>monotonic() + seconds
+
+    cdef double enforce(self, double now) except -1:
+        """Stops the run if that is due. Returns when to look again."""
+        if self.run_options is not None and self.run_options.terminate:
+            self.stop(RunCancelled("the run was stopped by its RunOptions.terminate"))
+        elif now >= self.deadline:
+            self.stop(RunTimeout(f"the run outlasted its timeout of {self.timeout} s"))
+        elif self.run_options is None:
+            return self.deadline
+        else:
+            return min(self.deadline, now + POLL_SECONDS)
+        return INFINITY
+
+    def __enter__(self):
+        global wake_ups, wakes_at
+        cdef double due = self.enforce(monotonic())
+        if due < wakes_at:
+            if wake_ups is None:
+                queue = SimpleQueue()
+                start_new_thread(_patrol, (queue,))
+                wake_ups = queue
+            wake_ups.put(None)
+            wakes_at = due
+        limits.add(self)
+        return self
+
+    def __exit__(self, *exception):
+        limits.discard(self)
+
+
+cdef double enforce_all() except -1:
+    cdef double now = monotonic(), due = INFINITY
+    cdef Limit limit
+    for limit in list(limits):
+        try:
+            due = min(due, limit.enforce(now))
+        except BaseException as error:  # of the caller's RunOptions; it must end only that run
+            limit.stop(error)
+    return due
+
+
+def _patrol(queue):
+    global wakes_at
+    while True:
+        wakes_at = INFINITY  # so that a limit added meanwhile wakes this thread again
+        wakes_at = enforce_all()
+        try:
+            queue.get(timeout=min(max(wakes_at - monotonic(), 0), TIMEOUT_MAX))
+        except Empty:
+            pass
+
+
+def _after_fork():
+    global wake_ups, wakes_at
+    wake_ups, wakes_at = None, INFINITY
+    limits.clear()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,47 @@
+"""What a model declares about its inputs, or about its outputs."""
+
+cimport cython
+
+from ortcy._values.arrays cimport item_size
+
+from ortcy._dtypes import FIRST_ML_DTYPE, dtype_of
+from ortcy.errors import InputError
+
+
+@cython.final
+cdef class Side:
+    """The inputs or the outputs of a model."""
+
+    def __cinit__(self, list declared):
+        cdef Port* port
+        self.names = [name for name, _ in declared]
+        self.types = [kind for _, kind in declared]
+        self.encoded_names = [name.encode() for name in self.names]
+        self.positions = {name: position for position, name in enumerate(self.names)}
+        self.ports.resize(len(declared))
+        self.shapes.resize(len(declared))
+        for position in range(len(declared)):
+            kind = self.types[position].present
+            for size in kind.dimensions:
+                self.shapes[position].push_back(size if isinstance(size, int) else -1)
+            port = &self.ports[position]
+            port.name = self.encoded_names[position]
+            port.element = kind.element if kind.kind == "tensor" else 0
+            port.numpy_type = -1
+            if item_size(port.element) and port.element < FIRST_ML_DTYPE:
+                port.numpy_type = dtype_of(port.element).num
+            port.rank = self.shapes[position].size()
+            port.shape = self.shapes[position].data()
+            port.optional = self.types[position].kind == "optional"
+            port.source = -1
+
+    cdef str describe(self, Py_ssize_t position):
+        kind = self.types[position]
+        sizes = ["?" if size is None else str(size) for size in kind.present.dimensions]
+        return f"{kind} [{', '.join(sizes)}]" if sizes else str(kind)
+
+    cdef Py_ssize_t find(self, object name, str role) except -1:
+        position = self.positions.get(name) if isinstance(name, str) else None
+        if position is None:
+            raise InputError(f"the model has no {role} {name!r:.80}; it has {self.names!r:.1000}")
+        return position

@@ -1,0 +1,3 @@
+from typing import Any
+
+def checked_rows(matrix: Any) -> Any: ...

@@ -1,0 +1,197 @@
+#include "direct/call.hpp"
+
+#include <utility>
+
+#include "common/chunks.hpp"
+#include "common/scratch.hpp"
+#include "ortcy/kernel.hpp"
+
+namespace ortcy::direct {
+namespace {
+
+thread_local DirectCall* deferred = nullptr;
+
+// Blocks shrink, down to kFewestRows, to keep their staged columns within this.
+constexpr size_t kStagedBytes = size_t(4) << 20, kFewestRows = 16;
+
+// Hands out the parts of one buffer. A cell has room for any element.
+class Room {
+ public:
+  explicit Room(size_t cells) : next_(thread_scratch<Room, int64_t>(cells)) {}
+  template <class T>
+  T* take(size_t count) {
+    return reinterpret_cast<T*>(std::exchange(next_, next_ + count));
+  }
+
+ private:
+  int64_t* next_;
+};
+
+// The column that `read(T* target)` fills with `count` elements.
+template <class T, class Read>
+Column filled(Storage storage, size_t count, Room& room, Read read) {
+  T* const target = room.take<T>(count);
+  read(target);
+  return {reinterpret_cast<const char*>(target), sizeof(T), storage};
+}
+
+// Numbers are staged in the widest type of their input's kind, so that check_range sees them whole.
+template <class Read>
+Column staged_numbers(int type, size_t count, Room& room, Read read) {
+  if (type == element_type<float> || type == element_type<double>)
+    return filled<double>(Storage::Double, count, room, read);
+  return filled<int64_t>(Storage::Int64, count, room, read);
+}
+
+Column stage(const DirectCall& call, const StagedColumn& staged, size_t first, size_t count,
+             Room& room) {
+  const Piece* const pieces = call.pieces + staged.first_piece;
+  const auto starts_later = [](size_t row, const Piece& piece) { return row < piece.first_row; };
+  const Piece* const start =
+      std::upper_bound(pieces, pieces + staged.piece_count, first, starts_later) - 1;
+  const auto each_piece = [&](auto read) {
+    const Piece* piece = start;
+    for (size_t done = 0, size = 0; done < count; done += size, ++piece) {
+      const size_t offset = first + done - piece->first_row;
+      size = std::min(count - done, piece->cells.size - offset);
+      read(*piece, offset, size, done);
+    }
+  };
+  const int type = call.kernel->inputs[staged.input].type;
+  if (type == element_type<std::string>) {
+    return filled<int32_t>(Storage::Int32, count, room, [&](int32_t* codes) {
+      each_piece([&](const Piece& piece, size_t offset, size_t size, size_t done) {
+        encode(*call.kernel, staged.input, staged.column, piece, offset, size, nullptr,
+               codes + done);
+      });
+    });
+  }
+  if (start->cells.is_column() && first + count <= start->first_row + start->cells.size)
+    return start->cells.column().from_row(first - start->first_row);
+  return staged_numbers(type, count, room, [&](auto* numbers) {
+    each_piece([&](const Piece& piece, size_t offset, size_t size, size_t done) {
+      read_numbers(piece.cells, offset, size, numbers + done);
+    });
+  });
+}
+
+size_t offset_of(const SparseInput& sparse, size_t row) {
+  int64_t offset = 0;
+  read_numbers(sparse.offsets, row, 1, &offset);
+  return size_t(offset);
+}
+
+void stage(const SparseInput& sparse, int type, size_t first, size_t count, Room& room,
+           Matrix& matrix) {
+  int64_t* const offsets = room.take<int64_t>(count + 1);
+  read_numbers(sparse.offsets, first, count + 1, offsets);
+  const size_t begin = size_t(offsets[0]), entries = size_t(offsets[count]) - begin;
+  for (size_t row = 0; row <= count; ++row) offsets[row] -= int64_t(begin);
+  int64_t* const indices = room.take<int64_t>(entries);
+  read_numbers(sparse.indices, begin, entries, indices);
+  matrix.offsets = offsets;
+  matrix.indices = indices;
+  const auto read = [&](auto* numbers) { read_numbers(sparse.values, begin, entries, numbers); };
+  matrix.first = sparse.values.is_column() ? sparse.values.column().from_row(begin)
+                                           : staged_numbers(type, entries, room, read);
+}
+
+// A kernel may skip a column, but a value that its input cannot hold is refused all the same.
+void check_input(int type, Matrix matrix, size_t count) {
+  if (matrix.is_sparse()) {
+    count = size_t(matrix.offsets[count]);
+    matrix = {1, matrix.first, 0, nullptr, nullptr, nullptr};
+  }
+  if (type == element_type<float>) check_range<float>(matrix, 0, count);
+  if (type == element_type<int32_t>) check_range<int32_t>(matrix, 0, count);
+}
+
+// The inputs of `count` rows, starting at row 0, in the thread's scratch.
+const Matrix* converted(const DirectCall& call, size_t first, size_t count) {
+  const std::vector<RowKernel::Input>& inputs = call.kernel->inputs;
+  size_t column_count = 0;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (call.sources[i].columns) column_count += call.sources[i].width;
+  Matrix* const matrices = thread_scratch<Room, Matrix>(inputs.size());
+  Column* columns = column_count ? thread_scratch<Room, Column>(column_count) : nullptr;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Matrix& source = call.sources[i];
+    matrices[i] = source;
+    matrices[i].first = source.first.from_row(first);
+    if (!source.columns) continue;
+    matrices[i].columns = columns;
+    for (size_t k = 0; k < source.width; ++k) *columns++ = source.columns[k].from_row(first);
+  }
+
+  const size_t row = call.skipped + first;
+  size_t cells = call.staged_count * count;
+  for (size_t i = 0; i < call.sparse_count; ++i)
+    cells +=
+        count + 1 + 2 * (offset_of(call.sparse[i], row + count) - offset_of(call.sparse[i], row));
+  Room room(cells);
+  for (size_t i = 0; i < call.staged_count; ++i) {
+    const StagedColumn& staged = call.staged[i];
+    Matrix& matrix = matrices[staged.input];
+    (matrix.columns ? const_cast<Column&>(matrix.columns[staged.column]) : matrix.first) =
+        stage(call, staged, row, count, room);
+  }
+  for (size_t i = 0; i < call.sparse_count; ++i) {
+    const size_t input = call.sparse[i].input;
+    stage(call.sparse[i], inputs[input].type, row, count, room, matrices[input]);
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) check_input(inputs[i].type, matrices[i], count);
+  return matrices;
+}
+
+void* const* targets_from(const DirectCall& call, size_t first, size_t count) {
+  const std::vector<RowKernel::Output>& outputs = call.kernel->outputs;
+  size_t unwanted = 0;
+  for (size_t i = 0; i < outputs.size(); ++i)
+    if (!call.targets[i]) unwanted += count * outputs[i].width + 1;
+  if (first == 0 && unwanted == 0) return call.targets;
+  void** const targets = thread_scratch<DirectCall, void*>(outputs.size());
+  int64_t* spare = thread_scratch<DirectCall, int64_t>(unwanted);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (call.targets[i])
+      targets[i] = static_cast<char*>(call.targets[i]) + first * outputs[i].row_bytes();
+    else
+      targets[i] = std::exchange(spare, spare + count * outputs[i].width);
+  }
+  return targets;
+}
+
+void run_block(const DirectCall& call, size_t first, size_t count) {
+  void* const* targets = targets_from(call, first, count);
+  if (call.converts)
+    call.kernel->run_block(converted(call, first, count), 0, count, targets);
+  else
+    call.kernel->run_block(call.sources, first, count, targets);
+}
+
+template <class Pool>
+void run_on(const Pool& pool, DirectCall& call) noexcept {
+  size_t rows = call.kernel->block_rows;
+  while (rows > kFewestRows && rows * call.staged_count * sizeof(int64_t) > kStagedBytes) rows /= 2;
+  try {
+    if (call.rows <= rows)
+      run_block(call, 0, call.rows);
+    else
+      for_chunks(pool, call.rows, rows,
+                 [&](size_t first, size_t count) { run_block(call, first, count); });
+    call.outcome = Outcome::Done;
+  } catch (const std::exception&) {
+    call.outcome = Outcome::Failed;
+  }
+}
+
+}  // namespace
+
+void run(DirectCall& call) noexcept { run_on(CallingThread(), call); }
+
+void defer(DirectCall* call) noexcept { deferred = call; }
+
+void run_deferred(const Context& context) noexcept {
+  if (DirectCall* const call = std::exchange(deferred, nullptr)) run_on(context, *call);
+}
+
+}  // namespace ortcy::direct

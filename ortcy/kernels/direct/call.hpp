@@ -1,0 +1,51 @@
+// One call of a RowKernel on the caller's memory, without the executor.
+#pragma once
+
+#include "direct/cells.hpp"
+
+namespace ortcy {
+class Context;
+}
+
+namespace ortcy::direct {
+
+// A column of an input that is converted a block at a time. Its pieces follow one another.
+struct StagedColumn {
+  size_t input, column;
+  size_t first_piece, piece_count;
+};
+
+// An input in CSR form, with integers of any size. The caller has checked them as Matrix asks.
+struct SparseInput {
+  size_t input;
+  Cells offsets, indices, values;
+};
+
+enum class Outcome : int { Waiting, Done, Failed };
+
+struct DirectCall {
+  const RowKernel* kernel;
+  size_t rows;
+  const Matrix* sources;  // the columns that are staged or sparse have no data here
+  void* const* targets;   // null for an output that nobody wants
+
+  bool converts;   // some input is staged, sparse, or of a wider type than the kernel's
+  size_t skipped;  // the row of the staged and sparse inputs at which `sources` start
+  const Piece* pieces;
+  const StagedColumn* staged;
+  size_t staged_count;
+  const SparseInput* sparse;
+  size_t sparse_count;
+
+  Outcome outcome;
+};
+
+// Runs `call` on this thread, and sets its outcome.
+void run(DirectCall& call) noexcept;
+
+// Only a kernel that the executor is running can use the session's threads. So the session defers
+// a call and runs the graph on no rows, and the kernel takes the call up with `run_deferred`.
+void defer(DirectCall* call) noexcept;
+void run_deferred(const Context& context) noexcept;
+
+}  // namespace ortcy::direct

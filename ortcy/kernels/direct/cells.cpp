@@ -1,0 +1,137 @@
+#include "direct/cells.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "common/refuse.hpp"
+
+namespace ortcy::direct {
+namespace {
+
+template <class T>
+T load(const char* address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+const char* address_of(const Cells& cells, size_t index) {
+  return cells.data + ptrdiff_t(index) * cells.stride;
+}
+
+bool bit(const void* bits, size_t index) {
+  return static_cast<const uint8_t*>(bits)[index / 8] >> index % 8 & 1;
+}
+
+bool is_null(const Cells& cells, size_t index) {
+  return (cells.valid && !bit(cells.valid, cells.first_bit + index)) ||
+         (cells.mask && cells.mask[ptrdiff_t(index) * cells.mask_stride]);
+}
+
+template <class Offset>
+std::string_view between_offsets(const Cells& cells, size_t index) {
+  const Offset begin = load<Offset>(address_of(cells, index));
+  return {cells.text[0] + begin, size_t(load<Offset>(address_of(cells, index + 1)) - begin)};
+}
+
+// A view is a size, and then up to 12 bytes of text, or else 4 of them, a buffer and an offset.
+std::string_view in_view(const Cells& cells, size_t index) {
+  const char* const view = address_of(cells, index);
+  const size_t size = load<uint32_t>(view);
+  if (size <= 12) return {view + 4, size};
+  return {cells.text[load<int32_t>(view + 8)] + load<int32_t>(view + 12), size};
+}
+
+std::string_view text_at(const Cells& cells, size_t index, ReadText read_text) {
+  if (is_null(cells, index)) refuse("a null is not text");
+  if (cells.format == Format::Text32) return between_offsets<int32_t>(cells, index);
+  if (cells.format == Format::Text64) return between_offsets<int64_t>(cells, index);
+  if (cells.format == Format::TextViews) return in_view(cells, index);
+  ptrdiff_t size = 0;
+  const char* const text = read_text(load<void*>(address_of(cells, index)), &size);
+  if (!text) refuse("an object is not text");
+  return {text, size_t(size)};
+}
+
+// A column of objects mostly repeats a few, whose codes are found by their addresses. No object
+// can be freed meanwhile, for the caller holds the GIL.
+template <class Encode>
+void encode_objects(const Cells& cells, size_t first, size_t count, Encode code_of,
+                    int32_t* target) {
+  constexpr int kBits = 10;
+  const void* objects[1 << kBits] = {};
+  int32_t codes[1 << kBits];
+  for (size_t i = 0; i < count; ++i) {
+    const void* const object = load<void*>(address_of(cells, first + i));
+    const size_t slot = uint64_t(uintptr_t(object)) * 0x9E3779B97F4A7C15 >> (64 - kBits);
+    if (objects[slot] != object || !object) {
+      codes[slot] = code_of(cells, first + i);
+      objects[slot] = object;
+    }
+    target[i] = codes[slot];
+  }
+}
+
+template <class Encode>
+void encode_indices(const Piece& piece, size_t first, size_t count, Encode code_of,
+                    int32_t* target) {
+  constexpr size_t kAtOnce = 256;
+  int64_t indices[kAtOnce];
+  for (size_t done = 0; done < count; done += kAtOnce) {
+    const size_t size = std::min(kAtOnce, count - done);
+    read_numbers(piece.cells, first + done, size, indices);
+    for (size_t i = 0; i < size; ++i) {
+      const size_t word = size_t(indices[i]);
+      if (word >= piece.words.size) refuse("a category is missing");
+      target[done + i] = piece.codes ? piece.codes[word] : code_of(piece.words, word);
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+void read_numbers(const Cells& cells, size_t first, size_t count, T* target) {
+  const auto read = [&](auto kind) {
+    for (size_t i = 0; i < count; ++i)
+      target[i] = T(load<decltype(kind)>(address_of(cells, first + i)));
+  };
+  switch (cells.format) {
+    case Format::UInt8: read(uint8_t()); break;
+    case Format::Int8: read(int8_t()); break;
+    case Format::UInt16: read(uint16_t()); break;
+    case Format::Int16: read(int16_t()); break;
+    case Format::UInt32: read(uint32_t()); break;
+    case Format::Bool:
+      for (size_t i = 0; i < count; ++i) target[i] = *address_of(cells, first + i) != 0;
+      break;
+    case Format::Bits:
+      for (size_t i = 0; i < count; ++i) target[i] = bit(cells.data, cells.first_bit + first + i);
+      break;
+    default: read_column(cells.column(), first, count, target);
+  }
+  for (size_t i = 0; (cells.valid || cells.mask) && i < count; ++i) {
+    if (!is_null(cells, first + i)) continue;
+    if (std::is_integral_v<T>) refuse("an integer is missing");
+    target[i] = std::numeric_limits<T>::quiet_NaN();
+  }
+}
+
+template void read_numbers(const Cells&, size_t, size_t, double*);
+template void read_numbers(const Cells&, size_t, size_t, int64_t*);
+
+void encode(const RowKernel& kernel, size_t input, size_t column, const Piece& piece, size_t first,
+            size_t count, ReadText read_text, int32_t* target) {
+  constexpr size_t kWorthACache = 32;
+  const auto code_of = [&](const Cells& cells, size_t index) {
+    return kernel.encode(input, column, text_at(cells, index, read_text));
+  };
+  if (piece.words.format != Format::Unknown)
+    return encode_indices(piece, first, count, code_of, target);
+  if (piece.cells.format == Format::Objects && count >= kWorthACache)
+    return encode_objects(piece.cells, first, count, code_of, target);
+  for (size_t i = 0; i < count; ++i) target[i] = code_of(piece.cells, first + i);
+}
+
+}  // namespace ortcy::direct
