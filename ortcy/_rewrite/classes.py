@@ -8,7 +8,7 @@ from ortcy._graph.forest import Decision, Forest
 from ortcy._graph.graph import ML, Graph, attribute, is_op
 
 _KEEPS_VALUES = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
-_LABEL_TYPES = (TensorProto.STRING, TensorProto.INT32, TensorProto.INT64)
+_LABEL_TYPES: tuple[int, ...] = (TensorProto.STRING, TensorProto.INT32, TensorProto.INT64)
 
 
 def declared_labels(node: NodeProto) -> Labels:
