@@ -25,7 +25,7 @@ LAYERS = [
     "_cli ortops __main__",
 ]
 LEVELS = {name: level for level, row in enumerate(LAYERS) for name in row.split()}
-# The families of kernels that each may include, besides itself and `common`.
+# The families of kernels that each may include, besides itself, `common` and `direct`.
 INCLUDES = {
     "text": {"sparse"},
     "trees": {"sparse"},
@@ -90,7 +90,7 @@ def test_kernel_families_include_only_those_below():
         if not path.is_relative_to(kernels):
             continue
         own = path.relative_to(kernels).parts[0]
-        allowed = {own, "common", *INCLUDES.get(own, ())}
+        allowed = {own, "common", "direct", *INCLUDES.get(own, ())}
         for family in re.findall(r'^#include "(?:\.\./)*(\w+)/', path.read_text(), re.MULTILINE):
             if family in families - allowed:
                 crossings.append(f"{path.relative_to(kernels)} includes {family}/")
