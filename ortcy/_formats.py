@@ -18,6 +18,7 @@ _TEXT = (
 FORMATS = {
     **dict.fromkeys(_TREES, 1),
     **dict.fromkeys(_TEXT, 1),
+    "RowProgram": 1,
 }
 
 # The key in a model's metadata_props under which it is described, and the newest format of that.

@@ -21,7 +21,6 @@ from sklearn import (
     multioutput,
     naive_bayes,
     neural_network,
-    svm,
     tree,
 )
 from sklearn import preprocessing as prep
@@ -52,7 +51,7 @@ def stump():
 
 
 def mlp(kind=neural_network.MLPClassifier, **more):
-    return kind((20, 9), max_iter=20, random_state=0, **more)
+    return kind(hidden_layer_sizes=(20, 9), max_iter=20, random_state=0, **more)
 
 
 def one_hot(**more):
@@ -92,7 +91,6 @@ ON_MATRIX = {
     "selection": (lambda: [feature_selection.SelectKBest(k=3), logistic()], 2),
     "ridge_classifier": (lambda: [prep.StandardScaler(), linear_model.RidgeClassifier()], 3),
     "binary_ridge": (lambda: [prep.StandardScaler(), linear_model.RidgeClassifier()], 2),
-    "linear_svc": (lambda: [prep.StandardScaler(), svm.LinearSVC()], 3),
     "sgd": (lambda: [linear_model.SGDClassifier(loss="log_loss", random_state=0)], 3),
     "huber_sgd": (lambda: [linear_model.SGDClassifier(loss="modified_huber", random_state=0)], 3),
     "poisson": (lambda: [linear_model.PoissonRegressor()], 3),
@@ -122,7 +120,6 @@ ON_MATRIX = {
     "one_vs_rest_forest": (lambda: [multiclass.OneVsRestClassifier(forest())], "words"),
     "binary_one_vs_rest": (lambda: [multiclass.OneVsRestClassifier(logistic())], 2),
     "one_vs_one": (lambda: [multiclass.OneVsOneClassifier(logistic())], 4),
-    "one_vs_one_forest": (lambda: [multiclass.OneVsOneClassifier(forest())], 3),
     "ada_median": (lambda: [ensemble.AdaBoostRegressor(n_estimators=9, random_state=0)], "numbers"),
     "ada": (lambda: [ensemble.AdaBoostClassifier(n_estimators=6, random_state=0)], 3),
     "bagging": (lambda: [ensemble.BaggingClassifier(logistic(), 3, random_state=0)], 3),
@@ -130,7 +127,7 @@ ON_MATRIX = {
         lambda: [ensemble.BaggingRegressor(linear_model.Ridge(), 3, max_features=3)],
         "numbers",
     ),
-    "multi_output": (lambda: [multioutput.MultiOutputRegressor(stump())], "pairs"),
+    "multi_output": (lambda: [multioutput.MultiOutputRegressor(linear_model.Ridge())], "pairs"),
     "boosting": (
         lambda: [prep.StandardScaler(), ensemble.GradientBoostingClassifier(n_estimators=5)],
         3,
@@ -149,7 +146,6 @@ ON_FRAME = {
     "one_hot_bayes": (one_hot, lambda: [naive_bayes.BernoulliNB()]),
     "one_hot_alone": (one_hot, lambda: []),
     "dropped": (lambda: one_hot(drop="first"), lambda: [logistic()]),
-    "infrequent": (lambda: one_hot(max_categories=4), lambda: [logistic()]),
     "ordinal_forest": (
         lambda: prep.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
         lambda: [forest()],

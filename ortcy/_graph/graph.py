@@ -20,6 +20,7 @@ from onnx import (
 )
 
 from ortcy._formats import DOMAIN, FORMATS
+from ortcy.metadata import Dimension
 
 ML = "ai.onnx.ml"
 # The version at which a model comes to import a domain that only an added node needs.
@@ -107,7 +108,7 @@ def all_tensors(model: ModelProto) -> Iterator[TensorProto]:
         yield from (tensor.values, tensor.indices)
 
 
-def _reads(node: NodeProto) -> list[str]:
+def reads(node: NodeProto) -> list[str]:
     """A node's inputs and every name that its subgraphs use, each once."""
     names = list(node.input)
     for outer in subgraphs(node):
@@ -148,6 +149,14 @@ class Graph:
         """A snapshot of the nodes of these types, or of all nodes."""
         live = self._live.values()
         return [node for node in live if not op_types or is_op(node, *op_types, domain=domain)]
+
+    def in_order(self) -> list[NodeProto]:
+        """All nodes, each after those that it reads from."""
+        return [self._live[key] for key in self._topological_positions()]
+
+    @property
+    def is_nested(self) -> bool:
+        return self._outer is not None
 
     def __contains__(self, node: NodeProto) -> bool:
         return id(node) in self._live
@@ -235,6 +244,17 @@ class Graph:
             return None
         return [d.dim_value if d.dim_value > 0 else None for d in tensor.shape.dim]
 
+    def output_shapes(self) -> dict[str, list[Dimension]]:
+        """As they are declared, which converters sometimes do wrongly."""
+        tensors = {value.name: value.type.tensor_type for value in self.proto.output}
+        return {
+            name: [
+                d.dim_value if d.HasField("dim_value") else d.dim_param or None for d in t.shape.dim
+            ]
+            for name, t in tensors.items()
+            if t.HasField("shape")
+        }
+
     def fresh_name(self, hint: str) -> str:
         """A name that no value or node of the model has."""
         if not self._names:
@@ -270,11 +290,16 @@ class Graph:
         self.add(helper.make_node("Constant", [], [name], value=numpy_helper.from_array(value)))
         return name
 
-    def declare_output(self, name: str, kind: TypeProto) -> None:
-        """Changes the declared type of one of the graph's outputs."""
-        for value in (*self.proto.output, *self.proto.value_info):
-            if value.name == name:
-                value.type.CopyFrom(kind)
+    def declare(self, name: str, kind: TypeProto) -> None:
+        """Sets the type that the graph declares for one of its outputs or inner values."""
+        _drop(self.proto.value_info, {name})
+        returned = [value for value in self.proto.output if value.name == name]
+        for value in returned or [self.proto.value_info.add(name=name)]:
+            value.type.CopyFrom(kind)
+
+    def release_initializers(self) -> None:
+        """Lets `commit` drop those that nothing reads, of which onnxruntime would warn."""
+        self._released += self._initializers
 
     def remove(self, node: NodeProto) -> None:
         """Removes a node. `commit` removes whatever only it needed."""
@@ -282,7 +307,7 @@ class Graph:
         for name in node.output:
             if self._producers.get(name) is node:
                 del self._producers[name]
-        for name in _reads(node):
+        for name in reads(node):
             self._consumers[name].pop(id(node), None)
             self._released.append(name)
         self._released += node.output
@@ -332,7 +357,7 @@ class Graph:
     def _index(self, node: NodeProto) -> None:
         self._live[id(node)] = node
         self._producers.update((name, node) for name in node.output if name)
-        for name in _reads(node):
+        for name in reads(node):
             self._consumers[name][id(node)] = node
 
     def _home(self, name: str) -> "Graph":
@@ -355,7 +380,7 @@ class Graph:
             elif id(node) not in entered:
                 entered.add(id(node))
                 stack.append((node, True))
-                sources = map(self.producer, reversed(_reads(node)))
+                sources = map(self.producer, reversed(reads(node)))
                 stack += [(source, False) for source in sources if source is not None]
         return position
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ortcy._runtime import api
+from ortcy.custom import CustomOp
 from ortcy.errors import RuntimeUnavailable
 
 AZURE = "AzureExecutionProvider"  # in every wheel, and takes no nodes
@@ -99,6 +100,12 @@ class Options:
     @property
     def offloads(self) -> bool:
         return any(name != AZURE for name, _ in self.providers)
+
+    @property
+    def allows_fusion(self) -> bool:
+        """False if standard nodes may be meant for a device, or for operators of the user's."""
+        signatures = [op._signature for op in self.custom_ops if isinstance(op, CustomOp)]
+        return not self.offloads and all(s.domain not in ("", "ai.onnx.ml") for s in signatures)
 
     @property
     def needs_executor(self) -> bool:

@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     from ortcy._rewrite.ends import Route
 
 # A model is parsed for the rewrite only if its bytes hold one of these.
-CANDIDATES = ("TreeEnsemble", "TfIdfVectorizer", "StringNormalizer", DOMAIN)
+CANDIDATES = (
+    *("TreeEnsemble", "TfIdfVectorizer", "StringNormalizer", DOMAIN),
+    # With protobuf's tag and length, for networks often import this domain and never use it.
+    "\x3a\x0aai.onnx.ml",  # a node's domain
+    "\x12\x08skl2onnx",  # the model's producer
+)
 _SIGNS_OF_CLASSES = ("classlabels_", "ArgMax", DESCRIPTION_KEY)
 
 
@@ -62,15 +67,19 @@ def _edit(source: Source, model: "ModelProto", options: Options, has_candidates:
 
     graph = Graph(model, model.graph)
     classes = class_labels(graph)
-    declared_shapes = correct_output_shapes(graph)
+    declared = graph.output_shapes()
+    correct_output_shapes(graph)
     reports: tuple[NodeReport, ...] = ()
     if has_candidates and options.accelerate:
-        reports = tuple(rewrite(model, fix_known_errors=options.fix_known_errors))
+        fix, fuse = options.fix_known_errors, options.allows_fusion
+        reports = tuple(rewrite(model, fix_known_errors=fix, fuse=fuse))
         graph = Graph(model, model.graph)
         if options.optimized_file_path:
             keep_classes(model, classes)
     elif has_candidates:
         reports = tuple(check(model))
+    corrected = graph.output_shapes()
+    declared_shapes = {name: shape for name, shape in declared.items() if shape != corrected[name]}
     # Building the dicts from the scores is much faster than reading the runtime's maps, but a
     # saved model has to keep its ZipMap.
     zipmaps = {}

@@ -12,6 +12,7 @@ from ortcy._graph.damage import reporting_damage
 from ortcy._graph.description import Labels, describe
 from ortcy._graph.graph import ML, Graph, all_nodes, is_op, subgraphs
 from ortcy._rewrite.classes import class_labels
+from ortcy._rewrite.rows import rewrite_rows
 from ortcy._rewrite.text import report_text, rewrite_text
 from ortcy._rewrite.trees import check_trees, rewrite_trees
 from ortcy._rewrite.trees.node import STANDARD_OPS
@@ -40,14 +41,14 @@ def _inline_functions_with_trees(model: ModelProto) -> None:
         )
 
 
-def rewrite(model: ModelProto, *, fix_known_errors: bool = False) -> Explanation:
+def rewrite(model: ModelProto, *, fix_known_errors: bool = False, fuse: bool = True) -> Explanation:
     """Rewrites `model` in place, subgraphs included."""
     # Trees come first, so that the text pass finds them as ortcy's nodes and can feed them
-    # sparse rows.
+    # sparse rows. Whatever is still dense after that can be fused.
     passes: list[Pass] = [
         partial(apply, fix_known_errors=fix_known_errors) for apply in (rewrite_trees, rewrite_text)
     ]
-    return _apply(model, passes)
+    return _apply(model, [*passes, rewrite_rows] if fuse else passes)
 
 
 def rewrite_only_trees(model: ModelProto) -> None:

@@ -9,7 +9,6 @@ from ortcy._formats import DOMAIN
 from ortcy._graph.description import Labels
 from ortcy._graph.graph import ML, Graph, attribute, is_op
 from ortcy._rewrite.classes import declared_labels
-from ortcy.metadata import Dimension
 
 # For each output of the graph: the kernel's output that it is, and the type it is cast to, or 0.
 Route = tuple[tuple[int, int], ...]
@@ -27,8 +26,8 @@ def _is_matrix(graph: Graph, name: str) -> bool:
     return bool(node.op_type.startswith(("Tree", "SparseTree")) and source == node.output[-1])
 
 
-def correct_output_shapes(graph: Graph) -> dict[str, list[Dimension]]:
-    """Loosens the shapes that converters declare wrongly. Returns them as they were declared.
+def correct_output_shapes(graph: Graph) -> None:
+    """Loosens the shapes that converters declare wrongly.
 
     onnxruntime logs a warning at each run whose output has another shape than the declared one.
     LightGBM's labels are declared `[1]` for any number of rows. CatBoost's predictions and the
@@ -36,20 +35,18 @@ def correct_output_shapes(graph: Graph) -> dict[str, list[Dimension]]:
     """
     shapes = [graph.input_shape(value.name) for value in graph.proto.input]
     takes_batches = any(shape is None or shape[:1] == [None] for shape in shapes)
-    declared = {}
+    declared = graph.output_shapes()
     for output in graph.proto.output:
         corrected = TypeProto()
         corrected.CopyFrom(output.type)
         axes = corrected.tensor_type.shape.dim
-        sizes = [a.dim_value if a.HasField("dim_value") else a.dim_param or None for a in axes]
+        sizes = declared.get(output.name, [])
         if takes_batches and sizes[:1] == [1]:
             axes[0].Clear()
         if len(sizes) == 1 and _is_matrix(graph, output.name):
             axes.add()
         if corrected != output.type:
-            declared[output.name] = sizes
-            graph.declare_output(output.name, corrected)
-    return declared
+            graph.declare(output.name, corrected)
 
 
 def remove_zipmaps(graph: Graph, *, declare_shape: bool) -> dict[str, Labels]:
@@ -71,7 +68,7 @@ def remove_zipmaps(graph: Graph, *, declare_shape: bool) -> dict[str, Labels]:
             graph.remove(node)
         graph.add(helper.make_node("Identity", zipmap.input, [name], zipmap.name))
         shape = [None, len(labels)] if declare_shape else None
-        graph.declare_output(name, helper.make_tensor_type_proto(TensorProto.FLOAT, shape))
+        graph.declare(name, helper.make_tensor_type_proto(TensorProto.FLOAT, shape))
     graph.commit()
     return removed
 

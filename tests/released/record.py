@@ -14,7 +14,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import outside
+import pipeline_models
 from onnx import TensorProto, helper
+from random_graphs import RandomGraph
 from released_operators import TOTAL, scale
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -41,6 +43,10 @@ TREES = [
     *("hand_ml3_binary_grid", "hand_ml5_member_large", "hand_ml5_member_small"),
     *("sk_isolation_forest", "sk_rf_one_class", "sk_rf_reg_double", "xgb_softprob"),
     *("sk_rf_strings_zipmap", "xgb_softprob_two", "lgb_single_leaf_binary"),
+]
+PICKLED = [
+    *("sk_rf_strings_zipmap", "xgb_softprob", "texts_product", "lgb_single_leaf_binary"),
+    "one_hot_forest",
 ]
 TEXTS = column(random_texts(6, seed=1) + ODD_TEXTS)
 rng = np.random.default_rng(0)
@@ -125,6 +131,17 @@ def text_cases():
     yield "normalizer", model, {"X": TEXTS[:, 0]}
 
 
+def program_cases():
+    """Between them: every instruction, every function, and every kind of column."""
+    for name in ("one_hot_forest", "one_hot_mlp"):
+        yield name, *pipeline_models.on_frame(name)
+    for name in ("ada_median", "binary_mlp", "gaussian_nb", "isolation", "max_abs", "robust"):
+        yield name, *pipeline_models.on_matrix(name)
+    yield "kmeans_double", *pipeline_models.on_matrix("kmeans", "float64")
+    graph = RandomGraph(121, length=40)
+    yield "random_graph", graph.model()[0], graph.feeds(24)
+
+
 def as_stored(value):
     """No pickles inside the archives: ZipMap's rows become a matrix, and objects become text."""
     array = np.array([list(row.values()) for row in value]) if isinstance(value, list) else value
@@ -142,7 +159,7 @@ def record(folder, name, model, feeds):
         **{f"output_{i}": as_stored(value) for i, value in enumerate(outputs)},
     )
     onnx.save(rewritten(model), folder / f"{name}.onnx")
-    if name in ("sk_rf_strings_zipmap", "xgb_softprob", "texts_product", "lgb_single_leaf_binary"):
+    if name in PICKLED:
         session = ortcy.OrtSession(model, intra_op_num_threads=1)
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(session, protocol=4))
 
@@ -170,7 +187,7 @@ def record_objects(folder):
 if __name__ == "__main__":
     target, names = Path(sys.argv[1]), sys.argv[2:]
     target.mkdir(exist_ok=bool(names))
-    cases = (*tree_cases(), *token_cases(), *text_cases())
+    cases = (*tree_cases(), *token_cases(), *text_cases(), *program_cases())
     recorders = {case[0]: partial(record, target, *case) for case in cases}
     recorders["custom_operators"] = partial(record_operators, target)
     recorders["objects"] = partial(record_objects, target)

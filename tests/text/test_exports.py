@@ -18,7 +18,7 @@ from sklearn.ensemble import (
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, SGDClassifier
-from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import FeatureUnion, make_pipeline
@@ -87,6 +87,26 @@ def test_models_stay_sparse(steps):
     assert_never_dense(*check(export(pipeline), TEXTS, TEXTS[:1], tolerance=2e-5, threads=3))
 
 
+@pytest.mark.parametrize(
+    "last",
+    [
+        LogisticRegression(),
+        MultinomialNB(),
+        MLPClassifier(hidden_layer_sizes=23, max_iter=5, random_state=0),
+        OneVsRestClassifier(LogisticRegression()),
+        OneVsOneClassifier(LogisticRegression()),
+    ],
+    ids=lambda last: type(last).__name__,
+)
+def test_the_tail_is_one_product_and_one_program(last):
+    pipeline = make_pipeline(TfidfVectorizer(), last).fit(TRAIN, TARGET)
+    model, explanation = check(export(pipeline, {"zipmap": False}), TEXTS, tolerance=2e-5)
+    assert_never_dense(model, explanation)
+    *_, product, program = [op for op in op_types(model) if op != "Constant"]
+    assert (product[-7:], program) == ("Product", "RowProgram")
+    assert sum("Product" in op for op in op_types(model)) == 1
+
+
 @pytest.mark.parametrize("labels", [[5, 9], ["no", "sí"], ["a", "b", "c"]])
 @pytest.mark.parametrize("classifier", [LogisticRegression(), LinearSVC()], ids=repr)
 def test_labels(classifier, labels):
@@ -145,7 +165,7 @@ def test_column_transformer(estimator, dtype, stays_sparse):
     if stays_sparse:
         assert_never_dense(fast, explanation)
     else:
-        assert explanation[-1].reason.startswith("dense for")
+        assert any(report.reason.startswith("dense for") for report in explanation)
 
 
 def test_other_readers_get_a_dense_matrix():

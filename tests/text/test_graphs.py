@@ -139,7 +139,7 @@ def test_linear_models(kind, count, transform):
     ]
     model = model_of(nodes, MATRIX, {"label": kind, "Y": FLOAT, "Z": FLOAT})
     fast, _ = check(model, TOKENS, tolerance=1e-5)
-    assert op_types(fast).count("JoinProduct") == 2
+    assert op_types(fast).count("JoinProduct") == 1
 
 
 def test_rows_with_many_readers_are_counted_once():

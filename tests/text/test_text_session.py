@@ -30,7 +30,7 @@ def ascii_texts(count, seed=0):
 
 def test_default_export_answers_as_scikit_learn(pipeline):
     session = ortcy.OrtSession(export(pipeline))
-    assert [report.accelerated for report in session.explain()] == [True] * 3
+    assert [report.accelerated for report in session.explain()] == [True] * 4
     texts = [*ascii_texts(50, seed=1), "", "unheard of"]
     labels, scores = session.run([column(texts)])
     np.testing.assert_array_equal(labels, pipeline.predict(texts))

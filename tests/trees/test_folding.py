@@ -29,7 +29,10 @@ TARGETS = {"real": Y, "two": (Y > 0) * 5 + 3, "words": np.array(list("abc"))[Y.a
 
 
 def tree_nodes(model):
-    return [op for op in op_types(model) if "Tree" in op]
+    """A RowProgram counts once for each forest in it."""
+    held = [a.name for node in model.graph.node for a in node.attribute]
+    forests = [name for name in held if name.startswith("forest_") and name.endswith("_roots")]
+    return [op for op in op_types(model) if "Tree" in op] + forests
 
 
 def export(estimator, target="real"):
@@ -77,7 +80,8 @@ def test_regressors_on_integers_become_one_node(estimator):
 @pytest.mark.parametrize("name", ["sk_adaboost_multi", "sk_isolation_forest"])
 def test_explanation_names_the_merged_node(name):
     explanation = ortcy.OrtSession(CASES / f"{name}.onnx").explain()
-    assert all(f"one of {len(explanation)} trees merged into" in r.reason for r in explanation)
+    trees = [report for report in explanation if report.op_type != "RowProgram"]
+    assert all(f"one of {len(trees)} trees merged into" in report.reason for report in trees)
 
 
 def test_isolation_forest_is_nothing_but_one_node():

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from onnx import NodeProto, TensorProto
+import numpy as np
+from onnx import NodeProto, TensorProto, helper
 
 from ortcy._formats import NOT_ASKED
 from ortcy._graph.graph import ML, Graph, attribute, domain_of, is_op, node_name, ortcy_node
 from ortcy._rewrite.text.normalizer import locale_of, lost_rows_warning, normalizing_attributes
 from ortcy._rewrite.text.patterns import describe_pattern
-from ortcy._rewrite.text.products import multiply
+from ortcy._rewrite.text.products import merge_products, multiply
 from ortcy._rewrite.text.rows import SparseMatrix
 from ortcy._rewrite.text.sources import (
     MICROSOFT,
@@ -54,6 +55,8 @@ class _SparseFlow:
             return
         elif is_op(node, "Concat"):
             self._join(node)
+        elif is_op(node, "Shape"):
+            self._measure(node, value)
         elif is_op(node, "MatMul", "Gemm") or node.op_type.startswith("Linear"):
             if multiply(graph, node, value, self._read(value)):
                 self._note(value, f"sparse into {node.op_type}")
@@ -91,6 +94,18 @@ class _SparseFlow:
         if absorbed := possible and absorb(self._graph, node, value, self._read(value)):
             rows, replaced = absorbed
             self.define(replaced[-1].output[0], rows, replaced)
+
+    def _measure(self, node: NodeProto, value: str) -> None:
+        """Gives a Shape its answer, in a form in which the rows pass knows both extents."""
+        graph, rows = self._graph, self._rows[value]
+        if not rows.is_matrix or rows.width is None or node.attribute:
+            return
+        *_, shape = self._store(value).inputs
+        count = graph.fresh_name(f"{value}_rows")
+        first, width = (graph.add_constant(np.array([n]), f"{count}_{n}") for n in (0, rows.width))
+        graph.remove(node)
+        graph.add(helper.make_node("Gather", [shape, first], [count]))
+        graph.add(helper.make_node("Concat", [count, width], node.output, axis=0))
 
     def _feed_trees(self, node: NodeProto, value: str) -> None:
         # The sparse tree operators give floats, where TreeEnsemble gives its input's type.
@@ -133,7 +148,8 @@ def _report(node: NodeProto, accelerated: bool, reason: str, warning: str = "") 
 def _rewrite_vectorizers(graph: Graph, fix_known_errors: bool) -> list[NodeReport]:
     flow = _SparseFlow(graph)
     outcomes: list[tuple[NodeProto, SparseMatrix | str]] = []
-    for node in graph.nodes():
+    original = {id(node): node for node in graph.nodes()}
+    for node in original.values():
         if is_op(node, "TfIdfVectorizer"):
             rows = counted_rows(graph, node, fix_known_errors=fix_known_errors)
             outcomes.append((node, rows))
@@ -142,6 +158,7 @@ def _rewrite_vectorizers(graph: Graph, fix_known_errors: bool) -> list[NodeRepor
         elif node in graph:
             flow.visit(node)
     ends = flow.finish()
+    merge_products(graph, [node for node in graph.nodes() if id(node) not in original])
     graph.prune()
     return [
         _report(node, False, outcome)

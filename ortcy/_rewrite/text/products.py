@@ -1,22 +1,19 @@
 """Linear models, MatMul and Gemm as products of sparse rows with a matrix."""
 
-from collections.abc import Callable
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper
 
-from ortcy._graph.graph import ML, Graph, attribute, is_op
+from ortcy._formats import DOMAIN
+from ortcy._graph.evaluate import evaluate
+from ortcy._graph.graph import ML, Graph, attribute, is_op, ortcy_node
 from ortcy._rewrite.text.rows import SparseMatrix
 
 # BernoulliNB's export computes its weights from constants, with these operators.
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    "Add": np.add,
-    "Sub": np.subtract,
-    "Exp": np.exp,
-    "Log": np.log,
-}
+_ON_WEIGHTS = ("Add", "Sub", "Exp", "Log")
 _DEEPEST_WEIGHTS = 6
 # Up to this many classes, the cheapest way from scores to labels is to keep the LinearClassifier,
 # with the identity matrix as its weights.
@@ -26,12 +23,11 @@ _TRANSFORMS = {b"NONE": "Identity", b"LOGISTIC": "Sigmoid", b"SOFTMAX": "Softmax
 
 def _evaluate(graph: Graph, name: str, depth: int = _DEEPEST_WEIGHTS) -> NDArray[Any] | None:
     value, node = graph.constant(name), graph.producer(name)
-    if value is not None or node is None or not depth or not is_op(node, *_ELEMENTWISE):
+    if value is not None or node is None or not depth or not is_op(node, *_ON_WEIGHTS):
         return value
     operands = [_evaluate(graph, operand, depth - 1) for operand in node.input]
     try:
-        with np.errstate(all="ignore"):
-            return np.asarray(_ELEMENTWISE[node.op_type](*operands))
+        return evaluate(node.op_type, *(x for x in operands if x is not None))
     except (TypeError, ValueError):
         return None  # an operand is not constant, or the shapes disagree
 
@@ -133,6 +129,34 @@ def _linear_model(graph: Graph, node: NodeProto, rows: SparseMatrix) -> bool:
         _classify(graph, node, scores, labels)
     rows.add_product(graph, graph.add_constant(weights, f"{scores}_weights"), scores, intercepts)
     return True
+
+
+def _merge(graph: Graph, products: list[tuple[NodeProto, NDArray[Any]]]) -> None:
+    first, _ = products[0]
+    scores = graph.fresh_name(f"{first.output[0]}_all")
+    biases, start = [], 0
+    for node, weights in products:
+        biases += attribute(node, "bias", [0.0] * weights.shape[1])
+        columns = graph.add_constant(start + np.arange(weights.shape[1]), f"{scores}_columns")
+        start += weights.shape[1]
+        graph.remove(node)
+        graph.add(helper.make_node("Gather", [scores, columns], node.output, axis=1))
+    joined = graph.add_constant(np.hstack([x for _, x in products]), f"{scores}_weights")
+    inputs, width = [joined, *first.input[1:]], attribute(first, "width")
+    graph.add(ortcy_node(first.op_type, inputs, [scores], first.name, bias=biases, width=width))
+
+
+def merge_products(graph: Graph, added: list[NodeProto]) -> None:
+    """Gives the classifiers of a one-vs-one or one-vs-rest a single pass over their rows."""
+    siblings = defaultdict(list)
+    for node in added:
+        is_plain = is_op(node, "JoinProduct", domain=DOMAIN) and not attribute(node, "steps")
+        weights = graph.constant(node.input[0]) if is_plain else None
+        if weights is not None and weights.ndim == 2:
+            siblings[(len(weights), *node.input[1:])].append((node, weights))
+    for products in siblings.values():
+        if len(products) > 1:
+            _merge(graph, products)
 
 
 def multiply(graph: Graph, node: NodeProto, value: str, rows: SparseMatrix) -> bool:

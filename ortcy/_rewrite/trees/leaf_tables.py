@@ -3,37 +3,23 @@
 Such a value is computed once here, for a batch that has one row for each leaf.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, numpy_helper
 
+from ortcy._graph.evaluate import ELEMENTWISE
 from ortcy._graph.graph import ML, Graph, attribute, is_op
 from ortcy._rewrite.trees.node import TreeNode
 
 Array = NDArray[Any]
 
-# Each with its number of inputs, or 0 for any.
-_ELEMENTWISE: dict[str, tuple[Callable[..., Any], int]] = {
-    "Identity": (np.asarray, 1),
-    "Neg": (np.negative, 1),
-    "Abs": (np.abs, 1),
-    "Log": (np.log, 1),
-    "Add": (np.add, 2),
-    "Sub": (np.subtract, 2),
-    "Mul": (np.multiply, 2),
-    "Div": (np.divide, 2),
-    "Equal": (np.equal, 2),
-    "Less": (np.less, 2),
-    "Greater": (np.greater, 2),
-    "Where": (np.where, 3),
-    "Max": (lambda *operands: reduce(np.maximum, operands), 0),
-    "Min": (lambda *operands: reduce(np.minimum, operands), 0),
-}
+_ELEMENTWISE = (
+    *("Identity", "Neg", "Abs", "Log", "Add", "Sub", "Mul", "Div"),
+    *("Equal", "Less", "Greater", "Where", "Max", "Min"),
+)
 _CASTS = {TensorProto.FLOAT: np.float32, TensorProto.INT64: np.int64}
 _MOST_VALUES_A_LEAF = 4096
 
@@ -54,7 +40,7 @@ class Table:
 
 
 def _elementwise(node: NodeProto, operands: list[Table | Array]) -> Table | None:
-    function, arity = _ELEMENTWISE[node.op_type]
+    function, arity = ELEMENTWISE[node.op_type]
     tables = [operand for operand in operands if isinstance(operand, Table)]
     arrays = [operand.values if isinstance(operand, Table) else operand for operand in operands]
     main = next((table for table in tables if table.tree), tables[0])

@@ -1,0 +1,200 @@
+"""Turns the steps that some outputs need into the attributes of a RowProgram node.
+
+Like steps of one depth become one instruction, so the 45 classifiers of a one-vs-one are one
+product. Each result is still computed by itself, so that changes no bit.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ortcy._dtypes import Array
+from ortcy._rewrite.rows import categories, costs
+from ortcy._rewrite.rows.builder import COMPUTED, CONSTANT, Builder, converted
+from ortcy._rewrite.rows.instructions import HIGHEST_OUTPUT_RANK, Kind, Opcode, Step
+from ortcy._rewrite.rows.values import STRING, Value
+
+# Some of a step's results, by their places among its columns.
+Part = tuple[Step, Array]
+_VARIANT = 2  # its place in an instruction's code
+_POOLS = {Kind.FLOAT: "floats", Kind.DOUBLE: "doubles", Kind.INTEGER: "integers"}
+
+
+def can_store(builder: Builder, value: Value) -> bool:
+    """Whether a program can have `value` as an output."""
+    shape = value.shape
+    if value.axis is None or max(shape[: value.axis + 1]) > 1 or len(shape) > HIGHEST_OUTPUT_RANK:
+        return False
+    return value.element != STRING or (
+        bool((builder.codes(value.array) != COMPUTED).all())
+        and not categories.holds_own_text(builder, value.array)
+    )
+
+
+def _labelled(builder: Builder, strings: Array) -> tuple[Array, Array]:
+    """Codes for columns of strings, and the word that each code stands for."""
+    tables = categories.as_tables(builder, strings)
+    words = np.unique(np.concatenate([np.append(table.values, table.default) for table in tables]))
+    indices = builder.fold(words.searchsorted, strings[:, None], Kind.INTEGER)
+    return categories.as_codes(builder, indices, len(words)), words
+
+
+def _needed_parts(builder: Builder, roots: Iterable[Array]) -> list[Part]:
+    is_needed = np.zeros(builder.column_count, bool)
+    for columns in roots:
+        is_needed[columns] = True
+    parts = []
+    for step in reversed(builder.steps):
+        places = np.flatnonzero(is_needed[step.first : step.first + step.width])
+        if not places.size:
+            continue
+        operands = step.operands[places] if step.is_by_column else step.operands
+        if step.opcode == Opcode.MAP:  # which holds its constants itself
+            operands = operands[builder.codes(operands) != CONSTANT]
+        is_needed[operands] = True
+        is_divisible = step.is_by_column or step.opcode == Opcode.PRODUCT
+        parts.append((step, places if is_divisible else np.arange(step.width)))
+    return parts[::-1]
+
+
+def _merged(builder: Builder, parts: list[Part]) -> list[list[Part]]:
+    """The parts of each instruction, in an order that can run."""
+    groups: dict[Hashable, list[Part]] = defaultdict(list)
+    for step, places in parts:
+        likeness = (step.depth, step.opcode, step.kind, step.variant, step.source)
+        if step.opcode == Opcode.MAP:
+            is_constant = builder.codes(step.operands[places]) == CONSTANT
+            literals = is_constant @ (1 << np.arange(is_constant.shape[1]))
+            for mask in np.unique(literals).tolist():
+                groups[(*likeness, mask)].append((step, places[literals == mask]))
+        elif step.is_by_column:
+            given = builder.kind(step.operands) if step.operands.size else None
+            groups[(*likeness, step.operands.shape[1], given)].append((step, places))
+        elif step.opcode == Opcode.PRODUCT:
+            groups[(*likeness, step.operands.tobytes())].append((step, places))
+        else:
+            groups[step].append((step, places))
+    return sorted(groups.values(), key=lambda group: group[0][0].depth)
+
+
+class Assembly:
+    def __init__(self, builder: Builder, outputs: list[Value], checks: list[Step]) -> None:
+        self._builder = builder
+        self._readers: list[tuple[Step, Array]] = []  # of inputs, each with its code
+        self._words = builder.words()
+        self._lists: dict[str, list[Any]] = defaultdict(list)
+        self._forests: dict[str, Any] = {}
+        self._forest_count = self._column_count = 0
+        self.cost = sum(costs.store_cost(value.array.size) for value in outputs)
+
+        stored = [
+            _labelled(builder, value.array.ravel())
+            if value.element == STRING
+            else (value.array.ravel(), None)
+            for value in outputs
+        ]
+        roots = [columns for columns, _ in stored] + [check.operands for check in checks]
+        self._numbers = np.full(builder.column_count, -1)  # each column's in the program
+        for group in _merged(builder, _needed_parts(builder, roots)):
+            self._add(group)
+        for check in checks:
+            self._write(Opcode.REQUIRE, Kind.FLOAT, 0, 0, self._numbers[check.operands])
+            self._lists["texts"].append(check.message.encode())
+        for index, (value, (columns, labels)) in enumerate(zip(outputs, stored, strict=True)):
+            self._store(index, value, columns, labels)
+
+    @property
+    def reads_data(self) -> bool:
+        return bool(self._readers)
+
+    @property
+    def widest_product_input(self) -> int:
+        return max(
+            (len(step.weights.matrix) for step, _ in self._readers if step.weights), default=0
+        )
+
+    def attributes(self, inputs: Sequence[str]) -> dict[str, Any]:
+        """`inputs` names the node's inputs, which include all that the program reads."""
+        places = {name: place for place, name in enumerate(inputs)}
+        for step, code in self._readers:
+            code[_VARIANT] = places[step.source] + (step.opcode != Opcode.LOAD)
+        lists = {
+            name: np.array(parts, object) if name == "texts" else np.concatenate(parts)
+            for name, parts in self._lists.items()
+        }
+        return {name: values for name, values in lists.items() if values.size} | self._forests
+
+    def _write(self, opcode: Opcode, kind: Kind, variant: int, width: int, operands: Array) -> None:
+        head = [opcode, kind, variant, width, operands.size]
+        self._lists["code"].append(np.concatenate([head, operands.ravel()]).astype(np.int32))
+
+    def _put(self, kind: Kind, numbers: Any) -> None:
+        values = converted(np.asarray(numbers), kind).ravel()
+        self._lists[_POOLS.get(kind, "integers")].append(values)
+
+    def _add(self, group: list[Part]) -> None:
+        builder, (step, _) = self._builder, group[0]
+        columns = np.concatenate([part.first + places for part, places in group])
+        operands, variant = step.operands, step.variant
+        if step.is_by_column:
+            operands = np.concatenate([part.operands[places] for part, places in group])
+
+        if step.opcode == Opcode.CONSTANT:
+            self._put(step.kind, builder.numbers(columns, step.kind))
+        elif step.opcode == Opcode.MAP:
+            is_literal = builder.codes(operands[0]) == CONSTANT
+            variant += int(is_literal @ (256 << np.arange(len(is_literal))))
+            self._put(step.kind, builder.numbers(operands.T[is_literal], step.kind))
+            operands = operands.T[~is_literal]
+        elif step.opcode == Opcode.ENCODE or (step.opcode, step.kind) == (Opcode.LOAD, Kind.CODE):
+            self._put_keys(step.kind, columns)
+        elif step.opcode == Opcode.LOOKUP:
+            for table in map(builder.table_of, columns.tolist()):
+                self._put(step.kind, table.at(np.arange(builder.categories(table.code))))
+        elif step.opcode == Opcode.PRODUCT:
+            self._put_weights(group)
+        elif step.forest is not None:
+            prefix = f"forest_{self._forest_count}_"
+            self._forests |= {prefix + name: x for name, x in step.forest.attributes().items()}
+            self._forest_count += 1
+            self._put(Kind.INTEGER, builder.kinds(columns[-1]))
+
+        numbered = columns - step.first if step.opcode == Opcode.LOAD else self._numbers[operands]
+        self._write(step.opcode, step.kind, variant, len(columns), numbered)
+        self.cost += costs.instruction_cost(step, len(columns), operands.size)
+        if step.source:
+            self._readers.append((step, self._lists["code"][-1]))
+        self._numbers[columns] = self._column_count + np.arange(len(columns))
+        self._column_count += len(columns)
+
+    def _put_keys(self, kind: Kind, codes: Array) -> None:
+        for code in codes.tolist():
+            keys: list[Any] = list(self._builder.vocabularies[code])
+            self._put(Kind.INTEGER, len(keys))
+            if kind == Kind.CODE:
+                self._lists["texts"] += [self._words[key] for key in keys]
+            else:
+                self._put(kind, np.array(keys, object).astype(kind.dtype))
+
+    def _put_weights(self, group: list[Part]) -> None:
+        kind = group[0][0].kind
+        parts = [(step.weights, places) for step, places in group if step.weights]
+        self._put(kind, np.hstack([weights.matrix[:, places] for weights, places in parts]))
+        self._put(kind, np.hstack([weights.bias[places] for weights, places in parts]))
+        for code in parts[0][0].addends:
+            tables = []
+            for weights, places in parts:
+                keys, rows = weights.addends[code]
+                tables.append(np.zeros((self._builder.categories(code), len(places))))
+                tables[-1][keys] = rows[:, places]
+            self._put(kind, np.hstack(tables))
+
+    def _store(self, index: int, value: Value, columns: Array, labels: Array | None) -> None:
+        shape = [-1 if axis == value.axis else size for axis, size in enumerate(value.shape)]
+        self._put(Kind.INTEGER, [len(shape), *shape])
+        if labels is not None:
+            self._put(Kind.INTEGER, len(labels))
+            self._lists["texts"] += [self._words[word] for word in labels.tolist()]
+        self._write(Opcode.STORE, self._builder.kind(columns), index, 0, self._numbers[columns])

@@ -1,0 +1,233 @@
+"""Builds the steps of row programs, and works out at load whatever it can.
+
+A column is a number, and a tensor an array of such numbers, so numpy's indexing does all the
+choosing and joining. A column is computed, or constant, or a table over one code. Arithmetic on
+constants and on the tables of one code gives another constant or table, and a step runs only if
+an output needs it. That is why one-hot columns need never exist.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ortcy._dtypes import Array
+from ortcy._graph.evaluate import evaluate
+from ortcy._rewrite.rows.instructions import (
+    MOST_COLUMNS,
+    Function,
+    Kind,
+    NotFused,
+    Opcode,
+    Step,
+    Table,
+)
+
+# In place of the code that a column is a table over.
+CONSTANT, COMPUTED = -1, -2
+_RECORD = np.dtype([("step", "i4"), ("code", "i4"), ("kind", "i1"), ("real", "f8"), ("int", "i8")])
+NO_OPERANDS = np.empty(0, np.int64)
+
+
+def converted(values: Array, kind: Kind) -> Array:
+    """As the kernel casts."""
+    with np.errstate(all="ignore"):
+        if values.dtype.kind == "f" and kind.dtype.kind == "i":
+            values = np.where(np.abs(values) < 2.0**63, values, -(2.0**63))
+        return values.astype(kind.dtype)
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.column_count = 0
+        # Of the codes that come from data: each key's code. The rest have a fixed number.
+        self.vocabularies: dict[int, dict[Hashable, int]] = {}
+        self.category_counts: dict[int, int] = {}
+        self.code_of_column: dict[int, int] = {}
+        self._words: dict[bytes, int] = {}
+        self._records = np.zeros(1024, _RECORD)
+
+    def kinds(self, columns: Array) -> Array:
+        return self._records["kind"][columns]
+
+    def kind(self, columns: Array) -> Kind:
+        return Kind(self.kinds(columns.flat[0]))
+
+    def codes(self, columns: Array) -> Array:
+        """For each column, the code that it is a table over, or CONSTANT, or COMPUTED."""
+        return self._records["code"][columns]
+
+    def step_indices(self, columns: Array) -> Array:
+        return self._records["step"][columns]
+
+    def step_of(self, column: int) -> Step:
+        return self.steps[self._records["step"][column]]
+
+    def numbers(self, constants: Array, kind: Kind) -> Array:
+        field = "real" if kind.dtype.kind == "f" else "int"
+        return np.asarray(self._records[field][constants]).astype(kind.dtype)
+
+    def table_of(self, column: int) -> Table:
+        step = self.step_of(column)
+        return step.tables[column - step.first]
+
+    def categories(self, code: int) -> int:
+        """Final only once all nodes are lowered, since each may name more keys."""
+        return self.category_counts.get(code) or len(self.vocabularies[code]) + 1
+
+    def word_numbers(self, words: Sequence[bytes]) -> Array:
+        """A string that is known at load stands in a column as its number."""
+        return np.array([self._words.setdefault(w, len(self._words)) for w in words], np.int64)
+
+    def words(self) -> list[bytes]:
+        return list(self._words)
+
+    def add(self, step: Step, kind: Kind | Array | None = None) -> Array:
+        """Returns the step's columns, which are of its own kind unless another is given."""
+        step.first, end = self.column_count, self.column_count + step.width
+        if end > MOST_COLUMNS:
+            raise NotFused("a program has at most 2^24 columns")
+        if end > len(self._records):
+            self._records = np.concatenate([self._records, np.zeros(end, _RECORD)])
+        earlier = np.unique(self.step_indices(step.operands)).tolist()
+        step.depth = 1 + max((self.steps[index].depth for index in earlier), default=-1)
+        records = self._records[step.first : end]
+        records["step"], records["kind"] = len(self.steps), step.kind if kind is None else kind
+        records["code"] = step.operands[:, 0] if step.tables else COMPUTED
+        self.steps.append(step)
+        self.column_count = end
+        return step.columns
+
+    def by_column(
+        self,
+        opcode: Opcode,
+        kind: Kind,
+        operands: Array,
+        variant: int = 0,
+        gives: Kind | None = None,
+    ) -> Array:
+        """A step with one result for each row of `operands`."""
+        return self.add(Step(opcode, kind, variant, operands, len(operands)), gives)
+
+    def constants(self, values: Any, kind: Kind) -> Array:
+        array = converted(np.asarray(values), kind)
+        columns = self.by_column(Opcode.CONSTANT, kind, np.empty((array.size, 0), np.int64))
+        self._records["code"][columns] = CONSTANT
+        self._records["real" if kind.dtype.kind == "f" else "int"][columns] = array.ravel()
+        return columns.reshape(array.shape)
+
+    def tables(self, tables: list[Table], kind: Kind, categories: int = 0) -> Array:
+        """A table without exceptions is a constant, unless it gives codes."""
+        columns = np.empty(len(tables), np.int64)
+        varies = np.array([bool(categories or len(table.keys)) for table in tables], bool)
+        if not varies.all():
+            defaults = [table.default for table in tables if not len(table.keys)]
+            columns[~varies] = self.constants(np.array(defaults, kind.dtype), kind)
+        if kept := [table for table, keep in zip(tables, varies, strict=True) if keep]:
+            codes = np.array([[table.code] for table in kept])
+            step = Step(Opcode.LOOKUP, kind, categories, codes, len(kept), tables=kept)
+            columns[varies] = self.add(step)
+        if categories:
+            self.category_counts |= dict.fromkeys(columns.tolist(), categories)
+        return columns
+
+    def indices(self, codes: Array, count: int) -> Array:
+        """Integer columns for new codes that count up to `count`."""
+        self.category_counts |= dict.fromkeys(codes.tolist(), count)
+        others = np.arange(1, count)
+        tables = [Table(code, np.int64(0), others, others) for code in codes.tolist()]
+        return self.tables(tables, Kind.INTEGER)
+
+    def fold(self, function: Callable[..., Array], operands: Array, kind: Kind) -> Array:
+        """Applies `function` to each row of `operands`, or gives -1 where only a run can.
+
+        The function takes one vector for each column of `operands`.
+        """
+        given, codes = self.kind(operands), self.codes(operands)
+        code = codes.max(axis=1)
+        is_known = ((codes == CONSTANT) | (codes == code[:, None])).all(axis=1)
+        is_known &= (codes != COMPUTED).all(axis=1)
+        columns = np.full(len(operands), -1)
+        if (fixed := is_known & (code == CONSTANT)).any():
+            columns[fixed] = self.constants(function(*self.numbers(operands[fixed].T, given)), kind)
+        if (tabled := is_known & (code >= 0)).any():
+            columns[tabled] = self._fold_tables(function, operands[tabled], given, kind)
+        return columns
+
+    def _fold_tables(
+        self, function: Callable[..., Array], operands: Array, given: Kind, kind: Kind
+    ) -> Array:
+        # Each result gets a run of entries: one for its default, then one for each of its keys.
+        is_table = (self.codes(operands) >= 0).tolist()
+        members = [
+            {place: self.table_of(column) for place, column in enumerate(row) if flags[place]}
+            for row, flags in zip(operands.tolist(), is_table, strict=True)
+        ]
+        keys = [reduce(np.union1d, [t.keys for t in tables.values()]) for tables in members]
+        sizes = np.array([len(own) + 1 for own in keys])
+        starts = (np.cumsum(sizes) - sizes).tolist()
+        entries = np.repeat(self.numbers(operands.T, given), sizes, axis=1)
+        for tables, own, start in zip(members, keys, starts, strict=True):
+            for place, table in tables.items():
+                entries[place, start] = table.default
+                values = table.values if table.keys is own else table.at(own)
+                entries[place, start + 1 : start + 1 + len(own)] = values
+        results = converted(function(*entries), kind)
+        bits = results.view(f"i{results.itemsize}")
+        differs = bits != np.repeat(bits[starts], sizes)
+        folded = []
+        for tables, own, start in zip(members, keys, starts, strict=True):
+            run = slice(start + 1, start + 1 + len(own))
+            code = next(iter(tables.values())).code
+            folded.append(
+                Table(code, results[start], own[differs[run]], results[run][differs[run]])
+            )
+        return self.tables(folded, kind)
+
+    def _compute(
+        self, opcode: Opcode, variant: int, function: Callable[..., Array], kind: Kind, *given: Any
+    ) -> Array:
+        stacked = np.stack(np.broadcast_arrays(*given), axis=-1)
+        operands = stacked.reshape(-1, len(given))
+        columns = self.fold(function, operands, kind)
+        if (unknown := columns < 0).any():
+            columns[unknown] = self.by_column(opcode, kind, operands[unknown], variant)
+        return columns.reshape(stacked.shape[:-1])
+
+    def cast(self, columns: Array, kind: Kind) -> Array:
+        if self.kind(columns) == kind:
+            return columns
+        return self._compute(Opcode.CAST, 0, np.asarray, kind, columns)
+
+    def map(self, function: Function, *operands: Array | float) -> Array:
+        """Arrays are columns of one kind, which broadcast; plain numbers are constants."""
+        kind = self.kind(next(x for x in operands if isinstance(x, np.ndarray)))
+        if kind == Kind.INTEGER and function > Function.Where:
+            raise NotFused(f"a program has no {function.name} of integers")
+        given = [x if isinstance(x, np.ndarray) else self.constants(x, kind) for x in operands]
+        return self._compute(Opcode.MAP, function, partial(evaluate, function.name), kind, *given)
+
+    def reduce(self, function: Function, columns: Array) -> Array:
+        """Folds the last axis from first to last, and drops it."""
+        kind, group = self.kind(columns), columns.shape[-1]
+        operands = columns.reshape(-1, group)
+        codes = self.codes(operands)
+        is_tabled = (codes.max(axis=1, keepdims=True) == codes) | (codes == CONSTANT)
+        # Folding the tables of one code takes quadratic time.
+        if (
+            group <= 2
+            or kind == Kind.INTEGER
+            or (group <= 512 and (is_tabled & (codes != COMPUTED)).all())
+        ):
+            results = reduce(partial(self.map, function), operands.T)
+        else:
+            results = self.by_column(Opcode.REDUCE, kind, operands, function)
+        return results.reshape(columns.shape[:-1])
+
+    def best(self, function: Function, columns: Array) -> Array:
+        """The index of the first extreme along the last axis, which it drops."""
+        operands = columns.reshape(-1, columns.shape[-1])
+        codes = self.by_column(Opcode.BEST, self.kind(columns), operands, function, Kind.CODE)
+        return self.indices(codes, columns.shape[-1]).reshape(columns.shape[:-1])

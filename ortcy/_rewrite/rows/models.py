@@ -1,0 +1,169 @@
+"""Products and forests, which take a code in place of all the tables over it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ortcy._dtypes import Array
+from ortcy._graph.evaluate import evaluate
+from ortcy._graph.forest import MISSING_GOES_TRUE, MODE_MASK, Decision, Forest, Mode
+from ortcy._rewrite.rows.builder import CONSTANT, NO_OPERANDS, Builder
+from ortcy._rewrite.rows.instructions import Kind, NotFused, Opcode, Step, Table, Weights
+
+# Beyond so many weights, onnxruntime's matrix product is as fast. One that reads an input itself
+# is fused even so, for that input may be sparse.
+_MOST_WEIGHTS = 2**15
+_MOST_OUTPUTS_OF_INPUT = 256
+_MOST_MEMBERS = 2**24
+
+
+def _loaded_by(builder: Builder, columns: Array) -> Step | None:
+    """The step that loads all of `columns`, if there is one."""
+    if not columns.size or np.ptp(builder.step_indices(columns)):
+        return None
+    step = builder.step_of(columns[0])
+    return step if step.opcode == Opcode.LOAD else None
+
+
+def _shared_codes(builder: Builder, columns: Array) -> dict[int, Array]:
+    """The places of the tables over each code that has several. A lone table is just looked up."""
+    codes = builder.codes(columns)
+    places = np.flatnonzero(codes >= 0)
+    places = places[np.argsort(codes[places], kind="stable")]
+    groups = np.split(places, np.flatnonzero(np.diff(codes[places])) + 1)
+    return {int(codes[group[0]]): group for group in groups if len(group) > 1}
+
+
+def _addends(tables: list[Table], weights: Array) -> tuple[Array, Array]:
+    """The categories in which any table leaves its default, and what that adds to the product."""
+    keys, rows = np.unique(np.concatenate([table.keys for table in tables]), return_inverse=True)
+    owners = np.repeat(np.arange(len(tables)), [len(table.keys) for table in tables])
+    changes = np.concatenate([t.values.astype(float) - float(t.default) for t in tables])
+    addends = np.zeros((len(keys), weights.shape[1]))
+    with np.errstate(all="ignore"):
+        np.add.at(addends, rows, changes[:, None] * weights[owners])
+    return keys, addends
+
+
+def product(builder: Builder, columns: Array, matrix: Array, bias: Array | None = None) -> Array:
+    """A row of `columns` times `matrix`, plus `bias`."""
+    kind, width = builder.kind(columns), matrix.shape[1]
+    if len(matrix) != len(columns) or not width:
+        raise ValueError("the shapes disagree")
+    if not np.isfinite(matrix).all():
+        raise NotFused("it has weights that are not finite")
+    known = np.full(len(columns), np.nan)  # the constants, and the defaults of tables
+    is_constant = builder.codes(columns) == CONSTANT
+    known[is_constant] = builder.numbers(columns[is_constant], kind)
+    addends = {}
+    for code, places in _shared_codes(builder, columns).items():
+        tables = list(map(builder.table_of, columns[places].tolist()))
+        defaults = np.array([table.default for table in tables], float)
+        if np.isfinite(defaults).all():
+            known[places], addends[code] = defaults, _addends(tables, matrix[places])
+    is_known = np.isfinite(known)
+    total = known[is_known] @ matrix[is_known] + (0 if bias is None else bias)
+
+    features = columns[~is_known]
+    load = _loaded_by(builder, columns)
+    source = load.source if load and np.array_equal(columns, load.columns) else ""
+    is_wide = features.size * width > _MOST_WEIGHTS and width > 8
+    if is_wide and not (source and width <= _MOST_OUTPUTS_OF_INPUT):
+        raise NotFused(f"onnxruntime is as fast on a layer of {features.size:,} by {width:,}")
+    operands = NO_OPERANDS if source else np.concatenate([features, np.array([*addends], int)])
+    weights = Weights(matrix[~is_known], total, addends)
+    return builder.add(
+        Step(Opcode.PRODUCT, kind, 0, operands, width, weights=weights, source=source)
+    )
+
+
+def _goes_true(values: Array, modes: Array, thresholds: Array) -> Array:
+    less, equal = evaluate("Less", values, thresholds), values == thresholds
+    greater = evaluate("Greater", values, thresholds)
+    outcomes = [less | equal, less, greater | equal, greater, equal, ~equal]
+    is_missing = np.isnan(values) & (modes & MISSING_GOES_TRUE > 0)
+    return np.choose(modes & MODE_MASK, outcomes) | is_missing  # type: ignore[no-any-return]
+
+
+def _test_codes(forest: Forest, branches: Array, tables: list[Table], owners: Array) -> Forest:
+    """Makes each of `branches`, which reads `tables[owners]`, ask for a set of codes instead."""
+    modes, thresholds = forest.modes[branches], forest.thresholds[branches]
+    sizes = np.array([len(table.keys) for table in tables])
+    counts = sizes[owners]
+    if counts.sum() > _MOST_MEMBERS:
+        raise NotFused("its sets of categories would have over 2^24 members")
+    # One trial for each branch and each exception of its table.
+    trials = np.repeat(np.arange(len(branches)), counts)
+    entries = np.arange(len(trials)) + (np.cumsum(sizes)[owners] - np.cumsum(counts))[trials]
+    values = np.concatenate([table.values for table in tables])[entries]
+    usually = _goes_true(np.array([table.default for table in tables])[owners], modes, thresholds)
+    differs = _goes_true(values, modes[trials], thresholds[trials]) != usually[trials]
+    members = np.concatenate([table.keys for table in tables])[entries[differs]]
+    members, holders = members.astype(forest.thresholds.dtype), branches[trials[differs]]
+
+    edited = {
+        name: getattr(forest, name).copy()
+        for name in ("modes", "thresholds", "true_children", "false_children")
+    }
+    flipped = branches[usually]
+    edited["true_children"][flipped] = forest.false_children[flipped]
+    edited["false_children"][flipped] = forest.true_children[flipped]
+    set_sizes = np.bincount(holders, minlength=len(forest.modes))
+    edited["modes"][branches] = np.where(set_sizes[branches] > 1, Mode.MEMBER, Mode.EQ)
+    edited["thresholds"][branches] = -1  # no code, for a branch that all categories leave alike
+    edited["thresholds"][holders] = members
+
+    in_set = set_sizes[holders] > 1
+    had_set = np.flatnonzero(forest.modes & MODE_MASK >= Mode.MEMBER)
+    holders = np.concatenate([np.repeat(had_set, np.diff(forest.set_offsets)), holders[in_set]])
+    members = np.concatenate([forest.members, members[in_set]]) if in_set.any() else forest.members
+    has_set = edited["modes"] & MODE_MASK >= Mode.MEMBER
+    offsets = np.r_[0, np.cumsum(np.bincount(holders, minlength=len(has_set))[has_set])]
+    members = members[np.argsort(holders, kind="stable")]
+    return replace(forest, set_offsets=offsets, members=members, **edited)
+
+
+def _read_codes(
+    builder: Builder, forest: Forest, columns: Array, kind: Kind
+) -> tuple[Forest, Array]:
+    """The forest and the columns that it reads, once codes stand in for their tables."""
+    columns = columns.copy()
+    is_open = np.zeros(len(columns), bool)  # read by branches, and none of them has a set
+    is_open[forest.features] = True
+    is_open[forest.features[forest.modes & MODE_MASK >= Mode.MEMBER]] = False
+    open_places = np.flatnonzero(is_open)
+    table_numbers = np.full(len(columns), -1)
+    tables: list[Table] = []
+    for code, places in _shared_codes(builder, columns[open_places]).items():
+        places = open_places[places]
+        table_numbers[places] = len(tables) + np.arange(len(places))
+        tables += map(builder.table_of, columns[places].tolist())
+        columns[places] = builder.cast(np.array([code]), kind)
+    if not tables:
+        return forest, columns
+    branches = np.flatnonzero(table_numbers[forest.features] >= 0)
+    owners = table_numbers[forest.features[branches]]
+    return _test_codes(forest, branches, tables, owners), columns
+
+
+def forest_answers(
+    builder: Builder, forest: Forest, columns: Array, score_kind: Kind
+) -> tuple[Array, Array]:
+    """The index of the label, if it is a classifier, and the scores. `columns` are reals."""
+    kind = builder.kind(columns)
+    if ((forest.features < 0) | (forest.features >= len(columns))).any():
+        raise NotFused("it reads a column that its input lacks")
+    forest, columns = _read_codes(builder, forest, columns, kind)
+    used, features = np.unique(columns[forest.features], return_inverse=True)
+    if load := _loaded_by(builder, used):
+        used, features = NO_OPERANDS, columns[forest.features] - load.first
+
+    labels = len(forest.labels)
+    has_label = forest.decision is not Decision.NONE
+    forest = replace(forest, features=features, labels=np.arange(labels))
+    kinds = np.array([Kind.CODE] * has_label + [score_kind] * forest.target_count)
+    step = Step(Opcode.FOREST, kind, 0, used, len(kinds), forest=forest)
+    step.source = load.source if load else ""
+    results = builder.add(step, kinds)
+    label = builder.indices(results[:1], labels) if has_label else NO_OPERANDS
+    return label, results[has_label:]

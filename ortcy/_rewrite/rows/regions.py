@@ -1,0 +1,102 @@
+"""Decides which lowered nodes go into which program, and which are better left alone."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from onnx import NodeProto
+
+from ortcy._formats import DOMAIN
+from ortcy._graph.graph import ML, domain_of, is_op, reads
+from ortcy._rewrite.rows.assembly import Assembly, can_store
+from ortcy._rewrite.rows.lowering import RULES, LoweredGraph, LoweredNode
+
+# An input with so many columns often comes as a sparse matrix, which only a program keeps sparse.
+_WIDE_INPUT = 256
+
+
+@dataclass
+class Region:
+    """What one program computes."""
+
+    outputs: list[str]
+    inputs: list[str]
+    members: list[LoweredNode]  # in the graph's order
+    assembly: Assembly
+
+    @property
+    def working(self) -> list[NodeProto]:
+        return [member.node for member in self.members if not member.is_idle]
+
+
+def _gather(lowered: LoweredGraph, outputs: list[str]) -> Region:
+    names, inputs, members = list(outputs), {}, set()
+    for name in names:
+        member = lowered.lowered.get(id(lowered.graph.producer(name)))
+        if member and id(member) not in members:
+            members.add(id(member))
+            names += [name for name, tensor in member.inputs.items() if not tensor.is_loaded]
+            inputs |= {name: None for name, tensor in member.inputs.items() if tensor.is_loaded}
+    ordered = [member for member in lowered.lowered.values() if id(member) in members]
+    values = [lowered.tensors[name].value for name in outputs]
+    checks = [check for member in ordered for check in member.checks]
+    return Region(outputs, [*inputs], ordered, Assembly(lowered.builder, values, checks))
+
+
+def _partition(lowered: LoweredGraph, order: list[NodeProto], kept: set[int]) -> list[Region]:
+    """Adds to `kept` each node whose result is needed, and cannot be a program's output."""
+    needed = {value.name for value in lowered.graph.proto.output}
+    outputs = defaultdict(list)
+    for node in reversed(order):
+        wanted = [name for name in node.output if name in needed]
+        member = lowered.lowered.get(id(node))
+        if not wanted and node.op_type in RULES[""] and not domain_of(node):
+            continue  # nothing reads it, and it has no effect
+        if not member or not all(
+            can_store(lowered.builder, lowered.tensors[n].value) for n in wanted
+        ):
+            kept.add(id(node))
+        if id(node) in kept or member is None:
+            needed.update(reads(node))
+            continue
+        needed.update(name for name, tensor in member.inputs.items() if tensor.is_loaded)
+        for name in reversed(wanted):
+            outputs[lowered.stages[name], lowered.rows_of(lowered.tensors[name])].append(name)
+    return [_gather(lowered, names[::-1]) for names in reversed(outputs.values())]
+
+
+def _objection(region: Region, is_whole: bool) -> str:
+    """Why the region's nodes are as fast by themselves, if they are."""
+    working = region.working
+    is_lone = len(working) < 2 and all(node.domain == DOMAIN for node in working)
+    if is_lone or not region.inputs:
+        return "there is nothing to fuse it with"
+    # In the executor's time, an operator of ai.onnx.ml counts as two nodes, and an input as 1/6.
+    saved = len(working) + sum(node.domain == ML for node in working)
+    if not is_whole and saved < 2 + len(region.inputs) // 6:
+        return "too few nodes around it can be fused"
+    may_be_sparse = is_whole and region.assembly.widest_product_input >= _WIDE_INPUT
+    if region.assembly.cost > sum(member.cost for member in region.members) and not may_be_sparse:
+        return "onnxruntime is as fast on so few and so wide nodes"
+    return ""
+
+
+def choose_regions(
+    lowered: LoweredGraph,
+) -> tuple[list[Region], set[int], list[tuple[NodeProto, str]]]:
+    """The regions, the ids of all nodes that stay, and the lowered ones that stay with a reason."""
+    order = lowered.graph.in_order()
+    kept: set[int] = set()
+    reasons = []
+    while True:
+        regions = _partition(lowered, order, kept)
+        others = [node for node in order if id(node) in kept and node.input]
+        is_whole = len(regions) == 1 and all(
+            is_op(node, "Identity") or is_op(node, "ZipMap", domain=ML) for node in others
+        )
+        objections = [(region, _objection(region, is_whole)) for region in regions]
+        if not any(objection for _, objection in objections):
+            return regions, kept, reasons
+        for region, objection in objections:
+            if objection:
+                kept.update(id(member.node) for member in region.members)
+                reasons += [(node, objection) for node in region.working if node.domain != DOMAIN]

@@ -1,0 +1,142 @@
+// The steps that run the loops of loops.hpp.
+#include "rows/loops.hpp"
+#include "rows/step.hpp"
+
+namespace ortcy::rows {
+namespace {
+
+template <class T>
+class Map final : public Step {
+ public:
+  Map(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts),
+        arity_(arity_of(Function(instruction.variant))),
+        loop_(Loops<T>::map(Function(instruction.variant), blueprint.isa)),
+        literals_(instruction.take_numbers<T>()) {
+    size_t ends[2] = {};
+    for (size_t k = 0; k < arity_; ++k) {
+      const bool is_literal = instruction.literals >> k & 1;
+      const size_t begin = ends[is_literal];
+      ends[is_literal] += width_;
+      arguments_[k] = {begin, is_literal, !is_literal && are_neighbours(begin, width_, sizeof(T))};
+    }
+  }
+
+  size_t spare_bytes(size_t) const override { return arity_ * width_ * sizeof(T); }
+
+  void run(const Block& block) const override {
+    block.is_one_row() ? along_columns(block) : along_rows(block);
+  }
+
+ private:
+  struct Argument {
+    size_t begin;  // among the literals, or else the operands
+    bool is_literal, is_contiguous;
+  };
+
+  void along_columns(const Block& block) const {
+    Operand<T> given[3];
+    for (size_t k = 0; k < arity_; ++k) {
+      const Argument& argument = arguments_[k];
+      if (argument.is_literal) {
+        given[k] = {literals_.data() + argument.begin, 1};
+      } else if (argument.is_contiguous) {
+        given[k] = {operands<T>(block)[argument.begin], 1};
+      } else {
+        T* const row = reinterpret_cast<T*>(block.spare) + k * width_;
+        to_rows(operands<T>(block).from(argument.begin), width_, 1, row, 0);
+        given[k] = {row, 1};
+      }
+    }
+    loop_(given, width_, results<T>(block)[0]);
+  }
+
+  void along_rows(const Block& block) const {
+    Operand<T> given[3];
+    T repeated[3][kPadding / sizeof(T)];
+    for (size_t j = 0; j < width_; ++j) {
+      for (size_t k = 0; k < arity_; ++k) {
+        const size_t index = arguments_[k].begin + j;
+        if (arguments_[k].is_literal) {
+          std::fill(std::begin(repeated[k]), std::end(repeated[k]), literals_[index]);
+          given[k] = {repeated[k], 0};
+        } else {
+          given[k] = {operands<T>(block)[index], 1};
+        }
+      }
+      loop_(given, block.count, results<T>(block)[j]);
+    }
+  }
+
+  size_t arity_;
+  typename Loops<T>::Map loop_;
+  std::vector<T> literals_;
+  Argument arguments_[3]{};
+};
+
+// One result for each group of operands.
+template <class T, class Result, auto Choose>
+class Grouped final : public Step {
+ public:
+  Grouped(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts),
+        group_(operand_count_ / width_),
+        loop_(Choose(Function(instruction.variant), blueprint.isa)) {}
+
+  void run(const Block& block) const override {
+    loop_(operands<T>(block), group_, width_, block.count, results<Result>(block));
+  }
+
+ private:
+  size_t group_;
+  decltype(Choose(Function(), Isa())) loop_;
+};
+
+template <class T>
+using Reduce = Grouped<T, T, Loops<T>::reduce>;
+template <class T>
+using Best = Grouped<T, int32_t, Loops<T>::best>;
+
+template <class T>
+class Order final : public Step {
+ public:
+  Order(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts),
+        smallest_first_(Function(instruction.variant) == Function::Min),
+        isa_(blueprint.isa) {}
+
+  void run(const Block& block) const override {
+    const Columns<T> in = operands<T>(block);
+    const Columns<int32_t> out = results<int32_t>(block);
+    const size_t count = operand_count_;
+    T values[kMaxOrdered + kPadding];
+    int32_t ranks[kMaxOrdered + kPadding];
+    std::fill_n(values + count, kPadding / sizeof(T), T(0));
+    // Read backwards, the largest of the reversed columns are the smallest, with ties in order.
+    const auto mirrored = [&](size_t j) { return smallest_first_ ? count - 1 - j : j; };
+    for (size_t i = 0; i < block.count; ++i) {
+      for (size_t j = 0; j < count; ++j) values[j] = in[mirrored(j)][i];
+      Loops<T>::rank(isa_, values, count, ranks);
+      for (size_t j = 0; j < count; ++j)
+        if (const size_t rank = mirrored(size_t(ranks[j])); rank < width_)
+          out[rank][i] = int32_t(mirrored(j));
+    }
+  }
+
+ private:
+  bool smallest_first_;
+  Isa isa_;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> make_arithmetic_step(Instruction& instruction, Blueprint& blueprint) {
+  switch (instruction.opcode) {
+    case Opcode::Map: return make_typed<Map, float, double, int64_t>(instruction, blueprint);
+    case Opcode::Reduce: return make_typed<Reduce, float, double>(instruction, blueprint);
+    case Opcode::Best: return make_typed<Best, float, double>(instruction, blueprint);
+    default: return make_typed<Order, float, double>(instruction, blueprint);
+  }
+}
+
+}  // namespace ortcy::rows

@@ -1,0 +1,115 @@
+#include "rows/interpreter.hpp"
+
+#include "common/scratch.hpp"
+
+namespace ortcy::rows {
+namespace {
+
+// A forest is fastest on full blocks. Other steps are fastest while their columns stay in cache.
+constexpr size_t kMostRows = 512, kFewestRows = 16;
+constexpr size_t kBytesWithForest = size_t(4) << 20, kBytesOtherwise = size_t(128) << 10;
+// Rows this wide fill the vectors by themselves, and turning them into columns would cost most.
+constexpr size_t kWideRowBytes = size_t(8) << 10;
+
+size_t stride_for(size_t rows) {
+  const size_t stride = (rows + 15) / 16 * 16;
+  // Columns that lie a power of two apart would compete for the same lines of the cache.
+  return rows == 1 ? 1 : stride % 128 ? stride : stride + 16;
+}
+
+std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) {
+  switch (instruction.opcode) {
+    case Opcode::Map:
+    case Opcode::Reduce:
+    case Opcode::Best:
+    case Opcode::Order: return make_arithmetic_step(instruction, blueprint);
+    case Opcode::Product:
+    case Opcode::Forest: return make_model_step(instruction, blueprint);
+    default: return make_moving_step(instruction, blueprint);
+  }
+}
+
+}  // namespace
+
+Step::Step(const Instruction& instruction, const Layouts& layouts)
+    : width_(instruction.width), operand_count_(instruction.operands.size()) {
+  for (const size_t i : {0, 1}) {
+    const auto results = layouts[i].places.begin() + instruction.first;
+    places_[i].assign(results, results + ptrdiff_t(width_));
+    for (const ColumnId operand : instruction.operands)
+      places_[i].push_back(layouts[i].places[operand]);
+  }
+}
+
+bool Step::are_neighbours(size_t begin, size_t count, size_t size) const {
+  const uint32_t* places = places_[1].data() + width_ + begin;
+  for (size_t j = 1; j < count; ++j)
+    if (places[j] != places[0] + j * size) return false;
+  return true;
+}
+
+Interpreter::Interpreter(Program program) : texts_(program.inputs.size()) {
+  const Layouts layouts = {lay_out_compactly(program), lay_out_in_order(program)};
+  Blueprint blueprint{program, layouts, selected_isa()};
+  for (Instruction& instruction : program.instructions) {
+    if (instruction.opcode == Opcode::Load && instruction.kind == Kind::Code)
+      learn_texts(instruction);
+    steps_.push_back(make_step(instruction, blueprint));
+  }
+  for (const ProgramOutput& output : program.outputs)
+    output_bytes_.push_back(output.width * (output.kind == Kind::Float ? 4 : 8));
+  for (const size_t i : {0, 1}) row_bytes_[i] = layouts[i].row_bytes;
+  choose_block_rows(!program.forests.empty());
+  for (const auto& step : steps_) {
+    spare_bytes_[0] = std::max(spare_bytes_[0], step->spare_bytes(block_rows_));
+    spare_bytes_[1] = std::max(spare_bytes_[1], step->spare_bytes(1));
+  }
+}
+
+void Interpreter::learn_texts(const Instruction& load) {
+  TextInput& input = texts_[load.variant];
+  input.columns = load.places;
+  const std::string* keys = load.texts.data();
+  for (const size_t count : load.key_counts) {
+    input.codes.emplace_back(keys, count);
+    keys += count;
+  }
+}
+
+void Interpreter::choose_block_rows(bool has_forest) {
+  const size_t budget = has_forest ? kBytesWithForest : kBytesOtherwise;
+  block_rows_ = kMostRows;
+  while (block_rows_ > kFewestRows && block_rows_ * row_bytes_[0] > budget) block_rows_ /= 2;
+  row_by_row_ = row_bytes_[0] > (has_forest ? budget / kFewestRows : kWideRowBytes);
+}
+
+int32_t Interpreter::encode(size_t input, size_t column, std::string_view text) const {
+  const auto& [columns, codes] = texts_[input];
+  size_t index = column;
+  if (index >= columns.size() || columns[index] != column)
+    index = size_t(std::lower_bound(columns.begin(), columns.end(), column) - columns.begin());
+  return index < columns.size() && columns[index] == column ? codes[index](text) : 0;
+}
+
+void Interpreter::run(const Matrix* sources, size_t first, size_t count,
+                      void* const* targets) const {
+  if (!row_by_row_ || count == 1) return run_steps(sources, first, count, targets);
+  std::vector<void*> next(targets, targets + output_bytes_.size());
+  for (size_t row = first; row < first + count; ++row) {
+    run_steps(sources, row, 1, next.data());
+    for (size_t i = 0; i < next.size(); ++i)
+      next[i] = static_cast<char*>(next[i]) + output_bytes_[i];
+  }
+}
+
+void Interpreter::run_steps(const Matrix* sources, size_t first, size_t count,
+                            void* const* targets) const {
+  const size_t stride = stride_for(count), layout = count == 1;
+  const size_t column_bytes = (row_bytes_[layout] * stride / kPadding + 2) * kPadding;
+  char* const memory =
+      thread_scratch<Interpreter, char>(column_bytes + spare_bytes_[layout] + kPadding);
+  const Block block{sources, first, count, targets, memory, stride, memory + column_bytes};
+  for (const auto& step : steps_) step->run(block);
+}
+
+}  // namespace ortcy::rows

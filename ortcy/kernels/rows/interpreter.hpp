@@ -1,0 +1,37 @@
+// Runs a checked program on blocks of rows.
+#pragma once
+
+#include "rows/categories.hpp"
+#include "rows/step.hpp"
+
+namespace ortcy::rows {
+
+class Interpreter {
+ public:
+  explicit Interpreter(Program program);
+
+  size_t block_rows() const { return block_rows_; }
+  // The code of `text` in one column of an input of text, or 0 if nothing reads that column.
+  int32_t encode(size_t input, size_t column, std::string_view text) const;
+  // As RowKernel::run_block. Each of `sources` that the program reads has its declared width.
+  void run(const Matrix* sources, size_t first, size_t count, void* const* targets) const;
+
+ private:
+  struct TextInput {
+    std::vector<uint32_t> columns;
+    std::vector<TextCodes> codes;  // for each of those
+  };
+
+  void learn_texts(const Instruction& load);
+  void choose_block_rows(bool has_forest);
+  void run_steps(const Matrix* sources, size_t first, size_t count, void* const* targets) const;
+
+  std::vector<std::unique_ptr<Step>> steps_;
+  std::vector<TextInput> texts_;               // by input
+  std::vector<size_t> output_bytes_;           // of one row
+  size_t row_bytes_[2], spare_bytes_[2] = {};  // by layout
+  size_t block_rows_ = 0;
+  bool row_by_row_ = false;
+};
+
+}  // namespace ortcy::rows

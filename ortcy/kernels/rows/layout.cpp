@@ -1,0 +1,46 @@
+#include "rows/layout.hpp"
+
+namespace ortcy::rows {
+namespace {
+
+// Adds room for one column, at a multiple of its size.
+uint32_t append(Layout& layout, size_t size) {
+  layout.row_bytes = (layout.row_bytes + size - 1) / size * size + size;
+  return uint32_t(layout.row_bytes - size);
+}
+
+}  // namespace
+
+Layout lay_out_in_order(const Program& program) {
+  Layout layout;
+  for (const Kind kind : program.kinds) layout.places.push_back(append(layout, size_of(kind)));
+  return layout;
+}
+
+Layout lay_out_compactly(const Program& program) {
+  std::vector<uint32_t> readings_left(program.kinds.size());
+  for (const Instruction& step : program.instructions)
+    for (const ColumnId operand : step.operands) ++readings_left[operand];
+
+  Layout layout;
+  std::vector<uint32_t> unused[2];  // places of 4 bytes, and of 8
+  const auto unused_like = [&](ColumnId column) -> std::vector<uint32_t>& {
+    return unused[size_of(program.kinds[column]) / 8];
+  };
+  for (const Instruction& step : program.instructions) {
+    const ColumnId end = ColumnId(step.first + step.width);
+    for (ColumnId column = step.first; column < end; ++column) {
+      std::vector<uint32_t>& places = unused_like(column);
+      if (places.empty()) places.push_back(append(layout, size_of(program.kinds[column])));
+      layout.places.push_back(places.back());
+      places.pop_back();
+    }
+    for (const ColumnId operand : step.operands)
+      if (--readings_left[operand] == 0) unused_like(operand).push_back(layout.places[operand]);
+    for (ColumnId column = step.first; column < end; ++column)
+      if (readings_left[column] == 0) unused_like(column).push_back(layout.places[column]);
+  }
+  return layout;
+}
+
+}  // namespace ortcy::rows

@@ -1,0 +1,131 @@
+#include "common/vector_math.inl"
+
+// For scalars and vectors alike. Max and Min keep `a` unless `b` beats it, so NaN stays in `a`.
+template <Function F, class V>
+ORTCY_INLINE V fold(V a, V b) {
+  if constexpr (F == Function::Add) return a + b;
+  if constexpr (F == Function::Mul) return a * b;
+  if constexpr (F == Function::Max) return a < b ? b : a;
+  if constexpr (F == Function::Min) return b < a ? b : a;
+}
+
+template <Function F, class T>
+ORTCY_INLINE Vector<T> apply(Vector<T> a, [[maybe_unused]] Vector<T> b,
+                             [[maybe_unused]] Vector<T> c) {
+  using V = Vector<T>;
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, Bits<T>, V>;
+  if constexpr (F <= Function::Mul) return V(fold<F>(Wrapping(a), Wrapping(b)));
+  if constexpr (F == Function::Max || F == Function::Min) return fold<F>(a, b);
+  if constexpr (F == Function::Sub) return V(Wrapping(a) - Wrapping(b));
+  if constexpr (F == Function::Less) return a < b ? splat(T(1)) : V{};
+  if constexpr (F == Function::LessOrEqual) return a <= b ? splat(T(1)) : V{};
+  if constexpr (F == Function::Equal) return a == b ? splat(T(1)) : V{};
+  if constexpr (F == Function::Where) return a != 0 ? b : c;
+  if constexpr (F == Function::Div) return a / b;
+  if constexpr (F == Function::Neg) return -a;
+  if constexpr (F == Function::Abs) return magnitude<T>(a);
+  if constexpr (F == Function::Exp) return exponential<T>(a);
+  if constexpr (F == Function::Log) return logarithm<T>(a);
+  if constexpr (F == Function::Tanh) return hyperbolic_tangent<T>(a);
+  if constexpr (F == Function::Sigmoid) return logistic<T>(a);
+}
+
+template <Function F, class T>
+void map(const Operand<T>* operands, size_t count, T* __restrict results) {
+  constexpr size_t kArity = arity_of(F);
+  const Operand<T> a = operands[0], b = operands[kArity > 1], c = operands[kArity - 1];
+  if constexpr (F == Function::Pow) {
+    for (size_t i = 0; i < count; ++i)
+      results[i] = T(std::pow(double(a.values[i * a.step]), double(b.values[i * b.step])));
+  } else if constexpr (F == Function::Sqrt) {
+    if (a.step == 0) std::fill_n(results, count, std::sqrt(*a.values));
+    for (size_t i = 0; i < count * a.step; ++i) results[i] = std::sqrt(a.values[i]);
+  } else {
+    for (size_t i = 0; i < count; i += kLanes<T>)
+      store(results + i, apply<F, T>(load(a.values + i * a.step), load(b.values + i * b.step),
+                                     load(c.values + i * c.step)));
+  }
+}
+
+// Several vectors of rows advance together, for each step waits for the one before.
+constexpr size_t kChains = kPadding / ORTCY_VECTOR_BYTES;
+
+template <Function F, class T>
+ORTCY_INLINE void reduce_group(Columns<T> columns, size_t group, size_t count, T* results) {
+  if (count == 1) {
+    T total = *columns[0];
+    for (size_t j = 1; j < group; ++j) total = fold<F>(total, *columns[j]);
+    *results = total;
+    return;
+  }
+  for (size_t i = 0; i < count; i += kChains * kLanes<T>) {
+    Vector<T> totals[kChains];
+    for (size_t k = 0; k < kChains; ++k) totals[k] = load(columns[0] + i + k * kLanes<T>);
+    for (size_t j = 1; j < group; ++j)
+      for (size_t k = 0; k < kChains; ++k)
+        totals[k] = fold<F>(totals[k], load(columns[j] + i + k * kLanes<T>));
+    for (size_t k = 0; k < kChains; ++k) store(results + i + k * kLanes<T>, totals[k]);
+  }
+}
+
+template <Function F, class V, class Place>
+ORTCY_INLINE void challenge(V value, Place place, V& extreme, Place& winner) {
+  winner = (F == Function::Max ? extreme < value : value < extreme) ? place : winner;
+  extreme = fold<F>(extreme, value);
+}
+
+template <Function F, class T>
+ORTCY_INLINE void best_of_group(Columns<T> columns, size_t group, size_t count, int32_t* results) {
+  if (count == 1) {
+    T extreme = *columns[0];
+    int32_t winner = 0;
+    for (size_t j = 1; j < group; ++j) challenge<F>(*columns[j], int32_t(j), extreme, winner);
+    *results = winner;
+    return;
+  }
+  for (size_t i = 0; i < count; i += kChains * kLanes<T>) {
+    Vector<T> extremes[kChains];
+    Bits<T> winners[kChains] = {}, place{};
+    for (size_t k = 0; k < kChains; ++k) extremes[k] = load(columns[0] + i + k * kLanes<T>);
+    for (size_t j = 1; j < group; ++j) {
+      place += 1;
+      for (size_t k = 0; k < kChains; ++k)
+        challenge<F>(load(columns[j] + i + k * kLanes<T>), place, extremes[k], winners[k]);
+    }
+    typedef int32_t Codes __attribute__((vector_size(kLanes<T> * sizeof(int32_t))));
+    for (size_t k = 0; k < kChains; ++k) {
+      const Codes codes = __builtin_convertvector(winners[k], Codes);
+      std::memcpy(results + i + k * kLanes<T>, &codes, sizeof codes);
+    }
+  }
+}
+
+template <Function F, class T>
+void reduce(Columns<T> columns, size_t group, size_t width, size_t count, Columns<T> results) {
+  for (size_t j = 0; j < width; ++j)
+    reduce_group<F>(columns.from(j * group), group, count, results[j]);
+}
+
+template <Function F, class T>
+void best(Columns<T> columns, size_t group, size_t width, size_t count, Columns<int32_t> results) {
+  for (size_t j = 0; j < width; ++j)
+    best_of_group<F>(columns.from(j * group), group, count, results[j]);
+}
+
+// A value's rank is the number of values that go before it.
+template <class T>
+void rank(const T* values, size_t count, int32_t* ranks) {
+  for (size_t i = 0; i < count; i += kLanes<T>) {
+    const Vector<T> own = load(values + i);
+    Bits<T> places, before{}, other{};
+    for (size_t lane = 0; lane < kLanes<T>; ++lane) places[lane] = i + lane;
+    for (size_t j = 0; j < count; ++j, other += 1) {
+      const Vector<T> rival = splat(values[j]);
+      const bool is_nan = values[j] != values[j];
+      const auto beats = is_nan ? own == own : rival > own;
+      const auto ties = is_nan ? own != own : rival == own;
+      before -= Bits<T>(beats | (ties & (other < places)));
+    }
+    for (size_t lane = 0; lane < kLanes<T>; ++lane) ranks[i + lane] = int32_t(before[lane]);
+  }
+}

@@ -1,0 +1,220 @@
+// The steps that move, convert and look up values.
+#include <functional>
+
+#include "common/refuse.hpp"
+#include "rows/categories.hpp"
+#include "rows/step.hpp"
+
+namespace ortcy::rows {
+namespace {
+
+template <class T>
+class Load final : public Step {
+ public:
+  Load(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts),
+        input_(instruction.variant),
+        places_(std::move(instruction.places)),
+        is_range_(places_.back() - places_[0] + 1 == width_) {}
+
+  void run(const Block& block) const override {
+    const Matrix& source = block.sources[input_];
+    const Columns<T> out = results<T>(block);
+    if (source.is_sparse()) return scatter(source, block, out);
+    if (source.width > 1 && is_range_) {
+      if (const DenseBlock<T> rows = rows_in_place<T>(source, block.first); rows.values)
+        return to_columns(rows.values + places_[0], rows.stride, width_, block.count, out);
+    }
+    if (width_ < source.width) check_range<T>(source, block.first, block.count);
+    for (size_t j = 0; j < width_; ++j)
+      read_column(source.column(places_[j]), block.first, block.count, out[j]);
+  }
+
+ private:
+  void scatter(const Matrix& source, const Block& block, Columns<T> out) const {
+    if (block.is_one_row())
+      std::fill_n(out[0], width_, T(0));
+    else
+      for (size_t j = 0; j < width_; ++j) std::fill_n(out[j], block.count, T(0));
+    const int64_t* offsets = source.offsets + block.first;
+    for (size_t i = 0; i < block.count; ++i) {
+      for (int64_t k = offsets[i]; k < offsets[i + 1]; ++k) {
+        T value;
+        read_column(source.first, size_t(k), 1, &value);
+        const auto found = std::lower_bound(places_.begin(), places_.end(), source.indices[k]);
+        if (found != places_.end() && *found == source.indices[k])
+          out[size_t(found - places_.begin())][i] = value;
+      }
+    }
+  }
+
+  size_t input_;
+  std::vector<uint32_t> places_;
+  bool is_range_;
+};
+
+template <class T>
+class Store final : public Step {
+ public:
+  Store(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts), output_(instruction.variant) {}
+
+  void run(const Block& block) const override {
+    const Columns<T> in = operands<T>(block);
+    if constexpr (kKind<T> == Kind::Code) {
+      auto* const indices = static_cast<int64_t*>(block.targets[output_]);
+      for (size_t j = 0; j < operand_count_; ++j)
+        for (size_t i = 0; i < block.count; ++i) indices[i * operand_count_ + j] = in[j][i];
+    } else {
+      T* const rows = static_cast<T*>(block.targets[output_]);
+      to_rows(in, operand_count_, block.count, rows, operand_count_);
+    }
+  }
+
+ private:
+  size_t output_;
+};
+
+template <class T>
+class Constant final : public Step {
+ public:
+  Constant(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts), values_(instruction.take_numbers<T>()) {}
+
+  void run(const Block& block) const override {
+    const Columns<T> out = results<T>(block);
+    for (size_t j = 0; j < width_; ++j) std::fill_n(out[j], block.count, values_[j]);
+  }
+
+ private:
+  std::vector<T> values_;
+};
+
+template <class To, class From>
+To converted(From value) {
+  // As x86 does it, and so onnxruntime there.
+  if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>)
+    if (!(std::abs(value) < From(0x1p63))) return INT64_MIN;
+  return To(value);
+}
+
+template <class T>
+class Cast final : public Step {
+ public:
+  Cast(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts),
+        from_(blueprint.program.kinds[instruction.operands[0]]) {}
+
+  void run(const Block& block) const override {
+    visit_kind(from_, [&](auto zero) {
+      using From = decltype(zero);
+      const Columns<From> in = operands<From>(block);
+      const Columns<T> out = results<T>(block);
+      for (size_t j = 0; j < width_; ++j)
+        std::transform(in[j], in[j] + block.count, out[j], [](From x) { return converted<T>(x); });
+    });
+  }
+
+ private:
+  Kind from_;
+};
+
+template <class T>
+class Encode final : public Step {
+ public:
+  Encode(Instruction& instruction, Blueprint& blueprint) : Step(instruction, blueprint.layouts) {
+    const std::vector<T> keys = instruction.take_numbers<T>();
+    const T* next = keys.data();
+    for (const size_t count : instruction.key_counts) {
+      codes_.emplace_back(next, count);
+      next += count;
+    }
+  }
+
+  void run(const Block& block) const override {
+    const Columns<T> in = operands<T>(block);
+    const Columns<int32_t> out = results<int32_t>(block);
+    for (size_t j = 0; j < width_; ++j)
+      std::transform(in[j], in[j] + block.count, out[j], std::cref(codes_[j]));
+  }
+
+ private:
+  std::vector<NumberCodes> codes_;
+};
+
+template <class T>
+class Lookup final : public Step {
+ public:
+  Lookup(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts), tables_(instruction.take_numbers<T>()), starts_{0} {
+    for (const ColumnId code : instruction.operands)
+      starts_.push_back(starts_.back() + blueprint.program.categories[code]);
+  }
+
+  void run(const Block& block) const override {
+    const Columns<int32_t> codes = operands<int32_t>(block);
+    const Columns<T> out = results<T>(block);
+    const size_t count = block.count;
+    for (size_t j = 0; j < width_; ++j) {
+      const T* table = tables_.data() + starts_[j];
+      const int32_t* code = codes[j];
+      T* const column = out[j];
+      for (size_t i = 0; i < count; ++i) column[i] = table[code[i]];
+    }
+  }
+
+ private:
+  std::vector<T> tables_;
+  std::vector<size_t> starts_;
+};
+
+template <class T>
+class Take final : public Step {
+ public:
+  Take(Instruction& instruction, Blueprint& blueprint) : Step(instruction, blueprint.layouts) {}
+
+  void run(const Block& block) const override {
+    const Columns<int32_t> codes = operands<int32_t>(block);
+    const Columns<T> choices = operands<T>(block).from(width_), out = results<T>(block);
+    for (size_t j = 0; j < width_; ++j)
+      for (size_t i = 0; i < block.count; ++i) out[j][i] = choices[size_t(codes[j][i])][i];
+  }
+};
+
+class Require final : public Step {
+ public:
+  Require(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts), message_(std::move(instruction.texts[0])) {}
+
+  void run(const Block& block) const override {
+    const Columns<float> faults = operands<float>(block);
+    for (size_t j = 0; j < operand_count_; ++j)
+      for (size_t i = 0; i < block.count; ++i)
+        if (faults[j][i] != 0) refuse(message_);
+  }
+
+ private:
+  std::string message_;
+};
+
+template <template <class> class Concrete, class... More>
+std::unique_ptr<Step> make(Instruction& instruction, Blueprint& blueprint) {
+  return make_typed<Concrete, float, double, int64_t, More...>(instruction, blueprint);
+}
+
+}  // namespace
+
+std::unique_ptr<Step> make_moving_step(Instruction& instruction, Blueprint& blueprint) {
+  switch (instruction.opcode) {
+    case Opcode::Load: return make<Load, int32_t>(instruction, blueprint);
+    case Opcode::Store: return make<Store, int32_t>(instruction, blueprint);
+    case Opcode::Constant: return make<Constant>(instruction, blueprint);
+    case Opcode::Cast: return make<Cast>(instruction, blueprint);
+    case Opcode::Encode: return make<Encode>(instruction, blueprint);
+    case Opcode::Lookup: return make<Lookup, int32_t>(instruction, blueprint);
+    case Opcode::Take: return make<Take>(instruction, blueprint);
+    default: return std::make_unique<Require>(instruction, blueprint);
+  }
+}
+
+}  // namespace ortcy::rows

@@ -1,0 +1,190 @@
+#include "common/vector_math.inl"
+
+#if defined(__x86_64__) && ORTCY_VECTOR_BYTES == 16
+// The two low lanes of a fused multiply-add, without the instruction. The product is exact in
+// double, and rounding the sum to an odd last bit makes the rounding to float the only one.
+ORTCY_INLINE __m128 fused_pair(__m128 a, __m128 b, __m128 c) {
+  using Pair = Vector<double>;
+  const Pair product = _mm_cvtps_pd(a) * _mm_cvtps_pd(b), addend = _mm_cvtps_pd(c);
+  const Pair sum = product + addend, part = sum - product;
+  const Pair error = (product - (sum - part)) + (addend - part);
+  const auto inexact = Bits<double>(magnitude<double>(error) > 0) & 1;
+  const auto too_large = (Bits<double>(sum) ^ Bits<double>(error)) >> 63 & inexact;
+  return _mm_cvtpd_ps(Pair((Bits<double>(sum) - too_large) | inexact));
+}
+#endif
+
+// a * b + c. Floats round once, as in onnxruntime. Doubles round twice, for a processor without
+// the instruction could not imitate it.
+ORTCY_INLINE Vector<double> multiply_add(Vector<double> a, Vector<double> b, Vector<double> c) {
+  return a * b + c;
+}
+
+ORTCY_INLINE Vector<float> multiply_add(Vector<float> a, Vector<float> b, Vector<float> c) {
+#if ORTCY_VECTOR_BYTES == 64
+  return _mm512_fmadd_ps(a, b, c);
+#elif ORTCY_VECTOR_BYTES == 32
+  return _mm256_fmadd_ps(a, b, c);
+#elif defined(__aarch64__)
+  return vfmaq_f32(c, a, b);
+#elif defined(__x86_64__)
+  const __m128 low = fused_pair(a, b, c);
+  return _mm_movelh_ps(low,
+                       fused_pair(_mm_movehl_ps(a, a), _mm_movehl_ps(b, b), _mm_movehl_ps(c, c)));
+#else
+  for (size_t i = 0; i < kLanes<float>; ++i) c[i] = __builtin_fmaf(a[i], b[i], c[i]);
+  return c;
+#endif
+}
+
+template <class T>
+struct Multiplier {
+  using V = Vector<T>;
+  static constexpr size_t kPanel = kPadding / sizeof(T), kPerPanel = kPanel / kLanes<T>;
+  // These keep a panel's weights in the first cache, while all rows pass them.
+  static constexpr size_t kFeaturesAtOnce = 256;
+
+  // Where the vector of outputs that begins at `output` has its first weights.
+  static const T* weights_of(const T* weights, size_t features, size_t output) {
+    return weights + output / kPanel * kPanel * features + output % kPanel;
+  }
+
+  // Continues the sums of kRows rows and kVectors vectors of outputs, from feature `begin`.
+  template <size_t kRows, size_t kVectors>
+  static ORTCY_INLINE void tile(const T* rows, size_t stride, const T* weights, size_t features,
+                                size_t begin, size_t end, T* sums, size_t step) {
+    V totals[kRows][kVectors];
+#pragma GCC unroll 16
+    for (size_t n = 0; n < kRows * kVectors; ++n)
+      totals[n / kVectors][n % kVectors] =
+          begin ? load(sums + n / kVectors * step + n % kVectors * kLanes<T>) : V{};
+    for (size_t k = begin; k < end; ++k) {
+#pragma GCC unroll 16
+      for (size_t n = 0; n < kRows * kVectors; ++n) {
+        const size_t i = n / kVectors, j = n % kVectors;
+        const V weight = load(weights_of(weights, features, j * kLanes<T>) + k * kPanel);
+        totals[i][j] = multiply_add(splat(rows[i * stride + k]), weight, totals[i][j]);
+      }
+    }
+#pragma GCC unroll 16
+    for (size_t n = 0; n < kRows * kVectors; ++n)
+      store(sums + n / kVectors * step + n % kVectors * kLanes<T>,
+            totals[n / kVectors][n % kVectors]);
+  }
+
+  // Covers the outputs from `output` on with tiles of kVectors, and the rest with narrower ones.
+  // `count` is a multiple of kRows.
+  template <size_t kRows, size_t kVectors>
+  static void cover(const T* rows, size_t stride, size_t count, const T* weights, size_t features,
+                    size_t output, size_t width, T* sums, size_t step) {
+    for (; output + (kVectors - 1) * kLanes<T> < width; output += kVectors * kLanes<T>) {
+      const T* panel = weights_of(weights, features, output);
+      size_t begin = 0;
+      do {
+        const size_t end = count > kRows ? std::min(features, begin + kFeaturesAtOnce) : features;
+        for (size_t i = 0; i < count; i += kRows)
+          tile<kRows, kVectors>(rows + i * stride, stride, panel, features, begin, end,
+                                sums + i * step + output, step);
+        begin = end;
+      } while (begin < features);
+    }
+    if constexpr (kVectors > 1)
+      if (output < width)
+        cover<kRows, kVectors / 2>(rows, stride, count, weights, features, output, width, sums,
+                                   step);
+  }
+
+  // A tile has up to 12 sums: enough to keep the multipliers busy, and few enough for registers.
+  template <size_t kRows = 6>
+  static void along_outputs(const T* rows, size_t stride, size_t count, const T* weights,
+                            size_t features, size_t width, T* sums, size_t step) {
+    const size_t tiled = count / kRows * kRows;
+    if (tiled)
+      cover<kRows, kRows == 1   ? 8
+                   : kRows == 2 ? 4
+                                : 2>(rows, stride, tiled, weights, features, 0, width, sums, step);
+    if constexpr (kRows > 1)
+      if (tiled < count)
+        along_outputs<kRows == 2 ? 1 : kRows - 2>(rows + tiled * stride, stride, count - tiled,
+                                                  weights, features, width, sums + tiled * step,
+                                                  step);
+  }
+
+  static void sparse_along_outputs(const T* values, const int64_t* columns, size_t count,
+                                   const T* weights, size_t features, size_t width, T* sums) {
+    for (size_t output = 0; output < width; output += kLanes<T>) {
+      const T* panel = weights_of(weights, features, output);
+      V total{};
+      for (size_t k = 0; k < count; ++k)
+        total = multiply_add(splat(values[k]), load(panel + columns[k] * kPanel), total);
+      store(sums + output, total);
+    }
+  }
+
+  // Feature k goes into partial sum k % kPartials. Halving then adds the partial sums up.
+  static constexpr size_t kPartials = 2 * kPanel, kVectors = 2 * kPerPanel;
+
+  static ORTCY_INLINE T total_of(V (&partials)[kVectors]) {
+    for (size_t half = kVectors / 2; half; half /= 2)
+      for (size_t j = 0; j < half; ++j) partials[j] += partials[j + half];
+    T lanes[kLanes<T>];
+    store(lanes, partials[0]);
+    for (size_t half = kLanes<T> / 2; half; half /= 2)
+      for (size_t j = 0; j < half; ++j) lanes[j] += lanes[j + half];
+    return lanes[0];
+  }
+
+  static ORTCY_INLINE void add_products(const T* values, const T* weights,
+                                        V (&partials)[kVectors]) {
+    for (size_t j = 0; j < kVectors; ++j)
+      partials[j] =
+          multiply_add(load(values + j * kLanes<T>), load(weights + j * kLanes<T>), partials[j]);
+  }
+
+  // Each output's weights are padded with zeros to a multiple of kPartials.
+  static void along_features(const T* rows, size_t stride, size_t count, const T* weights,
+                             size_t features, size_t width, T* sums, size_t step) {
+    const size_t whole = features / kPartials * kPartials, padded = whole + kPartials;
+    T tail[kPartials] = {};
+    for (size_t i = 0; i < count; ++i, rows += stride, sums += step) {
+      std::copy(rows + whole, rows + features, tail);
+      for (size_t output = 0; output < width; ++output) {
+        const T* own = weights + output * padded;
+        V partials[kVectors] = {};
+        for (size_t k = 0; k < whole; k += kPartials) add_products(rows + k, own + k, partials);
+        add_products(tail, own + whole, partials);
+        sums[output] = total_of(partials);
+      }
+    }
+  }
+
+  static void sparse_along_features(const T* values, const int64_t* columns, size_t count,
+                                    const T* weights, size_t features, size_t width, T* sums) {
+    const size_t padded = (features / kPartials + 1) * kPartials;
+    for (size_t output = 0; output < width; ++output, weights += padded) {
+      T partials[kPartials] = {};
+      for (size_t k = 0; k < count; ++k) {
+        T& partial = partials[size_t(columns[k]) % kPartials];
+        partial = multiply_add(splat(values[k]), splat(weights[columns[k]]), splat(partial))[0];
+      }
+      V vectors[kVectors];
+      std::memcpy(vectors, partials, sizeof partials);
+      sums[output] = total_of(vectors);
+    }
+  }
+
+  static void add_tables(const T* tables, const size_t* starts, size_t table_count,
+                         Columns<int32_t> codes, size_t count, size_t width, T* sums, size_t step) {
+    for (size_t t = 0; t <= table_count; ++t) {
+      const bool is_bias = t == table_count;
+      const T* table = tables + (is_bias ? 0 : starts[t]);
+      const int32_t* code = is_bias ? nullptr : codes[t];
+      for (size_t i = 0; i < count; ++i) {
+        const T* row = table + (is_bias ? 0 : size_t(code[i]) * width);
+        T* const total = sums + i * step;
+        for (size_t j = 0; j < width; j += kLanes<T>)
+          store(total + j, load(total + j) + load(row + j));
+      }
+    }
+  }
+};

@@ -1,0 +1,331 @@
+#include "rows/program.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+
+#include "common/refuse.hpp"
+
+namespace ortcy::rows {
+namespace {
+
+template <class T>
+class Queue {
+ public:
+  Queue(const char* name, const std::vector<T>& items) : name_(name), items_(items) {}
+
+  const T* take(size_t count) {
+    if (count > items_.size() - taken_) refuse("the attribute '", name_, "' ends too early");
+    taken_ += count;
+    return items_.data() + taken_ - count;
+  }
+  // The next item, which must be from 0 to `most`.
+  size_t take_number(const char* meaning, size_t most) {
+    const T number = *take(1);
+    if (number < 0 || size_t(number) > most)
+      refuse(meaning, " is ", number, ", and must be from 0 to ", most);
+    return size_t(number);
+  }
+  bool empty() const { return taken_ == items_.size(); }
+  void expect_end() const {
+    if (!empty()) refuse("the attribute '", name_, "' is longer than the code needs");
+  }
+
+ private:
+  const char* name_;
+  const std::vector<T>& items_;
+  size_t taken_ = 0;
+};
+
+void require(bool condition, const char* rule) {
+  if (!condition) refuse(rule);
+}
+
+bool is_real(Kind kind) { return kind == Kind::Float || kind == Kind::Double; }
+
+class Decoder {
+ public:
+  explicit Decoder(StoredProgram& stored)
+      : code_("code", stored.code),
+        floats_("floats", stored.floats),
+        doubles_("doubles", stored.doubles),
+        integers_("integers", stored.integers),
+        texts_("texts", stored.texts) {
+    program_.inputs = std::move(stored.inputs);
+    program_.forests = std::move(stored.forests);
+  }
+
+  Program finish() {
+    for (const ProgramInput& input : program_.inputs)
+      require(input.width <= kMaxColumns, "an input has more than 2^24 columns");
+    while (!code_.empty()) {
+      try {
+        program_.instructions.push_back(next_instruction());
+      } catch (const std::invalid_argument& error) {
+        refuse("instruction ", program_.instructions.size(), " is malformed: ", error.what());
+      }
+    }
+    floats_.expect_end(), doubles_.expect_end(), integers_.expect_end(), texts_.expect_end();
+    require(forests_used_ == program_.forests.size(), "no instruction runs the last forest");
+    require(!program_.outputs.empty(), "the program stores no output");
+    return std::move(program_);
+  }
+
+ private:
+  Instruction next_instruction() {
+    Instruction step{Opcode(code_.take_number("its opcode", size_t(Opcode::Require))),
+                     Kind(code_.take_number("its kind", size_t(Kind::Code))),
+                     code_.take_number("its variant", INT32_MAX),
+                     ColumnId(program_.kinds.size()),
+                     code_.take_number("its width", kMaxColumns - program_.kinds.size()),
+                     {}};
+    const size_t count = code_.take_number("its number of operands", INT32_MAX);
+    const int32_t* operands = code_.take(count);
+    step.operands.assign(operands, operands + count);
+    if (step.opcode == Opcode::Load) step.places.swap(step.operands);
+    for (const ColumnId operand : step.operands)
+      require(operand < step.first, "an operand must be an earlier column");
+    const bool defines = step.opcode != Opcode::Store && step.opcode != Opcode::Require;
+    require(defines == (step.width > 0), "only store and require have a width of 0");
+    visit_kind(step.kind, [&](auto zero) { step.numbers = std::vector<decltype(zero)>(); });
+
+    switch (step.opcode) {
+      case Opcode::Load: load(step); break;
+      case Opcode::Store: store(step); break;
+      case Opcode::Constant: constant(step); break;
+      case Opcode::Cast: cast(step); break;
+      case Opcode::Map: map(step); break;
+      case Opcode::Reduce:
+      case Opcode::Best: reduce(step); break;
+      case Opcode::Order: order(step); break;
+      case Opcode::Encode: encode(step); break;
+      case Opcode::Lookup: lookup(step); break;
+      case Opcode::Take: take(step); break;
+      case Opcode::Product: product(step); break;
+      case Opcode::Forest: forest(step); break;
+      case Opcode::Require:
+        expect_kind(step, 0, count, Kind::Float);
+        step.texts = {*texts_.take(1)};
+        break;
+    }
+    return step;
+  }
+
+  void define(size_t count, Kind kind, size_t categories = 0) {
+    program_.kinds.insert(program_.kinds.end(), count, kind);
+    program_.categories.insert(program_.categories.end(), count, uint32_t(categories));
+  }
+  void expect_kind(const Instruction& step, size_t begin, size_t end, Kind kind) const {
+    for (size_t i = begin; i < end; ++i)
+      require(program_.kinds[step.operands[i]] == kind, "an operand is of the wrong kind");
+  }
+  void expect_operands(const Instruction& step, size_t count, Kind kind) const {
+    require(step.operands.size() == count, "its operands and its width disagree");
+    expect_kind(step, 0, count, kind);
+  }
+  static void expect_numbers(const Instruction& step) {
+    require(step.kind != Kind::Code, "it cannot compute in codes");
+  }
+
+  template <class T>
+  static void append(Instruction& step, const T* numbers, size_t count) {
+    auto& held = std::get<std::vector<T>>(step.numbers);
+    held.insert(held.end(), numbers, numbers + count);
+  }
+  void take_numbers(Instruction& step, size_t count) {
+    if (step.kind == Kind::Float) append(step, floats_.take(count), count);
+    if (step.kind == Kind::Double) append(step, doubles_.take(count), count);
+    if (step.kind == Kind::Integer) append(step, integers_.take(count), count);
+  }
+  size_t take_key_count(Instruction& step) {
+    const size_t count = integers_.take_number("a number of keys", kMaxColumns - 1);
+    step.key_counts.push_back(count);
+    define(1, Kind::Code, count + 1);
+    return count;
+  }
+  ProgramInput& read_input(size_t index, Kind kind) {
+    require(index < program_.inputs.size(), "it reads an input that the node lacks");
+    ProgramInput& input = program_.inputs[index];
+    require(input.kind == kind, "it reads an input of another type");
+    input.is_read = true;
+    return input;
+  }
+
+  void load(Instruction& step) {
+    require(step.variant < program_.inputs.size() && !is_loaded_[step.variant],
+            "it must load an input of the node, and no other load the same one");
+    is_loaded_[step.variant] = true;
+    const ProgramInput& input = read_input(step.variant, step.kind);
+    const std::vector<uint32_t>& places = step.places;
+    require(
+        places.size() == step.width && places.back() < input.width &&
+            std::adjacent_find(places.begin(), places.end(), std::greater_equal()) == places.end(),
+        "the columns that it loads must increase, and lie within the input");
+    if (step.kind != Kind::Code) return define(step.width, step.kind);
+    for (size_t column = 0; column < step.width; ++column) {
+      const size_t count = take_key_count(step);
+      const std::string* keys = texts_.take(count);
+      step.texts.insert(step.texts.end(), keys, keys + count);
+    }
+  }
+
+  void store(Instruction& step) {
+    require(step.variant == program_.outputs.size(), "outputs must be stored in their order");
+    ProgramOutput output{step.kind, {}, step.operands.size(), {}};
+    const size_t rank = integers_.take_number("an output's rank", kMaxOutputRank);
+    const int64_t* shape = integers_.take(rank);
+    output.shape.assign(shape, shape + rank);
+    const int64_t* rows = std::find_if(shape, shape + rank, [](int64_t n) { return n != 1; });
+    require(rows != shape + rank && *rows == -1, "an output's shape must have -1 after any 1s");
+    double size = 1;
+    while (++rows != shape + rank) size *= double(std::max<int64_t>(*rows, 0));
+    require(size > 0 && size == double(output.width), "an output's shape and operands disagree");
+    expect_kind(step, 0, output.width, step.kind);
+    if (step.kind == Kind::Code) {
+      const size_t count = integers_.take_number("a number of labels", kMaxColumns);
+      const std::string* labels = texts_.take(count);
+      output.labels.assign(labels, labels + count);
+      for (const ColumnId code : step.operands)
+        require(program_.categories[code] <= count, "a code has more categories than labels");
+    }
+    program_.outputs.push_back(std::move(output));
+  }
+
+  void constant(Instruction& step) {
+    expect_numbers(step);
+    expect_operands(step, 0, step.kind);
+    take_numbers(step, step.width);
+    define(step.width, step.kind);
+  }
+
+  void cast(Instruction& step) {
+    expect_numbers(step);
+    require(!step.operands.empty(), "it has no operands");
+    expect_operands(step, step.width, program_.kinds[step.operands[0]]);
+    define(step.width, step.kind);
+  }
+
+  void map(Instruction& step) {
+    expect_numbers(step);
+    step.literals = unsigned(step.variant >> 8);
+    step.variant &= 255;
+    require(step.variant < size_t(Function::kCount), "its function is unknown");
+    const auto function = Function(step.variant);
+    require(is_real(step.kind) || takes_integers(function), "integers lack its function");
+    require(step.literals < 1u << arity_of(function), "a literal is not an operand");
+    const size_t literals = size_t(__builtin_popcount(step.literals));
+    expect_operands(step, (arity_of(function) - literals) * step.width, step.kind);
+    take_numbers(step, literals * step.width);
+    define(step.width, step.kind);
+  }
+
+  void reduce(Instruction& step) {
+    const auto function = Function(step.variant);
+    const bool chooses = function == Function::Max || function == Function::Min;
+    const bool is_best = step.opcode == Opcode::Best;
+    require(is_real(step.kind), "it needs floats or doubles");
+    require(chooses || (!is_best && function <= Function::Mul), "its function is unknown");
+    const size_t group = std::max<size_t>(step.operands.size() / step.width, 1);
+    require(group <= kMaxColumns, "a group has more than 2^24 columns");
+    expect_operands(step, group * step.width, step.kind);
+    is_best ? define(step.width, Kind::Code, group) : define(step.width, step.kind);
+  }
+
+  void order(Instruction& step) {
+    const auto function = Function(step.variant);
+    const size_t count = step.operands.size();
+    require(is_real(step.kind), "it needs floats or doubles");
+    require(function == Function::Max || function == Function::Min, "its function is unknown");
+    require(step.width <= count && count <= kMaxOrdered, "it orders too few or too many columns");
+    expect_kind(step, 0, count, step.kind);
+    define(step.width, Kind::Code, count);
+  }
+
+  void encode(Instruction& step) {
+    expect_numbers(step);
+    expect_operands(step, step.width, step.kind);
+    for (size_t column = 0; column < step.width; ++column) take_numbers(step, take_key_count(step));
+  }
+
+  void lookup(Instruction& step) {
+    expect_operands(step, step.width, Kind::Code);
+    const bool gives_codes = step.kind == Kind::Code;
+    require(gives_codes == (step.variant > 0) && step.variant <= kMaxColumns,
+            "its variant must be the number of categories that it gives");
+    for (const ColumnId code : step.operands) {
+      take_numbers(step, program_.categories[code]);
+      for (size_t i = 0; gives_codes && i < program_.categories[code]; ++i) {
+        const auto entry = int32_t(integers_.take_number("a code", step.variant - 1));
+        append(step, &entry, 1);
+      }
+    }
+    define(step.width, step.kind, step.variant);
+  }
+
+  void take(Instruction& step) {
+    expect_numbers(step);
+    require(step.operands.size() > step.width, "it has nothing to take from");
+    expect_kind(step, 0, step.width, Kind::Code);
+    expect_kind(step, step.width, step.operands.size(), step.kind);
+    for (size_t i = 0; i < step.width; ++i)
+      require(program_.categories[step.operands[i]] <= step.operands.size() - step.width,
+              "a code has more categories than there are columns to take from");
+    define(step.width, step.kind);
+  }
+
+  // The number of columns that a product or a forest computes on. Any codes follow them.
+  size_t feature_count(const Instruction& step) {
+    require(is_real(step.kind), "it needs floats or doubles");
+    size_t count = 0;
+    while (count < step.operands.size() && program_.kinds[step.operands[count]] == step.kind)
+      ++count;
+    expect_kind(step, count, step.operands.size(), Kind::Code);
+    if (!step.reads_input()) return count;
+    require(step.operands.empty(), "it reads both an input and columns");
+    return read_input(step.variant - 1, step.kind).width;
+  }
+
+  void product(Instruction& step) {
+    const size_t features = feature_count(step);
+    take_numbers(step, (features + 1) * step.width);
+    for (size_t i = features; i < step.operands.size(); ++i)
+      take_numbers(step, program_.categories[step.operands[i]] * step.width);
+    // A sparse row skips its zeros, which would make NaN of such a weight.
+    const auto check_weights = [&](const auto& weights) {
+      for (size_t i = 0; i < features * step.width; ++i)
+        require(std::isfinite(weights[i]), "a weight is not finite");
+    };
+    std::visit(check_weights, step.numbers);
+    define(step.width, step.kind);
+  }
+
+  void forest(Instruction& step) {
+    const size_t features = feature_count(step);
+    require(step.reads_input() || features == step.operands.size(), "it cannot read codes");
+    require(forests_used_ < program_.forests.size(), "the node has no forest for it");
+    const trees::Ensemble& ensemble = program_.forests[forests_used_++];
+    for (const int32_t feature : ensemble.forest.features)
+      require(size_t(feature) < features, "the forest reads a column that it is not given");
+    const size_t labelled = ensemble.rules.decision != trees::Decision::None;
+    const size_t scores = size_t(ensemble.forest.target_count);
+    require(step.width == labelled + scores, "its width is not the forest's");
+    define(labelled, Kind::Code, ensemble.rules.labels.size());
+    define(scores, Kind(integers_.take_number("its scores' kind", size_t(Kind::Double))));
+  }
+
+  Queue<int32_t> code_;
+  Queue<float> floats_;
+  Queue<double> doubles_;
+  Queue<int64_t> integers_;
+  Queue<std::string> texts_;
+  Program program_;
+  std::map<size_t, bool> is_loaded_;
+  size_t forests_used_ = 0;
+};
+
+}  // namespace
+
+Program decode(StoredProgram stored) { return Decoder(stored).finish(); }
+
+}  // namespace ortcy::rows

@@ -1,0 +1,77 @@
+// An instruction, made ready to run on a block of rows.
+#pragma once
+
+#include <memory>
+
+#include "common/columns.hpp"
+#include "rows/block.hpp"
+#include "rows/layout.hpp"
+
+namespace ortcy::rows {
+
+struct Block {
+  const Matrix* sources;
+  size_t first, count;
+  void* const* targets;  // where the answers for row `first` go
+  char* memory;          // the columns
+  size_t stride;         // 1 for one row
+  char* spare;           // for a step's own use
+
+  bool is_one_row() const { return stride == 1; }
+};
+
+// The layout of a block of several rows, then that of one row.
+using Layouts = Layout[2];
+
+class Step {
+ public:
+  virtual ~Step() = default;
+  virtual void run(const Block& block) const = 0;
+  // How much of `Block::spare` a block of so many rows needs, padding aside.
+  virtual size_t spare_bytes(size_t /*rows*/) const { return 0; }
+
+ protected:
+  Step(const Instruction& instruction, const Layouts& layouts);
+
+  template <class T>
+  Columns<T> operands(const Block& block) const {
+    return {block.memory, block.stride, places_[block.is_one_row()].data() + width_};
+  }
+  template <class T>
+  Columns<T> results(const Block& block) const {
+    return {block.memory, block.stride, places_[block.is_one_row()].data()};
+  }
+  // Whether, in a block of one row, these operands lie side by side.
+  bool are_neighbours(size_t begin, size_t count, size_t size) const;
+
+  size_t width_, operand_count_;
+
+ private:
+  std::vector<uint32_t> places_[2];  // by layout: the results, then the operands
+};
+
+// What steps are made from. Each may take the memory of its instruction, or of its forest.
+struct Blueprint {
+  Program& program;
+  const Layouts& layouts;
+  Isa isa;
+  size_t next_forest = 0;
+};
+
+// Load, Store, Constant, Cast, Encode, Lookup, Take and Require.
+std::unique_ptr<Step> make_moving_step(Instruction& instruction, Blueprint& blueprint);
+// Map, Reduce, Best and Order.
+std::unique_ptr<Step> make_arithmetic_step(Instruction& instruction, Blueprint& blueprint);
+// Product and Forest.
+std::unique_ptr<Step> make_model_step(Instruction& instruction, Blueprint& blueprint);
+
+// A `Concrete<T>` for the instruction's kind, whose T must be one of those listed.
+template <template <class> class Concrete, class T, class... Others>
+std::unique_ptr<Step> make_typed(Instruction& instruction, Blueprint& blueprint) {
+  if constexpr (sizeof...(Others) > 0)
+    if (instruction.kind != kKind<T>)
+      return make_typed<Concrete, Others...>(instruction, blueprint);
+  return std::make_unique<Concrete<T>>(instruction, blueprint);
+}
+
+}  // namespace ortcy::rows

@@ -1,0 +1,66 @@
+"""The kernel's own mathematics, against numpy in a wider type."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from onnx import helper
+from text_models import model_of, node
+from tree_models import op_types
+
+import ortcy
+
+REALS = pytest.mark.parametrize("real", [np.float32, np.float64])
+
+
+def fused_session(nodes, real, width, **constants):
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(real))
+    model = model_of(nodes, {"X": (element, [None, width])}, {"Y": element}, **constants)
+    model.producer_name = "skl2onnx"
+    model = ortcy.accelerate(model)
+    assert op_types(model) == ["RowProgram"]
+    return ortcy.OrtSession(model)
+
+
+@REALS
+@pytest.mark.parametrize(
+    ("op_type", "function"), [("Exp", np.exp), ("Log", np.log), ("Tanh", np.tanh)]
+)
+def test_functions_are_within_three_ulp(op_type, function, real, isa):
+    limits, rng = np.finfo(real), np.random.default_rng(0)
+    sizes = 2 ** rng.uniform(limits.minexp - limits.nmant, limits.maxexp - 1, 5000)
+    ends = np.log([limits.max, limits.smallest_subnormal], dtype=np.longdouble)
+    near = [1 + rng.normal(size=2000) / 100, rng.uniform(-20, 20, 5000), ends + 0.01, ends - 0.01]
+    x = np.concatenate([sizes, -sizes, *near, [0, -0.0, 1, np.inf, -np.inf, np.nan]]).astype(real)
+    (got,) = fused_session([node(op_type, "X", "Y")], real, 1).run(x[:, None])
+    with np.errstate(all="ignore"):
+        wanted = function(x.astype(np.longdouble)).astype(real)
+    is_finite = np.isfinite(wanted)
+    np.testing.assert_array_equal(got[~is_finite, 0], wanted[~is_finite])
+    np.testing.assert_array_max_ulp(got[is_finite, 0], wanted[is_finite], 3)
+
+
+@REALS
+@pytest.mark.parametrize("shape", [(300, 1), (257, 8), (256, 9), (1000, 33), (263, 150)], ids=str)
+def test_a_product_has_the_same_bits_for_any_batch_layout_and_isa(shape, real, isa, monkeypatch):
+    rng = np.random.default_rng(0)
+    weights = rng.normal(size=shape).astype(real)
+    x = rng.normal(size=(131, shape[0])).astype(real)
+    x[rng.random(x.shape) < 0.7] = 0
+    session = fused_session([node("MatMul", "X w", "Y")], real, shape[0], w=weights)
+    monkeypatch.setenv("ORTCY_ISA", "portable")
+    (whole,) = fused_session([node("MatMul", "X w", "Y")], real, shape[0], w=weights).run(x)
+    exact = x.astype(np.longdouble) @ weights
+    np.testing.assert_allclose(whole, exact, atol=1000 * np.finfo(real).eps)
+    for count in (*range(1, 8), len(x)):
+        for form in (np.asarray, np.asfortranarray, scipy.sparse.csr_array):
+            np.testing.assert_array_equal(session.run([form(x[:count])])[0], whole[:count])
+
+
+def test_a_multiply_add_of_floats_rounds_once(isa):
+    """The exact sum lies just short of halfway between two floats, but in double it is halfway."""
+    weights = np.zeros((256, 9), np.float32)
+    weights[:2] = [[1], [1 - 2**-20]]
+    x = np.zeros((2, 256), np.float32)
+    x[:, :2] = [[2**24 + 2, 1 + 2**-20], [-(2**24) - 2, -1 - 2**-20]]
+    (got,) = fused_session([node("MatMul", "X w", "Y")], np.float32, 256, w=weights).run(x)
+    assert got[:, 0].tolist() == [2**24 + 2, -(2**24) - 2]
