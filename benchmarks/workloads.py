@@ -193,13 +193,17 @@ WORKLOADS: dict[str, Callable[[int], Workload]] = {
 }
 
 
-def load(name: str, folder: Path = FOLDER, seed: int = 0) -> Workload:
-    """The workload, trained now unless `folder` already holds it."""
+def trained(name: str, train: Callable[[int], Any], folder: Path, seed: int) -> tuple:
+    """The fields of a workload, trained now unless `folder` already holds them."""
     path = folder / f"{name}-{seed}.pickle"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps(tuple(WORKLOADS[name](seed))))
-    return Workload(*pickle.loads(path.read_bytes()))
+        path.write_bytes(pickle.dumps(tuple(train(seed))))
+    return pickle.loads(path.read_bytes())
+
+
+def load(name: str, folder: Path = FOLDER, seed: int = 0) -> Workload:
+    return Workload(*trained(name, WORKLOADS[name], folder, seed))
 
 
 if __name__ == "__main__":
