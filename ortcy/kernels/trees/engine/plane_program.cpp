@@ -19,6 +19,7 @@ class StagePlanner {
   using Key = KeyOf<T>;
   using Stage = PlaneStage<T>;
   using PlaneIndex = typename Stage::PlaneIndex;
+  using Test = typename Stage::Test;
   using Split = typename Splits<T>::Split;
 
   explicit StagePlanner(const Blueprint<T>& blueprint)
@@ -30,7 +31,7 @@ class StagePlanner {
     for (size_t tree = first_tree; tree < end_tree; ++tree) add_tree(splits_.roots[tree]);
     stage_.payloads.resize(stage_.payloads.size() + Stage::kTablePadding);
     if (!add_columns()) return std::nullopt;
-    for (size_t i = 0; i < tests_.size(); ++i) stage_.branches[i].test = plane_of(*tests_[i]);
+    for (size_t i = 0; i < tests_.size(); ++i) stage_.branches[i].test = test_of(*tests_[i]);
     if (stage_.plane_count > kMaxPlanes) return std::nullopt;
     return std::move(stage_);
   }
@@ -38,12 +39,7 @@ class StagePlanner {
  private:
   struct Use {
     std::vector<Key> cuts;
-    size_t first_plane = 0;
-
-    PlaneIndex above(Key cut) const {
-      return PlaneIndex(first_plane +
-                        (std::lower_bound(cuts.begin(), cuts.end(), cut) - cuts.begin()));
-    }
+    size_t column = 0;
   };
   struct Visit {
     Link link;
@@ -76,7 +72,9 @@ class StagePlanner {
       } else if (!symmetric || first == 0) {
         const Split& split = splits_.splits[link];
         tests_.push_back(&split);
-        stage_.branches.push_back({0, place(first), place(first + leaf_count(split.low)),
+        stage_.branches.push_back({{},
+                                   place(first),
+                                   place(first + leaf_count(split.low)),
                                    place(first + leaf_count(link))});
       }
     }
@@ -85,27 +83,35 @@ class StagePlanner {
   }
 
   bool add_columns() {
+    size_t cut_count = 0, readings = 0;
     for (const Split* split : tests_) {
       Use& use = uses_[split->source];
       for_each_cut(*split, [&](Key cut) { use.cuts.push_back(cut); });
     }
-    stage_.plane_count = 0;
     for (auto& [source, use] : uses_) {
+      readings += use.cuts.size();
       std::sort(use.cuts.begin(), use.cuts.end());
       use.cuts.erase(std::unique(use.cuts.begin(), use.cuts.end()), use.cuts.end());
-      use.first_plane = stage_.plane_count + 1;
-      stage_.plane_count = use.first_plane + use.cuts.size();
-      if (stage_.plane_count > kMaxPlanes) return false;
+      if (use.cuts.size() >= kMaxPlanes) return false;
+      cut_count += use.cuts.size();
+    }
+    stage_.keeps_digits = cut_count > 32 * uses_.size() && 3 * cut_count > readings;
+    stage_.plane_count = 2;
+    for (auto& [source, use] : uses_) {
       add_column(splits_.sources[source], use);
+      if (stage_.plane_count > kMaxPlanes) return false;
     }
     stage_.search.resize(stage_.search.size() + Stage::kTablePadding);
     return true;
   }
 
-  void add_column(typename Splits<T>::Source source, const Use& use) {
+  void add_column(typename Splits<T>::Source source, Use& use) {
     const uint32_t levels = bits_to_count(use.cuts.size() + 1);
+    use.column = stage_.columns.size();
     stage_.columns.push_back({source, uint32_t(use.cuts.size()), levels,
-                              uint32_t(stage_.search.size()), uint32_t(use.first_plane)});
+                              uint32_t(stage_.search.size()), uint32_t(stage_.plane_count)});
+    stage_.plane_count +=
+        stage_.keeps_digits ? stage_.columns.back().digit_planes() : use.cuts.size();
     stage_.search.push_back(0);
     for (size_t span = size_t(1) << levels; span > 1; span /= 2)
       for (size_t k = span / 2 - 1; k < size_t(1) << levels; k += span)
@@ -129,18 +135,27 @@ class StagePlanner {
     }
   }
 
-  PlaneIndex plane_of(const Split& split) {
+  Test above(const Use& use, Key cut) const {
+    const auto& column = stage_.columns[use.column];
+    const size_t rank = std::lower_bound(use.cuts.begin(), use.cuts.end(), cut) - use.cuts.begin();
+    if (!stage_.keeps_digits) return {PlaneIndex(column.first_plane + rank), 0};
+    const size_t lows = column.low_planes();
+    return {PlaneIndex(column.first_plane + rank % lows),
+            PlaneIndex(column.first_plane + lows + rank / lows)};
+  }
+
+  Test test_of(const Split& split) {
     const Use& use = uses_[split.source];
-    if (!split.is_set && !flips_missing(split)) return use.above(split.cut);
-    std::vector<PlaneIndex> terms;
-    for_each_cut(split, [&](Key cut) { terms.push_back(use.above(cut)); });
+    if (!split.is_set && !flips_missing(split)) return above(use, split.cut);
+    std::vector<Test> terms;
+    for_each_cut(split, [&](Key cut) { terms.push_back(above(use, cut)); });
     const auto [known, added] = combined_.try_emplace(terms, PlaneIndex(stage_.plane_count));
     if (added) {
       ++stage_.plane_count;
       stage_.term_counts.push_back(static_cast<uint32_t>(terms.size()));
       stage_.terms.insert(stage_.terms.end(), terms.begin(), terms.end());
     }
-    return known->second;
+    return {known->second, 0};
   }
 
   const Splits<T>& splits_;
@@ -148,7 +163,7 @@ class StagePlanner {
   Stage stage_;
   std::vector<const Split*> tests_;  // one for each of the stage's branches
   std::map<uint32_t, Use> uses_;     // by source
-  std::map<std::vector<PlaneIndex>, PlaneIndex> combined_;
+  std::map<std::vector<Test>, PlaneIndex> combined_;
 };
 
 // Planes copy a shared branch, with its set, for each path to it. That must not multiply the work.

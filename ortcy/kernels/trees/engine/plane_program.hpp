@@ -1,8 +1,10 @@
 // A forest as operations on bit planes. A plane is one vector, with one bit for each row of a
 // block.
 //
-// 1. Each feature's values are ranked among its cuts, which gives a plane "above this cut" for
-//    every cut. Any other test (a set; a cut that sends NaN the other way) is an XOR of those.
+// 1. Each feature's values are ranked among its cuts. A rank has a high and a low digit, each with
+//    a plane for every value, and for a cut whose own digits are h and l
+//        above the cut = (high > h) | ((high >= h) & (low > l))
+//    Any other test (a set; a cut that sends NaN the other way) is an XOR of those.
 // 2. With a tree's leaves numbered from the low side, let reach[m] be the rows whose leaf is m or
 //    later. A branch over the leaves [first, end), whose high child starts at `middle`, gives
 //        reach[middle] = reach[end] | (reach[first] & test)
@@ -14,6 +16,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "trees/engine/method.hpp"
 
@@ -32,18 +35,32 @@ struct PlaneStage {
   // Lookups load whole vectors, past the end of a small table.
   static constexpr size_t kTablePadding = 32;
 
-  // Plane `first_plane + k` holds the rows above cut k. The plane before them is working space.
+  // Plane `first_plane + k` holds the rows above cut k or, in a stage that keeps digits, those
+  // whose low digit is above k. The planes "high >= h" then follow, for h from 0.
   struct Column {
     typename Splits<T>::Source source;
-
     uint32_t cut_count;
     uint32_t levels;  // of the search tree, whose level d starts at search[first_cut + 2^d]
     uint32_t first_cut;
     uint32_t first_plane;
+
+    uint32_t low_bits() const { return (levels + 1) / 2; }
+    uint32_t low_planes() const { return 1u << low_bits(); }
+    uint32_t digit_planes() const { return low_planes() + (1u << levels / 2) + 1; }
+  };
+
+  // The rows that go high: plane `low`, or, with digits, planes `high + 1 | (high & low)`. Planes 0
+  // and 1 hold all rows and none, so a `high` of 0 leaves plane `low` as it is.
+  struct Test {
+    PlaneIndex low, high;
+
+    bool operator<(const Test& other) const {
+      return std::pair(low, high) < std::pair(other.low, other.high);
+    }
   };
 
   struct Branch {
-    PlaneIndex test;              // the rows that go high
+    Test test;
     uint16_t first, middle, end;  // as in step 2 above, times kPlaceScale
   };
 
@@ -55,12 +72,15 @@ struct PlaneStage {
   };
 
   size_t first_tree = 0;
+  // Where few branches share a cut, as in a random forest, a plane for each cut would cost more
+  // than each branch's combining the digits, and would not stay in the cache.
+  bool keeps_digits = false;
   size_t plane_count = 0;
   std::vector<Column> columns;
   std::vector<Key> search;
-  // The last planes are each the XOR of the next `term_counts[i]` planes that `terms` lists.
+  // The last planes are each the XOR of the next `term_counts[i]` tests that `terms` lists.
   std::vector<uint32_t> term_counts;
-  std::vector<PlaneIndex> terms;
+  std::vector<Test> terms;
   std::vector<Tree> trees;
   std::vector<Branch> branches;  // tree by tree, parents first
   std::vector<Key> payloads;     // tree by tree, 2^index_bits each

@@ -21,11 +21,12 @@ class BitPlanes final : public Method<T> {
     constexpr size_t kCacheBytes = 1 << 20;
     const double per_lookup = isa == Isa::Avx512 ? 0.3 : isa == Isa::Avx2 ? 0.9 : 1.3;
     for (const PlaneStage<T>& stage : stages_) {
-      const double per_plane = stage.plane_count * plane_rows_ / 8 > kCacheBytes ? 20 : 6;
+      const double per_plane = stage.plane_count * plane_rows_ / 8 > kCacheBytes ? 10 : 3;
       cycles_per_block_ += per_plane * stage.plane_count + 2.0 * stage.terms.size() +
-                           5.0 * stage.branches.size() + 80.0 * stage.trees.size();
+                           5.0 * stage.branches.size() + 80.0 * stage.trees.size() +
+                           150.0 * stage.columns.size();
       cycles_per_row_ += (per_lookup + 2 * !leaves.scalar()) * stage.trees.size();
-      for (const auto& column : stage.columns) cycles_per_row_ += 3.5 + per_lookup * column.levels;
+      for (const auto& column : stage.columns) cycles_per_row_ += 2 + per_lookup * column.levels;
     }
   }
 

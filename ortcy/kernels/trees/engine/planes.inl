@@ -5,15 +5,11 @@ using Plane = Vector<uint64_t>;
 constexpr size_t kPlaneRows = 8 * kVectorBytes;
 
 // The layout of a plane. A slice is kVectorBytes consecutive rows, and slice s takes bit s of every
-// byte. This gives the byte of a row within its slice, chosen so that FindPayloads, which reads the
-// same byte of every lane, gets consecutive rows. With 16 bytes in lanes of 4:
+// byte. Within a slice, the same byte of every lane makes a vector of consecutive rows. With 16
+// bytes in lanes of 4:
 //
 //   byte  0 1 2  3 | 4 5 6  7 | 8 9 10 11 | 12 13 14 15
 //   row   0 4 8 12 | 1 5 9 13 | 2 6 10 14 |  3  7 11 15
-template <class Key>
-constexpr size_t byte_of_row(size_t row) {
-  return row % kLanes<Key> * sizeof(Key) + row / kLanes<Key>;
-}
 
 // Swaps the upper `Distance` bits of each group in `low` with the lower ones in `high`.
 template <int Distance, uint8_t LowerBits>
@@ -24,7 +20,7 @@ ORTCY_INLINE void exchange_bits(Plane& low, Plane& high) {
   low = lower;
 }
 
-// Turns eight planes of index bits into eight slices of index bytes.
+// Turns eight planes of index bits into eight slices of index bytes, and back.
 ORTCY_INLINE void transpose_bits(const Plane* bits, Plane* slices) {
   Plane p[8] = {bits[0], bits[1], bits[2], bits[3], bits[4], bits[5], bits[6], bits[7]};
   for (int i = 0; i < 4; ++i) exchange_bits<4, 0x0F>(p[i], p[i + 4]);
@@ -32,6 +28,18 @@ ORTCY_INLINE void transpose_bits(const Plane* bits, Plane* slices) {
   for (int i = 0; i < 4; ++i) exchange_bits<1, 0x55>(p[2 * i], p[2 * i + 1]);
 #pragma GCC unroll 8
   for (int i = 0; i < 8; ++i) slices[i] = p[i];
+}
+
+// From the planes of a number's bits, makes the planes "above i" for all 2^count values of i.
+ORTCY_INLINE void compare_with_all(const Plane* bits, size_t count, Plane* above) {
+  above[0] = Plane{};
+  for (size_t k = 0, half = 1; k < count; ++k, half *= 2) {
+    const Plane bit = bits[k];
+    for (size_t i = 0; i < half; ++i) {
+      above[half + i] = above[i] & bit;
+      above[i] |= bit;
+    }
+  }
 }
 
 // Scores up to kPlaneRows rows.
@@ -51,7 +59,7 @@ class Block {
     Block block(leaves, rows, scores, static_cast<Memory*>(scratch), sum_count);
     for (const Stage& stage : stages) {
       block.fill_planes(stage);
-      block.add_trees(stage);
+      stage.keeps_digits ? block.add_trees<true>(stage) : block.add_trees<false>(stage);
     }
     if (leaves.scalar()) block.write_sums();
   }
@@ -81,22 +89,37 @@ class Block {
     if (!leaves.scalar()) leaves.reset(scores, rows.count);
   }
 
+  template <bool Digits>
+  static ORTCY_INLINE Plane passing(const Plane* planes, const typename Stage::Test& test) {
+    if constexpr (!Digits) return planes[test.low];
+    const Plane* const high = planes + test.high;
+    return high[1] | (high[0] & planes[test.low]);
+  }
+
   void fill_planes(const Stage& stage) {
+    planes_[0] = ~Plane{}, planes_[1] = Plane{};
     for (size_t first = 0; first < stage.columns.size(); first += kTileColumns) {
       const size_t count = std::min(kTileColumns, stage.columns.size() - first);
       fill_tile(&stage.columns[first], count);
       for (size_t i = 0; i < count; ++i) {
         const auto& column = stage.columns[first + i];
         rank(column, &stage.search[column.first_cut], reinterpret_cast<T*>(memory_.tile[i]));
-        mark_cuts(column);
+        Plane* const own = planes_ + column.first_plane;
+        mark_digits(column, stage.keeps_digits ? own : memory_.reach);
+        if (!stage.keeps_digits) mark_cuts(column, memory_.reach, own);
       }
     }
+  }
+
+  template <bool Digits>
+  void combine_planes(const Stage& stage) {
     Plane* combined = planes_ + stage.plane_count - stage.term_counts.size();
     const auto* term = stage.terms.data();
     const Plane* const planes = planes_;
     for (const uint32_t count : stage.term_counts) {
       Plane plane{};
-      for (const auto* end = term + count; term != end; ++term) plane ^= planes[*term];
+      for (const auto* end = term + count; term != end; ++term)
+        plane ^= passing<Digits>(planes, *term);
       *combined++ = plane;
     }
   }
@@ -150,25 +173,40 @@ class Block {
       with_lookup_bits<Key>(level, SearchLevel{search + (size_t(1) << level), memory_, vectors});
   }
 
-  // Sets each row's bit in the plane of its rank, then lets every plane include those above it.
-  __attribute__((noinline)) void mark_cuts(const typename Stage::Column& column) {
-    Plane* const by_rank = planes_ + column.first_plane - 1;
-    const size_t cut_count = column.cut_count;
-    std::memset(by_rank, 0, (cut_count + 1) * kVectorBytes);
-    Vector<Key>* const indices = memory_.indices;
-    for (size_t v = 0, vectors = vectors_; v < vectors; ++v) indices[v] *= Key(kVectorBytes);
-    uint8_t* const bytes = reinterpret_cast<uint8_t*>(by_rank);
-    const Key* offsets = reinterpret_cast<const Key*>(indices);
-    for (size_t slice = 0, slices = slices_; slice < slices; ++slice, offsets += kVectorBytes) {
-#pragma GCC unroll 64
-      for (size_t row = 0; row < kVectorBytes; ++row)
-        bytes[offsets[row] + byte_of_row<Key>(row)] |= uint8_t(1u << slice);
+  // Turns the ranks in `indices` into the planes of their two digits.
+  __attribute__((noinline)) void mark_digits(const typename Stage::Column& column, Plane* digits) {
+    using Unsigned = Vector<std::make_unsigned_t<Key>>;
+    Plane bits[16];
+    for (size_t shift = 0; shift < column.levels; shift += 8) {
+      Plane bytes[8] = {};
+      for (size_t slice = 0; slice < slices_; ++slice) {
+        const Vector<Key>* ranks = memory_.indices + slice * kVectorsPerSlice;
+        Unsigned packed{};
+#pragma GCC unroll 8
+        for (size_t byte = 0; byte < kVectorsPerSlice; ++byte)
+          packed |= (Unsigned(ranks[byte]) >> shift & 255) << 8 * byte;
+        bytes[slice] = Plane(packed);
+      }
+      transpose_bits(bytes, bits + shift);
     }
-    Plane above{};
-    for (size_t rank = cut_count; rank > 0; --rank) by_rank[rank] = above |= by_rank[rank];
+    Plane* const high = digits + column.low_planes();
+    compare_with_all(bits, column.low_bits(), digits);
+    high[0] = ~Plane{};
+    compare_with_all(bits + column.low_bits(), column.levels - column.low_bits(), high + 1);
+  }
+
+  static void mark_cuts(const typename Stage::Column& column, const Plane* digits, Plane* above) {
+    const size_t lows = column.low_planes(), count = column.cut_count;
+    const Plane* high = digits + lows;
+    for (size_t first = 0; first < count; first += lows, ++high) {
+      const Plane reached = high[0], passed = high[1];
+      for (size_t i = 0, end = std::min(lows, count - first); i < end; ++i)
+        above[first + i] = passed | (reached & digits[i]);
+    }
   }
 
   // Steps 2 and 3 for one tree. `bits` must come in as zeros.
+  template <bool Digits>
   ORTCY_INLINE void find_gray_code(const typename Stage::Branch* branch, size_t count,
                                    Plane* bits) const {
     constexpr size_t kPlaceBytes = kVectorBytes / Stage::kPlaceScale;
@@ -182,7 +220,8 @@ class Block {
     for (const auto* end = branch + count; branch != end; ++branch) {
       *reinterpret_cast<Plane*>(places + branch->middle * kPlaceBytes) =
           *reinterpret_cast<Plane*>(places + branch->end * kPlaceBytes) |
-          (*reinterpret_cast<Plane*>(places + branch->first * kPlaceBytes) & planes[branch->test]);
+          (*reinterpret_cast<Plane*>(places + branch->first * kPlaceBytes) &
+           passing<Digits>(planes, branch->test));
     }
     Plane bit0{}, bit1{}, bit2{};
     for (size_t m = 0; m < count; m += 8) {
@@ -223,7 +262,9 @@ class Block {
     }
   };
 
+  template <bool Digits>
   __attribute__((noinline)) void add_trees(const Stage& stage) {
+    combine_planes<Digits>(stage);
     const auto* branches = stage.branches.data();
     const Key* table = stage.payloads.data();
     size_t number = stage.first_tree;
@@ -234,9 +275,9 @@ class Block {
       if (index_bits > 8) std::memset(bits + 8, 0, 8 * kVectorBytes);
       if (symmetric) {
         for (size_t i = 0; i < index_bits; ++i)
-          bits[index_bits - 1 - i] = planes_[branches[i].test];
+          bits[index_bits - 1 - i] = passing<Digits>(planes_, branches[i].test);
       } else {
-        find_gray_code(branches, branch_count, bits);
+        find_gray_code<Digits>(branches, branch_count, bits);
       }
       for (size_t i = 0; i == 0 || i < index_bits; i += 8)
         transpose_bits(bits + i, index_bytes + i);
