@@ -64,9 +64,19 @@ char* Text::reset(size_t size) {
 Key word_key(std::string_view word) {
   check_size(word.size());
   if (word.size() > kLongestInline) return long_key(word);
-  char padded[kLongestInline + 1] = {};
-  word.copy(padded, word.size());
-  return short_key(padded, static_cast<uint32_t>(word.size()));
+  // As short_key, from loads that overlap instead of reading past the end.
+  const char* const bytes = word.data();
+  const auto size = static_cast<uint32_t>(word.size());
+  const auto at = [&](auto piece, uint32_t place) {
+    return uint64_t(load<decltype(piece)>(bytes + place)) << 8 * place;
+  };
+  if (size >= 8) {
+    const uint64_t rest = uint64_t(load<uint32_t>(bytes + size - 4)) >> 8 * (12 - size);
+    return {load<uint64_t>(bytes), uint32_t(rest) | size << 24};
+  }
+  if (size >= 4) return {at(uint32_t(), 0) | at(uint32_t(), size - 4), size << 24};
+  if (size == 0) return {0, 0};
+  return {at(uint8_t(), 0) | at(uint8_t(), size / 2) | at(uint8_t(), size - 1), size << 24};
 }
 
 Spellings::Spellings(const KeyTable& table, const std::vector<std::string_view>& words)
