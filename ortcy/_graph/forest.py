@@ -1,5 +1,6 @@
 """A tree ensemble as ortcy stores it. docs/formats.md gives the meaning of each field."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
@@ -108,6 +109,11 @@ class Forest:
     def has_string_labels(self) -> bool:
         return self.labels.dtype.kind == "O"
 
+    @property
+    def has_doubles(self) -> bool:
+        reals = (getattr(self, name) for name in _REAL_LISTS)
+        return any(values.size and values.dtype == np.float64 for values in reals)
+
     @classmethod
     def from_node(cls, node: NodeProto, prefix: str = "") -> "Forest":
         """Reads the attributes of a stored node whose names start with `prefix`.
@@ -175,6 +181,28 @@ class Forest:
         elif not op_type:
             op_type = "TreeStringClassifier" if self.has_string_labels else "TreeClassifier"
         return ortcy_node(op_type, inputs, outputs, name, **self.attributes())
+
+
+def joined(forests: Sequence[Forest], *, side_by_side: bool) -> Forest:
+    """One forest that sums the leaves of all: into the same targets, or each into its own."""
+    lists: dict[str, list[Array]] = defaultdict(list)
+    branches = leaves = targets = 0
+    for forest in forests:
+        for name in ("roots", "true_children", "false_children"):
+            links = getattr(forest, name)
+            lists[name].append(np.where(links < 0, links - leaves, links + branches))
+        for name in ("features", "modes", "thresholds", "members", "leaf_weights"):
+            lists[name].append(getattr(forest, name))
+        for name in ("set_offsets", "leaf_offsets"):
+            lists[name].append(np.diff(getattr(forest, name)))
+        first = targets if side_by_side else 0
+        lists["leaf_targets"].append(forest.leaf_targets + first)
+        branches, leaves = branches + len(forest.modes), leaves + forest.leaf_count
+        targets = first + forest.target_count
+    fields: dict[str, Any] = {name: np.concatenate(parts) for name, parts in lists.items()}
+    for name in ("set_offsets", "leaf_offsets"):
+        fields[name] = np.r_[0, np.cumsum(fields[name])]
+    return Forest(**fields, target_count=targets)
 
 
 def _read(held: dict[str, Any], name: str, kind: type) -> Any:

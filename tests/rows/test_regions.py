@@ -171,10 +171,13 @@ def test_imputed_text():
     ],
 )
 def test_what_onnxruntime_refuses_at_a_run_is_refused(node, good, bad, cause):
-    model = parsed(f"""g (float[N, 1] x) => (float[] y) <float[3] table = {{5, 6, 7}}> {{
+    model = parsed(
+        f"""g (float[N, 1] x) => (float[] y) <float[3] table = {{5, 6, 7}}> {{
         index = Cast <to = 7> (x)
         y = {node}
-    }}""")
+    }}""",
+        "skl2onnx",
+    )
     rows = np.full((40, 1), good, np.float32)
     assert check(model, {"x": rows})[0] == ["RowProgram"]
     rows[33] = bad

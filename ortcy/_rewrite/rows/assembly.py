@@ -6,11 +6,13 @@ product. Each result is still computed by itself, so that changes no bit.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ortcy._dtypes import Array
+from ortcy._graph.forest import Forest, joined
 from ortcy._rewrite.rows import categories, costs
 from ortcy._rewrite.rows.builder import COMPUTED, CONSTANT, Builder, converted
 from ortcy._rewrite.rows.instructions import HIGHEST_OUTPUT_RANK, Kind, Opcode, Step
@@ -75,8 +77,23 @@ def _merged(builder: Builder, parts: list[Part]) -> list[list[Part]]:
         elif step.opcode == Opcode.PRODUCT:
             groups[(*likeness, step.operands.tobytes())].append((step, places))
         else:
-            groups[step].append((step, places))
+            groups[likeness if step.is_plain_sum else step].append((step, places))
     return sorted(groups.values(), key=lambda group: group[0][0].depth)
+
+
+def _joined_forests(steps: list[Step]) -> tuple[Array, Forest]:
+    """The columns that any of the steps reads, and a forest over them with all their results."""
+    operands = np.unique(np.concatenate([step.operands for step in steps]))
+    forests = [
+        step.forest
+        if step.source
+        else replace(
+            step.forest, features=operands.searchsorted(step.operands)[step.forest.features]
+        )
+        for step in steps
+        if step.forest
+    ]
+    return operands, joined(forests, side_by_side=True) if len(forests) > 1 else forests[0]
 
 
 class Assembly:
@@ -156,8 +173,9 @@ class Assembly:
         elif step.opcode == Opcode.PRODUCT:
             self._put_weights(group)
         elif step.forest is not None:
+            operands, forest = _joined_forests([part for part, _ in group])
             prefix = f"forest_{self._forest_count}_"
-            self._forests |= {prefix + name: x for name, x in step.forest.attributes().items()}
+            self._forests |= {prefix + name: x for name, x in forest.attributes().items()}
             self._forest_count += 1
             self._put(Kind.INTEGER, builder.kinds(columns[-1]))
 

@@ -18,7 +18,7 @@ _NODE_RATES = {
     **dict.fromkeys(("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"), 0.0),
     **{"Gather": 4.0, "TopK": 15.0, "ReduceLogSumExp": 4.0, "Pow": 6.0},
 }
-_OTHER_NODE, _A_ROW_OF_A_NODE = 0.25, 6.0
+_OTHER_NODE, _A_ROW_OF_A_NODE, _A_PART = 0.25, 6.0, 2.0
 _LOOKUPS, _A_LOOKUP = ("LabelEncoder", "OneHotEncoder"), 10.0
 _PRODUCTS = ("MatMul", "Gemm", "LinearClassifier", "LinearRegressor")
 # For each operand or result of an instruction, whichever are more.
@@ -46,7 +46,7 @@ def node_cost(node: NodeProto, inputs: list[Value], outputs: list[Value]) -> flo
         return _A_LOOKUP * inputs[0].array.size + _OTHER_NODE * size + _A_ROW_OF_A_NODE
     if node.op_type.startswith(("Reduce", "Arg", "TopK")):
         size = inputs[0].array.size
-    return rate * size + _A_ROW_OF_A_NODE
+    return rate * size + _A_ROW_OF_A_NODE + _A_PART * len(inputs) * (node.op_type == "Concat")
 
 
 def instruction_cost(step: Step, width: int, operand_count: int) -> float:

@@ -85,6 +85,7 @@ class Step:
     tables: list[Table] = field(default_factory=list)
     weights: Weights | None = None
     forest: Forest | None = None
+    is_plain_sum: bool = False  # of a forest: its one result is the sum of its leaves
     source: str = ""  # the tensor that it loads, or whose whole rows it reads
     message: str = ""
 

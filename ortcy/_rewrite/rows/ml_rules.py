@@ -204,9 +204,7 @@ def _trees(node: Lowering) -> list[Value]:
     is_classifier = op_type.endswith("Classifier")
     if is_classifier == (forest.decision is Decision.NONE) or not 0 < forest.target_count <= 2**16:
         raise NotFused("its decision or its number of targets is unusual")
-    reals = (forest.thresholds, forest.members, forest.leaf_weights, forest.base_values)
-    has_doubles = any(numbers.size and numbers.dtype == np.float64 for numbers in reals)
-    in_double = value.element == DOUBLE or (has_doubles and value.element != FLOAT)
+    in_double = value.element == DOUBLE or (forest.has_doubles and value.element != FLOAT)
     (features,) = builder.cast(value.array, Kind.DOUBLE if in_double else Kind.FLOAT)
     element = value.element if op_type == "TreeEnsemble" else FLOAT
     score_kind = Kind.DOUBLE if element == DOUBLE else Kind.FLOAT

@@ -6,9 +6,18 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._graph.evaluate import evaluate
-from ortcy._graph.forest import MISSING_GOES_TRUE, MODE_MASK, Decision, Forest, Mode
+from ortcy._graph.forest import (
+    MISSING_GOES_TRUE,
+    MODE_MASK,
+    Aggregate,
+    Decision,
+    Forest,
+    Mode,
+    Transform,
+    joined,
+)
 from ortcy._rewrite.rows.builder import CONSTANT, NO_OPERANDS, Builder
-from ortcy._rewrite.rows.instructions import Kind, NotFused, Opcode, Step, Table, Weights
+from ortcy._rewrite.rows.instructions import Function, Kind, NotFused, Opcode, Step, Table, Weights
 
 # Beyond so many weights, onnxruntime's matrix product is as fast. One that reads an input itself
 # is fused even so, for that input may be sparse.
@@ -146,6 +155,37 @@ def _read_codes(
     return _test_codes(forest, branches, tables, owners), columns
 
 
+def _has_one_sum(forest: Forest) -> bool:
+    """Whether `_answers_from_sum` can do what the forest does after adding up its leaves."""
+    is_regressor = forest.decision is Decision.NONE and forest.target_count == 1
+    is_binary = forest.decision in (Decision.PROBABILITY, Decision.MARGIN)
+    is_binary = is_binary and forest.target_count == len(forest.labels) == 2
+    return (
+        (is_regressor or is_binary)
+        and forest.transform in (Transform.NONE, Transform.LOGISTIC if is_binary else None)
+        and forest.aggregate is Aggregate.SUM
+        and len(forest.base_values) < 2
+        and not forest.has_doubles
+        and not forest.leaf_targets.any()
+        and bool((np.diff(forest.leaf_offsets) == 1).all())
+    )
+
+
+def _answers_from_sum(builder: Builder, forest: Forest, total: Array) -> tuple[Array, Array]:
+    map_ = builder.map
+    if len(forest.base_values):
+        total = map_(Function.Add, total, forest.base_values.item())
+    if forest.decision is Decision.NONE:
+        return NO_OPERANDS, total
+    is_probability = forest.decision is Decision.PROBABILITY
+    cut = builder.constants([0.5 * is_probability], Kind.FLOAT)
+    label = builder.best(Function.Max, np.hstack([cut, total])[None])
+    if forest.transform is Transform.LOGISTIC:
+        return label, map_(Function.Sigmoid, np.hstack([map_(Function.Neg, total), total]))
+    other = map_(Function.Sub, 1, total) if is_probability else map_(Function.Neg, total)
+    return label, np.hstack([other, total])
+
+
 def forest_answers(
     builder: Builder, forest: Forest, columns: Array, score_kind: Kind
 ) -> tuple[Array, Array]:
@@ -157,13 +197,17 @@ def forest_answers(
     used, features = np.unique(columns[forest.features], return_inverse=True)
     if load := _loaded_by(builder, used):
         used, features = NO_OPERANDS, columns[forest.features] - load.first
+    forest = replace(forest, features=features, labels=np.arange(len(forest.labels)))
+    step = Step(Opcode.FOREST, kind, 0, used, 1, source=load.source if load else "")
 
-    labels = len(forest.labels)
+    # Plain sums over the same rows become one forest, which ranks each feature only once.
+    if kind == Kind.FLOAT and _has_one_sum(forest):
+        step.forest = joined([replace(forest, target_count=1)], side_by_side=True)
+        step.is_plain_sum = True
+        return _answers_from_sum(builder, forest, builder.add(step))
     has_label = forest.decision is not Decision.NONE
-    forest = replace(forest, features=features, labels=np.arange(labels))
     kinds = np.array([Kind.CODE] * has_label + [score_kind] * forest.target_count)
-    step = Step(Opcode.FOREST, kind, 0, used, len(kinds), forest=forest)
-    step.source = load.source if load else ""
+    step.forest, step.width = forest, len(kinds)
     results = builder.add(step, kinds)
-    label = builder.indices(results[:1], labels) if has_label else NO_OPERANDS
+    label = builder.indices(results[:1], len(forest.labels)) if has_label else NO_OPERANDS
     return label, results[has_label:]

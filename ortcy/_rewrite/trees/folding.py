@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto
 
-from ortcy._graph.forest import Aggregate, Decision, Forest
+from ortcy._graph.forest import Aggregate, Decision, Forest, joined
 from ortcy._graph.graph import Graph, attribute, is_op
 from ortcy._rewrite.trees.leaf_tables import Table, leaf_tables
 from ortcy._rewrite.trees.node import TreeNode
@@ -68,26 +68,18 @@ def _seeds(graph: Graph, trees: list[TreeNode]) -> dict[str, Table]:
 
 def _merged(graph: Graph, parts: list[tuple[TreeNode, NDArray[Any]]], side_by_side: bool) -> Forest:
     """One forest whose leaves hold the given rows, added up or each in columns of its own."""
-    pieces: list[dict[str, NDArray[Any]]] = []
-    branches = leaves = columns = 0
-    for tree, weights in parts:
-        piece = {"modes": tree.forest.modes, "thresholds": tree.forest.thresholds}
-        for name in ("roots", "true_children", "false_children"):
-            links = getattr(tree.forest, name)
-            piece[name] = np.where(links < 0, links - leaves, links + branches)
-        count, width = weights.shape
-        first = columns if side_by_side else 0
-        piece["features"] = _source(graph, tree)[1]
-        piece["leaf_weights"] = weights.ravel()
-        piece["leaf_targets"] = np.tile(np.arange(first, first + width), count)
-        piece["leaf_offsets"] = np.full(count, width)
-        pieces.append(piece)
-        branches, leaves, columns = branches + len(piece["modes"]), leaves + count, first + width
-    lists: dict[str, Any] = {
-        name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]
-    }
-    lists["leaf_offsets"] = np.r_[0, np.cumsum(lists["leaf_offsets"])]
-    return Forest(**lists, target_count=columns)
+    forests = [
+        replace(
+            tree.forest,
+            features=_source(graph, tree)[1],
+            leaf_offsets=np.arange(len(weights) + 1) * weights.shape[1],
+            leaf_targets=np.tile(np.arange(weights.shape[1]), len(weights)),
+            leaf_weights=weights.ravel(),
+            target_count=weights.shape[1],
+        )
+        for tree, weights in parts
+    ]
+    return joined(forests, side_by_side=side_by_side)
 
 
 def _reduction_over_trees(graph: Graph, concat: NodeProto) -> NodeProto | None:
@@ -184,9 +176,9 @@ def fold_trees(graph: Graph, trees: list[TreeNode]) -> list[tuple[NodeProto, lis
     folded = []
     for join in joins:
         if all(name in tables for name in join.input):
-            joined = [tables[name] for name in join.input]
-            if merged := _fold(graph, join, joined):
-                folded.append((merged, [table.tree for table in joined if table.tree]))
+            operands = [tables[name] for name in join.input]
+            if merged := _fold(graph, join, operands):
+                folded.append((merged, [table.tree for table in operands if table.tree]))
     # AdaBoost's export has a value that nothing reads, which would keep its first tree alive.
     for node in map(graph.producer, tables if folded else ()):
         if node is not None and not any(map(graph.is_used, node.output)):
