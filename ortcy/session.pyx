@@ -40,7 +40,7 @@ cdef class Binding:
 
     def __call__(self):
         cdef BoundJob job = <BoundJob>self._state
-        if job.brief:
+        if job.direct.rows == 1:  # over sooner than the GIL could change hands
             job.run()
         else:
             with nogil:

@@ -1,6 +1,8 @@
 from libc.stdint cimport int64_t
+from libcpp.vector cimport vector
 
 from ortcy._load.model cimport Model
+from ortcy._runtime.bundle cimport Matrix
 from ortcy._runtime.execute cimport Control
 
 
@@ -11,10 +13,18 @@ cdef struct Span:
     int rank
     int64_t shape[8]
 
+cdef struct DirectSpans:
+    size_t rows  # 0 if the executor has to run
+    vector[Matrix] matrices
+    vector[void*] targets
+
 
 # The outputs at the positions `wanted`, or all of them. None if the executor has to run.
 cdef list run_direct(Model model, object inputs, list wanted, Control control)
 # For checked spans, one for each input and output. False if the executor has to run.
 cdef bint run_direct_spans(Model model, const Span* inputs, const Span* outputs) except -1 nogil
-# Whether a run on these inputs is over sooner than the GIL could change hands.
-cdef bint is_brief(Model model, const Span* inputs) noexcept
+# The same in two steps, for spans that are run again and again.
+cdef int prepare_spans(
+    Model model, const Span* inputs, const Span* outputs, DirectSpans* spans
+) except -1 nogil
+cdef bint run_prepared(Model model, DirectSpans* spans) except -1 nogil

@@ -10,7 +10,7 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.ref cimport Py_XINCREF, PyObject
-from libc.string cimport memcmp, memset
+from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from ortcy._load.plan cimport Plan
@@ -69,9 +69,9 @@ cdef int run_on_threads(Model model, DirectCall* call, Control control) except -
 
 cdef inline bint run_call(Model model, DirectCall* call, Control control) except -1 nogil:
     call.outcome = Outcome.Waiting
-    if call.rows == 1:
+    if call.rows <= call.kernel.block_rows:
         library.run(call[0])
-    elif call.rows > call.kernel.block_rows and model.plan.has_threads:
+    elif model.plan.has_threads:
         run_on_threads(model, call, control)
     else:
         execute_direct(call, control)
@@ -94,23 +94,28 @@ cdef bint read_converted(
     return sources.read(input, array, ARRAY)
 
 
-cdef bint read_other(Model model, Sources sources, size_t input, object value) except -1:
-    cdef Table table
-    if (frame := frame_of(value)) is not None and (table := open_table(frame)) is not None:
-        sources.kept.append(table)
-        if table.read_whole(sources, input):
-            return True
-    return read_converted(model, sources, input, value, ARRAY)
+cdef bint read_whole_frame(Model model, Sources sources, size_t input, object frame) except -1:
+    cdef Table table = None
+    if frame.library != "polars" or len(frame.table) > 1:  # one row is quicker to copy than export
+        table = open_table(frame)
+    sources.kept.append(table)
+    if table is not None and table.read_whole(sources, input):
+        return True
+    return read_converted(model, sources, input, frame.table, ARRAY)
 
 
 cdef inline bint read_value(Model model, Sources sources, size_t input, object value) except -1:
-    return sources.read(input, value, ARRAY) or read_other(model, sources, input, value)
+    if sources.read(input, value, ARRAY):
+        return True
+    if (frame := frame_of(value)) is not None:
+        return read_whole_frame(model, sources, input, frame)
+    return read_converted(model, sources, input, value, ARRAY)
 
 
 cdef bint read_frame(Model model, Sources sources, object frame) except -1:
     cdef list places = places_in(model, frame)
     if places is None:
-        return read_other(model, sources, 0, frame.table)
+        return read_whole_frame(model, sources, 0, frame)
     if frame.library != "pandas" and frame.table.shape[1] > 2 * len(places):
         frame, places = frame.select(places), list(range(len(places)))  # each costs an export
     cdef Table table = open_table(frame)
@@ -189,7 +194,7 @@ cdef bint fill_outputs(Model model, Plan plan, _Workspace space, Control control
         if not sources.select(first, count):
             return False
         point_targets(plan, space, first, count)
-        if count == 1:
+        if count == 1:  # over sooner than the GIL could change hands
             done = run_call(model, call, control)
         else:
             with nogil:
@@ -282,12 +287,14 @@ cdef inline bint describe_span(
     return <size_t>span.shape[0] == rows and input.min_width <= matrix.width <= input.max_width
 
 
-cdef bint run_spans_in(
+cdef bint describe_spans(
     Model model, const Span* inputs, const Span* outputs, Matrix* matrices, void** targets
-) except -1 nogil:
+) noexcept nogil:
+    """Fills `matrices` and `targets`. False if the executor has to run."""
     cdef const RowKernel* kernel = model.plan.kernel
     cdef size_t rows = inputs.shape[0], index, slot
     cdef int64_t[MAX_RANK] shape
+    cdef int axis
     cdef bint wants_any = False
     for index in range(kernel.inputs.size()):
         if not takes_rank(&model.inputs.ports[index], inputs[index].rank):
@@ -302,34 +309,50 @@ cdef bint run_spans_in(
         slot = model.plan.slots[index]
         if outputs[index].rank != shape_of(&kernel.outputs[slot], rows, shape):
             return False
-        if memcmp(outputs[index].shape, shape, outputs[index].rank * sizeof(int64_t)) != 0:
-            return False
+        for axis in range(outputs[index].rank):
+            if outputs[index].shape[axis] != shape[axis]:
+                return False
         targets[slot], wants_any = outputs[index].data, True
+    return wants_any and takes_rows(model.plan, rows)
+
+
+cdef inline bint run_dense(
+    Model model, size_t rows, const Matrix* matrices, void** targets
+) except -1 nogil:
     cdef DirectCall call
-    memset(&call, 0, sizeof(DirectCall))
-    call.kernel, call.rows, call.sources, call.targets = kernel, rows, matrices, targets
-    return wants_any and takes_rows(model.plan, rows) and run_call(model, &call, None)
+    call.kernel, call.rows, call.sources, call.targets = model.plan.kernel, rows, matrices, targets
+    call.narrows = False
+    call.staged_count = call.sparse_count = 0
+    return run_call(model, &call, None)
 
 
-cdef bint run_many_spans(Model model, const Span* inputs, const Span* outputs) except -1 nogil:
-    cdef vector[Matrix] matrices
-    cdef vector[void*] targets
-    matrices.resize(model.plan.kernel.inputs.size())
-    targets.resize(model.plan.kernel.outputs.size())
-    return run_spans_in(model, inputs, outputs, matrices.data(), targets.data())
+cdef int prepare_spans(
+    Model model, const Span* inputs, const Span* outputs, DirectSpans* spans
+) except -1 nogil:
+    spans.rows = 0
+    if model.plan is not None:
+        spans.matrices.resize(model.plan.kernel.inputs.size())
+        spans.targets.resize(model.plan.kernel.outputs.size())
+        if describe_spans(model, inputs, outputs, spans.matrices.data(), spans.targets.data()):
+            spans.rows = inputs.shape[0]
+    return 0
+
+
+cdef bint run_prepared(Model model, DirectSpans* spans) except -1 nogil:
+    if spans.rows == 0 or model.plan is None:
+        return False
+    return run_dense(model, spans.rows, spans.matrices.data(), spans.targets.data())
 
 
 cdef bint run_direct_spans(Model model, const Span* inputs, const Span* outputs) except -1 nogil:
     cdef Matrix[ON_THE_STACK] matrices
     cdef (void*)[ON_THE_STACK] targets
+    cdef DirectSpans on_the_heap
     if model.plan is None:
         return False
     if max(model.plan.kernel.inputs.size(), model.plan.kernel.outputs.size()) > ON_THE_STACK:
-        return run_many_spans(model, inputs, outputs)
-    return run_spans_in(model, inputs, outputs, matrices, targets)
-
-
-cdef bint is_brief(Model model, const Span* inputs) noexcept:
-    if model.plan is None:
+        prepare_spans(model, inputs, outputs, &on_the_heap)
+        return run_prepared(model, &on_the_heap)
+    if not describe_spans(model, inputs, outputs, matrices, targets):
         return False
-    return takes_rank(model.inputs.ports.data(), inputs.rank) and inputs.shape[0] == 1
+    return run_dense(model, inputs.shape[0], matrices, targets)

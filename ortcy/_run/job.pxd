@@ -2,7 +2,7 @@ cimport cython
 from libcpp.atomic cimport atomic
 from libcpp.vector cimport vector
 
-from ortcy._run.direct cimport Span
+from ortcy._run.direct cimport DirectSpans, Span
 from ortcy._run.runner cimport Runner
 from ortcy.capi cimport OrtIoBinding, OrtSession
 from ortcy.capi cimport OrtValue as Handle
@@ -30,7 +30,7 @@ cdef class BoundJob:
     cdef vector[Span] spans
     cdef object owner
     cdef tuple inputs, outputs  # the arrays, if it was bound from Python
-    cdef bint brief  # not worth releasing the GIL
+    cdef DirectSpans direct
     cdef OrtIoBinding* binding  # saves the runtime from copying names and values at each run
     cdef OrtSession* bound_session  # the one that `binding` is for, or NULL
     cdef atomic[int] binding_in_use  # a run writes to `binding`, so only one may use it at a time

@@ -8,7 +8,7 @@ from libc.string cimport memcmp, memcpy, memset
 from libcpp.atomic cimport memory_order_release
 
 from ortcy._load.model cimport Model
-from ortcy._run.direct cimport is_brief, run_direct_spans
+from ortcy._run.direct cimport prepare_spans, run_direct_spans, run_prepared
 from ortcy._run.feeds cimport arrange
 from ortcy._runtime.api cimport check, ort
 from ortcy._runtime.execute cimport execute, execute_bound
@@ -299,7 +299,7 @@ cdef class BoundJob:
     cdef int run(self) except -1 nogil:
         self.runner.enter()
         try:
-            if run_direct_spans(self.runner.model, self.job.inputs, self.job.outputs):
+            if run_prepared(self.runner.model, &self.direct):
                 return 0
             if self.bound_session != self.runner.model.handle or self.binding_in_use.exchange(1):
                 return run_executor(self.runner.model, &self.job)
@@ -334,7 +334,7 @@ cdef BoundJob bind_spans(
     if not (job.has_repeats or job.has_undeclared or model.options.offloads):
         bound.make_binding(model.handle)
     bound.runner, bound.owner, bound.inputs, bound.outputs = runner, owner, (), ()
-    bound.brief = is_brief(model, inputs)
+    prepare_spans(model, job.inputs, job.outputs, &bound.direct)
     return bound
 
 

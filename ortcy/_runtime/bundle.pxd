@@ -120,7 +120,7 @@ cdef extern from "direct/library.hpp" namespace "ortcy::direct" nogil:
         size_t rows
         const Matrix* sources
         void** targets
-        bool converts
+        bool narrows
         size_t skipped
         const Piece* pieces
         const StagedColumn* staged

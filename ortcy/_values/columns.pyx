@@ -74,9 +74,9 @@ cdef inline void place(Sources self, size_t input, Column* slot, Column column) 
     cdef int element = self.kernel.inputs[input].type
     slot[0] = column
     if column.storage == Storage.Double and element == FLOAT:
-        self.call.converts = True
+        self.call.narrows = True
     if column.storage == Storage.Int64 and element == INT32:
-        self.call.converts = True
+        self.call.narrows = True
 
 
 cdef inline Column* slot_of(Sources self, size_t input, size_t column) noexcept:
@@ -293,8 +293,6 @@ cdef class Sources:
         call.skipped, call.rows, call.pieces = first, count, self.pieces.data()
         call.staged, call.staged_count = self.staged.data(), self.staged.size()
         call.sparse, call.sparse_count = self.sparse.data(), self.sparse.size()
-        if call.staged_count or call.sparse_count:
-            call.converts = True
 
         cdef size_t index
         cdef ObjectColumn* text
@@ -311,7 +309,7 @@ cdef class Sources:
         return True
 
     cdef void clear(self) noexcept:
-        self.call.converts = False
+        self.call.narrows = False
         self.pieces.clear()
         self.staged.clear()
         self.sparse.clear()

@@ -265,3 +265,10 @@ def test_onnxruntimes_way_to_name_the_device():
     assert OrtValue.ortvalue_from_numpy(x, "cpu", 0).data_ptr() == x.ctypes.data
     with pytest.raises(InputError, match="main memory"):
         OrtValue.ortvalue_from_numpy(x, "cuda", 0)
+
+
+def test_an_empty_sequence_is_built_once(monkeypatch):
+    session = OrtSession(identity_of(helper.make_sequence_type_proto(FLOATS)))
+    assert session.run([[]]) == [[]]
+    monkeypatch.setattr(helper, "make_model", None)
+    assert session.run([[]]) == [[]]

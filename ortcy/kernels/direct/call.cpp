@@ -35,7 +35,8 @@ Column filled(Storage storage, size_t count, Room& room, Read read) {
   return {reinterpret_cast<const char*>(target), sizeof(T), storage};
 }
 
-// Numbers are staged in the widest type of their input's kind, so that check_range sees them whole.
+// Numbers are staged in the widest type of their input's kind, so that check_inputs sees them
+// whole.
 template <class Read>
 Column staged_numbers(int type, size_t count, Room& room, Read read) {
   if (type == element_type<float> || type == element_type<double>)
@@ -97,17 +98,22 @@ void stage(const SparseInput& sparse, int type, size_t first, size_t count, Room
 }
 
 // A kernel may skip a column, but a value that its input cannot hold is refused all the same.
-void check_input(int type, Matrix matrix, size_t count) {
-  if (matrix.is_sparse()) {
-    count = size_t(matrix.offsets[count]);
-    matrix = {1, matrix.first, 0, nullptr, nullptr, nullptr};
+void check_inputs(const RowKernel& kernel, const Matrix* sources, size_t first, size_t count) {
+  for (size_t i = 0; i < kernel.inputs.size(); ++i) {
+    const int type = kernel.inputs[i].type;
+    if (type != element_type<float> && type != element_type<int32_t>) continue;
+    const auto check = type == element_type<float> ? check_range<float> : check_range<int32_t>;
+    const Matrix& matrix = sources[i];
+    if (matrix.is_sparse())
+      check({1, matrix.first, 0, nullptr, nullptr, nullptr}, size_t(matrix.offsets[first]),
+            size_t(matrix.offsets[first + count] - matrix.offsets[first]));
+    else
+      check(matrix, first, count);
   }
-  if (type == element_type<float>) check_range<float>(matrix, 0, count);
-  if (type == element_type<int32_t>) check_range<int32_t>(matrix, 0, count);
 }
 
 // The inputs of `count` rows, starting at row 0, in the thread's scratch.
-const Matrix* converted(const DirectCall& call, size_t first, size_t count) {
+const Matrix* staged_inputs(const DirectCall& call, size_t first, size_t count) {
   const std::vector<RowKernel::Input>& inputs = call.kernel->inputs;
   size_t column_count = 0;
   for (size_t i = 0; i < inputs.size(); ++i)
@@ -139,7 +145,6 @@ const Matrix* converted(const DirectCall& call, size_t first, size_t count) {
     const size_t input = call.sparse[i].input;
     stage(call.sparse[i], inputs[input].type, row, count, room, matrices[input]);
   }
-  for (size_t i = 0; i < inputs.size(); ++i) check_input(inputs[i].type, matrices[i], count);
   return matrices;
 }
 
@@ -162,10 +167,11 @@ void* const* targets_from(const DirectCall& call, size_t first, size_t count) {
 
 void run_block(const DirectCall& call, size_t first, size_t count) {
   void* const* targets = targets_from(call, first, count);
-  if (call.converts)
-    call.kernel->run_block(converted(call, first, count), 0, count, targets);
-  else
-    call.kernel->run_block(call.sources, first, count, targets);
+  const Matrix* sources = call.sources;
+  const bool is_staged = call.staged_count || call.sparse_count;
+  if (is_staged) sources = staged_inputs(call, std::exchange(first, 0), count);
+  if (is_staged || call.narrows) check_inputs(*call.kernel, sources, first, count);
+  call.kernel->run_block(sources, first, count, targets);
 }
 
 template <class Pool>

@@ -29,7 +29,7 @@ struct DirectCall {
   const Matrix* sources;  // the columns that are staged or sparse have no data here
   void* const* targets;   // null for an output that nobody wants
 
-  bool converts;   // some input is staged, sparse, or of a wider type than the kernel's
+  bool narrows;    // some column of `sources` has a wider type than its input
   size_t skipped;  // the row of the staged and sparse inputs at which `sources` start
   const Piece* pieces;
   const StagedColumn* staged;

@@ -127,6 +127,7 @@ class ScorerIn final : public Scorer {
 
   void predict_matrix(const Matrix& matrix, size_t first, size_t count,
                       Answers answers) const override {
+    if (reads_in_place_) return predict_as(DenseRows<T>{}, matrix, first, count, answers);
     std::visit([&](auto kind) { predict_as(kind, matrix, first, count, answers); }, kind_);
   }
 
