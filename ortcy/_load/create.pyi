@@ -1,1 +1,3 @@
-"""Has only a C interface."""
+from ortcy._load.source import Source
+
+def cuda_libraries(source: Source) -> list[str]: ...

@@ -114,7 +114,7 @@ cdef bint needs_bundle(object source) except -1:
     return source.mentions({table.specs[index].domain.decode() for index in range(table.count)})
 
 
-cdef list cuda_libraries(object source):
+def cuda_libraries(source):
     """Ours needs cuBLAS, so only a model that may use its operators loads it."""
     if source.is_onnx and not source.mentions([CUDA_DOMAIN]):
         return []

@@ -10,6 +10,7 @@ from ortcy.capi cimport OrtSession
 cdef class Model:
     cdef OrtSession* handle
     cdef Domains domains
+    cdef bint has_kernels  # false if it cannot use the bundled library
     cdef long process
     cdef bint stale  # inherited through fork in a state that could hang
     cdef Plan plan  # None unless the executor can be skipped

@@ -61,7 +61,7 @@ cdef class Model:
         cdef Domains domains = Domains()
         cdef Offers offers
         self.handle = create_session(source, self.options, domains, &offers)
-        self.domains = domains
+        self.domains, self.has_kernels = domains, not domains.ops.empty()
         self.process = getpid()
         if self.inputs is None:
             self.read_signature()

@@ -13,6 +13,7 @@ cdef class Plan:
     cdef vector[size_t] slots  # the kernel's output that each of the graph's is
     cdef list labels  # for each of the kernel's outputs, a list of str or None
     cdef size_t labels_per_row
+    cdef bint zips  # some output becomes dicts
     cdef bint has_threads
 
     # Inputs of no rows, for a run that only lends its threads. Empty if the rows are fixed.

@@ -75,6 +75,8 @@ cdef Plan make_plan(const RowKernel* kernel, Side inputs, Side outputs, route, b
     cdef size_t slot
     plan.kernel, plan.has_threads = kernel, has_threads
     plan.slots = [end[0] for end in route]
+    for position in range(len(route)):
+        plan.zips |= outputs.ports[position].zipped
     plan.labels = [None] * <Py_ssize_t>kernel.outputs.size()
     for slot in plan.slots:
         output = &kernel.outputs[slot]

@@ -2,14 +2,12 @@
 
 cimport cython
 from libc.math cimport isinf
-from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
 from ortcy._runtime.api cimport check, env, ort
 from ortcy._values.arrays cimport FLOAT, STRING, from_array, item_size, new_array, own, plain
 from ortcy._values.scalars cimport read_scalars
-from ortcy._values.shapes cimport FRAME_COLUMN, WHOLE_FRAME, fits, reshaped
-from ortcy._values.side cimport Port
+from ortcy._values.shapes cimport FRAME_COLUMN, WHOLE_FRAME, reshaped
 from ortcy._values.value cimport OrtValue
 from ortcy.capi cimport ONNX_TYPE_MAP, ONNX_TYPE_SEQUENCE, ONNXType, OrtSession
 from ortcy.capi cimport OrtValue as Handle
@@ -20,7 +18,7 @@ from functools import cache
 from ortcy._dtypes import onnx_code_of
 from ortcy._values.faults import input_error
 from ortcy._values.frames import as_frame
-from ortcy._values.inputs import conform, describe, to_array, typed, unnested
+from ortcy._values.inputs import conform, describe, frame_matrix, to_array, typed, unnested
 from ortcy.metadata import _ValueType
 
 cnp.import_array()
@@ -143,11 +141,11 @@ cdef cnp.ndarray conform_tensor(const Port* port, object value, Origin origin):
         array = <cnp.ndarray>value
     elif (array := read_scalars(port, value)) is not None:
         return array
+    elif (frame := as_frame(value)) is not None:
+        array, origin = frame_matrix(frame, port.element), WHOLE_FRAME
     else:
         if isinstance(value, OrtValue):
             value = value.numpy() if value.is_tensor() else value.to_python()
-        elif as_frame(value) is not None:
-            origin = WHOLE_FRAME
         array = to_array(value, port.element)
     if origin == FRAME_COLUMN and cnp.PyArray_TYPE(array) == cnp.NPY_OBJECT:
         array = unnested(array, port.element)
@@ -178,20 +176,6 @@ cdef object convert(Side side, Py_ssize_t position, object value, Origin origin)
         return plain(array) if item_size(port.element) else tensor(array, port.element)
     except BaseException as error:
         raise refusal(side, position, value, error)
-
-
-cdef inline bint is_ready(const Port* port, object value) noexcept:
-    """Whether the runtime can read `value` where it lies."""
-    return (
-        cnp.PyArray_CheckExact(value)
-        and cnp.PyArray_TYPE(<cnp.ndarray>value) == port.numpy_type
-        and port.numpy_type != cnp.NPY_BOOL
-        and cnp.PyArray_ISCARRAY_RO(<cnp.ndarray>value)
-        and fits(
-            port, cnp.PyArray_NDIM(<cnp.ndarray>value),
-            <const int64_t*>cnp.PyArray_DIMS(<cnp.ndarray>value)
-        )
-    )
 
 
 @cython.boundscheck(False)

@@ -8,20 +8,20 @@ A direct call that fails says nothing: the executor runs, and words the error.
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
-from cpython.ref cimport Py_XINCREF, PyObject
+from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE, PyList_New, PyList_SET_ITEM
+from cpython.ref cimport Py_INCREF, Py_XINCREF, PyObject
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from ortcy._load.plan cimport Plan
-from ortcy._run.convert cimport conform_input, convert_all
+from ortcy._run.convert cimport conform_input, convert_all, is_ready
 from ortcy._run.feeds cimport arrange, frame_of, places_in, sole_value
 from ortcy._runtime.api cimport ort
 from ortcy._runtime.bundle cimport (
     DirectCall, KernelInput, KernelOutput, Matrix, Outcome, RowKernel, Storage, library,
 )
 from ortcy._runtime.execute cimport execute, execute_direct
-from ortcy._values.arrays cimport MAX_RANK, STRING, item_size, new_array
+from ortcy._values.arrays cimport FLOAT, INT32, MAX_RANK, STRING, new_array
 from ortcy._values.columns cimport Sources, new_sources, takes_rank
 from ortcy._values.shapes cimport ARRAY, FRAME_COLUMN, Origin
 from ortcy._values.tables cimport Table, open_table
@@ -58,8 +58,9 @@ cdef int run_on_threads(Model model, DirectCall* call, Control control) except -
     library.defer(call)
     try:
         return execute(
-            model.handle, control, model.plan.empty_names.data(), model.plan.empty_values.data(),
-            model.plan.empty_values.size(), &model.outputs.ports[0].name, 1, &output
+            model.handle, True, control, model.plan.empty_names.data(),
+            model.plan.empty_values.data(), model.plan.empty_values.size(),
+            &model.outputs.ports[0].name, 1, &output
         )
     finally:
         library.defer(NULL)
@@ -76,6 +77,27 @@ cdef inline bint run_call(Model model, DirectCall* call, Control control) except
     else:
         execute_direct(call, control)
     return call.outcome == Outcome.Done
+
+
+cdef inline bint run_dense(
+    Model model, size_t rows, const Matrix* matrices, void** targets
+) except -1 nogil:
+    cdef DirectCall call
+    call.kernel, call.rows, call.sources, call.targets = model.plan.kernel, rows, matrices, targets
+    call.narrows = False
+    call.staged_count = call.sparse_count = 0
+    return run_call(model, &call, None)
+
+
+cdef inline bint describe_dense(
+    const KernelInput* input, void* data, size_t width, Matrix* matrix
+) noexcept nogil:
+    """For row-major memory of the input's own type. False if the kernel takes no such width."""
+    memset(matrix, 0, sizeof(Matrix))
+    matrix.width, matrix.column_stride = width, 4 if input.type in (FLOAT, INT32) else 8
+    matrix.first.data, matrix.first.storage = <const char*>data, <Storage>input.type
+    matrix.first.stride = width * matrix.column_stride
+    return input.min_width <= width <= input.max_width
 
 
 cdef inline int shape_of(const KernelOutput* output, size_t rows, int64_t* shape) noexcept nogil:
@@ -207,6 +229,13 @@ cdef bint fill_outputs(Model model, Plan plan, _Workspace space, Control control
     return True
 
 
+cdef inline list zipped(Model model, size_t position, cnp.ndarray scores):
+    return (<Zipper>model.zippers[position]).zip(
+        <const float*>cnp.PyArray_DATA(scores), cnp.PyArray_SIZE(scores),
+        cnp.PyArray_DIM(scores, cnp.PyArray_NDIM(scores) - 1)
+    )
+
+
 @cython.boundscheck(False)
 @cython.wraparound(False)
 cdef list answer(Model model, Plan plan, _Workspace space, list wanted, Control control):
@@ -215,7 +244,6 @@ cdef list answer(Model model, Plan plan, _Workspace space, list wanted, Control 
     cdef const KernelOutput* output
     cdef cnp.ndarray array
     cdef list results = [None] * <Py_ssize_t>count
-    cdef bint zips = False
     for slot in range(space.outputs.size()):
         space.outputs[slot] = NULL
     for index in range(count):
@@ -227,17 +255,12 @@ cdef list answer(Model model, Plan plan, _Workspace space, list wanted, Control 
         array = new_array(output.type, shape_of(output, space.sources.rows, shape), shape)
         space.outputs[slot] = <char*>cnp.PyArray_DATA(array)
         results[index] = array
-        zips |= model.outputs.ports[position].zipped
     if not fill_outputs(model, plan, space, control):
         return None
-    for index in range(count if zips else 0):
+    for index in range(count if plan.zips else 0):
         position = index if wanted is None else <size_t>wanted[index]
         if model.outputs.ports[position].zipped:
-            array = <cnp.ndarray>results[index]
-            results[index] = (<Zipper>model.zippers[position]).zip(
-                <const float*>cnp.PyArray_DATA(array), cnp.PyArray_SIZE(array),
-                cnp.PyArray_DIM(array, cnp.PyArray_NDIM(array) - 1)
-            )
+            results[index] = zipped(model, position, <cnp.ndarray>results[index])
     return results
 
 
@@ -250,10 +273,7 @@ cdef _Workspace new_workspace(Model model):
     return space
 
 
-cdef list run_direct(Model model, object inputs, list wanted, Control control):
-    cdef Plan plan = model.plan
-    if plan is None:
-        return None
+cdef list run_any(Model model, Plan plan, object inputs, list wanted, Control control):
     cdef _Workspace space = <_Workspace>plan.workspace
     plan.workspace = None
     if space is None:
@@ -276,15 +296,53 @@ cdef list run_direct(Model model, object inputs, list wanted, Control control):
         plan.workspace = space
 
 
-cdef inline bint describe_span(
-    const KernelInput* input, const Span* span, size_t rows, Matrix* matrix
-) noexcept nogil:
-    memset(matrix, 0, sizeof(Matrix))
-    matrix.width = span.shape[1] if span.rank == 2 else 1
-    matrix.column_stride = item_size(span.type)
-    matrix.first.data, matrix.first.storage = <const char*>span.data, <Storage>span.type
-    matrix.first.stride = matrix.width * matrix.column_stride
-    return <size_t>span.shape[0] == rows and input.min_width <= matrix.width <= input.max_width
+@cython.boundscheck(False)
+@cython.wraparound(False)
+cdef list run_ready(Model model, cnp.ndarray array):
+    """`run_any` for the commonest call, a small matrix that needs no conversion or workspace."""
+    cdef const RowKernel* kernel = model.plan.kernel
+    cdef size_t rows = cnp.PyArray_DIM(array, 0), count = model.plan.slots.size(), position, slot
+    cdef int64_t[MAX_RANK] shape
+    cdef (void*)[ON_THE_STACK] targets
+    cdef Matrix matrix
+    cdef bint done
+    if not 0 < rows <= kernel.block_rows or kernel.outputs.size() > ON_THE_STACK:
+        return None
+    if not describe_dense(
+        kernel.inputs.data(), cnp.PyArray_DATA(array), cnp.PyArray_DIM(array, 1), &matrix
+    ):
+        return None
+    if count < kernel.outputs.size():
+        memset(targets, 0, sizeof(targets))
+    cdef const KernelOutput* output
+    cdef list results = PyList_New(count)
+    for position in range(count):
+        slot = model.plan.slots[position]
+        output = &kernel.outputs[slot]
+        result = new_array(output.type, shape_of(output, rows, shape), shape)
+        targets[slot] = cnp.PyArray_DATA(result)
+        Py_INCREF(result)
+        PyList_SET_ITEM(results, position, result)
+    if rows == 1:
+        done = run_dense(model, rows, &matrix, targets)
+    else:
+        with nogil:
+            done = run_dense(model, rows, &matrix, targets)
+    for position in range(count if done and model.plan.zips else 0):
+        if model.outputs.ports[position].zipped:
+            results[position] = zipped(model, position, <cnp.ndarray>results[position])
+    return results if done else None
+
+
+cdef list run_direct(Model model, object inputs, list wanted, Control control):
+    if model.plan is None:
+        return None
+    if wanted is None and control is None and model.plan.labels_per_row == 0:
+        value = sole_value(model, inputs)
+        if is_ready(model.inputs.ports.data(), value) and cnp.PyArray_NDIM(<cnp.ndarray>value) == 2:
+            if (results := run_ready(model, <cnp.ndarray>value)) is not None:
+                return results
+    return run_any(model, model.plan, inputs, wanted, control)
 
 
 cdef bint describe_spans(
@@ -292,14 +350,17 @@ cdef bint describe_spans(
 ) noexcept nogil:
     """Fills `matrices` and `targets`. False if the executor has to run."""
     cdef const RowKernel* kernel = model.plan.kernel
-    cdef size_t rows = inputs.shape[0], index, slot
+    cdef size_t rows = inputs.shape[0], index, slot, width
+    cdef const Span* span
     cdef int64_t[MAX_RANK] shape
     cdef int axis
     cdef bint wants_any = False
     for index in range(kernel.inputs.size()):
-        if not takes_rank(&model.inputs.ports[index], inputs[index].rank):
+        span = &inputs[index]
+        if not takes_rank(&model.inputs.ports[index], span.rank) or <size_t>span.shape[0] != rows:
             return False
-        if not describe_span(&kernel.inputs[index], &inputs[index], rows, &matrices[index]):
+        width = span.shape[1] if span.rank == 2 else 1
+        if not describe_dense(&kernel.inputs[index], span.data, width, &matrices[index]):
             return False
     for slot in range(kernel.outputs.size()):
         targets[slot] = NULL
@@ -314,16 +375,6 @@ cdef bint describe_spans(
                 return False
         targets[slot], wants_any = outputs[index].data, True
     return wants_any and takes_rows(model.plan, rows)
-
-
-cdef inline bint run_dense(
-    Model model, size_t rows, const Matrix* matrices, void** targets
-) except -1 nogil:
-    cdef DirectCall call
-    call.kernel, call.rows, call.sources, call.targets = model.plan.kernel, rows, matrices, targets
-    call.narrows = False
-    call.staged_count = call.sparse_count = 0
-    return run_call(model, &call, None)
 
 
 cdef int prepare_spans(

@@ -195,8 +195,8 @@ cdef void copy_repeats(Model model, const Job* job) noexcept nogil:
 
 cdef inline int fetch(Model model, const Job* job, Handle** results) except -1 nogil:
     return execute(
-        model.handle, None, job.names, job.values, job.feed_count, job.names + job.feed_count,
-        job.fetch_count, results
+        model.handle, model.has_kernels, None, job.names, job.values, job.feed_count,
+        job.names + job.feed_count, job.fetch_count, results
     )
 
 
@@ -304,7 +304,9 @@ cdef class BoundJob:
             if self.bound_session != self.runner.model.handle or self.binding_in_use.exchange(1):
                 return run_executor(self.runner.model, &self.job)
             try:
-                return execute_bound(self.bound_session, self.binding)
+                return execute_bound(
+                    self.bound_session, self.runner.model.has_kernels, self.binding
+                )
             finally:
                 self.binding_in_use.store(0, memory_order_release)
         finally:

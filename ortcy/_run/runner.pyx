@@ -200,8 +200,8 @@ cdef list run_executor(Model model, list values, list wanted, Control control, b
         add_inputs(&call, model, values)
         with nogil:
             execute(
-                model.handle, control, call.input_names, call.inputs, call.input_count,
-                call.output_names, outputs, call.outputs
+                model.handle, model.has_kernels, control, call.input_names, call.inputs,
+                call.input_count, call.output_names, outputs, call.outputs
             )
         if as_values:
             return [output_value(&call, model, index, values) for index in range(outputs)]

@@ -19,10 +19,13 @@ cdef void end_call() noexcept nogil
 
 # The C API's Run and RunWithBinding, and a direct call on this thread. The bundled kernels stop
 # between blocks if `control`, which may be None, is stopped, or if a signal's handler raises.
+# A session without such kernels is spared the cost of that.
 cdef int execute(
-    OrtSession* session, Control control, const char* const* input_names,
+    OrtSession* session, bint has_kernels, Control control, const char* const* input_names,
     const OrtValue* const* inputs, size_t input_count, const char* const* output_names,
     size_t output_count, OrtValue** outputs
 ) except -1 nogil
-cdef int execute_bound(OrtSession* session, const OrtIoBinding* binding) except -1 nogil
+cdef int execute_bound(
+    OrtSession* session, bint has_kernels, const OrtIoBinding* binding
+) except -1 nogil
 cdef int execute_direct(DirectCall* call, Control control) except -1 nogil

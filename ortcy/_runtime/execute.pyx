@@ -80,13 +80,15 @@ cdef bool should_stop(Watch* watch) noexcept nogil:
     return run.interruption != NULL
 
 
-cdef inline void start_watch(RunWatch* run, Control control) noexcept nogil:
+cdef inline void start_watch(RunWatch* run, bint has_kernels, Control control) noexcept nogil:
     run.watch.should_stop, run.watch.due = should_stop, 0
     run.control = <PyObject*>control
     run.interruption = NULL
-    run.slot = library.watch_slot()
-    run.outer = run.slot[0]
-    run.slot[0] = &run.watch
+    run.slot = NULL
+    if has_kernels:
+        run.slot = library.watch_slot()
+        run.outer = run.slot[0]
+        run.slot[0] = &run.watch
 
 
 cdef int raise_failure(RunWatch* run, OrtStatus* status) except -1 with gil:
@@ -100,18 +102,19 @@ cdef int raise_failure(RunWatch* run, OrtStatus* status) except -1 with gil:
 
 
 cdef inline int end_watch(RunWatch* run, OrtStatus* status) except -1 nogil:
-    run.slot[0] = run.outer
+    if run.slot != NULL:
+        run.slot[0] = run.outer
     return 0 if status == NULL and run.interruption == NULL else raise_failure(run, status)
 
 
 cdef int execute(
-    OrtSession* session, Control control, const char* const* input_names,
+    OrtSession* session, bint has_kernels, Control control, const char* const* input_names,
     const OrtValue* const* inputs, size_t input_count, const char* const* output_names,
     size_t output_count, OrtValue** outputs
 ) except -1 nogil:
     cdef const OrtRunOptions* options = default_run_options if control is None else control.handle
     cdef RunWatch run
-    start_watch(&run, control)
+    start_watch(&run, has_kernels, control)
     guard_begin()
     cdef OrtStatus* status = ort.Run(
         session, options, input_names, inputs, input_count, output_names, output_count, outputs
@@ -120,9 +123,11 @@ cdef int execute(
     return end_watch(&run, status)
 
 
-cdef int execute_bound(OrtSession* session, const OrtIoBinding* binding) except -1 nogil:
+cdef int execute_bound(
+    OrtSession* session, bint has_kernels, const OrtIoBinding* binding
+) except -1 nogil:
     cdef RunWatch run
-    start_watch(&run, None)
+    start_watch(&run, has_kernels, None)
     guard_begin()
     cdef OrtStatus* status = ort.RunWithBinding(session, default_run_options, binding)
     guard_end()
@@ -131,7 +136,7 @@ cdef int execute_bound(OrtSession* session, const OrtIoBinding* binding) except 
 
 cdef int execute_direct(DirectCall* call, Control control) except -1 nogil:
     cdef RunWatch run
-    start_watch(&run, control)
+    start_watch(&run, True, control)
     library.run(call[0])
     return end_watch(&run, NULL)
 

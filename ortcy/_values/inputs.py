@@ -54,7 +54,7 @@ def _column(frame: Frame, index: int, element: int) -> Array:
     return to_array(column, element)
 
 
-def _matrix(frame: Frame, element: int) -> Array:
+def frame_matrix(frame: Frame, element: int) -> Array:
     """The columns side by side, in their order."""
     dtype = dtype_of(element)
     rounds = dtype.kind == "f"
@@ -98,7 +98,7 @@ def to_array(value: Any, element: int) -> Array:
     library = library_of(type(value))  # type: ignore[arg-type, unused-ignore]
     if library in ("pandas", "polars", "pyarrow"):
         if frame := as_frame(value):
-            return _matrix(frame, element)
+            return frame_matrix(frame, element)
         if type(value).__name__ == "LazyFrame":
             raise ValueError("it holds no data yet; call its collect()")
         if library == "pandas" or hasattr(value, "null_count"):

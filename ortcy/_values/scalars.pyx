@@ -20,6 +20,7 @@ cnp.import_array()
 # A double holds every integer up to this.
 cdef int64_t MOST_EXACT = 2**53
 cdef object float32 = np.float32, float64 = np.float64, int32 = np.int32, int64 = np.int64
+cdef set SCALARS = {float, int, bool, str, float32, float64, int32, int64}
 
 
 cdef inline bint write_real(double number, int element, void* target) noexcept:
@@ -88,13 +89,15 @@ cdef cnp.ndarray read_scalars(const Port* port, object value):
     cdef int64_t[2] given
     cdef int64_t[MAX_RANK] shape
     cdef int given_rank = 0, element = port.element
-    if value is None or element not in (FLOAT, DOUBLE, INT32, INT64, BOOL, STRING):
+    if element not in (FLOAT, DOUBLE, INT32, INT64, BOOL, STRING):
         return None
     first = value
     while given_rank < 2 and type(first) is list and PyList_GET_SIZE(first):
         given[given_rank] = PyList_GET_SIZE(first)
         given_rank += 1
         first = <object>PyList_GET_ITEM(first, 0)
+    if given_rank == 0 and type(value) not in SCALARS:
+        return None
     cdef int rank = coerce_shape(port, ARRAY, given_rank, given, shape)
     if rank < 0:
         return None

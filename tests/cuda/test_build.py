@@ -8,7 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from small_models import add
 
+from ortcy import RuntimeUnavailable
+from ortcy._load.create import cuda_libraries
+from ortcy._load.source import Source
 from ortcy.kernels.cuda import _gemm, _library, gemm
 from ortcy.ortops.tutorial import cuda
 
@@ -23,6 +27,17 @@ def test_a_plain_install_names_the_switch(monkeypatch, tmp_path):
     for call in cuda.get_ort_ext_libs, lambda: gemm(np.eye(2), np.eye(2)):
         with pytest.raises(AssertionError, match="ORTCY_CUDA=1"):
             call()
+
+
+def test_only_a_model_with_our_gemm_needs_cublas(monkeypatch, tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libortcy_cuda12.so").touch()  # fails to load, as it would without cuBLAS
+    monkeypatch.setattr(_library, "PACKAGE", tmp_path)
+    model = add()
+    assert cuda_libraries(Source(model.SerializeToString())) == []
+    model.graph.node[0].domain = "onnx_extended.ortops.tutorial.cuda"
+    with pytest.raises(RuntimeUnavailable, match="pip install nvidia-cublas"):
+        cuda_libraries(Source(model.SerializeToString()))
 
 
 @pytest.mark.parametrize(("switch", "message"), [("1", "needs nvcc"), ("yes", "set it to 1 or 0")])

@@ -39,6 +39,7 @@ def forest_on(columns, dtype="f4", width=None):
 def in_place(monkeypatch):
     """Fails any conversion of a whole input."""
     monkeypatch.setattr(convert, "to_array", None)
+    monkeypatch.setattr(convert, "frame_matrix", None)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
