@@ -30,8 +30,10 @@ cdef list by_name(Model model, dict feeds):
     cdef Side side = model.inputs
     cdef Py_ssize_t count = side.ports.size(), position
     cdef list values = [None] * count
+    cdef Py_ssize_t turn = 0
     for name, value in feeds.items():
-        position = side.find(name, "input")
+        position = side.find_again(name, turn)
+        turn += 1
         if value is None and takes_one_float(&side.ports[position]):
             value = nan
         values[position] = value

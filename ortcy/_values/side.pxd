@@ -24,6 +24,10 @@ cdef class Side:
     cdef readonly list names
     cdef readonly list types
     cdef dict positions
+    cdef list last_names  # the keys of the last dict of inputs, in its order
+    cdef vector[Py_ssize_t] last_positions
 
     cdef str describe(self, Py_ssize_t position)
     cdef Py_ssize_t find(self, object name, str role) except -1
+    # `find` for the key of a dict of inputs, which is often the very object that it was last time.
+    cdef Py_ssize_t find_again(self, object name, Py_ssize_t turn) except -1

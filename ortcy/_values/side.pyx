@@ -18,6 +18,8 @@ cdef class Side:
         self.types = [kind for _, kind in declared]
         self.encoded_names = [name.encode() for name in self.names]
         self.positions = {name: position for position, name in enumerate(self.names)}
+        self.last_names = list(self.names)
+        self.last_positions = [self.positions[name] for name in self.names]
         self.ports.resize(len(declared))
         self.shapes.resize(len(declared))
         for position in range(len(declared)):
@@ -44,4 +46,15 @@ cdef class Side:
         position = self.positions.get(name) if isinstance(name, str) else None
         if position is None:
             raise InputError(f"the model has no {role} {name!r:.80}; it has {self.names!r:.1000}")
+        return position
+
+    @cython.boundscheck(False)
+    @cython.wraparound(False)
+    cdef Py_ssize_t find_again(self, object name, Py_ssize_t turn) except -1:
+        cdef bint is_listed = turn < len(self.last_names)
+        if is_listed and self.last_names[turn] is name:
+            return self.last_positions[turn]
+        cdef Py_ssize_t position = self.find(name, "input")
+        if is_listed and type(name) is str:  # freeing a subclass could let another thread run
+            self.last_names[turn], self.last_positions[turn] = name, position
         return position

@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.slice cimport PySlice_GetIndicesEx
 from libc.string cimport memset
 
 from ortcy._runtime.bundle cimport Cells, Format
@@ -73,7 +74,8 @@ cdef class _ArrowTable(Table):
 @cache
 def _backing_of(kind):
     """Only pandas' own classes: a subclass may give its storage another meaning."""
-    return BACKINGS.get(kind.__name__, OTHER) if kind.__module__.startswith("pandas.") else OTHER
+    is_own = kind.__module__.partition(".")[0] == "pandas"
+    return BACKINGS.get(kind.__name__, OTHER) if is_own else OTHER
 
 
 cdef bint find_vector(object array, Cells* cells, list kept) except -1:
@@ -126,25 +128,20 @@ cdef class _PandasTable(Table):
     cdef vector[BlockRow] places
 
     def __cinit__(self, manager):
-        cdef Py_ssize_t first, stop, step, place
-        cdef BlockRow found = BlockRow(0, 0)
+        cdef Py_ssize_t first, stop, step, count, row
         self.width, self.rows = len(manager.axes[0]), len(manager.axes[1])
         self.places.assign(self.width, BlockRow(-1, 0))
         self.blocks = []
         for block in manager.blocks:
-            self.blocks.append(block.values)
             indexer = block.mgr_locs.indexer
-            found.row = 0
             if type(indexer) is slice:
-                first, stop, step = indexer.indices(self.width)
-                for place in range(first, stop, step):
-                    self.places.at(place).block, self.places.at(place).row = found.block, found.row
-                    found.row += 1
+                PySlice_GetIndicesEx(indexer, self.width, &first, &stop, &step, &count)
+                for row in range(count):
+                    self.places[first + row * step] = BlockRow(len(self.blocks), row)
             else:
-                for place in indexer.tolist():
-                    self.places.at(place).block, self.places.at(place).row = found.block, found.row
-                    found.row += 1
-            found.block += 1
+                for row, place in enumerate(indexer.tolist()):
+                    (&self.places.at(place))[0] = BlockRow(len(self.blocks), row)
+            self.blocks.append(block.values)
 
     cdef bint find(self, size_t place, list kept) except -1:
         cdef BlockRow found = self.places[place]

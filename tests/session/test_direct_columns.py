@@ -19,8 +19,11 @@ from ortcy._load.prepare import prepare
 from ortcy._run import convert
 
 same = np.testing.assert_array_equal
-TOWNS = ["Oslo", "Århus", "", "a name of more than twelve bytes"]
-WORDS = np.array([*TOWNS, "unknown", "Oslo "], object)
+TOWNS = ["Oslo", "Århus", "", "ab", "abcdefghijklmnop", "a name of more than sixteen bytes"]
+# The last ones differ from a town in a single byte, or only in length.
+WORDS = np.array(
+    [*TOWNS, "unknown", "Oslo ", "Oslo\0", "OsloOslo", "abcdefgh-jklmnop", "aab", "abb"], object
+)
 TYPES = {"pay": "f4", "town": object, "age": "i8", "born": object, "rate": "f8"}
 
 
@@ -29,16 +32,16 @@ def pipeline():
     towns = json.dumps(TOWNS, ensure_ascii=False)
     return parse(f"""g (float[N, 1] pay, string[N, 1] town, int64[N, 1] age, string[N, 1] born,
             double[N, 1] rate) => (float[N, 1] score, float[N, 1] place)
-        <float[7, 1] weights = {{1, 2, 4, 8, 16, 32, 64}}, int64[2] flat = {{-1, 4}}> {{
+        <float[10, 1] weights = {{1, 2, 4, 8, 16, 32, 64, 128, 2, 4}}, int64[2] flat = {{-1, 6}}> {{
         filled = ai.onnx.ml.Imputer<imputed_value_floats = [0.5], replaced_value_float = nan>(pay)
         hot = ai.onnx.ml.OneHotEncoder<cats_strings = {towns}>(town)
         towns = Reshape(hot, flat)
         years = Cast<to = 1>(age)
         share = Cast<to = 1>(rate)
-        features = Concat<axis = 1>(filled, towns, years, share)
-        score = MatMul(features, weights)
         place = ai.onnx.ml.LabelEncoder<keys_strings = {towns},
-            values_floats = [1.0, 2.0, 3.0, 4.0], default_float = -1.0>(born)
+            values_floats = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0], default_float = -1.0>(born)
+        features = Concat<axis = 1>(filled, towns, years, share, place)
+        score = MatMul(features, weights)
     }}""")
 
 

@@ -9,6 +9,8 @@
 namespace ortcy::direct {
 namespace {
 
+constexpr uint64_t kMixer = 0x9E3779B97F4A7C15;  // spreads low bits over the high ones
+
 template <class T>
 T load(const char* address) {
   T value;
@@ -43,7 +45,7 @@ std::string_view in_view(const Cells& cells, size_t index) {
   return {cells.text[load<int32_t>(view + 8)] + load<int32_t>(view + 12), size};
 }
 
-std::string_view text_at(const Cells& cells, size_t index, ReadText read_text) {
+inline std::string_view text_at(const Cells& cells, size_t index, ReadText read_text) {
   if (is_null(cells, index)) refuse("a null is not text");
   if (cells.format == Format::Text32) return between_offsets<int32_t>(cells, index);
   if (cells.format == Format::Text64) return between_offsets<int64_t>(cells, index);
@@ -54,17 +56,53 @@ std::string_view text_at(const Cells& cells, size_t index, ReadText read_text) {
   return {text, size_t(size)};
 }
 
-// A column of objects mostly repeats a few, whose codes are found by their addresses. No object
+// Remembers the codes of short texts, which is several times quicker than a kernel's exact table.
+class RecentTexts {
+ public:
+  template <class Encode>
+  int32_t code_of(std::string_view text, Encode encode) {
+    const size_t size = text.size();
+    if (size == 0 || size > 16) return encode(text);
+    // With the size, two words hold every byte. Their parts overlap, in place of a branch on it.
+    const char* const bytes = text.data();
+    uint64_t head = 0, tail = 0;
+    if (size >= 4) {
+      const size_t step = size / 8 * 4;
+      head = load<uint32_t>(bytes) | uint64_t(load<uint32_t>(bytes + step)) << 32;
+      tail = load<uint32_t>(bytes + size - 4 - step) | uint64_t(load<uint32_t>(bytes + size - 4))
+                                                           << 32;
+    } else {
+      head = uint8_t(bytes[0]) | uint8_t(bytes[size / 2]) << 8 | uint8_t(bytes[size - 1]) << 16;
+    }
+    Entry& entry = entries_[(head * kMixer + (tail ^ tail >> 29)) * kMixer >> (64 - kBits)];
+    if ((entry.head ^ head) | (entry.tail ^ tail) | (entry.size ^ size))
+      entry = {head, tail, uint32_t(size), encode(text)};
+    return entry.code;
+  }
+
+ private:
+  struct Entry {
+    uint64_t head, tail;
+    uint32_t size;
+    int32_t code;
+  };
+  static constexpr int kBits = 9;
+  Entry entries_[1 << kBits] = {};
+};
+
+// A column of objects often repeats a few, whose codes are found by their addresses. No object
 // can be freed meanwhile, for the caller holds the GIL.
 template <class Encode>
 void encode_objects(const Cells& cells, size_t first, size_t count, Encode code_of,
                     int32_t* target) {
   constexpr int kBits = 10;
+  constexpr size_t kAhead = 16;
   const void* objects[1 << kBits] = {};
   int32_t codes[1 << kBits];
   for (size_t i = 0; i < count; ++i) {
     const void* const object = load<void*>(address_of(cells, first + i));
-    const size_t slot = uint64_t(uintptr_t(object)) * 0x9E3779B97F4A7C15 >> (64 - kBits);
+    const size_t slot = uint64_t(uintptr_t(object)) * kMixer >> (64 - kBits);
+    if (i + kAhead < count) __builtin_prefetch(load<void*>(address_of(cells, first + i + kAhead)));
     if (objects[slot] != object || !object) {
       codes[slot] = code_of(cells, first + i);
       objects[slot] = object;
@@ -123,15 +161,24 @@ template void read_numbers(const Cells&, size_t, size_t, int64_t*);
 
 void encode(const RowKernel& kernel, size_t input, size_t column, const Piece& piece, size_t first,
             size_t count, ReadText read_text, int32_t* target) {
-  constexpr size_t kWorthACache = 32;
+  constexpr size_t kWorthACache = 64;
+  const auto look_up = [&](std::string_view text) { return kernel.encode(input, column, text); };
   const auto code_of = [&](const Cells& cells, size_t index) {
-    return kernel.encode(input, column, text_at(cells, index, read_text));
+    return look_up(text_at(cells, index, read_text));
   };
   if (piece.words.format != Format::Unknown)
     return encode_indices(piece, first, count, code_of, target);
-  if (piece.cells.format == Format::Objects && count >= kWorthACache)
-    return encode_objects(piece.cells, first, count, code_of, target);
-  for (size_t i = 0; i < count; ++i) target[i] = code_of(piece.cells, first + i);
+  if (count < kWorthACache) {
+    for (size_t i = 0; i < count; ++i) target[i] = code_of(piece.cells, first + i);
+    return;
+  }
+  RecentTexts recent;
+  const auto recall = [&](const Cells& cells, size_t index) {
+    return recent.code_of(text_at(cells, index, read_text), look_up);
+  };
+  if (piece.cells.format == Format::Objects)
+    return encode_objects(piece.cells, first, count, recall, target);
+  for (size_t i = 0; i < count; ++i) target[i] = recall(piece.cells, first + i);
 }
 
 }  // namespace ortcy::direct
