@@ -1,7 +1,8 @@
 """The one rule for skipping onnxruntime's executor, and the call that takes its place.
 
 A call is direct if the model has a plan, and its inputs have the same number of rows, at least one.
-The exception is a batch that could use the session's threads, when the model fixes its size.
+The exception is a batch that should use the session's threads when the model fixes its rows: the
+threads are borrowed through a run on no rows, which such a model refuses.
 A direct call that fails says nothing: the executor runs, and words the error.
 """
 
@@ -29,6 +30,7 @@ from ortcy._values.zipmap cimport Zipper
 from ortcy.capi cimport OrtValue as Handle
 
 from ortcy._values.faults import input_error
+from ortcy.errors import InputError
 
 cnp.import_array()
 
@@ -166,6 +168,19 @@ cdef bint read_inputs(Model model, _Workspace space, object inputs) except -1:
     return True
 
 
+cdef inline bint try_to_read(Model model, _Workspace space, object inputs) except -1:
+    """Raises what the executor's path would, for which an earlier input may have a fault too."""
+    cdef Origin origin
+    try:
+        return read_inputs(model, space, inputs)
+    except BaseException as error:
+        failure = input_error("cannot read the inputs", error)
+    if isinstance(failure, InputError):
+        values = arrange(model, inputs, &origin)
+        convert_all(model.inputs, values, origin)
+    raise failure
+
+
 cdef int point_targets(Plan plan, _Workspace space, size_t first, size_t count) except -1:
     if space.indices.size() < count * plan.labels_per_row:
         space.indices.resize(count * plan.labels_per_row)
@@ -278,16 +293,8 @@ cdef list run_any(Model model, Plan plan, object inputs, list wanted, Control co
     plan.workspace = None
     if space is None:
         space = new_workspace(model)
-    cdef Origin origin
-    cdef bint is_read
     try:
-        try:
-            is_read = read_inputs(model, space, inputs)
-        except Exception as error:
-            # An earlier input may have a fault too, which the kernel had yet to find.
-            convert_all(model.inputs, arrange(model, inputs, &origin), origin)
-            raise input_error("cannot read the inputs", error)
-        if is_read and takes_rows(plan, space.sources.rows):
+        if try_to_read(model, space, inputs) and takes_rows(plan, space.sources.rows):
             return answer(model, plan, space, wanted, control)
         return None
     finally:

@@ -167,7 +167,8 @@ def test_a_long_batch_is_not_copied(session, frame):
 @pytest.mark.parametrize("count", [3, 40])
 def test_many_bound_inputs(count):
     names = [f"x{index}" for index in range(count)]
-    model = parse(f"""g ({", ".join(f"float[N, 1] {name}" for name in names)}) => (float[N, {count}] Y) {{
+    inputs = ", ".join(f"float[N, 1] {name}" for name in names)
+    model = parse(f"""g ({inputs}) => (float[N, {count}] Y) {{
         all = Concat<axis = 1>({", ".join(names)})
         Y = ai.onnx.ml.Scaler<offset = [1.0], scale = [2.0]>(all) }}""")
     x = numbers(np.random.default_rng(0), (count, 2000, 1), "f4")
