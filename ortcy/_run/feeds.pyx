@@ -1,6 +1,7 @@
 """Matches what a caller passes to the model's inputs."""
 
 cimport cython
+from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
 from ortcy._values.arrays cimport BFLOAT16, DOUBLE, FLOAT, FLOAT16, MAX_RANK
@@ -8,7 +9,6 @@ from ortcy._values.shapes cimport ARRAY, FRAME_COLUMN, coerce_shape
 from ortcy._values.side cimport Port, Side
 
 from collections.abc import Mapping
-from math import nan
 
 from ortcy._values.faults import input_error
 from ortcy._values.frames import as_frame, library_of, match_columns
@@ -35,7 +35,7 @@ cdef list by_name(Model model, dict feeds):
         position = side.find_again(name, turn)
         turn += 1
         if value is None and takes_one_float(&side.ports[position]):
-            value = nan
+            value = NAN
         values[position] = value
     for position in range(model.required_count):
         if values[position] is None and not side.ports[position].optional:

@@ -8,7 +8,7 @@ cimport cython
 from libc.math cimport INFINITY
 
 import os
-from _thread import TIMEOUT_MAX, start_new_thread
+from _thread import start_new_thread
 from queue import Empty, SimpleQueue
 from time import monotonic
 
@@ -16,6 +16,7 @@ from ortcy.errors import RunCancelled, RunTimeout
 
 # onnxruntime's RunOptions belong to its own copy of the runtime, so they can only be polled.
 cdef double POLL_SECONDS = 0.002
+cdef double LONGEST_SLEEP = 3600  # a wait cannot be infinite
 
 cdef set limits = set()
 cdef object wake_ups = None  # the thread's queue, once it is started
@@ -83,7 +84,7 @@ def _patrol(queue):
         wakes_at = INFINITY  # so that a limit added meanwhile wakes this thread again
         wakes_at = enforce_all()
         try:
-            queue.get(timeout=min(max(wakes_at - monotonic(), 0), TIMEOUT_MAX))
+            queue.get(timeout=min(max(wakes_at - monotonic(), 0), LONGEST_SLEEP))
         except Empty:
             pass
 

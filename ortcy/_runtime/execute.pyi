@@ -1,2 +1,5 @@
+from typing_extensions import disjoint_base
+
+@disjoint_base
 class Control:
     def stop(self, reason: BaseException) -> None: ...

@@ -4,7 +4,7 @@ cimport cython
 
 from ortcy._values.arrays cimport item_size
 
-from ortcy._dtypes import FIRST_ML_DTYPE, dtype_of
+from ortcy import _dtypes
 from ortcy.errors import InputError
 
 
@@ -30,8 +30,8 @@ cdef class Side:
             port.name = self.encoded_names[position]
             port.element = kind.element if kind.kind == "tensor" else 0
             port.numpy_type = -1
-            if item_size(port.element) and port.element < FIRST_ML_DTYPE:
-                port.numpy_type = dtype_of(port.element).num
+            if item_size(port.element) and port.element < _dtypes.FIRST_ML_DTYPE:
+                port.numpy_type = _dtypes.dtype_of(port.element).num
             port.rank = self.shapes[position].size()
             port.shape = self.shapes[position].data()
             port.optional = self.types[position].kind == "optional"

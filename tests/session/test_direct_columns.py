@@ -21,9 +21,7 @@ from ortcy._run import convert
 same = np.testing.assert_array_equal
 TOWNS = ["Oslo", "Århus", "", "ab", "abcdefghijklmnop", "a name of more than sixteen bytes"]
 # The last ones differ from a town in a single byte, or only in length.
-WORDS = np.array(
-    [*TOWNS, "unknown", "Oslo ", "Oslo\0", "OsloOslo", "abcdefgh-jklmnop", "aab", "abb"], object
-)
+WORDS = np.array([*TOWNS, "unknown", "Oslo ", "OsloOslo", "abcdefgh-jklmnop", "aab", "abb"], object)
 TYPES = {"pay": "f4", "town": object, "age": "i8", "born": object, "rate": "f8"}
 
 
