@@ -5,7 +5,7 @@ CXX = clang++
 CHECKS = -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS = -std=c++17 -O1 -gline-tables-only -ffp-contract=off -Iinclude -I$(KERNELS) $(CHECKS)
 
-FAMILIES = $(addprefix $(KERNELS)/, common direct sparse text trees trees/engine)
+FAMILIES = $(addprefix $(KERNELS)/, common direct rows sparse text trees trees/engine)
 SOURCES = $(wildcard $(KERNELS)/*.cpp $(addsuffix /*.cpp, $(FAMILIES)))
 OBJECTS = $(SOURCES:%.cpp=$(OUT)/%.o)
 HARNESS = $(patsubst %.cpp, $(OUT)/%.o, $(wildcard fuzz/*.cpp))

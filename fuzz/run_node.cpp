@@ -52,8 +52,9 @@ bool same(const Outputs& first, const Outputs& second) {
   });
 }
 
-Outputs compute(const OrtcyOpSpec& spec, void* kernel, const Inputs& inputs, char filling) {
-  OrtKernelContext context{spec, inputs, filling};
+Outputs compute(const OrtcyOpSpec& spec, const OrtKernelInfo& info, void* kernel,
+                const Inputs& inputs, char filling) {
+  OrtKernelContext context{info.output_types, inputs, filling};
   return succeeded(spec.compute(kernel, &context)) ? std::move(context.outputs) : Outputs();
 }
 
@@ -103,15 +104,16 @@ void check_first_row(const RowKernel& kernel, const Inputs& inputs, const Output
 
 Outputs build_and_run(const OrtcyOpSpec& spec, const Node& node, const Inputs& inputs, Isa isa) {
   setenv("ORTCY_ISA", isa_name(isa), 1);
-  const OrtKernelInfo info{node};
+  const std::vector<ElementType> types = output_types(spec, node);
+  const OrtKernelInfo info{node, types};
   direct::Offers offers;
   void* kernel = nullptr;
   ortcy_library()->collect_offers(&offers);
   const bool built = succeeded(spec.create(&spec, &runtime(), &info, &kernel));
   ortcy_library()->collect_offers(nullptr);
   if (!built) return {};
-  Outputs outputs = compute(spec, kernel, inputs, 0x55);
-  require(same(outputs, compute(spec, kernel, inputs, 0x33)), "two runs answer alike");
+  Outputs outputs = compute(spec, info, kernel, inputs, 0x55);
+  require(same(outputs, compute(spec, info, kernel, inputs, 0x33)), "two runs answer alike");
   if (offers.count && !outputs.empty()) check_first_row(*offers.last, inputs, outputs);
   spec.destroy(kernel);
   return outputs;
@@ -125,8 +127,10 @@ void run(const Node& node) {
   for (const OrtcyOpSpec* spec = table.specs; spec < table.specs + table.count; ++spec) {
     if (node.op_type != spec->name || !accepts(*spec, inputs)) continue;
     const Outputs outputs = build_and_run(*spec, node, inputs, Isa::Portable);
-    // Of these operators, only the trees have code for each instruction set.
-    if (outputs.empty() || node.op_type.find("Tree") == std::string::npos) return;
+    // Of these operators, only trees and programs have code for each instruction set.
+    const bool varies =
+        node.op_type.find("Tree") != std::string::npos || node.op_type == "RowProgram";
+    if (outputs.empty() || !varies) return;
     for (const Isa isa : {Isa::Avx2, Isa::Avx512})
       if (cpu_supports(isa))
         require(same(outputs, build_and_run(*spec, node, inputs, isa)),

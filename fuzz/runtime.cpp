@@ -14,6 +14,11 @@ struct OrtTensorTypeAndShapeInfo {
   const OrtValue& value;
 };
 
+struct OrtTypeInfo {
+  OrtValue value;
+  OrtTensorTypeAndShapeInfo tensor{value};
+};
+
 OrtValue::OrtValue(ElementType type, Shape extents, char filling)
     : type(type), shape(std::move(extents)) {
   for (const int64_t extent : shape) count *= size_t(extent);
@@ -91,6 +96,21 @@ void add_attributes(OrtApi& api) {
   };
 }
 
+void add_declarations(OrtApi& api) {
+  api.KernelInfo_GetInputCount = [](auto info, auto out) {
+    const auto is_input = [](const Field& field) { return field.role == Role::Input; };
+    return give(out, std::count_if(info->node.fields.begin(), info->node.fields.end(), is_input));
+  };
+  api.KernelInfo_GetOutputCount = [](auto info, auto out) {
+    return give(out, info->output_types.size());
+  };
+  api.KernelInfo_GetOutputTypeInfo = [](auto info, auto i, auto out) {
+    return give(out, new OrtTypeInfo{OrtValue(info->output_types[i], {0}, 0)});
+  };
+  api.CastTypeInfoToTensorInfo = [](auto type, auto out) { return give(out, &type->tensor); };
+  api.ReleaseTypeInfo = [](auto type) { delete type; };
+}
+
 void add_tensors(OrtApi& api) {
   api.ReleaseValue = [](auto value) { delete value; };
   api.GetTensorTypeAndShape = [](auto value, auto out) {
@@ -138,7 +158,7 @@ void add_context(OrtApi& api) {
     return give(out, run->inputs.size());
   };
   api.KernelContext_GetOutputCount = [](auto run, auto out) {
-    return give(out, run->spec.output_count);
+    return give(out, run->output_types.size());
   };
   api.KernelContext_GetInput = [](auto run, auto i, auto out) {
     return give(out, &run->inputs[i]);
@@ -148,7 +168,7 @@ void add_context(OrtApi& api) {
     double count = 1;
     for (const int64_t extent : shape) count *= double(uint64_t(extent));
     if (count > kMaxOutputElements) return failure();
-    return give(out, &run->outputs.emplace_back(run->spec.outputs[i].type, shape, run->filling));
+    return give(out, &run->outputs.emplace_back(run->output_types[i], shape, run->filling));
   };
 }
 
@@ -161,6 +181,7 @@ const OrtcyRuntime& runtime() {
     api.GetErrorMessage = [](auto status) { return status->message.c_str(); };
     api.ReleaseStatus = [](auto status) { delete status; };
     add_attributes(api);
+    add_declarations(api);
     add_tensors(api);
     add_strings(api);
     add_context(api);
@@ -168,6 +189,17 @@ const OrtcyRuntime& runtime() {
   }();
   static const OrtcyRuntime runtime{&api, nullptr};
   return runtime;
+}
+
+std::vector<ElementType> output_types(const OrtcyOpSpec& spec, const Node& node) {
+  std::vector<ElementType> types;
+  for (size_t i = 0; i < spec.output_count; ++i) types.push_back(spec.outputs[i].type);
+  if (types.empty() || types[0] != ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED) return types;
+  types.clear();
+  const OrtKernelInfo info{node, types};
+  if (const Field* field = attribute(&info, "output_types"))
+    for (const char type : field->bytes) types.push_back(ElementType(type & 15));
+  return types;
 }
 
 bool succeeded(OrtStatus* status) {

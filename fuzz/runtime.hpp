@@ -20,10 +20,11 @@ struct OrtValue {
 
 struct OrtKernelInfo {
   const ortcy::fuzz::Node& node;
+  const std::vector<ortcy::ElementType>& output_types;
 };
 
 struct OrtKernelContext {
-  const OrtcyOpSpec& spec;
+  const std::vector<ortcy::ElementType>& output_types;
   const std::vector<OrtValue>& inputs;
   char filling;  // what a fresh output holds
   std::deque<OrtValue> outputs{};
@@ -32,6 +33,9 @@ struct OrtKernelContext {
 namespace ortcy::fuzz {
 
 const OrtcyRuntime& runtime();
+
+// Those of the operator or, if it leaves them to the model, of the bytes of its `output_types`.
+std::vector<ElementType> output_types(const OrtcyOpSpec& spec, const Node& node);
 
 // Releases `status`. True if it was null.
 bool succeeded(OrtStatus* status);

@@ -12,6 +12,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+import pipeline_models
+import random_graphs
 import tree_models
 
 from ortcy.kernels import dense_to_sparse
@@ -181,10 +183,27 @@ def tokenizer():
         yield encode("TextsToSparse", attributes, TEXTS[:4].reshape(2, 2))
 
 
+def rows():
+    cases = [pipeline_models.on_matrix(name) for name in pipeline_models.ON_MATRIX]
+    cases += [pipeline_models.on_frame(name) for name in pipeline_models.ON_FRAME]
+    for seed in range(30):
+        graph = random_graphs.RandomGraph(seed, (np.float32, np.float64)[seed % 2], length=4)
+        cases.append((graph.model()[0], graph.feeds(20)))
+    for model, feeds in cases:
+        graph = tree_models.rewritten(model).graph
+        types = {v.name: v.type.tensor_type.elem_type for v in (*graph.value_info, *graph.output)}
+        for node in graph.node:
+            if node.op_type == "RowProgram" and set(node.input) <= feeds.keys():
+                held = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+                held["output_types"] = bytes(types[name] for name in node.output)
+                count = rng.choice([2, 7, 20])
+                yield encode(node.op_type, held, *(feeds[name][:count] for name in node.input))
+
+
 if __name__ == "__main__":
     target, folder = sys.argv[1], Path(sys.argv[2])
     folder.mkdir(parents=True, exist_ok=True)
-    make = {f.__name__: f for f in (trees, stored, sparse, ngrams, tokenizer)}[target]
+    make = {f.__name__: f for f in (trees, stored, sparse, ngrams, tokenizer, rows)}[target]
     for index, seed in enumerate(make()):
         if len(seed) <= LARGEST_SEED:
             (folder / f"seed-{index}").write_bytes(seed)
