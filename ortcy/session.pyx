@@ -251,7 +251,7 @@ cdef class OrtSession:
     def get_outputs(self):
         """A NodeArg for each output, in the graph's order, with its name, type and shape."""
         cdef Model model = runner_of(self).current()
-        return node_args(model.outputs, range(len(model.outputs.names)))
+        return model.prepared.as_declared(node_args(model.outputs, range(len(model.outputs.names))))
 
     def get_modelmeta(self):
         """The model's producer, version, description and custom metadata, as a ModelMetadata."""

@@ -94,6 +94,14 @@ def sparse_of_shape(*shape):
     return model_of([expanding], {"X": (TensorProto.FLOAT, None)}), words
 
 
+def wide_pipeline(width, *nodes, **constants):
+    scale = node("Scaler", "X", "a", "ai.onnx.ml", offset=[1.0], scale=[2.0])
+    return model_of([scale, *nodes], {"X": (TensorProto.FLOAT, [None, width])}, **constants)
+
+
+OUTER = [node("Unsqueeze", "a one", "b"), node("Unsqueeze", "a two", "c"), node("Add", "b c", "Y")]
+DOUBLING = [node("Concat", f"{'a' * n} {'a' * n}", "a" * (n + 1), axis=1) for n in range(1, 40)]
+ONE_HOT = node("OneHotEncoder", "a", "Y", "ai.onnx.ml", cats_int64s=range(20_000))
 FLOATS = hollow(TensorProto.FLOAT)
 CASES = {
     "targets": (regressor(n_targets=HUGE), ROW, "must be from 1 to 65536"),
@@ -112,6 +120,19 @@ CASES = {
     "columns_beyond": (stored_counter(ngram_indexes=[0, 2**40]), TOKENS, "outside 0 to 2^32"),
     "selection": (far_selection(), TOKENS, "[[0.0, 1.0]]"),
     "skips": (counter(max_skip_count=2**62, max_gram_length=2**62), TOKENS, "[[1.0, 0.0]]"),
+    "program_width": (wide_pipeline(2**22, node("Neg", "a", "Y")), ROW, "InputError"),
+    "program_square": (
+        wide_pipeline(50_000, *OUTER, one=np.array([1]), two=np.array([2])),
+        ROW,
+        "InputError",
+    ),
+    "program_doubling": (
+        wide_pipeline(2, *DOUBLING, node("Neg", "a" * 40, "Y")),
+        ROW,
+        "InputError",
+    ),
+    "program_categories": (wide_pipeline(20_000, ONE_HOT), ROW, "InputError"),
+    "program_tables": (wide_pipeline(1, ONE_HOT), ROW, "answers [[[0.0, 0.0"),
     "sparse_shape": (*sparse_of_shape(2**31, 2**31), "too large"),
 }
 

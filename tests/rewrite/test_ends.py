@@ -9,8 +9,6 @@ from tree_models import load_case, rewritten
 
 from ortcy import OrtSession
 from ortcy._graph.graph import Graph
-from ortcy._load.options import Options
-from ortcy._load.prepare import prepare
 from ortcy._rewrite.ends import find_route
 
 pytestmark = pytest.mark.filterwarnings("ignore:node .* can give wrong labels")
@@ -64,5 +62,5 @@ def test_a_wrongly_declared_output_prints_nothing(name, way, capfd):
 @pytest.mark.parametrize("name", WRONGLY_DECLARED)
 def test_the_declared_shapes_are_remembered(name):
     model = load_case(name)[0]
-    outputs = prepare(model, Options()).as_declared(OrtSession(model).get_outputs())
+    outputs = OrtSession(model).get_outputs()
     assert [o.shape for o in outputs] == [o.shape for o in stock_session(model).get_outputs()]

@@ -14,7 +14,7 @@ from ortcy.metadata import Dimension
 from ortcy.report import NodeReport
 
 # A program has no outputs of these types, so a Cast follows it.
-_STORED_AS = {BOOL: FLOAT, INT32: INT64}
+_STORED_AS: dict[int, int] = {BOOL: FLOAT, INT32: INT64}
 # What converters leave around a lone tree node, which is not worth reading again.
 _AROUND_TREES = ("Identity", "Cast", "Constant", "ZipMap")
 
@@ -111,4 +111,5 @@ def rewrite_rows(graph: Graph) -> list[NodeReport]:
     for region in regions:
         node = _add_program(lowered, region, len(regions) == 1)
         reports.append(NodeReport(node.name, node.op_type, True, _describe(region)))
-    return reports + _report_obstacles(lowered.obstacles + declined)
+    left = [(node, reason) for node, reason in lowered.obstacles + declined if id(node) in kept]
+    return reports + _report_obstacles(left)

@@ -74,7 +74,7 @@ def _extreme(function: Function, node: Lowering) -> Value:
 
 def _sum(node: Lowering) -> Value:
     def compute(*operands: Array) -> Array:
-        return node.builder.reduce(F.Add, np.stack(np.broadcast_arrays(*operands), -1))
+        return node.builder.reduce(F.Add, node.builder.stack(*operands))
 
     return _elementwise(node, node.like_inputs(*REALS), compute)
 

@@ -7,6 +7,7 @@ product. Each result is still computed by itself, so that changes no bit.
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
+from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
@@ -44,18 +45,28 @@ def _labelled(builder: Builder, strings: Array) -> tuple[Array, Array]:
 
 
 def _needed_parts(builder: Builder, roots: Iterable[Array]) -> list[Part]:
-    is_needed = np.zeros(builder.column_count, bool)
+    needed: dict[int, list[Array]] = {}  # columns, by the index of their step
+    latest_first: list[int] = []
+
+    def need(columns: Array) -> None:
+        columns = np.unique(columns)
+        indices, starts = np.unique(builder.step_indices(columns), return_index=True)
+        for index, own in zip(indices.tolist(), np.split(columns, starts[1:]), strict=False):
+            if index not in needed:
+                heappush(latest_first, -index)
+            needed.setdefault(index, []).append(own)
+
     for columns in roots:
-        is_needed[columns] = True
+        need(columns)
     parts = []
-    for step in reversed(builder.steps):
-        places = np.flatnonzero(is_needed[step.first : step.first + step.width])
-        if not places.size:
-            continue
+    while latest_first:
+        index = -heappop(latest_first)
+        step = builder.steps[index]
+        places = np.unique(np.concatenate(needed[index])) - step.first
         operands = step.operands[places] if step.is_by_column else step.operands
         if step.opcode == Opcode.MAP:  # which holds its constants itself
             operands = operands[builder.codes(operands) != CONSTANT]
-        is_needed[operands] = True
+        need(operands)
         is_divisible = step.is_by_column or step.opcode == Opcode.PRODUCT
         parts.append((step, places if is_divisible else np.arange(step.width)))
     return parts[::-1]
@@ -113,7 +124,7 @@ class Assembly:
             for value in outputs
         ]
         roots = [columns for columns, _ in stored] + [check.operands for check in checks]
-        self._numbers = np.full(builder.column_count, -1)  # each column's in the program
+        self._numbers = np.empty(builder.column_count, np.int32)  # each column's in the program
         for group in _merged(builder, _needed_parts(builder, roots)):
             self._add(group)
         for check in checks:
@@ -168,6 +179,7 @@ class Assembly:
         elif step.opcode == Opcode.ENCODE or (step.opcode, step.kind) == (Opcode.LOAD, Kind.CODE):
             self._put_keys(step.kind, columns)
         elif step.opcode == Opcode.LOOKUP:
+            builder.spend(sum(map(builder.categories, operands[:, 0].tolist())))
             for table in map(builder.table_of, columns.tolist()):
                 self._put(step.kind, table.at(np.arange(builder.categories(table.code))))
         elif step.opcode == Opcode.PRODUCT:
@@ -205,6 +217,7 @@ class Assembly:
             tables = []
             for weights, places in parts:
                 keys, rows = weights.addends[code]
+                self._builder.spend(self._builder.categories(code) * len(places) / 4)
                 tables.append(np.zeros((self._builder.categories(code), len(places))))
                 tables[-1][keys] = rows[:, places]
             self._put(kind, np.hstack(tables))

@@ -27,6 +27,8 @@ from ortcy._rewrite.rows.instructions import (
 # In place of the code that a column is a table over.
 CONSTANT, COMPUTED = -1, -2
 _RECORD = np.dtype([("step", "i4"), ("code", "i4"), ("kind", "i1"), ("real", "f8"), ("int", "i8")])
+_BASE_ALLOWANCE, _ALLOWANCE_A_BYTE = 2**22, 16
+TABLE_COST = 8  # in columns, for a table is a Python object
 NO_OPERANDS = np.empty(0, np.int64)
 
 
@@ -39,7 +41,8 @@ def converted(values: Array, kind: Kind) -> Array:
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, model_bytes: int) -> None:
+        self._allowance = min(_BASE_ALLOWANCE + _ALLOWANCE_A_BYTE * model_bytes, 4 * MOST_COLUMNS)
         self.steps: list[Step] = []
         self.column_count = 0
         # Of the codes that come from data: each key's code. The rest have a fixed number.
@@ -49,11 +52,17 @@ class Builder:
         self._words: dict[bytes, int] = {}
         self._records = np.zeros(1024, _RECORD)
 
+    def spend(self, count: float) -> None:
+        """Call before making so many columns or entries: a small file may declare any width."""
+        if count > self._allowance:
+            raise NotFused("it has too many columns or categories for a model of this size")
+        self._allowance -= int(count)
+
     def kinds(self, columns: Array) -> Array:
         return self._records["kind"][columns]
 
     def kind(self, columns: Array) -> Kind:
-        return Kind(self.kinds(columns.flat[0]))
+        return Kind(int(self.kinds(columns.flat[0])))
 
     def codes(self, columns: Array) -> Array:
         """For each column, the code that it is a table over, or CONSTANT, or COMPUTED."""
@@ -63,7 +72,7 @@ class Builder:
         return self._records["step"][columns]
 
     def step_of(self, column: int) -> Step:
-        return self.steps[self._records["step"][column]]
+        return self.steps[int(self._records["step"][column])]
 
     def numbers(self, constants: Array, kind: Kind) -> Array:
         field = "real" if kind.dtype.kind == "f" else "int"
@@ -87,6 +96,7 @@ class Builder:
     def add(self, step: Step, kind: Kind | Array | None = None) -> Array:
         """Returns the step's columns, which are of its own kind unless another is given."""
         step.first, end = self.column_count, self.column_count + step.width
+        self.spend(step.width + step.operands.size)
         if end > MOST_COLUMNS:
             raise NotFused("a program has at most 2^24 columns")
         if end > len(self._records):
@@ -112,6 +122,7 @@ class Builder:
         return self.add(Step(opcode, kind, variant, operands, len(operands)), gives)
 
     def constants(self, values: Any, kind: Kind) -> Array:
+        self.spend(np.size(values) / 4)
         array = converted(np.asarray(values), kind)
         columns = self.by_column(Opcode.CONSTANT, kind, np.empty((array.size, 0), np.int64))
         self._records["code"][columns] = CONSTANT
@@ -136,6 +147,7 @@ class Builder:
     def indices(self, codes: Array, count: int) -> Array:
         """Integer columns for new codes that count up to `count`."""
         self.category_counts |= dict.fromkeys(codes.tolist(), count)
+        self.spend(len(codes) * TABLE_COST + count)
         others = np.arange(1, count)
         tables = [Table(code, np.int64(0), others, others) for code in codes.tolist()]
         return self.tables(tables, Kind.INTEGER)
@@ -167,6 +179,7 @@ class Builder:
         ]
         keys = [reduce(np.union1d, [t.keys for t in tables.values()]) for tables in members]
         sizes = np.array([len(own) + 1 for own in keys])
+        self.spend(sizes.sum() + len(sizes) * TABLE_COST)
         starts = (np.cumsum(sizes) - sizes).tolist()
         entries = np.repeat(self.numbers(operands.T, given), sizes, axis=1)
         for tables, own, start in zip(members, keys, starts, strict=True):
@@ -186,10 +199,16 @@ class Builder:
             )
         return self.tables(folded, kind)
 
+    def stack(self, *operands: Array) -> Array:
+        """Broadcasts the operands, and puts them along a new last axis."""
+        spread = np.broadcast_arrays(*operands)
+        self.spend(spread[0].size * len(spread) / 4)
+        return np.stack(spread, axis=-1)
+
     def _compute(
         self, opcode: Opcode, variant: int, function: Callable[..., Array], kind: Kind, *given: Any
     ) -> Array:
-        stacked = np.stack(np.broadcast_arrays(*given), axis=-1)
+        stacked = self.stack(*given)
         operands = stacked.reshape(-1, len(given))
         columns = self.fold(function, operands, kind)
         if (unknown := columns < 0).any():

@@ -5,17 +5,17 @@ from collections.abc import Hashable
 import numpy as np
 
 from ortcy._dtypes import Array
-from ortcy._rewrite.rows.builder import COMPUTED, CONSTANT, NO_OPERANDS, Builder
+from ortcy._rewrite.rows.builder import COMPUTED, CONSTANT, NO_OPERANDS, TABLE_COST, Builder
 from ortcy._rewrite.rows.instructions import Function, Kind, NotFused, Opcode, Step, Table
 
 # In a table of strings, in place of a word's number: whatever text the row has.
 OWN_TEXT = np.int64(-1)
 ABSENT = np.int64(-1)
-_MOST_ENTRIES = 2**24  # of the tables that one node may ask for
 
 
 def text_columns(builder: Builder, codes: Array) -> Array:
     """The strings that newly loaded `codes` stand for."""
+    builder.spend(len(codes) * TABLE_COST)
     builder.vocabularies |= {code: {} for code in codes.tolist()}
     tables = [Table(code, OWN_TEXT, NO_OPERANDS, NO_OPERANDS) for code in codes.tolist()]
     return builder.add(
@@ -56,8 +56,7 @@ def _find_text(builder: Builder, table: Table, positions: dict[Hashable, int]) -
 def find(builder: Builder, columns: Array, positions: dict[Hashable, int], is_text: bool) -> Array:
     """What `positions` has for each column's value, or ABSENT. No result is computed."""
     flat, kind = columns.ravel(), builder.kind(columns)
-    if flat.size * len(positions) > _MOST_ENTRIES:
-        raise NotFused("its tables would have over 2^24 entries")
+    builder.spend(flat.size * (len(positions) + TABLE_COST))
     results = np.empty_like(flat)
     for place, (column, code) in enumerate(zip(flat.tolist(), builder.codes(flat), strict=True)):
         own = flat[place : place + 1]
@@ -80,6 +79,7 @@ def find(builder: Builder, columns: Array, positions: dict[Hashable, int], is_te
 
 def one_hot(builder: Builder, position: int, count: int) -> Array:
     """`count` float columns, of which the one that a result of `find` names is 1."""
+    builder.spend(count * TABLE_COST)
     if builder.codes(np.array(position)) == CONSTANT:
         chosen = builder.numbers(np.array(position), Kind.INTEGER)
         return builder.constants(np.arange(count) == chosen, Kind.FLOAT)

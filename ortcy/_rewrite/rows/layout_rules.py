@@ -7,7 +7,7 @@ from onnx import numpy_helper
 
 from ortcy._dtypes import Array
 from ortcy._rewrite.rows import categories
-from ortcy._rewrite.rows.instructions import MOST_COLUMNS, Function, Kind, NotFused
+from ortcy._rewrite.rows.instructions import Function, Kind, NotFused
 from ortcy._rewrite.rows.values import (
     INT32,
     INT64,
@@ -88,6 +88,7 @@ def _concat(node: Lowering) -> Value:
     if len({part.axis for part in parts}) > 1:
         raise NotFused("it joins rows to a constant")
     axis = node.inner_axis(parts[0], node.attribute("axis"))
+    node.builder.spend(sum(part.array.size for part in parts))
     return parts[0].holding(np.concatenate([part.array for part in parts], axis))
 
 
@@ -121,6 +122,7 @@ def _slice(node: Lowering) -> Value:
 
 def _positions(node: Lowering, indices: Value, length: int, *, from_end: bool) -> Array:
     """Indices that come from data, checked at each run and counted from 0."""
+    node.builder.spend(length)
     known = {index: index % length for index in range(-length * from_end, length)}
     positions = categories.find(node.builder, indices.array, dict(known.items()), is_text=False)
     faults = node.builder.cast(node.builder.map(Function.Less, positions, 0), Kind.FLOAT)
@@ -131,6 +133,7 @@ def _positions(node: Lowering, indices: Value, length: int, *, from_end: bool) -
 def _take(node: Lowering, data: Value, indices: Value, axis: int, *, from_end: bool) -> Value:
     """numpy's `take`."""
     length = data.shape[axis]
+    node.builder.spend(data.array.size // length * indices.array.size)
     if indices.axis is None:
         if (indices.array < -length * from_end).any():
             raise ValueError("an index is out of range")
@@ -139,8 +142,7 @@ def _take(node: Lowering, data: Value, indices: Value, axis: int, *, from_end: b
         return Value(np.asarray(data.array.take(indices.array, axis)), data.element, rows)
     if data.axis is not None:
         raise NotFused("it works across rows")
-    if data.array.size * indices.array.size > MOST_COLUMNS // 4:
-        raise NotFused("its table is large")
+    node.builder.spend(data.array.size * indices.array.size)
     positions = _positions(node, indices, length, from_end=from_end).ravel()
     lines = np.moveaxis(node.columns(data), axis, -1)
     chosen = [categories.choose(node.builder, positions, x) for x in lines.reshape(-1, length)]
@@ -184,8 +186,9 @@ def _constant_of_shape(node: Lowering) -> Value:
     number = np.zeros((), np.float32) if tensor is None else numpy_helper.to_array(tensor)
     fill = constant_value(node.builder, number.reshape(()))
     sizes = [1 if size == ROWS else size for size in shape]
-    if fill is None or shape.count(ROWS) > 1 or prod(sizes) > MOST_COLUMNS // 4:
-        raise NotFused("its result is large, or of another type")
+    if fill is None or shape.count(ROWS) > 1:
+        raise NotFused("its result is of another type, or has rows on two axes")
+    node.builder.spend(prod(sizes))
     axis = shape.index(ROWS) if ROWS in shape else None
     return node.result(np.broadcast_to(node.columns(fill), sizes), fill.element, axis)
 

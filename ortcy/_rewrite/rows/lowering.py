@@ -40,6 +40,7 @@ class LoweredNode:
     checks: list[Step]
     is_idle: bool  # onnxruntime drops it, or works it out at load
     cost: float
+    place: int  # among the lowered nodes
 
 
 def _feeders_of_trees(graph: Graph) -> set[int]:
@@ -68,7 +69,7 @@ class LoweredGraph:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.builder = Builder()
+        self.builder = Builder(graph.model.ByteSize())
         self.tensors: dict[str, Tensor] = {}  # the results of lowered nodes
         self.types: dict[str, TensorType] = {}
         self.stages: dict[str, int] = {}
@@ -95,26 +96,22 @@ class LoweredGraph:
     def _visit(self, node: NodeProto) -> None:
         names = reads(node)
         stage = max((self.stages.get(name, 0) for name in names), default=0)
-        inputs = {name: self._tensor(name, stage) for name in names}
-        known = {name: tensor for name, tensor in inputs.items() if tensor}
         try:
             if node.op_type not in RULES.get(domain_of(node), ()):
                 raise NotFused("no program does this operator")
-            if len(known) < len(inputs):
-                unknown = next(name for name in inputs if name not in known)
-                raise NotFused(f"the type or the width of '{unknown}' is unknown or unusual")
-            self._lower(node, known)
+            self._lower(node, {name: self._known_tensor(name, stage) for name in names})
         except NotFused as obstacle:
-            if any(tensor.rows is not None for tensor in known.values()) or self._reads_input(node):
+            varying = [name for name in names if name in self.tensors and self.tensors[name].rows]
+            if varying or any(name in self.types and name not in self.tensors for name in names):
                 self.obstacles.append((node, str(obstacle)))
             self.types |= sources.output_types(self.graph, node, self.types)
-            computed = [name for name in names if name in self.tensors]
-            later = [self.stages[name] + 1 for name in computed if self.tensors[name].rows]
-            stage = max([stage, *later])
+            stage = max([stage, *(self.stages[name] + 1 for name in varying)])
         self.stages |= dict.fromkeys(node.output, stage)
 
-    def _reads_input(self, node: NodeProto) -> bool:
-        return domain_of(node) == ML and any(self.graph.input_shape(name) for name in node.input)
+    def _known_tensor(self, name: str, stage: int) -> Tensor:
+        if tensor := self._tensor(name, stage):
+            return tensor
+        raise NotFused(f"the type or the width of '{name}' is unknown or unusual")
 
     def _tensor(self, name: str, stage: int) -> Tensor | None:
         tensor, known = self.tensors.get(name), self.types.get(name)
@@ -125,7 +122,7 @@ class LoweredGraph:
                 return tensor
         elif (array := self.graph.constant(name)) is not None:
             value = constant_value(self.builder, array)
-            return value and Tensor(value, None)
+            return Tensor(value, None) if value else None
         elif rows := sources.sparse_row_count(self.graph, name):
             return Tensor(Value(np.array([ROWS]), INT64), rows)
         if known is None or not is_readable:
@@ -188,7 +185,9 @@ class LoweredGraph:
         is_idle = results[0].axis is None or (is_op(node, "Identity", "Cast") and not steps)
         varying = ([v for v in side if v and v.axis is not None] for side in (values, results))
         cost = 0.0 if is_idle else costs.node_cost(node, *varying)
-        self.lowered[id(node)] = LoweredNode(node, inputs, lowering.checks, is_idle, cost)
+        self.lowered[id(node)] = LoweredNode(
+            node, inputs, lowering.checks, is_idle, cost, len(self.lowered)
+        )
 
     @staticmethod
     def _type_of(tensor: Tensor) -> TensorType:

@@ -125,7 +125,7 @@ def _label_encoder(node: Lowering) -> Value:
     if keys is None or values is None or keys.shape != values.shape or node.opset < 2:
         raise NotFused("its keys and values are not lists of one length")
     value = node.input(0, keys.element)
-    defaults = {
+    defaults: dict[int, Any] = {
         FLOAT: np.float32(node.attribute("default_float", -0.0)),
         INT64: np.int64(node.attribute("default_int64", -1)),
         STRING: builder.word_numbers([node.attribute("default_string", b"_Unused")])[0],

@@ -23,7 +23,6 @@ from ortcy._rewrite.rows.instructions import Function, Kind, NotFused, Opcode, S
 # is fused even so, for that input may be sparse.
 _MOST_WEIGHTS = 2**15
 _MOST_OUTPUTS_OF_INPUT = 256
-_MOST_MEMBERS = 2**24
 
 
 def _loaded_by(builder: Builder, columns: Array) -> Step | None:
@@ -69,6 +68,7 @@ def product(builder: Builder, columns: Array, matrix: Array, bias: Array | None 
         tables = list(map(builder.table_of, columns[places].tolist()))
         defaults = np.array([table.default for table in tables], float)
         if np.isfinite(defaults).all():
+            builder.spend(sum(len(table.keys) for table in tables) * width / 4)
             known[places], addends[code] = defaults, _addends(tables, matrix[places])
     is_known = np.isfinite(known)
     total = known[is_known] @ matrix[is_known] + (0 if bias is None else bias)
@@ -94,13 +94,14 @@ def _goes_true(values: Array, modes: Array, thresholds: Array) -> Array:
     return np.choose(modes & MODE_MASK, outcomes) | is_missing  # type: ignore[no-any-return]
 
 
-def _test_codes(forest: Forest, branches: Array, tables: list[Table], owners: Array) -> Forest:
+def _test_codes(
+    builder: Builder, forest: Forest, branches: Array, tables: list[Table], owners: Array
+) -> Forest:
     """Makes each of `branches`, which reads `tables[owners]`, ask for a set of codes instead."""
     modes, thresholds = forest.modes[branches], forest.thresholds[branches]
     sizes = np.array([len(table.keys) for table in tables])
     counts = sizes[owners]
-    if counts.sum() > _MOST_MEMBERS:
-        raise NotFused("its sets of categories would have over 2^24 members")
+    builder.spend(counts.sum())
     # One trial for each branch and each exception of its table.
     trials = np.repeat(np.arange(len(branches)), counts)
     entries = np.arange(len(trials)) + (np.cumsum(sizes)[owners] - np.cumsum(counts))[trials]
@@ -152,7 +153,7 @@ def _read_codes(
         return forest, columns
     branches = np.flatnonzero(table_numbers[forest.features] >= 0)
     owners = table_numbers[forest.features[branches]]
-    return _test_codes(forest, branches, tables, owners), columns
+    return _test_codes(builder, forest, branches, tables, owners), columns
 
 
 def _has_one_sum(forest: Forest) -> bool:

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache, cached_property, partial
 
 from onnx import NodeProto
 
 from ortcy._formats import DOMAIN
 from ortcy._graph.graph import ML, domain_of, is_op, reads
 from ortcy._rewrite.rows.assembly import Assembly, can_store
+from ortcy._rewrite.rows.instructions import NotFused
 from ortcy._rewrite.rows.lowering import RULES, LoweredGraph, LoweredNode
 
 # An input with so many columns often comes as a sparse matrix, which only a program keeps sparse.
@@ -18,32 +20,39 @@ _WIDE_INPUT = 256
 class Region:
     """What one program computes."""
 
-    outputs: list[str]
+    lowered: LoweredGraph
+    outputs: tuple[str, ...]
     inputs: list[str]
     members: list[LoweredNode]  # in the graph's order
-    assembly: Assembly
 
     @property
     def working(self) -> list[NodeProto]:
         return [member.node for member in self.members if not member.is_idle]
 
+    @cached_property
+    def assembly(self) -> Assembly:
+        values = [self.lowered.tensors[name].value for name in self.outputs]
+        checks = [check for member in self.members for check in member.checks]
+        return Assembly(self.lowered.builder, values, checks)
 
-def _gather(lowered: LoweredGraph, outputs: list[str]) -> Region:
-    names, inputs, members = list(outputs), {}, set()
+
+def _gather(lowered: LoweredGraph, outputs: tuple[str, ...]) -> Region:
+    names = list(outputs)
+    inputs: dict[str, None] = {}
+    members: dict[int, LoweredNode] = {}
     for name in names:
         member = lowered.lowered.get(id(lowered.graph.producer(name)))
-        if member and id(member) not in members:
-            members.add(id(member))
+        if member and member.place not in members:
+            members[member.place] = member
             names += [name for name, tensor in member.inputs.items() if not tensor.is_loaded]
             inputs |= {name: None for name, tensor in member.inputs.items() if tensor.is_loaded}
-    ordered = [member for member in lowered.lowered.values() if id(member) in members]
-    values = [lowered.tensors[name].value for name in outputs]
-    checks = [check for member in ordered for check in member.checks]
-    return Region(outputs, [*inputs], ordered, Assembly(lowered.builder, values, checks))
+    return Region(lowered, outputs, [*inputs], [members[place] for place in sorted(members)])
 
 
-def _partition(lowered: LoweredGraph, order: list[NodeProto], kept: set[int]) -> list[Region]:
-    """Adds to `kept` each node whose result is needed, and cannot be a program's output."""
+def _partition(
+    lowered: LoweredGraph, order: list[NodeProto], kept: set[int]
+) -> list[tuple[str, ...]]:
+    """The outputs of each program. Adds to `kept` the nodes whose results no program can give."""
     needed = {value.name for value in lowered.graph.proto.output}
     outputs = defaultdict(list)
     for node in reversed(order):
@@ -61,7 +70,7 @@ def _partition(lowered: LoweredGraph, order: list[NodeProto], kept: set[int]) ->
         needed.update(name for name, tensor in member.inputs.items() if tensor.is_loaded)
         for name in reversed(wanted):
             outputs[lowered.stages[name], lowered.rows_of(lowered.tensors[name])].append(name)
-    return [_gather(lowered, names[::-1]) for names in reversed(outputs.values())]
+    return [tuple(names[::-1]) for names in reversed(outputs.values())]
 
 
 def _objection(region: Region, is_whole: bool) -> str:
@@ -74,8 +83,12 @@ def _objection(region: Region, is_whole: bool) -> str:
     saved = len(working) + sum(node.domain == ML for node in working)
     if not is_whole and saved < 2 + len(region.inputs) // 6:
         return "too few nodes around it can be fused"
-    may_be_sparse = is_whole and region.assembly.widest_product_input >= _WIDE_INPUT
-    if region.assembly.cost > sum(member.cost for member in region.members) and not may_be_sparse:
+    try:
+        assembly = region.assembly
+    except NotFused as obstacle:
+        return str(obstacle)
+    may_be_sparse = is_whole and assembly.widest_product_input >= _WIDE_INPUT
+    if assembly.cost > sum(member.cost for member in region.members) and not may_be_sparse:
         return "onnxruntime is as fast on so few and so wide nodes"
     return ""
 
@@ -86,9 +99,10 @@ def choose_regions(
     """The regions, the ids of all nodes that stay, and the lowered ones that stay with a reason."""
     order = lowered.graph.in_order()
     kept: set[int] = set()
-    reasons = []
+    reasons: list[tuple[NodeProto, str]] = []
+    region_of = cache(partial(_gather, lowered))
     while True:
-        regions = _partition(lowered, order, kept)
+        regions = list(map(region_of, _partition(lowered, order, kept)))
         others = [node for node in order if id(node) in kept and node.input]
         is_whole = len(regions) == 1 and all(
             is_op(node, "Identity") or is_op(node, "ZipMap", domain=ML) for node in others

@@ -42,7 +42,7 @@ class Value:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.array.shape
+        return tuple(self.array.shape)
 
     @property
     def kind(self) -> Kind:
@@ -124,7 +124,7 @@ class Lowering:
     def integers(self, index: int, name: str) -> list[int] | None:
         """A list that was an attribute in earlier opsets, and is an input in later ones."""
         given, held = self.constant(index), self.attribute(name)
-        return held if given is None else given.ravel().tolist()  # type: ignore[no-any-return]
+        return held if given is None else given.ravel().tolist()
 
     def columns(self, value: Value) -> Array:
         if value.axis is None:
