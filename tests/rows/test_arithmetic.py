@@ -40,7 +40,7 @@ def test_functions_are_within_three_ulp(op_type, function, real, isa):
 
 
 @REALS
-@pytest.mark.parametrize("shape", [(300, 1), (257, 8), (256, 9), (1000, 33), (263, 150)], ids=str)
+@pytest.mark.parametrize("shape", [(300, 1), (289, 8), (256, 9), (1000, 33), (263, 150)], ids=str)
 def test_a_product_has_the_same_bits_for_any_batch_layout_and_isa(shape, real, isa, monkeypatch):
     rng = np.random.default_rng(0)
     weights = rng.normal(size=shape).astype(real)

@@ -21,27 +21,26 @@ Product<T>::Product(const T* numbers, size_t features, size_t width,
     : features_(features),
       width_(width),
       step_(rounded_up(width, kPadding / sizeof(T))),
-      along_features_(width <= 8 && features >= 32 * width),
+      along_features_(width <= 8 && features >= 32 * (width + 1)),
       isa_(isa) {
   using Shape = portable::Multiplier<T>;
   const size_t padded = rounded_up(features + 1, Shape::kPartials), panel = Shape::kPanel;
-  storage_.resize((along_features_ ? padded * width : features * step_) + panel);
-  // A vector that straddles two lines of the cache takes two loads.
-  T* const weights =
-      storage_.data() + -reinterpret_cast<uintptr_t>(storage_.data()) % kPadding / sizeof(T);
-  weights_ = weights;
+  const size_t weight_count = along_features_ ? padded * width : features * step_;
+  size_t table_size = width;
+  for (const size_t count : categories) {
+    table_starts_.push_back(table_size);
+    table_size += count * width;
+  }
+
+  // A vector that straddles two lines of the cache takes two loads, so both parts are aligned.
+  storage_.resize(weight_count + table_size + 2 * panel);
+  weights_ = storage_.data() + -reinterpret_cast<uintptr_t>(storage_.data()) % kPadding / sizeof(T);
+  tables_ = weights_ + weight_count;
   for (size_t k = 0; k < features; ++k)
     for (size_t j = 0; j < width; ++j)
-      weights[along_features_ ? j * padded + k : (j / panel * features + k) * panel + j % panel] =
+      weights_[along_features_ ? j * padded + k : (j / panel * features + k) * panel + j % panel] =
           numbers[k * width + j];
-
-  size_t end = width;
-  for (const size_t count : categories) {
-    table_starts_.push_back(end);
-    end += count * width;
-  }
-  tables_.assign(numbers + features * width, numbers + features * width + end);
-  tables_.resize(end + panel);
+  std::copy_n(numbers + features * width, table_size, tables_);
 }
 
 template <class T>
@@ -61,8 +60,10 @@ void Product<T>::multiply_sparse(const T* values, const int64_t* columns, size_t
 
 template <class T>
 void Product<T>::add_tables(Columns<int32_t> codes, size_t count, T* sums) const {
-  ORTCY_FOR_ISA(isa_, Multiplier<T>::add_tables)
-  (tables_.data(), table_starts_.data(), table_starts_.size(), codes, count, width_, sums, step_);
+  const auto add_rows = ORTCY_FOR_ISA(isa_, Multiplier<T>::template add_tables<>);
+  const auto add_bias = ORTCY_FOR_ISA(isa_, Multiplier<T>::add_bias);
+  add_rows(tables_, table_starts_.data(), table_starts_.size(), codes, count, width_, sums, step_);
+  add_bias(tables_, count, width_, sums, step_);
 }
 
 template class Product<float>;

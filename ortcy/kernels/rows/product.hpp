@@ -35,8 +35,8 @@ class Product {
   // weights side by side. Otherwise they run along the outputs, in panels of kPadding bytes.
   bool along_features_;
   Isa isa_;
-  std::vector<T> storage_, tables_;
-  const T* weights_;                  // in `storage_`
+  std::vector<T> storage_;
+  T *weights_, *tables_;              // in `storage_`
   std::vector<size_t> table_starts_;  // the bias is row 0
 };
 

@@ -173,18 +173,35 @@ struct Multiplier {
     }
   }
 
+  // Adds the rows of kCount tables in one pass over the sums, and then the remaining tables.
+  template <size_t kCount = 8>
   static void add_tables(const T* tables, const size_t* starts, size_t table_count,
                          Columns<int32_t> codes, size_t count, size_t width, T* sums, size_t step) {
-    for (size_t t = 0; t <= table_count; ++t) {
-      const bool is_bias = t == table_count;
-      const T* table = tables + (is_bias ? 0 : starts[t]);
-      const int32_t* code = is_bias ? nullptr : codes[t];
+    for (; table_count >= kCount;
+         table_count -= kCount, starts += kCount, codes = codes.from(kCount)) {
+      const int32_t* own_codes[kCount];
+      for (size_t t = 0; t < kCount; ++t) own_codes[t] = codes[t];
       for (size_t i = 0; i < count; ++i) {
-        const T* row = table + (is_bias ? 0 : size_t(code[i]) * width);
-        T* const total = sums + i * step;
-        for (size_t j = 0; j < width; j += kLanes<T>)
-          store(total + j, load(total + j) + load(row + j));
+        const T* rows[kCount];
+        for (size_t t = 0; t < kCount; ++t)
+          rows[t] = tables + starts[t] + size_t(own_codes[t][i]) * width;
+        for (size_t j = 0; j < width; j += kLanes<T>) {
+          V total = load(sums + i * step + j);
+          for (const T* row : rows) total += load(row + j);
+          store(sums + i * step + j, total);
+        }
       }
+    }
+    if constexpr (kCount > 1)
+      if (table_count)
+        add_tables<kCount / 2>(tables, starts, table_count, codes, count, width, sums, step);
+  }
+
+  static void add_bias(const T* bias, size_t count, size_t width, T* sums, size_t step) {
+    for (size_t j = 0; j < width; j += kLanes<T>) {
+      const V addend = load(bias + j);
+      for (T* sum = sums + j; sum < sums + count * step; sum += step)
+        store(sum, load(sum) + addend);
     }
   }
 };

@@ -83,19 +83,18 @@ class StagePlanner {
   }
 
   bool add_columns() {
-    size_t cut_count = 0, readings = 0;
+    size_t cut_count = 0;
     for (const Split* split : tests_) {
       Use& use = uses_[split->source];
       for_each_cut(*split, [&](Key cut) { use.cuts.push_back(cut); });
     }
     for (auto& [source, use] : uses_) {
-      readings += use.cuts.size();
       std::sort(use.cuts.begin(), use.cuts.end());
       use.cuts.erase(std::unique(use.cuts.begin(), use.cuts.end()), use.cuts.end());
       if (use.cuts.size() >= kMaxPlanes) return false;
       cut_count += use.cuts.size();
     }
-    stage_.keeps_digits = cut_count > 32 * uses_.size() && 3 * cut_count > readings;
+    stage_.keeps_digits = cut_count > 32 * uses_.size() && 3 * cut_count > tests_.size();
     stage_.plane_count = 2;
     for (auto& [source, use] : uses_) {
       add_column(splits_.sources[source], use);
