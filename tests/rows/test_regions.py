@@ -9,7 +9,7 @@ import onnx.parser
 import pytest
 from pipeline_models import export, fitted, forest, logistic, on_frame
 from sklearn.decomposition import PCA
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVR
 from stock import stock_session
 from tree_models import assert_same_answers, op_types
@@ -51,6 +51,18 @@ def test_an_unknown_node_ends_a_program_and_another_follows():
     nodes, left = check(model, {"x": X})
     assert nodes == ["RowProgram", "Floor", "RowProgram"]
     assert left == {"Floor": "not fused: no program does this operator"}
+
+
+def test_a_node_that_only_a_program_reads_is_kept():
+    model = parsed("""g (float[N, 4] x) => (float[N, 4] y) {
+        whole = Floor (x)
+        size = Abs (whole)
+        scaled = SCALE (size)
+        y = SCALE (scaled)
+    }""")
+    assert check(model, {"x": X})[0] == ["Floor", "RowProgram"]
+    pipeline = fitted([Normalizer(), forest()], X.astype(float), X[:, 0] > 0)
+    check(export(pipeline, {"X": X.astype(float)}), {"X": X.astype(float)})
 
 
 def test_the_steps_before_an_svm_are_fused():

@@ -40,7 +40,7 @@ def node_cost(node: NodeProto, inputs: list[Value], outputs: list[Value]) -> flo
         return 0.0
     size = max(value.array.size for value in outputs)
     if node.op_type in _PRODUCTS:
-        transform = size if node.op_type == "LinearClassifier" else 0
+        transform = 3 * size if node.op_type == "LinearClassifier" else 0
         return inputs[0].array.size * _padded(size) * _MULTIPLY_ADD + transform + _A_ROW_OF_A_NODE
     if node.op_type in _LOOKUPS:
         return _A_LOOKUP * inputs[0].array.size + _OTHER_NODE * size + _A_ROW_OF_A_NODE

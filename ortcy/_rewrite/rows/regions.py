@@ -54,12 +54,14 @@ def _partition(
 ) -> list[tuple[str, ...]]:
     """The outputs of each program. Adds to `kept` the nodes whose results no program can give."""
     needed = {value.name for value in lowered.graph.proto.output}
+    is_read = set(needed)  # by any node, inside a program too
     outputs = defaultdict(list)
     for node in reversed(order):
         wanted = [name for name in node.output if name in needed]
         member = lowered.lowered.get(id(node))
-        if not wanted and node.op_type in RULES[""] and not domain_of(node):
-            continue  # nothing reads it, and it has no effect
+        if is_read.isdisjoint(node.output) and node.op_type in RULES[""] and not domain_of(node):
+            continue  # it has no effect
+        is_read.update(reads(node))
         if not member or not all(
             can_store(lowered.builder, lowered.tensors[n].value) for n in wanted
         ):
