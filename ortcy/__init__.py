@@ -20,6 +20,7 @@ from ortcy.errors import (
     RunTimeout,
     RuntimeUnavailable,
 )
+from ortcy.predictor import Predictor, convert
 from ortcy.session import Binding, OrtSession
 
 __version__ = "0.1.0"
@@ -32,10 +33,12 @@ __all__ = [
     "OrtError",
     "OrtSession",
     "OrtValue",
+    "Predictor",
     "RunCancelled",
     "RunTimeout",
     "RuntimeUnavailable",
     "accelerate",
+    "convert",
     "custom_op",
     "get_include",
     "get_ort_build_info",

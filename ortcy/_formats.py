@@ -1,6 +1,7 @@
 """What identifies a rewritten model. docs/formats.md describes the stored forms."""
 
 DOMAIN = "ai.ortcy"
+PRODUCER = "ortcy"  # of a converted model
 
 _TREES = (
     *("TreeRegressor", "TreeClassifier", "TreeStringClassifier", "TreeEnsemble"),

@@ -19,8 +19,11 @@ LAYERS = [
     "_operators ops",
     "_rewrite",
     "_load",
+    "_convert",
     "_run",
     "session",
+    "_predict",
+    "predictor",
     "__init__ buffers",
     "_cli ortops __main__",
 ]

@@ -1,56 +1,148 @@
-"""What a stored model says about itself, as JSON in its metadata. See docs/formats.md."""
+"""What a stored model says about itself, as JSON in its metadata. See docs/formats.md.
+
+Reading it needs no onnx, so that a stored model starts quickly.
+"""
 
 import json
-from typing import Any
-
-from onnx import ModelProto
+from dataclasses import MISSING, dataclass, field, fields
+from typing import TYPE_CHECKING, Any
 
 from ortcy._formats import DESCRIPTION_FORMAT, DESCRIPTION_KEY
 from ortcy.errors import ModelError
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
 Labels = tuple[int, ...] | tuple[str, ...]
+Category = str | float
+# What a converted model's input of text takes for a missing value, and for a code of no category.
+MISSING_TEXT, OTHER_TEXT = "<ortcy:missing>", "<ortcy:other>"
+CLASS_TYPES = ("bool", "float16", "float32", "float64")
+CLASS_TYPES += tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 
 
-def _damaged(cause: str) -> ModelError:
+@dataclass(frozen=True, kw_only=True)
+class Column:
+    """One of the user's columns that a converted model reads."""
+
+    place: int
+    input: str = ""  # the graph's input, unless that is one matrix of all columns
+    categories: list[Category] = field(default_factory=list)  # those seen in training
+    refuses_unseen: bool = False
+    refuses_missing: bool = False
+    takes_codes: bool = False  # in an array of numbers, i stands for `categories[i]`
+    spells_integers: bool = False  # an input of text takes 7 as "7"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    classes: list[Any] = field(default_factory=list)
+    class_type: str = ""  # a numpy dtype, unless the classes are int64 or text
+    library: str = ""
+    feature_count: int = 0  # 0 unless the model was converted
+    feature_names: list[str] = field(default_factory=list)
+    # Every column with an input of its own. Of a matrix, only those with more to say.
+    columns: list[Column] = field(default_factory=list)
+    absent_is_missing: bool = False  # in a sparse matrix
+    rounds_integer_arrays: bool = False  # to float32
+    methods: dict[str, str] = field(default_factory=dict)  # the output that answers each
+    tree_count: int = 0  # of a model whose margin is a sum of trees, with the library's numbering
+
+
+def damaged(cause: str) -> ModelError:
     return ModelError(
         f"the model's metadata {DESCRIPTION_KEY!r} is damaged: {cause}; "
-        "accelerate the original model again"
+        "convert or accelerate the original model again"
     )
 
 
-def _read(model: ModelProto) -> dict[str, Any]:
-    text = next((e.value for e in model.metadata_props if e.key == DESCRIPTION_KEY), None)
+def _parse(text: str | None) -> dict[str, Any]:
     if text is None:
         return {}
     try:
-        description = json.loads(text)
+        entries = json.loads(text)
     except (ValueError, RecursionError):
-        raise _damaged("it is not JSON") from None
-    number = description.get("format") if isinstance(description, dict) else None
+        raise damaged("it is not JSON") from None
+    number = entries.get("format") if isinstance(entries, dict) else None
     if type(number) is not int or number < 1:
-        raise _damaged("it has no format")
+        raise damaged("it has no format")
     if number > DESCRIPTION_FORMAT:
         raise ModelError(
             f"the model's metadata {DESCRIPTION_KEY!r} is in format {number}, and this ortcy reads "
             f"formats up to {DESCRIPTION_FORMAT}; upgrade ortcy"
         )
-    return dict(description)
+    return dict(entries)
 
 
-def described_classes(model: ModelProto) -> Labels | None:
-    classes = _read(model).get("classes")
-    if classes is None:
-        return None
-    kinds = set(map(type, classes)) if isinstance(classes, list) else set()
-    if kinds != {str} and not (kinds == {int} and all(-(2**63) <= c < 2**63 for c in classes)):
-        raise _damaged("its classes are neither all strings nor all integers of 64 bits")
-    return tuple(classes)
+def _known_entries(kind: type, entries: Any) -> dict[str, Any]:
+    """Those that are fields of the dataclass `kind`, each checked for its outer type."""
+    if not isinstance(entries, dict):
+        raise damaged("a column is not an object")
+    known = {}
+    for member in fields(kind):
+        value = entries.get(member.name)
+        if value is None and (member.default, member.default_factory) != (MISSING, MISSING):
+            continue
+        if type(value) is not getattr(member.type, "__origin__", member.type):
+            raise damaged(f"its entry '{member.name}' is missing or of the wrong type")
+        known[member.name] = value
+    return known
 
 
-def describe(model: ModelProto, *, classes: Labels) -> None:
+def _holds_only(items: Any, *kinds: type) -> bool:
+    return set(map(type, items)) <= set(kinds)
+
+
+def _check(description: Description) -> None:
+    classes, count = description.classes, description.feature_count
+    are_int64 = _holds_only(classes, int) and all(-(2**63) <= c < 2**63 for c in classes)
+    if description.class_type:
+        if description.class_type not in CLASS_TYPES or not _holds_only(classes, int, float, bool):
+            raise damaged("its classes are not of its class_type")
+    elif not (are_int64 or _holds_only(classes, str)):
+        raise damaged("its classes are neither all strings nor all integers of 64 bits")
+    names = description.feature_names
+    if count < 0 or len(names) not in (0, count) or not _holds_only(names, str):
+        raise damaged("its features and their names disagree")
+    if not _holds_only(description.methods.values(), str):
+        raise damaged("its methods do not name outputs")
+    for column in description.columns:
+        kinds = (_holds_only(column.categories, str), _holds_only(column.categories, int, float))
+        if not 0 <= column.place < count or not any(kinds):
+            raise damaged(f"its column {column.place} is out of range, or has mixed categories")
+
+
+def read_description(text: str | None) -> Description:
+    entries = _known_entries(Description, _parse(text))
+    entries["columns"] = [Column(**_known_entries(Column, c)) for c in entries.get("columns", ())]
+    description = Description(**entries)
+    _check(description)
+    return description
+
+
+def _text_of(model: "ModelProto") -> str | None:
+    return next((e.value for e in model.metadata_props if e.key == DESCRIPTION_KEY), None)
+
+
+def labels_in(description: Description) -> Labels | None:
+    """The classes, if they are of a kind that ONNX's classifiers have."""
+    classes = description.classes
+    return tuple(classes) if classes and isinstance(classes[0], int | str) else None
+
+
+def described_classes(model: "ModelProto") -> Labels | None:
+    return labels_in(read_description(_text_of(model)))
+
+
+def _filled_entries(record: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(record).items() if value or name == "place"}
+
+
+def describe(model: "ModelProto", description: Description) -> None:
     """Adds to the model's description, keeping any entries that this release does not know."""
-    description = _read(model) | {"format": DESCRIPTION_FORMAT, "classes": classes}
+    entries = _parse(_text_of(model)) | {"format": DESCRIPTION_FORMAT}
     entry = next((e for e in model.metadata_props if e.key == DESCRIPTION_KEY), None)
     if entry is None:
         entry = model.metadata_props.add(key=DESCRIPTION_KEY)
-    entry.value = json.dumps(description, separators=(",", ":"))
+    entries |= _filled_entries(description)
+    entry.value = json.dumps(entries, separators=(",", ":"), default=_filled_entries)

@@ -87,6 +87,7 @@ class Forest:
     leaf_targets: Array
     leaf_weights: Array
     target_count: int
+    float_sums: bool = False  # doubles are compared exactly, but the leaves may be added in float
 
     aggregate: Aggregate = Aggregate.SUM
     base_values: Array = field(default_factory=lambda: np.empty(0, np.float32))
@@ -143,6 +144,7 @@ class Forest:
             fields[name] = rule(_read(held, name, bytes).decode())
         if fields["decision"] is Decision.OUTLIER:
             fields |= {n: _read(held, n, float) for n in ("outlier_scale", "outlier_offset")}
+        fields["float_sums"] = bool(held.get("float_sums"))
         return cls(target_count=_read(held, "target_count", int), **fields)
 
     def attributes(self) -> dict[str, Any]:
@@ -165,6 +167,8 @@ class Forest:
             values = getattr(self, name)
             if values.size and not implied.get(name):
                 stored[name] = _narrowest(values) if values.dtype.kind in "iu" else values
+        if self.float_sums:
+            stored["float_sums"] = 1
         if self.decision is not Decision.NONE:
             stored["decision"] = self.decision.value
         if self.decision is Decision.OUTLIER:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ortcy._formats import DESCRIPTION_KEY, DOMAIN
+from ortcy._formats import DESCRIPTION_KEY, DOMAIN, PRODUCER
 from ortcy._load.options import EXTERNAL_FOLDER, Options
 from ortcy._load.source import Source, serialize
 from ortcy.errors import ModelError
@@ -24,6 +24,7 @@ CANDIDATES = (
     # With protobuf's tag and length, for networks often import this domain and never use it.
     "\x3a\x0aai.onnx.ml",  # a node's domain
     "\x12\x08skl2onnx",  # the model's producer
+    f"\x12\x05{PRODUCER}",
 )
 _SIGNS_OF_CLASSES = ("classlabels_", "ArgMax", DESCRIPTION_KEY)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ortcy._load import scan
 from ortcy._load.external import ExternalFiles
+from ortcy._load.native import HEAD_BYTES, refuse_native
 from ortcy.errors import ModelError
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class Source:
         else:
             raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(model).__name__}")
         if source.is_onnx:
+            refuse_native(source._content()[:HEAD_BYTES], source.name)
             for location in scan.external_locations(source._content(), source._weights):
                 source._external.remember(location)
         return source

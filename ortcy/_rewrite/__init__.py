@@ -9,7 +9,7 @@ from onnx.checker import ValidationError
 
 from ortcy._formats import DOMAIN
 from ortcy._graph.damage import reporting_damage
-from ortcy._graph.description import Labels, describe
+from ortcy._graph.description import Description, Labels, describe
 from ortcy._graph.graph import ML, Graph, all_nodes, is_op, subgraphs
 from ortcy._rewrite.classes import class_labels
 from ortcy._rewrite.rows import rewrite_rows
@@ -68,7 +68,7 @@ def check(model: ModelProto) -> Explanation:
 def keep_classes(model: ModelProto, classes: Labels | None) -> None:
     """Records the original's classes in a rewritten model, whose nodes may no longer show them."""
     if classes and any(node.domain == DOMAIN for node in all_nodes(model.graph)):
-        describe(model, classes=classes)
+        describe(model, Description(classes=list(classes)))
 
 
 def rewrite_for_storage(model: ModelProto, *, fix_known_errors: bool = False) -> Explanation:

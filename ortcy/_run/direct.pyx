@@ -39,6 +39,11 @@ cdef enum:
     ON_THE_STACK = 32
 
 
+cdef class Feeder:
+    cdef bint fill(self, Sources sources, object value) except -1:
+        raise NotImplementedError
+
+
 @cython.final
 cdef class _Workspace:
     cdef Sources sources
@@ -123,7 +128,7 @@ cdef bint read_whole_frame(Model model, Sources sources, size_t input, object fr
     if frame.library != "polars" or len(frame.table) > 1:  # one row is quicker to copy than export
         table = open_table(frame)
     sources.kept.append(table)
-    if table is not None and table.read_whole(sources, input):
+    if table is not None and table.read_whole(sources, input, None):
         return True
     return read_converted(model, sources, input, frame.table, ARRAY)
 
@@ -288,13 +293,19 @@ cdef _Workspace new_workspace(Model model):
     return space
 
 
-cdef list run_any(Model model, Plan plan, object inputs, list wanted, Control control):
+cdef list run_any(Model model, Feeder feeder, object inputs, list wanted, Control control):
+    cdef Plan plan = model.plan
+    cdef bint is_read
     cdef _Workspace space = <_Workspace>plan.workspace
     plan.workspace = None
     if space is None:
         space = new_workspace(model)
     try:
-        if try_to_read(model, space, inputs) and takes_rows(plan, space.sources.rows):
+        if feeder is None:
+            is_read = try_to_read(model, space, inputs)
+        else:
+            is_read = feeder.fill(space.sources, inputs)
+        if is_read and takes_rows(plan, space.sources.rows):
             return answer(model, plan, space, wanted, control)
         return None
     finally:
@@ -349,7 +360,11 @@ cdef list run_direct(Model model, object inputs, list wanted, Control control):
         if is_ready(model.inputs.ports.data(), value) and cnp.PyArray_NDIM(<cnp.ndarray>value) == 2:
             if (results := run_ready(model, <cnp.ndarray>value)) is not None:
                 return results
-    return run_any(model, model.plan, inputs, wanted, control)
+    return run_any(model, None, inputs, wanted, control)
+
+
+cdef list run_fed(Model model, Feeder feeder, object value, list wanted):
+    return None if model.plan is None else run_any(model, feeder, value, wanted, None)
 
 
 cdef bint describe_spans(

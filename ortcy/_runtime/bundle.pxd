@@ -33,6 +33,7 @@ cdef extern from "direct/library.hpp" namespace "ortcy" nogil:
         const Column* columns
         const int64_t* offsets
         const int64_t* indices
+        bool absent_is_missing
 
     cppclass KernelInput "ortcy::RowKernel::Input":
         int type
@@ -86,6 +87,7 @@ cdef extern from "direct/library.hpp" namespace "ortcy::direct" nogil:
         const char* mask
         ptrdiff_t mask_stride
         const char** text
+        const char* null_text
         bool holds_floats() const
         bool holds_numbers() const
         bool holds_text() const

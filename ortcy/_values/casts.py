@@ -31,7 +31,7 @@ def _refuse_first(array: Array, bad: Array, fault: str) -> None:
         raise ValueError(f"{array[tuple(index)]}{place} {fault}")
 
 
-def _is_missing(item: object) -> bool:
+def is_missing(item: object) -> bool:
     return item is None or type(item).__name__ == "NAType"
 
 
@@ -39,18 +39,18 @@ def _from_objects(array: Array, dtype: np.dtype[Any]) -> Array:
     items = array.ravel().tolist()
     for item in {type(item): item for item in items}.values():
         is_number = isinstance(item, numbers.Real | Decimal | np.bool_)
-        if isinstance(item, np.timedelta64) or not (is_number or _is_missing(item)):
+        if isinstance(item, np.timedelta64) or not (is_number or is_missing(item)):
             raise ValueError(f"it holds {item!r:.40}, a {type(item).__name__} and not a number")
     if not _is_integer(dtype):
         try:
-            floats = [np.nan if _is_missing(item) else float(item) for item in items]
+            floats = [np.nan if is_missing(item) else float(item) for item in items]
         except OverflowError:
             raise ValueError(f"it holds an integer too large for {dtype}") from None
         return cast(np.array(floats).reshape(array.shape), dtype)
     low, high = _integer_range(dtype)
     # One by one, since no dtype holds both large integers and fractions exactly.
     for item in items:
-        if _is_missing(item) or item != item:
+        if is_missing(item) or item != item:
             raise ValueError(f"it has a missing value, which {dtype} cannot hold")
         if not low <= item <= high or int(item) != item:
             raise ValueError(f"{item} is not a value of {dtype}")

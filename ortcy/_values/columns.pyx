@@ -4,11 +4,11 @@ cimport cython
 from cpython.exc cimport PyErr_Clear
 from cpython.ref cimport PyObject
 from libc.stddef cimport ptrdiff_t
-from libc.string cimport memset
+from libc.string cimport memset, strlen
 
 from ortcy._runtime.bundle cimport Format, Storage, library, string_view
 from ortcy._values.arrays cimport DOUBLE, FLOAT, INT32, MAX_RANK, STRING, new_array
-from ortcy._values.scalars cimport read_number
+from ortcy._values.scalars cimport is_missing, read_number
 from ortcy._values.shapes cimport ARRAY, FRAME_COLUMN, coerce_shape, fits
 
 from ortcy._values.frames import library_of
@@ -27,10 +27,12 @@ cdef enum:
 
 cdef const char* text_of(void* item, ptrdiff_t* size) noexcept:
     if item == NULL or not is_str(<PyObject*>item):
+        size[0] = -1 if item != NULL and is_missing(<object>item) else 0
         return NULL
     cdef const char* text = as_utf8(<PyObject*>item, <Py_ssize_t*>size)
     if text == NULL:  # a lone surrogate
         PyErr_Clear()
+        size[0] = 0
     return text
 
 
@@ -117,7 +119,9 @@ cdef inline bint read_text(Sources self, size_t input, void* item) noexcept:
     cdef ptrdiff_t size
     cdef const char* text = text_of(item, &size)
     if text == NULL:
-        return False
+        if size == 0 or self.null_text == NULL:
+            return False
+        text, size = self.null_text, strlen(self.null_text)
     cdef int32_t* code = <int32_t*>&self.scalars[input]
     code[0] = self.kernel.encode(input, 0, string_view(text, size))
     point_at(&self.matrices[input].first, code, Storage.Int32, sizeof(int32_t))
@@ -194,6 +198,7 @@ cdef bint read_sparse(Sources self, size_t input, object value) except -1:
     if not suits(&sparse.values, element):
         return False
     self.kept += [offsets, indices, values]
+    self.matrices[input].absent_is_missing = self.absent_is_missing
     self.sparse.push_back(sparse)
     return True
 
@@ -254,6 +259,7 @@ cdef class Sources:
         for index in range(count):
             piece = &pieces[index]
             piece.first_row = rows
+            piece.cells.null_text = piece.words.null_text = self.null_text
             rows += piece.cells.size
             if piece.words.format == Format.Unknown:
                 if not suits(&piece.cells, element):
@@ -309,7 +315,8 @@ cdef class Sources:
         return True
 
     cdef void clear(self) noexcept:
-        self.call.narrows = False
+        self.call.narrows = self.absent_is_missing = False
+        self.null_text = NULL
         self.pieces.clear()
         self.staged.clear()
         self.sparse.clear()
@@ -320,7 +327,7 @@ cdef class Sources:
 
 cdef Sources new_sources(const RowKernel* kernel, Side side):
     cdef Sources sources = Sources.__new__(Sources)
-    sources.kernel, sources.side, sources.kept = kernel, side, []
+    sources.kernel, sources.side, sources.kept, sources.dictionaries = kernel, side, [], {}
     sources.matrices.resize(kernel.inputs.size())
     sources.columns.resize(kernel.inputs.size())
     sources.scalars.resize(kernel.inputs.size())

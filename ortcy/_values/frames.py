@@ -169,7 +169,7 @@ def column_array(column: Any, library: str) -> Array:
     return np.asarray(array)
 
 
-def _exported_name(column: object) -> str:
+def exported_name(column: object) -> str:
     """What skl2onnx makes of a column's name."""
     name = re.sub(r"[^\w+]", "_", str(column))
     return "_" + name if name[:1].isdigit() else name
@@ -182,7 +182,7 @@ def match_columns(
     names = given
     positions = {name: position for position, name in enumerate(names)}
     if any(name not in positions for name in required):
-        names = [name if name in wanted else _exported_name(name) for name in names]
+        names = [name if name in wanted else exported_name(name) for name in names]
         positions = {name: position for position, name in enumerate(names)}
         if missing := [name for name in required if name not in positions]:
             raise InputError(

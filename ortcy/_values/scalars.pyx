@@ -4,9 +4,11 @@ cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport Py_TYPE
 from cpython.ref cimport Py_INCREF, PyObject
-from libc.math cimport NAN, fabs, isinf
+from libc.math cimport NAN, fabs, isinf, isnan
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport strcmp
 
 from ortcy._values.arrays cimport (
     BOOL, DOUBLE, FLOAT, INT32, INT64, MAX_RANK, STRING, item_size, new_array,
@@ -59,6 +61,12 @@ cdef bint read_number(object value, int element, void* target) except -1:
         integer = PyLong_AsLongLongAndOverflow(value, &overflows)
         return not overflows and write_integer(integer, element, target)
     return type(value) is float32 and write_real(value, element, target)
+
+
+cdef bint is_missing(object value) noexcept:
+    if isinstance(value, float):
+        return isnan(PyFloat_AS_DOUBLE(value))
+    return value is None or strcmp(Py_TYPE(value).tp_name, "NAType") == 0
 
 
 cdef inline bint read_item(object item, int element, char* target) except -1:

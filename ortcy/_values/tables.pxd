@@ -11,9 +11,9 @@ cdef class Table:
     cdef vector[Piece] pieces
 
     # Lists in `pieces` the column at `place`.
-    cdef bint find(self, size_t place, list kept) except -1
-    # Reads all columns as one input.
-    cdef bint read_whole(self, Sources sources, size_t input) except -1
+    cdef bint find(self, size_t place, Sources sources) except -1
+    # Reads all columns as one input, or those at `places`.
+    cdef bint read_whole(self, Sources sources, size_t input, list places) except -1
     cdef bint read_column(self, Sources sources, size_t input, size_t place) except -1
 
 

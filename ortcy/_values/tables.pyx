@@ -36,26 +36,26 @@ cdef inline bint add(
     Table table, Sources sources, size_t input, size_t column, size_t place
 ) except -1:
     table.pieces.clear()
-    if not table.find(place, sources.kept):
+    if place >= table.width or not table.find(place, sources):
         return False
     return sources.add(input, column, table.pieces.data(), table.pieces.size())
 
 
 cdef class Table:
-    cdef bint find(self, size_t place, list kept) except -1:
+    cdef bint find(self, size_t place, Sources sources) except -1:
         raise NotImplementedError
 
-    cdef bint read_whole(self, Sources sources, size_t input) except -1:
-        cdef size_t place
-        if not sources.open(input, WHOLE_FRAME, self.rows, self.width):
+    cdef bint read_whole(self, Sources sources, size_t input, list places) except -1:
+        cdef size_t column, width = self.width if places is None else len(places)
+        if not sources.open(input, WHOLE_FRAME, self.rows, width):
             return False
-        for place in range(self.width):
-            if not add(self, sources, input, place, place):
+        for column in range(width):
+            if not add(self, sources, input, column, column if places is None else places[column]):
                 return False
         return True
 
     cdef bint read_column(self, Sources sources, size_t input, size_t place) except -1:
-        if place >= self.width or not sources.open(input, FRAME_COLUMN, self.rows, 1):
+        if not sources.open(input, FRAME_COLUMN, self.rows, 1):
             return False
         return add(self, sources, input, 0, place)
 
@@ -67,7 +67,7 @@ cdef class _ArrowTable(Table):
     def __cinit__(self, Chunks chunks not None):
         self.chunks, self.rows, self.width = chunks, chunks.rows, chunks.schema.n_children
 
-    cdef bint find(self, size_t place, list kept) except -1:
+    cdef bint find(self, size_t place, Sources sources) except -1:
         return self.chunks.list_pieces(place, self.pieces)
 
 
@@ -86,8 +86,25 @@ cdef bint find_vector(object array, Cells* cells, list kept) except -1:
     return cells.format != Format.Unknown
 
 
-cdef bint find_pandas(object values, vector[Piece]& pieces, list kept) except -1:
+cdef bint find_words(
+    object categories, vector[Piece]& pieces, Sources sources, size_t place
+) except -1:
+    """Exporting categories takes longer than a small run, and the next frame often shares them."""
+    values = getattr(categories, "_data", None)
+    if _backing_of(type(values)) != ARROW:
+        return find_pandas(values, pieces, sources, place)
+    words = getattr(values, "_pa_array", None)
+    cdef tuple last = sources.dictionaries.get(place)
+    if last is None or last[0] is not words:
+        last = sources.dictionaries[place] = (words, export(words))
+    return last[1] is not None and (<Chunks>last[1]).list_pieces(-1, pieces)
+
+
+cdef bint find_pandas(
+    object values, vector[Piece]& pieces, Sources sources, size_t place
+) except -1:
     """For the array behind one column, or behind its categories."""
+    cdef list kept = sources.kept
     cdef Piece piece
     cdef Cells mask
     cdef Chunks chunks
@@ -98,7 +115,7 @@ cdef bint find_pandas(object values, vector[Piece]& pieces, list kept) except -1
         kept.append(chunks)
         return chunks is not None and chunks.list_pieces(-1, pieces)
     if backing == CATEGORIES:
-        if not find_pandas(getattr(values.categories, "_data", None), pieces, kept):
+        if not find_words(values.categories, pieces, sources, place):
             return False
         if pieces.size() != 1 or pieces[0].words.format != Format.Unknown:
             return False
@@ -143,13 +160,13 @@ cdef class _PandasTable(Table):
                     (&self.places.at(place))[0] = BlockRow(len(self.blocks), row)
             self.blocks.append(block.values)
 
-    cdef bint find(self, size_t place, list kept) except -1:
+    cdef bint find(self, size_t place, Sources sources) except -1:
         cdef BlockRow found = self.places[place]
         if found.block < 0:
             return False
         values = self.blocks[found.block]
         if not cnp.PyArray_CheckExact(values):
-            return find_pandas(values, self.pieces, kept)
+            return find_pandas(values, self.pieces, sources, place)
         cdef cnp.ndarray block = <cnp.ndarray>values
         if cnp.PyArray_NDIM(block) != 2 or found.row >= cnp.PyArray_DIM(block, 0):
             return False
@@ -158,14 +175,14 @@ cdef class _PandasTable(Table):
         self.pieces[0].cells.data += found.row * cnp.PyArray_STRIDE(block, 0)
         return True
 
-    cdef bint read_whole(self, Sources sources, size_t input) except -1:
+    cdef bint read_whole(self, Sources sources, size_t input, list places) except -1:
         cdef size_t place
         cdef bint is_one_array = len(self.blocks) == 1 and cnp.PyArray_CheckExact(self.blocks[0])
         for place in range(self.width):
             is_one_array &= self.places[place].row == <Py_ssize_t>place
-        if is_one_array:
+        if is_one_array and places is None:
             return sources.read(input, self.blocks[0].T, WHOLE_FRAME)
-        return Table.read_whole(self, sources, input)
+        return Table.read_whole(self, sources, input, places)
 
 
 cdef Table open_table(object frame):

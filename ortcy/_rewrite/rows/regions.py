@@ -6,13 +6,13 @@ from functools import cache, cached_property, partial
 
 from onnx import NodeProto
 
-from ortcy._formats import DOMAIN
+from ortcy._formats import DOMAIN, PRODUCER
 from ortcy._graph.graph import ML, domain_of, is_op, reads
 from ortcy._rewrite.rows.assembly import Assembly, can_store
 from ortcy._rewrite.rows.instructions import NotFused
 from ortcy._rewrite.rows.lowering import RULES, LoweredGraph, LoweredNode
 
-# An input with so many columns often comes as a sparse matrix, which only a program keeps sparse.
+# An input with so many columns often comes as a sparse matrix.
 _WIDE_INPUT = 256
 
 
@@ -89,8 +89,10 @@ def _objection(region: Region, is_whole: bool) -> str:
         assembly = region.assembly
     except NotFused as obstacle:
         return str(obstacle)
-    may_be_sparse = is_whole and assembly.widest_product_input >= _WIDE_INPUT
-    if assembly.cost > sum(member.cost for member in region.members) and not may_be_sparse:
+    # Only a program reads sparse matrices in place, and the frames that a converted model is for.
+    is_converted = region.lowered.graph.model.producer_name == PRODUCER
+    reads_in_place = is_whole and (is_converted or assembly.widest_product_input >= _WIDE_INPUT)
+    if assembly.cost > sum(member.cost for member in region.members) and not reads_in_place:
         return "onnxruntime is as fast on so few and so wide nodes"
     return ""
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
-from ortcy._formats import DOMAIN
+from ortcy._formats import DOMAIN, PRODUCER
 from ortcy._graph.forest import Aggregate, Forest
 from ortcy._graph.graph import Graph, is_op, node_name
 from ortcy._graph.reader import CheckedEnsemble
@@ -95,6 +95,9 @@ def read_tree_node(graph: Graph, node: NodeProto) -> TreeNode:
         raise NotCovered("its numbers are float16")
     if forest.aggregate in (Aggregate.MIN, Aggregate.MAX) and np.isnan(forest.leaf_weights).any():
         raise NotCovered(f"it takes the {forest.aggregate.value} of weights that are NaN")
+    # `convert` chooses float weights where float sums will do.
+    if is_double and graph.model.producer_name == PRODUCER and "target_weights" in values:
+        forest = replace(forest, leaf_weights=forest.leaf_weights.astype("f4"), float_sums=True)
     return TreeNode(node, ensemble, forest, strings)
 
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 namespace ortcy {
 
@@ -28,8 +29,13 @@ struct Matrix {
   // `first`, in the increasing columns that `indices` gives. The caller has checked both.
   const int64_t* offsets;
   const int64_t* indices;
+  bool absent_is_missing;  // otherwise it is 0
 
   bool is_sparse() const { return offsets != nullptr; }
+  template <class T>
+  T absent() const {
+    return absent_is_missing ? std::numeric_limits<T>::quiet_NaN() : T(0);
+  }
   Column column(size_t index) const {
     if (columns) return columns[index];
     return {first.data + ptrdiff_t(index) * column_stride, first.stride, first.storage};

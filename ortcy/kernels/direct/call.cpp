@@ -105,7 +105,7 @@ void check_inputs(const RowKernel& kernel, const Matrix* sources, size_t first, 
     const auto check = type == element_type<float> ? check_range<float> : check_range<int32_t>;
     const Matrix& matrix = sources[i];
     if (matrix.is_sparse())
-      check({1, matrix.first, 0, nullptr, nullptr, nullptr}, size_t(matrix.offsets[first]),
+      check({1, matrix.first, 0, nullptr, nullptr, nullptr, false}, size_t(matrix.offsets[first]),
             size_t(matrix.offsets[first + count] - matrix.offsets[first]));
     else
       check(matrix, first, count);

@@ -45,13 +45,19 @@ std::string_view in_view(const Cells& cells, size_t index) {
   return {cells.text[load<int32_t>(view + 8)] + load<int32_t>(view + 12), size};
 }
 
+std::string_view null_text(const Cells& cells) {
+  if (!cells.null_text) refuse("a null is not text");
+  return cells.null_text;
+}
+
 inline std::string_view text_at(const Cells& cells, size_t index, ReadText read_text) {
-  if (is_null(cells, index)) refuse("a null is not text");
+  if (is_null(cells, index)) return null_text(cells);
   if (cells.format == Format::Text32) return between_offsets<int32_t>(cells, index);
   if (cells.format == Format::Text64) return between_offsets<int64_t>(cells, index);
   if (cells.format == Format::TextViews) return in_view(cells, index);
   ptrdiff_t size = 0;
   const char* const text = read_text(load<void*>(address_of(cells, index)), &size);
+  if (!text && size < 0) return null_text(cells);
   if (!text) refuse("an object is not text");
   return {text, size_t(size)};
 }
@@ -111,18 +117,29 @@ void encode_objects(const Cells& cells, size_t first, size_t count, Encode code_
   }
 }
 
-template <class Encode>
+// pandas marks a null by the index -1.
+template <class Encode, class EncodeNull>
 void encode_indices(const Piece& piece, size_t first, size_t count, Encode code_of,
-                    int32_t* target) {
+                    EncodeNull code_of_null, int32_t* target) {
   constexpr size_t kAtOnce = 256;
   int64_t indices[kAtOnce];
+  Cells bare = piece.cells;
+  bare.valid = nullptr;
+  int32_t null_code = -1;
   for (size_t done = 0; done < count; done += kAtOnce) {
     const size_t size = std::min(kAtOnce, count - done);
-    read_numbers(piece.cells, first + done, size, indices);
+    read_numbers(bare, first + done, size, indices);
+    for (size_t i = 0; piece.cells.valid && i < size; ++i)
+      if (is_null(piece.cells, first + done + i)) indices[i] = -1;
     for (size_t i = 0; i < size; ++i) {
       const size_t word = size_t(indices[i]);
-      if (word >= piece.words.size) refuse("a category is missing");
-      target[done + i] = piece.codes ? piece.codes[word] : code_of(piece.words, word);
+      if (word < piece.words.size) {
+        target[done + i] = piece.codes ? piece.codes[word] : code_of(piece.words, word);
+        continue;
+      }
+      if (indices[i] != -1) refuse("an index is beyond its dictionary");
+      if (null_code == -1) null_code = code_of_null();
+      target[done + i] = null_code;
     }
   }
 }
@@ -166,8 +183,9 @@ void encode(const RowKernel& kernel, size_t input, size_t column, const Piece& p
   const auto code_of = [&](const Cells& cells, size_t index) {
     return look_up(text_at(cells, index, read_text));
   };
+  const auto code_of_null = [&] { return look_up(null_text(piece.cells)); };
   if (piece.words.format != Format::Unknown)
-    return encode_indices(piece, first, count, code_of, target);
+    return encode_indices(piece, first, count, code_of, code_of_null, target);
   if (count < kWorthACache) {
     for (size_t i = 0; i < count; ++i) target[i] = code_of(piece.cells, first + i);
     return;

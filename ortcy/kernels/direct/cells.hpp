@@ -35,6 +35,7 @@ struct Cells {
   const char* mask;      // if set, a byte other than 0 marks a null
   ptrdiff_t mask_stride;
   const char* const* text;
+  const char* null_text;  // if set, what a null is read as where text is wanted
 
   bool holds_floats() const { return format == Format::Float || format == Format::Double; }
   bool holds_numbers() const { return format != Format::Unknown && format <= Format::Bits; }
@@ -54,7 +55,7 @@ struct Piece {
   const int32_t* codes;  // if set, the code of each word
 };
 
-// The UTF-8 of an object, or null if it is not text.
+// The UTF-8 of an object. Null if it is not text, with a size of -1 if it is a missing value.
 using ReadText = const char* (*)(void* object, ptrdiff_t* size);
 
 // T is double or int64_t. A null is NaN as a double, and throws as an integer.

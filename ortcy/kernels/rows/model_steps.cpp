@@ -1,4 +1,5 @@
 // Products and forests. Both take whole rows, from the block's columns or straight from an input.
+#include "common/refuse.hpp"
 #include "rows/product.hpp"
 #include "rows/step.hpp"
 #include "trees/scorer.hpp"
@@ -83,6 +84,7 @@ class ProductStep final : public ModelStep<T> {
   size_t bytes_a_row() const { return (this->features_ + product_.step()) * sizeof(T); }
 
   void multiply_sparse(const Matrix& source, size_t row, T* values, T* sums) const {
+    if (source.absent_is_missing) refuse("a product cannot skip missing entries");
     const auto begin = size_t(source.offsets[row]), count = size_t(source.offsets[row + 1]) - begin;
     read_column(source.first, begin, count, values);
     product_.multiply_sparse(values, source.indices + begin, count, sums);

@@ -32,10 +32,11 @@ class Load final : public Step {
 
  private:
   void scatter(const Matrix& source, const Block& block, Columns<T> out) const {
+    const T absent = source.absent<T>();
     if (block.is_one_row())
-      std::fill_n(out[0], width_, T(0));
+      std::fill_n(out[0], width_, absent);
     else
-      for (size_t j = 0; j < width_; ++j) std::fill_n(out[j], block.count, T(0));
+      for (size_t j = 0; j < width_; ++j) std::fill_n(out[j], block.count, absent);
     const int64_t* offsets = source.offsets + block.first;
     for (size_t i = 0; i < block.count; ++i) {
       for (int64_t k = offsets[i]; k < offsets[i + 1]; ++k) {

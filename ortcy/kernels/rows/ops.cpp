@@ -99,7 +99,7 @@ class RowProgram final : public RowKernel {
       const Column column{is_text ? nullptr : static_cast<const char*>(tensor.bytes()),
                           size * ptrdiff_t(inputs[i].min_width),
                           is_text ? Storage::Int32 : Storage(tensor.type())};
-      sources[i] = {inputs[i].min_width, column, size, nullptr, nullptr, nullptr};
+      sources[i] = {inputs[i].min_width, column, size, nullptr, nullptr, nullptr, false};
     }
     answer_rows(*this, context, rows, [&](size_t first, size_t count, void* const* targets) {
       run_tensors(context.api(), values, sources, first, count, targets);

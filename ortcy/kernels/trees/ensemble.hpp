@@ -47,6 +47,7 @@ struct Ensemble {
   Forest<double> forest;
   Rules rules;
   bool needs_double = false;  // the model gave doubles, so float arithmetic will not do
+  bool float_sums = false;    // even so, the leaves may be added in float
 };
 
 // Of trees, branches, leaves, weights and set members, each. It keeps every index that the engine

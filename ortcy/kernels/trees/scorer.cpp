@@ -5,6 +5,7 @@
 
 #include "common/refuse.hpp"
 #include "common/scratch.hpp"
+#include "trees/narrowing.hpp"
 
 namespace ortcy::trees {
 namespace {
@@ -153,7 +154,7 @@ class ScorerIn final : public Scorer {
     }
   }
 
-  // Wide rows are nearly all zeros, so the block is cleared once, and then entry by entry.
+  // Wide rows are nearly all absent, so the block is cleared once, and then entry by entry.
   template <class Element>
   void predict_sparse(const Matrix& matrix, size_t first, size_t count, Answers answers) const {
     const int64_t* const offsets = matrix.offsets + first;
@@ -165,7 +166,8 @@ class ScorerIn final : public Scorer {
     const size_t step = rows_at_once(width * sizeof(T), count);
     T* const block = thread_scratch<UsedFeatures, T>(step * width);
     T* const sums = thread_scratch<Scorer, T>(step * head_.sums_per_row());
-    std::fill_n(block, step * width, T(0));
+    const T absent = matrix.absent<T>();
+    std::fill_n(block, step * width, absent);
     for (size_t done = 0; done < count; done += step) {
       const size_t size = std::min(step, count - done);
       const auto scatter = [&](bool clear) {
@@ -173,7 +175,7 @@ class ScorerIn final : public Scorer {
           for (int64_t k = offsets[done + row]; k < offsets[done + row + 1]; ++k) {
             const size_t column = size_t(matrix.indices[k]);
             const size_t slot = reads_in_place_ ? column : size_t(used_.slot_of(column));
-            if (slot < width) block[row * width + slot] = clear ? T(0) : T(values[k - offsets[0]]);
+            if (slot < width) block[row * width + slot] = clear ? absent : T(values[k - offsets[0]]);
           }
         }
       };
@@ -202,6 +204,8 @@ class ScorerIn final : public Scorer {
 }  // namespace
 
 std::unique_ptr<const Scorer> Scorer::create(Ensemble ensemble, const AnyRows& kind) {
+  if (ensemble.float_sums && std::holds_alternative<DenseRows<double>>(kind))
+    if (auto scorer = make_narrowing_scorer(ensemble)) return scorer;
   if (ensemble.needs_double || std::holds_alternative<DenseRows<double>>(kind) ||
       std::holds_alternative<CompressedRows<double>>(kind))
     return std::make_unique<ScorerIn<double>>(std::move(ensemble), kind, selected_isa());

@@ -41,7 +41,7 @@ class Scorer {
   // Answers for `count` rows from `first`, at most `block_rows()`. Safe from many threads.
   virtual void predict(const AnyRows& rows, size_t first, size_t count, Answers answers) const = 0;
   // The same for a scorer of DenseRows, whose input has any layout and type. Each value is first
-  // converted to the element of those rows. An absent entry of a sparse matrix is 0.
+  // converted to the element of those rows.
   virtual void predict_matrix(const Matrix& matrix, size_t first, size_t count,
                               Answers answers) const = 0;
 

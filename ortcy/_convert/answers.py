@@ -1,0 +1,128 @@
+"""What an importer gives, and the model that is made of it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, NodeProto, ValueInfoProto, helper
+
+from ortcy._convert.data import Inputs
+from ortcy._convert.net import INT64, Tensor, concat
+from ortcy._dtypes import Array
+from ortcy._formats import DOMAIN, PRODUCER
+from ortcy._graph.description import CLASS_TYPES, Description, describe
+from ortcy._graph.graph import ML
+from ortcy.errors import ModelError
+
+_OPSETS = {"": 18, ML: 4, DOMAIN: 1}
+_IR_VERSION = 9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answers:
+    """A prediction or a margin of one column is returned as a vector, unless `keeps_column`."""
+
+    prediction: Tensor
+    probabilities: Tensor | None = None
+    margin: Tensor | None = None
+    classes: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    keeps_column: bool = False
+    tree_count: int = 0  # if the margin is a sum of the library's trees, as `add_trees` wrote them
+
+
+def class_array(classes: Any) -> Array:
+    """Text as objects, and numbers in a dtype of their own."""
+    array = np.asarray(classes)
+    items = array.tolist()
+    if all(isinstance(item, str) for item in items):
+        return np.array(items, object)
+    array = np.array(items) if array.dtype.kind == "O" else array
+    if array.dtype.name not in CLASS_TYPES or (array >= 2**63).any():
+        raise ModelError(f"the classes must be all text or all numbers, not {items!r:.200}")
+    return array
+
+
+def labelled(classes: Array, scores: Tensor) -> Tensor:
+    """The class with the first largest score."""
+    if len(classes) != scores.width:
+        raise ModelError(f"the model has {len(classes)} classes and {scores.width} scores")
+    stored = {"O": object, "f": np.float64}.get(classes.dtype.kind, np.int64)
+    return scores.argmax().pick(classes.astype(stored))
+
+
+def classified(classes: Any, probabilities: Tensor, margin: Tensor | None = None) -> Answers:
+    """`probabilities` has a column for each class, or only that of the second of two."""
+    classes = class_array(classes)
+    if probabilities.width == 1 and len(classes) == 2:
+        probabilities = concat([1 - probabilities, probabilities])
+    prediction = labelled(classes, probabilities)
+    return Answers(
+        prediction=prediction, probabilities=probabilities, margin=margin, classes=classes
+    )
+
+
+def _output(name: str, tensor: Tensor, is_vector: bool) -> ValueInfoProto:
+    net = tensor.net
+    if is_vector:
+        node = helper.make_node("Reshape", [tensor.name, net.constant([-1], INT64)], [name])
+    else:
+        node = helper.make_node("Identity", [tensor.name], [name])
+    net.nodes.append(node)
+    shape = [None] if is_vector else [None, tensor.width]
+    return helper.make_tensor_value_info(name, tensor.element, shape)
+
+
+def _needed(nodes: list[NodeProto], names: set[str]) -> list[NodeProto]:
+    """The nodes that lead to `names`, to which it adds all that they read."""
+    needed = []
+    for node in reversed(nodes):
+        if names.intersection(node.output):
+            needed.append(node)
+            names.update(node.input)
+    return needed[::-1]
+
+
+def _description(inputs: Inputs, answers: Answers) -> Description:
+    classes = answers.classes
+    return Description(
+        classes=(classes.astype(int) if classes.dtype.kind == "b" else classes).tolist(),
+        class_type="" if classes.dtype in (object, np.int64) else classes.dtype.name,
+        feature_count=inputs.count,
+        feature_names=inputs.names,
+        columns=[inputs.columns[place] for place in sorted(inputs.columns)],
+        absent_is_missing=inputs.absent_is_missing,
+        rounds_integer_arrays=inputs.rounds_integer_arrays,
+        tree_count=answers.tree_count,
+    )
+
+
+def build_model(inputs: Inputs, answers: Answers, library: str) -> ModelProto:
+    net = inputs.net
+    roles = {
+        "predict": ("label" if len(answers.classes) else "prediction", answers.prediction),
+        "predict_proba": ("probabilities", answers.probabilities),
+        "decision_function": ("margin", answers.margin),
+    }
+    outputs, methods = [], {}
+    for method, (name, tensor) in roles.items():
+        if tensor is None:
+            continue
+        if method == "decision_function" and tensor is answers.prediction:
+            methods[method] = methods["predict"]
+            continue
+        is_vector = tensor.width == 1 and method != "predict_proba" and not answers.keeps_column
+        outputs.append(_output(name, tensor, is_vector))
+        methods[method] = name
+    declared = inputs.declare([output.name for output in outputs])
+    read = set(methods.values())
+    nodes = _needed(net.nodes, read)
+    initializers = [tensor for tensor in net.initializers if tensor.name in read]
+    domains = {"", *(node.domain for node in nodes)}
+    model = helper.make_model(
+        helper.make_graph(nodes, library, declared, outputs, initializers),
+        opset_imports=[helper.make_opsetid(d, v) for d, v in _OPSETS.items() if d in domains],
+        ir_version=_IR_VERSION,
+        producer_name=PRODUCER,
+    )
+    describe(model, replace(_description(inputs, answers), library=library, methods=methods))
+    return model

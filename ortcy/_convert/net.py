@@ -1,0 +1,142 @@
+"""Writes a graph of standard operators, in which every tensor is a matrix with a row for each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from ortcy._dtypes import Array, code_of, dtype_of
+from ortcy._graph.graph import ML
+
+FLOAT, DOUBLE, INT64 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64
+BOOL, STRING = TensorProto.BOOL, TensorProto.STRING
+_TESTS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN")
+
+
+class Net:
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.initializers: list[TensorProto] = []
+        self._count = 0
+
+    def fresh_name(self, hint: str) -> str:
+        """The slash keeps it apart from the inputs, which are named as the user's columns."""
+        self._count += 1
+        return f"ortcy/{hint}_{self._count}"
+
+    def constant(self, values: Any, element: int) -> str:
+        name = self.fresh_name("constant")
+        with np.errstate(over="ignore"):
+            array = np.asarray(values, dtype_of(element))
+        self.initializers.append(numpy_helper.from_array(array, name))
+        return name
+
+    def add(self, node: NodeProto, element: int, width: int) -> "Tensor":
+        self.nodes.append(node)
+        return Tensor(self, node.output[0], element, width)
+
+    def node(
+        self, op_type: str, inputs: Sequence[str], element: int, width: int, **attributes: Any
+    ) -> "Tensor":
+        """A node with one output. `attributes` may include its `domain`."""
+        node = helper.make_node(op_type, inputs, [self.fresh_name(op_type)], **attributes)
+        return self.add(node, element, width)
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """Of the shape [rows, width]. An operand is another, or numbers, which take this one's type."""
+
+    net: Net
+    name: str
+    element: int
+    width: int
+
+    __array_ufunc__ = None  # so that `array * tensor` comes here
+
+    def operand(self, other: Any) -> str:
+        return other.name if isinstance(other, Tensor) else self.net.constant(other, self.element)
+
+    def apply(self, op_type: str, *others: Any, swap: bool = False, **attributes: Any) -> "Tensor":
+        """An operator that keeps the shape, or broadcasts it."""
+        widths = [x.width if isinstance(x, Tensor) else np.size(x) for x in (self, *others)]
+        inputs = [self.name, *map(self.operand, others)][:: -1 if swap else 1]
+        element = BOOL if op_type in _TESTS else self.element
+        return self.net.node(op_type, inputs, element, max(widths), **attributes)
+
+    def __add__(self, other: Any) -> "Tensor":
+        return self.apply("Add", other)
+
+    def __sub__(self, other: Any) -> "Tensor":
+        return self.apply("Sub", other)
+
+    def __rsub__(self, other: Any) -> "Tensor":
+        return self.apply("Sub", other, swap=True)
+
+    def __mul__(self, other: Any) -> "Tensor":
+        return self.apply("Mul", other)
+
+    def __truediv__(self, other: Any) -> "Tensor":
+        return self.apply("Div", other)
+
+    def __rtruediv__(self, other: Any) -> "Tensor":
+        return self.apply("Div", other, swap=True)
+
+    def __matmul__(self, weights: Array) -> "Tensor":
+        inputs = [self.name, self.operand(weights)]
+        return self.net.node("MatMul", inputs, self.element, weights.shape[1])
+
+    def cast(self, element: int) -> "Tensor":
+        if element == self.element:
+            return self
+        return self.net.node("Cast", [self.name], element, self.width, to=element)
+
+    def take(self, places: Any) -> "Tensor":
+        """Those columns."""
+        places = np.asarray(places, np.int64).reshape(-1)
+        if len(places) == self.width and (places == np.arange(self.width)).all():
+            return self
+        inputs = [self.name, self.net.constant(places, INT64)]
+        return self.net.node("Gather", inputs, self.element, len(places), axis=1)
+
+    def reduce(self, op_type: str) -> "Tensor":
+        """One column, by an operator such as ReduceSum."""
+        return self.net.node(op_type, [self.name, self.net.constant([1], INT64)], self.element, 1)
+
+    def argmax(self) -> "Tensor":
+        return self.net.node("ArgMax", [self.name], INT64, 1, axis=1)
+
+    def replaced(self, condition: "Tensor", other: Any) -> "Tensor":
+        """`other` where `condition` holds."""
+        inputs = [condition.name, self.operand(other), self.name]
+        widths = (self.width, condition.width, other.width if isinstance(other, Tensor) else 1)
+        return self.net.node("Where", inputs, self.element, max(widths))
+
+    def positions(self, keys: Sequence[Any]) -> "Tensor":
+        """Each value's place among `keys`, or `len(keys)`. NaN finds NaN."""
+        given: dict[str, Any] = {"keys_strings": keys}
+        if self.element != STRING:
+            given = {"keys_tensor": numpy_helper.from_array(np.array(keys, dtype_of(self.element)))}
+        given["values_tensor"] = numpy_helper.from_array(np.arange(len(keys), dtype=np.int64))
+        given["default_tensor"] = numpy_helper.from_array(np.array([len(keys)], np.int64))
+        return self.net.node("LabelEncoder", [self.name], INT64, self.width, domain=ML, **given)
+
+    def pick(self, table: Array) -> "Tensor":
+        """For positions, their entries of the vector `table`. One beyond it fails the run."""
+        element = code_of(table.dtype)
+        inputs = [self.net.constant(table, element), self.name]
+        return self.net.node("Gather", inputs, element, self.width)
+
+
+def concat(parts: Sequence[Tensor]) -> Tensor:
+    first, width = parts[0], sum(part.width for part in parts)
+    if len(parts) == 1:
+        return first
+    return first.net.node("Concat", [part.name for part in parts], first.element, width, axis=1)
+
+
+def softplus(x: Tensor) -> Tensor:
+    """log(1 + exp(x)), which does not overflow. ONNX's own operator has no kernel for doubles."""
+    return x.apply("Max", 0) + ((x.apply("Abs") * -1).apply("Exp") + 1).apply("Log")
