@@ -69,7 +69,8 @@ class Predictor:
             onnx_model = import_model(model, sample, missing)
         elif missing is not None:
             raise ModelError("`missing` is for an XGBoost model, and this one is already ONNX")
-        options = {"fix_known_errors": True, **session_options, "zipmap": False}
+        accelerates = session_options.get("accelerate", True)
+        options = {"fix_known_errors": accelerates, **session_options, "zipmap": False}
         self._open(OrtSession(onnx_model, **options))
         if onnx_model is not model:
             self._compare(model, sample)

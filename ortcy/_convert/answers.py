@@ -37,7 +37,8 @@ def class_array(classes: Any) -> Array:
     if all(isinstance(item, str) for item in items):
         return np.array(items, object)
     array = np.array(items) if array.dtype.kind == "O" else array
-    if array.dtype.name not in CLASS_TYPES or (array >= 2**63).any():
+    is_past_int64 = array.dtype == np.uint64 and (array >= 2**63).any()
+    if array.dtype.name not in CLASS_TYPES or is_past_int64:
         raise ModelError(f"the classes must be all text or all numbers, not {items!r:.200}")
     return array
 

@@ -186,7 +186,7 @@ def checked_categories(names: Sequence[Any], subject: str) -> list[Category]:
 
 
 def sampled_categories(data: Data) -> dict[int, list[Any]] | None:
-    """The categories of each category-typed column of a pandas sample. None without such a frame."""
+    """The categories of each category-typed column of a pandas sample, or None."""
     inputs = data.inputs
     frame = inputs.sample
     if not data.is_own or not hasattr(frame, "select_dtypes"):

@@ -1,4 +1,4 @@
-"""Writes a graph of standard operators, in which every tensor is a matrix with a row for each row."""
+"""Writes a graph of standard operators, whose every tensor is a matrix of the batch's rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

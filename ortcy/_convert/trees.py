@@ -27,7 +27,7 @@ NO_CATEGORY, MISSING_CATEGORY = -1, -2
 
 @dataclass(frozen=True, kw_only=True)
 class Tree:
-    """Each array has an entry for each node. Node 0 is the root, and some may be out of its reach."""
+    """Each array has an entry for each node. Node 0 is the root; some may be out of its reach."""
 
     true_children: Array  # LEAF at a leaf
     false_children: Array

@@ -1,0 +1,99 @@
+"""A booster's file, however damaged, gives a model that runs or a ModelError.
+
+FUZZ_ROUNDS raises the number of damaged copies of each file.
+"""
+
+import contextlib
+import os
+import pickle
+import random
+import re
+
+import lightgbm as lgb
+import numpy as np
+import pytest
+import xgboost as xgb
+from booster_data import classes, customers
+
+import ortcy
+
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
+FRAME, Y = customers(120)
+NUMBERS = [b"-1", b"0", b"1", b"3", b"2147483647", b"99999999999999999999", b"1e400", b"-0.5", b""]
+NUMBERS += [b"nan", b"NaN", b"null", b"[]", b"{}", b'"x"', b"true"]
+
+
+def xgboost_file(form):
+    estimator = xgb.XGBClassifier(n_estimators=1, max_depth=2, enable_categorical=True, n_jobs=1)
+    return bytes(estimator.fit(FRAME, classes(Y, 3)).get_booster().save_raw(form))
+
+
+def lightgbm_file(**options):
+    small = {"n_estimators": 2, "num_leaves": 4, "min_child_samples": 3, "min_data_per_group": 3}
+    estimator = lgb.LGBMRegressor(**small, **options, n_jobs=1, verbose=-1).fit(FRAME, Y)
+    text = estimator.booster_.model_to_string()
+    return re.sub(r"\[(?!categorical_f)\w+: .*\]\n", "", text).encode()
+
+
+FILES = {
+    "json": lambda: xgboost_file("json"),
+    "ubj": lambda: xgboost_file("ubj"),
+    "text": lightgbm_file,
+    "linear": lambda: lightgbm_file(linear_tree=True),
+}
+
+
+def damage(content, rng):
+    start = rng.randrange(len(content))
+    end = start + rng.choice([1, 1, 4, 40])
+    number = rng.choice(list(re.finditer(rb"-?\d[\d.eE+-]*", content)))
+    return rng.choice(
+        [
+            content[:start],
+            content[:start] + content[end:],
+            content[:end] + content[start:],
+            content[:start] + rng.randbytes(1) + content[start + 1 :],
+            content[:start] + rng.choice([b"\xff", b"\x7f", b"\0"]) + content[start + 1 :],
+            *[content[: number.start()] + rng.choice(NUMBERS) + content[number.end() :]] * 4,
+        ]
+    )
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_damaged_copies(name):
+    content, rng, refused = FILES[name](), random.Random(0), 0
+    for _ in range(ROUNDS):
+        try:
+            predictor = ortcy.Predictor(ortcy.convert(damage(content, rng)), intra_op_num_threads=1)
+        except ortcy.ModelError:
+            refused += 1
+            continue
+        with contextlib.suppress(ortcy.InputError):
+            assert len(predictor.predict(FRAME)) == len(FRAME)
+    assert ROUNDS / 5 < refused < ROUNDS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "not a model"),
+        (b'{"a": 1}', "not what XGBoost's or CatBoost's save_model writes"),
+        (b'{"a":' * 100_000, "damaged"),
+        (b"{L" + b"\x7f" * 8, "beyond the file's end"),
+        (b"{i\x01a" + b"[" * 100_000, "nested too deeply"),
+        ('{"learner": 1}'.encode("utf-16"), "UTF-16"),
+        (pickle.dumps(np.zeros(1)), "a pickle, which ortcy never opens"),
+    ],
+    ids=range(7),
+)
+def test_other_files(content, message):
+    with pytest.raises(ortcy.ModelError, match=message):
+        ortcy.convert(content)
+
+
+def test_an_oversized_file_is_not_read(tmp_path):
+    with open(tmp_path / "model.json", "wb") as file:
+        file.write(b'{"learner":')
+        file.truncate(2**31 + 1)
+    with pytest.raises(ortcy.ModelError, match="over the limit of 2 GB"):
+        ortcy.Predictor(tmp_path / "model.json")
