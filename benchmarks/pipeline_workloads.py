@@ -1,10 +1,11 @@
-"""The whole pipelines on which pipelines.py runs, each trained by scikit-learn."""
+"""The whole pipelines and the boosters with categories on which the benchmarks run."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from onnxmltools.convert.lightgbm.operator_converters.LightGbm import convert_lightgbm
 from onnxmltools.convert.xgboost.operator_converters.XGBoost import convert_xgboost
@@ -15,12 +16,14 @@ from sklearn import preprocessing
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier, LocalOutlierFactor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, SVR, OneClassSVM
 from workloads import classes, table
 from xgboost import XGBClassifier
 
@@ -32,9 +35,10 @@ LEVELS = {
 
 
 class PipelineWorkload(NamedTuple):
-    model: bytes  # skl2onnx's export
+    model: bytes  # skl2onnx's export; empty where it has none that is right
     feeds: dict[str, np.ndarray]  # rows that training did not see
     frame: pd.DataFrame | None  # the same rows, if the model takes columns
+    estimator: Any
 
 
 def customers(seed: int, train: int = 8_000) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame]:
@@ -81,14 +85,30 @@ def on_columns(seed: int, last: Any, one_hot: bool = True) -> PipelineWorkload:
         name: np.ascontiguousarray(rows[[name]].to_numpy(object if name in LEVELS else np.float32))
         for name in rows
     }
-    model = export(make_pipeline(columns, last).fit(x, classes(y, 2)), feeds)
-    return PipelineWorkload(model, feeds, rows)
+    pipeline = make_pipeline(columns, last).fit(x, classes(y, 2))
+    return PipelineWorkload(export(pipeline, feeds), feeds, rows, pipeline)
 
 
-def on_matrix(seed: int, *steps: Any, labels: int = 0) -> PipelineWorkload:
-    x, y, rows = table(seed, 4_000, 20)
+def on_categories(seed: int, booster: Any, **fit: Any) -> PipelineWorkload:
+    """A booster that splits on categories itself. All are known, for XGBoost takes no others."""
+    x, y, rows = customers(seed)
+    kinds = {name: pd.CategoricalDtype(sorted(set(x[name]))) for name in LEVELS}
+    known = {name: rows[name].where(rows[name].isin(x[name]), f"{name} 0") for name in LEVELS}
+    booster.fit(x.astype(kinds), classes(y, 2), **fit)
+    return PipelineWorkload(b"", {}, rows.assign(**known).astype(kinds), booster)
+
+
+def on_matrix(
+    seed: int,
+    *steps: Any,
+    labels: int = 0,
+    train: int = 4_000,
+    batch: int = 10_000,
+    width: int = 20,
+) -> PipelineWorkload:
+    x, y, rows = table(seed, train, width)
     pipeline = make_pipeline(*steps).fit(x, classes(y, labels) if labels else y)
-    return PipelineWorkload(export(pipeline, {"X": rows}), {"X": rows}, None)
+    return PipelineWorkload(export(pipeline, {"X": rows}), {"X": rows[:batch]}, None, pipeline)
 
 
 def forest(trees: int) -> RandomForestClassifier:
@@ -118,4 +138,36 @@ WORKLOADS: dict[str, Callable[[int], PipelineWorkload]] = {
         LogisticRegression(max_iter=300),
         labels=3,
     ),
+}
+CATEGORY_WORKLOADS: dict[str, Callable[[int], PipelineWorkload]] = {
+    "xgb_categories": lambda seed: on_categories(
+        seed, XGBClassifier(max_depth=6, enable_categorical=True, **BOOSTING)
+    ),
+    "lgb_categories": lambda seed: on_categories(seed, LGBMClassifier(verbose=-1, **BOOSTING)),
+    "hgb_categories": lambda seed: on_categories(
+        seed, HistGradientBoostingClassifier(max_iter=300)
+    ),
+    "catboost_categories": lambda seed: on_categories(
+        seed,
+        CatBoostClassifier(iterations=300, thread_count=1, verbose=0, allow_writing_files=False),
+        cat_features=list(LEVELS),
+    ),
+}
+
+
+def on_samples(*steps: Any, train: int, labels: int = 0) -> Callable[..., PipelineWorkload]:
+    """A model that keeps its training rows. `scale` multiplies their number."""
+    return lambda seed, scale=1, width=20: on_matrix(
+        seed, *steps, labels=labels, train=train * scale, batch=1_000, width=width
+    )
+
+
+SAMPLE_WORKLOADS = {
+    "svc": on_samples(preprocessing.StandardScaler(), SVC(probability=True), train=3_000, labels=3),
+    "svr": on_samples(preprocessing.StandardScaler(), SVR(), train=3_000),
+    "one_class_svm": on_samples(OneClassSVM(), train=3_000),
+    "knn": on_samples(
+        preprocessing.StandardScaler(), KNeighborsClassifier(), train=4_000, labels=3
+    ),
+    "lof": on_samples(LocalOutlierFactor(novelty=True), train=4_000),
 }

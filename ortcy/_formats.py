@@ -19,6 +19,7 @@ _TEXT = (
 FORMATS = {
     **dict.fromkeys(_TREES, 1),
     **dict.fromkeys(_TEXT, 1),
+    "CityHash": 1,
     "RowProgram": 1,
 }
 

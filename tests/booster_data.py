@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from stock import stock_session
+from stock import stock_session, stock_session_with_kernels
 
 import ortcy
 from ortcy._predict.feeds import feeds_of
@@ -72,7 +72,9 @@ def assert_same_answers(estimator, x, raw, *, model=None, direct=True, **options
         np.testing.assert_array_equal(predictor.classes_, estimator.classes_)
     (feeds,) = feeds_of(predictor._features, x)
     names = [port.name for port in converted.graph.input]
-    plain = stock_session(converted).run(None, dict(zip(names, feeds, strict=True)))
+    is_standard = all(node.op_type != "CityHash" for node in converted.graph.node)
+    open_plain = stock_session if is_standard else stock_session_with_kernels
+    plain = open_plain(converted).run(None, dict(zip(names, feeds, strict=True)))
     for method, answers in expected.items():
         assert_close(getattr(predictor, method)(x), answers)
         assert_close(plain[predictor._positions[method][0]], answers)

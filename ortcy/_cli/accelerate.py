@@ -6,8 +6,8 @@ from ortcy._cli.explain import describe_nodes
 from ortcy._cli.files import check_destination, write_whole
 from ortcy._cli.models import parsed
 from ortcy._cli.terminal import Outcome, about, count, printable
+from ortcy._load.accelerate import rewrite_for_storage
 from ortcy._load.source import Source, serialize
-from ortcy._rewrite import rewrite_for_storage
 
 
 def run(options: Namespace) -> Outcome:

@@ -127,11 +127,13 @@ class Data:
         is_own = self.sources[index] == _OWN
         return self.inputs.label(self.places[index]) if is_own else f"feature {index}"
 
-    def tensor(self, element: int) -> Tensor:
-        """All columns, as FLOAT, DOUBLE or STRING.
+    def note(self, index: int, **facts: Any) -> None:
+        """Adds to the description of a column, if it is the user's own."""
+        if self.sources[index] == _OWN:
+            self.inputs.note(int(self.places[index]), **facts)
 
-        Tensors that come from different calls can be fused only once a Concat has joined them.
-        """
+    def tensor(self, element: int) -> Tensor:
+        """All columns, as FLOAT, DOUBLE or STRING."""
         parts = []
         ends = [0, *(np.flatnonzero(np.diff(self.sources)) + 1).tolist(), self.width]
         for start, end in pairwise(ends):
@@ -151,8 +153,7 @@ class Data:
         """
         categories = checked_categories(names, self.label(index))
         is_text = not categories or isinstance(categories[0], str)
-        if self.sources[index] == _OWN:
-            self.inputs.note(int(self.places[index]), categories=categories, **facts)
+        self.note(index, categories=categories, **facts)
         stand_ins = [MISSING_TEXT, OTHER_TEXT] if is_text else [np.nan, np.inf]
         column = self.select(index).tensor(STRING if is_text else DOUBLE)
         return column.positions([*categories, *stand_ins])

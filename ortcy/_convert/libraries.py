@@ -4,6 +4,7 @@ import json
 
 from ortcy._convert import ubjson
 from ortcy._convert.booster import Booster
+from ortcy._convert.catboost import CatBoostModel
 from ortcy._convert.lightgbm import LightGBMModel
 from ortcy._convert.xgboost import XGBoostModel
 from ortcy.errors import ModelError
@@ -16,11 +17,15 @@ def packages_of(model: object) -> set[str]:
 def booster_in(content: bytes, kind: str, missing: float | None) -> Booster:
     if kind == "LightGBM":
         return LightGBMModel(content.decode("utf-8-sig"))
+    if kind == "cbm":
+        return CatBoostModel.of_binary(content)
     if not kind:
         raise ModelError("it is not a model of XGBoost, LightGBM or CatBoost")
     document = ubjson.loads(content) if kind == "UBJSON" else json.loads(content)
     if "learner" in document:
         return XGBoostModel(document, missing)
+    if "features_info" in document:
+        return CatBoostModel(document)
     raise ModelError(
         "it is JSON, but not what XGBoost's or CatBoost's save_model writes; "
         "LightGBM's save_model writes text, which ortcy reads"
@@ -34,4 +39,6 @@ def booster_of(model: object, missing: float | None = None) -> Booster | None:
         return XGBoostModel.of_object(model, missing)
     if "lightgbm" in packages:
         return LightGBMModel.of_object(model)
+    if "catboost" in packages:
+        return CatBoostModel.of_object(model)
     return None

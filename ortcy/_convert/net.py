@@ -8,7 +8,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from ortcy._dtypes import Array, code_of, dtype_of
-from ortcy._graph.graph import ML
+from ortcy._graph.graph import ML, ortcy_node
 
 FLOAT, DOUBLE, INT64 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64
 BOOL, STRING = TensorProto.BOOL, TensorProto.STRING
@@ -124,10 +124,17 @@ class Tensor:
         return self.net.node("LabelEncoder", [self.name], INT64, self.width, domain=ML, **given)
 
     def pick(self, table: Array) -> "Tensor":
-        """For positions, their entries of the vector `table`. One beyond it fails the run."""
-        element = code_of(table.dtype)
+        """For positions, their entries or rows of `table`. One beyond it fails the run."""
+        element, width = code_of(table.dtype), self.width * table[0:1].size
         inputs = [self.net.constant(table, element), self.name]
-        return self.net.node("Gather", inputs, element, self.width)
+        picked = self.net.node("Gather", inputs, element, width)
+        return picked if table.ndim == 1 else picked.apply("Flatten")
+
+    def ortcy_node(self, op_type: str, element: int, width: int, **attributes: Any) -> "Tensor":
+        """For what no standard operator does."""
+        name = self.net.fresh_name(op_type)
+        node = ortcy_node(op_type, [self.name], [name], name, **attributes)
+        return self.net.add(node, element, width)
 
 
 def concat(parts: Sequence[Tensor]) -> Tensor:

@@ -2,12 +2,57 @@
 
 import os
 import warnings
+from copy import deepcopy
 from typing import TYPE_CHECKING
 
+from ortcy._formats import DOMAIN
+from ortcy._load.notes import NOTES_KEY, Notes
 from ortcy._load.source import Source, serialize
+from ortcy.report import Explanation
 
 if TYPE_CHECKING:
     from onnx import ModelProto
+
+
+def _add_notes(model: "ModelProto", explanation: Explanation) -> None:
+    from ortcy._graph.graph import ML, Graph
+    from ortcy._rewrite.classes import class_labels
+    from ortcy._rewrite.ends import find_route, remove_zipmaps
+    from ortcy._rewrite.trees import report_stored
+
+    loaded = deepcopy(model)
+    graph = Graph(loaded, loaded.graph)
+    classes, reports = class_labels(graph), report_stored(graph, fix_known_errors=True)
+    reports += [report for report in explanation if not report.accelerated]
+    zipped = {node.output[0] for node in graph.nodes("ZipMap", domain=ML)}
+    zipmaps = remove_zipmaps(graph, declare_shape=False)
+    if zipped == zipmaps.keys():
+        notes = Notes(tuple(reports), zipmaps, find_route(graph), classes)
+        model.metadata_props.add(
+            key=NOTES_KEY, value=notes.as_text(model.graph.SerializeToString())
+        )
+
+
+def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = False) -> Explanation:
+    """Rewrites in place a model that will be saved, and loaded without its original."""
+    from ortcy._graph.damage import reporting_damage
+    from ortcy._graph.graph import Graph
+    from ortcy._rewrite import keep_classes, rewrite
+    from ortcy._rewrite.classes import class_labels
+    from ortcy._rewrite.ends import correct_output_shapes, put_zipmaps_last
+
+    for entry in [entry for entry in model.metadata_props if entry.key == NOTES_KEY]:
+        model.metadata_props.remove(entry)
+    with reporting_damage(model):
+        classes = class_labels(Graph(model, model.graph))
+        explanation = rewrite(model, fix_known_errors=fix_known_errors)
+        keep_classes(model, classes)
+        if any(node.domain == DOMAIN for node in model.graph.node):
+            graph = Graph(model, model.graph)
+            correct_output_shapes(graph)
+            put_zipmaps_last(graph)
+            _add_notes(model, explanation)
+    return explanation
 
 
 def accelerate(
@@ -28,8 +73,6 @@ def accelerate(
     Raises `ModelError` if the model is damaged or holds a malformed tree.
     """
     import onnx
-
-    from ortcy._rewrite import rewrite_for_storage
 
     copy = Source.of(model).parse()
     reports = rewrite_for_storage(copy, fix_known_errors=fix_known_errors)

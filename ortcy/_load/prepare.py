@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ortcy._formats import DESCRIPTION_KEY, DOMAIN, PRODUCER
+from ortcy._load.notes import Notes, read_notes, without_zipmaps
 from ortcy._load.options import EXTERNAL_FOLDER, Options
 from ortcy._load.source import Source, serialize
 from ortcy.errors import ModelError
@@ -96,8 +97,20 @@ def _edit(source: Source, model: "ModelProto", options: Options, has_candidates:
     return Prepared(edited, reports, zipmaps, route, classes, source.size, declared_shapes)
 
 
-def prepare(model: object, options: Options) -> Prepared:
-    source = Source.of(model, options.config.get(EXTERNAL_FOLDER, ""))
+def _as_noted(source: Source, notes: Notes, options: Options) -> Prepared:
+    reports = notes.reports
+    if not options.fix_known_errors:
+        reports = tuple(replace(r, warning="") if r.accelerated else r for r in reports)
+    edited = source
+    if notes.zipmaps:
+        edited = Source(without_zipmaps(source.content(), notes.zipmaps, not options.zipmap))
+    return Prepared(edited, reports, notes.zipmaps, notes.route, notes.classes, source.size)
+
+
+def _prepare(source: Source, options: Options) -> Prepared:
+    is_plain = options.accelerate and not options.optimized_file_path and len(source.files()) <= 1
+    if is_plain and (notes := read_notes(source.content())):
+        return _as_noted(source, notes, options)
     has_candidates = source.mentions(CANDIDATES)
     if not has_candidates and not source.mentions(["ZipMap"]):
         return Prepared(source, original_size=source.size)
@@ -105,7 +118,11 @@ def prepare(model: object, options: Options) -> Prepared:
 
     parsed = source.parse()
     with reporting_damage(parsed):
-        prepared = _edit(source, parsed, options, has_candidates)
+        return _edit(source, parsed, options, has_candidates)
+
+
+def prepare(model: object, options: Options) -> Prepared:
+    prepared = _prepare(Source.of(model, options.config.get(EXTERNAL_FOLDER, "")), options)
     for warning in dict.fromkeys(report.warning for report in prepared.reports if report.warning):
         warnings.warn(warning, stacklevel=2)
     return prepared

@@ -29,7 +29,7 @@ def _varint(content: Content, position: int) -> tuple[int, int]:
     raise ValueError("not protobuf")
 
 
-def _fields(content: Content, position: int, end: int) -> Iterator[tuple[int, int, int]]:
+def fields(content: Content, position: int, end: int) -> Iterator[tuple[int, int, int]]:
     """The number, start and end of each field of a message that has a length."""
     while position < end:
         key, position = _varint(content, position)
@@ -41,14 +41,26 @@ def _fields(content: Content, position: int, end: int) -> Iterator[tuple[int, in
             raise ValueError("neither a model nor a graph has such a field")
 
 
+def _as_varint(number: int) -> bytes:
+    return (
+        bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _as_varint(number >> 7)
+    )
+
+
+def encoded(field: int, value: int | bytes) -> bytes:
+    if isinstance(value, int):
+        return _as_varint(field << 3) + _as_varint(value)
+    return _as_varint(field << 3 | 2) + _as_varint(len(value)) + value
+
+
 def initializer_spans(content: Content) -> list[Span]:
     """Where the main graph's initializers lie; nowhere, if the bytes are not a model."""
     try:
         return [
             (start, end)
-            for field, *graph in _fields(content, 0, len(content))
+            for field, *graph in fields(content, 0, len(content))
             if field == _GRAPH_FIELD
-            for inner, start, end in _fields(content, *graph)
+            for inner, start, end in fields(content, *graph)
             if inner == _INITIALIZER_FIELD and end <= len(content)
         ]
     except (IndexError, ValueError):  # whoever parses it will say what is wrong

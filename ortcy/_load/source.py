@@ -45,8 +45,8 @@ class Source:
         else:
             raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(model).__name__}")
         if source.is_onnx:
-            refuse_native(source._content()[:HEAD_BYTES], source.name)
-            for location in scan.external_locations(source._content(), source._weights):
+            refuse_native(source.content()[:HEAD_BYTES], source.name)
+            for location in scan.external_locations(source.content(), source._weights):
                 source._external.remember(location)
         return source
 
@@ -67,7 +67,7 @@ class Source:
     def name(self) -> str:
         return self.path or "the model"
 
-    def _content(self) -> bytes | mmap.mmap:
+    def content(self) -> bytes | mmap.mmap:
         if self._descriptor < 0:
             return self._data
         if _stamp_of(self._descriptor) != self._stamp:
@@ -75,16 +75,16 @@ class Source:
         return mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ)
 
     def read(self) -> bytes:
-        return self._content()[:]
+        return self.content()[:]
 
     @property
     def is_onnx(self) -> bool:
         """False for onnxruntime's own format, which ortcy cannot read."""
-        return self._content()[4:8] != b"ORTM"
+        return self.content()[4:8] != b"ORTM"
 
     @cached_property
     def _weights(self) -> list[scan.Span]:
-        return scan.initializer_spans(self._content())
+        return scan.initializer_spans(self.content())
 
     @cached_property
     def _structure(self) -> list[scan.Span]:
@@ -92,7 +92,7 @@ class Source:
 
     @property
     def _may_be_external(self) -> bool:
-        return self.is_onnx and self._content().find(b"location") >= 0
+        return self.is_onnx and self.content().find(b"location") >= 0
 
     def files(self) -> list[str]:
         """The model's own file, and those of its external data."""
@@ -100,7 +100,7 @@ class Source:
 
     def mentions(self, words: Iterable[str]) -> bool:
         """Whether an ONNX file has one of `words` outside its initializers."""
-        content = self._content()
+        content = self.content()
         return self.is_onnx and any(
             content.find(word.encode(), *span) >= 0 for word in words for span in self._structure
         )
@@ -114,7 +114,7 @@ class Source:
 
         model = onnx.ModelProto()
         try:
-            model.ParseFromString(memoryview(self._content()))  # type: ignore[arg-type, unused-ignore]
+            model.ParseFromString(memoryview(self.content()))  # type: ignore[arg-type, unused-ignore]
         except (DecodeError, UnicodeDecodeError) as error:
             raise ModelError(f"{self.name} is not an ONNX model: {error}") from None
         tensors = all_tensors(model) if self._may_be_external else ()

@@ -71,15 +71,6 @@ def keep_classes(model: ModelProto, classes: Labels | None) -> None:
         describe(model, Description(classes=list(classes)))
 
 
-def rewrite_for_storage(model: ModelProto, *, fix_known_errors: bool = False) -> Explanation:
-    """As `rewrite`, for a model that will be saved and loaded without its original."""
-    with reporting_damage(model):
-        classes = class_labels(Graph(model, model.graph))
-    explanation = rewrite(model, fix_known_errors=fix_known_errors)
-    keep_classes(model, classes)
-    return explanation
-
-
 def _apply(model: ModelProto, passes: list[Pass]) -> Explanation:
     """Runs the passes on each graph, outer ones first."""
     explanation = Explanation()

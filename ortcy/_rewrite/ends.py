@@ -1,6 +1,7 @@
 """A session's work at the ends of a graph: output shapes, ZipMap, and calling a lone kernel."""
 
 from collections import Counter
+from copy import deepcopy
 
 from onnx import NodeProto, TensorProto, TypeProto, helper
 
@@ -49,23 +50,36 @@ def correct_output_shapes(graph: Graph) -> None:
             graph.declare(output.name, corrected)
 
 
-def remove_zipmaps(graph: Graph, *, declare_shape: bool) -> dict[str, Labels]:
-    """Makes each output that is a ZipMap give its scores instead. Returns their labels."""
-    removed = {}
+def put_zipmaps_last(graph: Graph) -> None:
+    """Drops the Identity nodes between a ZipMap and the one output that it leads to."""
     for name, count in Counter(value.name for value in graph.proto.output).items():
         source, identities = graph.trace_back(name, "Identity")
         zipmap = graph.producer(source)
         if zipmap is None or not is_op(zipmap, "ZipMap", domain=ML):
             continue
-        labels = declared_labels(zipmap)
         is_shared = count > 1 or graph.consumers(name)
         if is_shared or not all(graph.only_consumer(node.input[0]) for node in identities):
             continue
-        if not labels or len(set(labels)) < len(labels):
-            continue
-        removed[name] = labels
+        last = deepcopy(zipmap)
+        last.output[0] = name
         for node in (*identities, zipmap):
             graph.remove(node)
+        graph.add(last)
+    graph.commit()
+
+
+def remove_zipmaps(graph: Graph, *, declare_shape: bool) -> dict[str, Labels]:
+    """Makes each output that is a ZipMap give its scores instead. Returns their labels."""
+    put_zipmaps_last(graph)
+    removed = {}
+    counts = Counter(value.name for value in graph.proto.output)
+    for zipmap in graph.nodes("ZipMap", domain=ML):
+        name, labels = zipmap.output[0], declared_labels(zipmap)
+        is_shared = counts[name] != 1 or graph.consumers(name)
+        if is_shared or not labels or len(set(labels)) < len(labels):
+            continue
+        removed[name] = labels
+        graph.remove(zipmap)
         graph.add(helper.make_node("Identity", zipmap.input, [name], zipmap.name))
         shape = [None, len(labels)] if declare_shape else None
         graph.declare(name, helper.make_tensor_type_proto(TensorProto.FLOAT, shape))

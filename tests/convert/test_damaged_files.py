@@ -4,11 +4,15 @@ FUZZ_ROUNDS raises the number of damaged copies of each file.
 """
 
 import contextlib
+import json
 import os
 import pickle
 import random
 import re
+import tempfile
+from pathlib import Path
 
+import catboost
 import lightgbm as lgb
 import numpy as np
 import pytest
@@ -35,7 +39,20 @@ def lightgbm_file(**options):
     return re.sub(r"\[(?!categorical_f)\w+: .*\]\n", "", text).encode()
 
 
+def catboost_file(**options):
+    small = {"iterations": 3, "depth": 3, "max_ctr_complexity": 2, "one_hot_max_size": 5}
+    quiet = {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
+    estimator = catboost.CatBoostRegressor(**small, **quiet, **options)
+    estimator.fit(FRAME.assign(city=FRAME.city.cat.codes), Y, cat_features=["city", "shop"])
+    with tempfile.TemporaryDirectory() as folder:
+        estimator.save_model(f"{folder}/model.json", "json")
+        document = json.loads(Path(folder, "model.json").read_bytes())
+    return json.dumps(document | {"model_info": {}}).encode()
+
+
 FILES = {
+    "catboost": catboost_file,
+    "catboost_nested": lambda: catboost_file(grow_policy="Depthwise"),
     "json": lambda: xgboost_file("json"),
     "ubj": lambda: xgboost_file("ubj"),
     "text": lightgbm_file,
@@ -62,6 +79,7 @@ def damage(content, rng):
 @pytest.mark.parametrize("name", FILES)
 def test_damaged_copies(name):
     content, rng, refused = FILES[name](), random.Random(0), 0
+    frame = FRAME.dropna() if "catboost" in name else FRAME
     for _ in range(ROUNDS):
         try:
             predictor = ortcy.Predictor(ortcy.convert(damage(content, rng)), intra_op_num_threads=1)
@@ -69,7 +87,7 @@ def test_damaged_copies(name):
             refused += 1
             continue
         with contextlib.suppress(ortcy.InputError):
-            assert len(predictor.predict(FRAME)) == len(FRAME)
+            assert len(predictor.predict(frame)) == len(frame)
     assert ROUNDS / 5 < refused < ROUNDS
 
 

@@ -16,7 +16,7 @@ from ortcy._dtypes import Array
 from ortcy._graph.forest import Forest, joined
 from ortcy._rewrite.rows import categories, costs
 from ortcy._rewrite.rows.builder import COMPUTED, CONSTANT, Builder, converted
-from ortcy._rewrite.rows.instructions import HIGHEST_OUTPUT_RANK, Kind, Opcode, Step
+from ortcy._rewrite.rows.instructions import HIGHEST_OUTPUT_RANK, Kind, NotFused, Opcode, Step
 from ortcy._rewrite.rows.values import STRING, Value
 
 # Some of a step's results, by their places among its columns.
@@ -111,6 +111,7 @@ class Assembly:
     def __init__(self, builder: Builder, outputs: list[Value], checks: list[Step]) -> None:
         self._builder = builder
         self._readers: list[tuple[Step, Array]] = []  # of inputs, each with its code
+        self._loaded: set[str] = set()
         self._words = builder.words()
         self._lists: dict[str, list[Any]] = defaultdict(list)
         self._forests: dict[str, Any] = {}
@@ -195,6 +196,9 @@ class Assembly:
         self._write(step.opcode, step.kind, variant, len(columns), numbered)
         self.cost += costs.instruction_cost(step, len(columns), operands.size)
         if step.source:
+            if step.opcode == Opcode.LOAD and (step.source in self._loaded or len(group) > 1):
+                raise NotFused(f"'{step.source}' is hashed, and read once more")
+            self._loaded |= {step.source} if step.opcode == Opcode.LOAD else set()
             self._readers.append((step, self._lists["code"][-1]))
         self._numbers[columns] = self._column_count + np.arange(len(columns))
         self._column_count += len(columns)

@@ -23,6 +23,21 @@ def text_columns(builder: Builder, codes: Array) -> Array:
     )
 
 
+def hashes(builder: Builder, strings: Array) -> Array:
+    """The CityHash of strings that are loaded and then left as they are."""
+    codes = builder.codes(strings)
+    load = builder.step_of(int(codes.max()))
+    if (
+        (codes < 0).any()
+        or load.opcode != Opcode.LOAD
+        or not np.isin(codes, load.columns).all()
+        or any(len(table.keys) for table in map(builder.table_of, strings.ravel().tolist()))
+    ):
+        raise NotFused("it hashes text that another node has changed or joined")
+    step = Step(Opcode.LOAD, Kind.INTEGER, 0, load.operands, load.width, source=load.source)
+    return np.asarray(builder.add(step)[codes - load.first])
+
+
 def holds_own_text(builder: Builder, strings: Array) -> bool:
     tables = map(builder.table_of, strings[builder.codes(strings) >= 0].tolist())
     return any(table.default == OWN_TEXT or OWN_TEXT in table.values for table in tables)

@@ -122,9 +122,17 @@ def _slice(node: Lowering) -> Value:
 
 def _positions(node: Lowering, indices: Value, length: int, *, from_end: bool) -> Array:
     """Indices that come from data, checked at each run and counted from 0."""
-    node.builder.spend(length)
-    known = {index: index % length for index in range(-length * from_end, length)}
-    positions = categories.find(node.builder, indices.array, dict(known.items()), is_text=False)
+    lowest = -length * from_end
+
+    def counted(index: Array) -> Array:
+        return np.where((index >= lowest) & (index < length), index % length, categories.ABSENT)
+
+    positions = node.builder.fold(counted, indices.array.reshape(-1, 1), Kind.INTEGER)
+    positions = positions.reshape(indices.shape)
+    if (positions < 0).any():
+        node.builder.spend(length)
+        known = {index: index % length for index in range(lowest, length)}
+        positions = categories.find(node.builder, indices.array, dict(known.items()), is_text=False)
     faults = node.builder.cast(node.builder.map(Function.Less, positions, 0), Kind.FLOAT)
     node.require(faults, f"was given an index outside its {length} entries")
     return positions

@@ -17,7 +17,7 @@ from ortcy._rewrite.rows.values import INT64, ROWS, Lowering, Rule, Value, const
 RULES: dict[str, dict[str, Rule]] = {
     "": layout_rules.RULES | arithmetic_rules.RULES,
     ML: layout_rules.ML_RULES | ml_rules.RULES,
-    DOMAIN: ml_rules.TREE_RULES,
+    DOMAIN: ml_rules.ORTCY_RULES,
 }
 _OLDEST_OPSET = 7  # before it, operators broadcast by other rules
 RowCount = int | str | None

@@ -195,10 +195,20 @@ def _feature_vectorizer(node: Lowering) -> Value:
     return Value(np.hstack(parts), FLOAT, 0)
 
 
+def _check_format(node: Lowering) -> None:
+    if node.attribute("format") != FORMATS[node.node.op_type]:
+        raise NotFused("it is stored in another format")
+
+
+def _city_hash(node: Lowering) -> Value:
+    _check_format(node)
+    value = node.input(0, STRING)
+    return value.holding(categories.hashes(node.builder, node.columns(value)), INT64)
+
+
 def _trees(node: Lowering) -> list[Value]:
     builder, op_type, value = node.builder, node.node.op_type, node.matrix(*NUMBERS)
-    if node.attribute("format") != FORMATS[op_type]:
-        raise NotFused("it is stored in another format")
+    _check_format(node)
     forest = Forest.from_node(node.node)
     node.accept_attributes()
     is_classifier = op_type.endswith("Classifier")
@@ -228,6 +238,5 @@ RULES: dict[str, Rule] = {
     "LinearRegressor": _linear_regressor,
     "LinearClassifier": _linear_classifier,
 }
-TREE_RULES: dict[str, Rule] = dict.fromkeys(
-    ("TreeRegressor", "TreeClassifier", "TreeStringClassifier", "TreeEnsemble"), _trees
-)
+_TREES = ("TreeRegressor", "TreeClassifier", "TreeStringClassifier", "TreeEnsemble")
+ORTCY_RULES: dict[str, Rule] = {**dict.fromkeys(_TREES, _trees), "CityHash": _city_hash}

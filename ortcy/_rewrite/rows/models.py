@@ -146,8 +146,12 @@ def _read_codes(
     tables: list[Table] = []
     for code, places in _shared_codes(builder, columns[open_places]).items():
         places = open_places[places]
+        own = list(map(builder.table_of, columns[places].tolist()))
+        keys = np.concatenate([table.keys for table in own])
+        if len(keys) > 1.5 * len(np.unique(keys)):  # unlike one-hot columns, these make large sets
+            continue
         table_numbers[places] = len(tables) + np.arange(len(places))
-        tables += map(builder.table_of, columns[places].tolist())
+        tables += own
         columns[places] = builder.cast(np.array([code]), kind)
     if not tables:
         return forest, columns

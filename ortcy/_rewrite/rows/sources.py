@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import NodeProto, TypeProto, checker, defs, helper, numpy_helper, shape_inference
 
-from ortcy._formats import DOMAIN
+from ortcy._formats import DOMAIN, PRODUCER
 from ortcy._graph.graph import Graph, attribute, domain_of, is_op
 from ortcy._rewrite.rows import categories
 from ortcy._rewrite.rows.builder import Builder
@@ -49,7 +49,9 @@ def input_type(graph: Graph, name: str) -> TensorType | None:
     shape = graph.input_shape(name)
     if shape is None:
         return None
-    rows = [shape[0] or f"rows of {name}"] if shape else []
+    # The inputs of a converted model are the columns of one table.
+    owner = "the table" if graph.model.producer_name == PRODUCER else name
+    rows = [shape[0] or f"rows of {owner}"] if shape else []
     return TensorType(graph.element_type(name), (*rows, *shape[1:]))
 
 
@@ -72,6 +74,8 @@ def _ortcy_types(graph: Graph, node: NodeProto, known: dict[str, TensorType]) ->
     rows = f"rows of {node.output[0]}"
     if op_type.startswith(("Join", "Sparse")):  # whose inputs all have the same rows
         rows = f"rows of {node.input[-1]}"
+    if op_type == "CityHash" and last:
+        return [TensorType(INT64, last.shape)]
     if "Product" in op_type:
         weights = graph.constant(node.input[0])
         is_matrix = not op_type.startswith("Tokens") or (last and len(last.shape) == 2)

@@ -30,7 +30,7 @@ def _describe(tree: TreeNode) -> str:
     return f"{trees:,} tree{'s' * (trees != 1)}, {leaves:,} {'leaf' if leaves == 1 else 'leaves'}"
 
 
-def _report_stored(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
+def report_stored(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
     reports = []
     for node in graph.nodes():
         if node.domain == DOMAIN:
@@ -43,7 +43,7 @@ def _report_stored(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
 
 def check_trees(graph: Graph) -> list[NodeReport]:
     """Refuses malformed trees and warns of known errors, without changing the graph."""
-    reports = _report_stored(graph, fix_known_errors=False)
+    reports = report_stored(graph, fix_known_errors=False)
     for node in graph.nodes(*_EXTENDED_OPS, domain=_EXTENDED_DOMAIN):
         reports.append(NodeReport(node_name(node), node.op_type, False, NOT_ASKED))
     for node in graph.nodes(*STANDARD_OPS, domain=ML):
@@ -57,7 +57,7 @@ def check_trees(graph: Graph) -> list[NodeReport]:
 
 
 def rewrite_trees(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
-    reports = _report_stored(graph, fix_known_errors=fix_known_errors)
+    reports = report_stored(graph, fix_known_errors=fix_known_errors)
     for node in graph.nodes(*_EXTENDED_OPS, domain=_EXTENDED_DOMAIN):
         _join_modes(node)
         reports.append(NodeReport(node_name(node), node.op_type, True, "onnx-extended's operator"))

@@ -1,6 +1,7 @@
 #include "rows/interpreter.hpp"
 
 #include "common/scratch.hpp"
+#include "text/city_hash.hpp"
 
 namespace ortcy::rows {
 namespace {
@@ -56,6 +57,7 @@ Interpreter::Interpreter(Program program) : texts_(program.inputs.size()) {
       learn_texts(instruction);
     steps_.push_back(make_step(instruction, blueprint));
   }
+  for (size_t i = 0; i < texts_.size(); ++i) texts_[i].is_hashed = program.inputs[i].is_hashed;
   for (const ProgramOutput& output : program.outputs)
     output_bytes_.push_back(output.width * (output.kind == Kind::Float ? 4 : 8));
   for (const size_t i : {0, 1}) row_bytes_[i] = layouts[i].row_bytes;
@@ -84,7 +86,8 @@ void Interpreter::choose_block_rows(bool has_forest) {
 }
 
 int32_t Interpreter::encode(size_t input, size_t column, std::string_view text) const {
-  const auto& [columns, codes] = texts_[input];
+  const auto& [columns, codes, is_hashed] = texts_[input];
+  if (is_hashed) return text::city_hash(text);
   size_t index = column;
   if (index >= columns.size() || columns[index] != column)
     index = size_t(std::lower_bound(columns.begin(), columns.end(), column) - columns.begin());

@@ -12,6 +12,7 @@ class Interpreter {
 
   size_t block_rows() const { return block_rows_; }
   // The code of `text` in one column of an input of text, or 0 if nothing reads that column.
+  // Where the program loads hashes, the hash is the code.
   int32_t encode(size_t input, size_t column, std::string_view text) const;
   // As RowKernel::run_block. Each of `sources` that the program reads has its declared width.
   void run(const Matrix* sources, size_t first, size_t count, void* const* targets) const;
@@ -20,6 +21,7 @@ class Interpreter {
   struct TextInput {
     std::vector<uint32_t> columns;
     std::vector<TextCodes> codes;  // for each of those
+    bool is_hashed;
   };
 
   void learn_texts(const Instruction& load);

@@ -156,7 +156,10 @@ class Decoder {
     require(step.variant < program_.inputs.size() && !is_loaded_[step.variant],
             "it must load an input of the node, and no other load the same one");
     is_loaded_[step.variant] = true;
-    const ProgramInput& input = read_input(step.variant, step.kind);
+    const bool hashes =
+        step.kind == Kind::Integer && program_.inputs[step.variant].kind == Kind::Code;
+    ProgramInput& input = read_input(step.variant, hashes ? Kind::Code : step.kind);
+    input.is_hashed = hashes;
     const std::vector<uint32_t>& places = step.places;
     require(
         places.size() == step.width && places.back() < input.width &&

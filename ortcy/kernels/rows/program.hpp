@@ -130,6 +130,7 @@ struct ProgramInput {
   Kind kind;  // Code for text
   size_t width;
   bool is_read = false;
+  bool is_hashed = false;  // its text is loaded as integers
 };
 
 struct ProgramOutput {

@@ -1,5 +1,6 @@
 // The text operators. docs/formats.md describes those of ai.ortcy.
 #include "sparse/encoding.hpp"
+#include "text/city_hash.hpp"
 #include "text/ops_pipeline.hpp"
 
 namespace ortcy::text {
@@ -115,6 +116,17 @@ class NormalizeStrings : Stored {
   Normalizer normalizer_;
 };
 
+struct CityHash : Stored {
+  using Stored::Stored;
+
+  void compute(const Context& context) const {
+    const Tensor input = context.input(0);
+    const Strings texts = input.strings();
+    int64_t* const hashes = context.output<int64_t>(0, input.shape());
+    for (size_t i = 0; i < texts.size(); ++i) hashes[i] = city_hash(texts[i]);
+  }
+};
+
 // onnx-extended's operator: integers only, and weights that go by column.
 class TfIdfVectorizer : Pipeline<TokenSource> {
  public:
@@ -171,6 +183,7 @@ const Family family([](OperatorTable& table) {
   add_forms<JoinSource<double>>(table, parts, "JoinToDenseDouble", "JoinToSparseDouble",
                                 "JoinProductDouble");
   table.add<NormalizeStrings>(kOrtcyDomain, "NormalizeStrings", {strings}, {strings});
+  table.add<CityHash>(kOrtcyDomain, "CityHash", {strings}, {required<int64_t>});
   for (const OrtcyArgument tokens : {required<int64_t>, required<int32_t>})
     table.add<TfIdfVectorizer>(kOptimDomain, "TfIdfVectorizer", {tokens}, {required<float>});
 });

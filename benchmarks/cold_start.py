@@ -1,0 +1,65 @@
+"""The time from a fresh process to its first answer, for a model saved after `accelerate`.
+
+    pip install ".[bench]"
+    python benchmarks/cold_start.py
+
+onnxruntime starts on the model as it was before `accelerate`. A ratio below 1 means that ortcy
+starts sooner.
+"""
+
+import argparse
+import pickle
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from timing import cpu_name, time_in_turn  # isort: skip
+
+import onnx
+import workloads
+from pipeline_workloads import CATEGORY_WORKLOADS, WORKLOADS, PipelineWorkload
+
+import ortcy
+from ortcy._predict.feeds import feeds_of
+
+ALL = CATEGORY_WORKLOADS | WORKLOADS
+NAMES = ("xgb_categories", "lgb_categories", "onehot_logistic", "onehot_rf")
+READ_ROW = "import pickle; row, feeds = pickle.load(open('row', 'rb'))"
+SCRIPTS = {
+    "ortcy": "import ortcy; ortcy.Predictor('fast.onnx').predict(row)",
+    "onnxruntime": "import onnxruntime as o; o.InferenceSession('plain.onnx').run(None, feeds)",
+}
+
+
+def measure(workload: PipelineWorkload, folder: Path, rounds: int) -> dict[str, float]:
+    model = ortcy.convert(workload.estimator)
+    onnx.save(model, folder / "plain.onnx")
+    onnx.save(ortcy.accelerate(model), folder / "fast.onnx")
+    frame = workload.frame
+    row = workload.feeds["X"][:1] if frame is None else frame[:1].to_dict("records")[0]
+    (arrays,) = feeds_of(ortcy.Predictor(model)._features, row)
+    feeds = {port.name: array for port, array in zip(model.graph.input, arrays, strict=True)}
+    (folder / "row").write_bytes(pickle.dumps((row, feeds)))
+    start = partial(subprocess.check_call, cwd=folder)
+    commands = {name: [sys.executable, "-c", f"{READ_ROW}; {x}"] for name, x in SCRIPTS.items()}
+    return time_in_turn({name: partial(start, x) for name, x in commands.items()}, rounds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=NAMES, help=f"of {', '.join(ALL)}")
+    parser.add_argument("--rounds", type=int, default=9)
+    arguments = parser.parse_args()
+    print(cpu_name())
+    for name in arguments.names:
+        workload = PipelineWorkload(*workloads.trained(name, ALL[name], workloads.FOLDER, 0))
+        with tempfile.TemporaryDirectory() as folder:
+            times = measure(workload, Path(folder), arguments.rounds)
+        cells = "   ".join(f"{side} {seconds * 1e3:.0f} ms" for side, seconds in times.items())
+        print(f"{name:20} {cells}   {times['ortcy'] / times['onnxruntime']:.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

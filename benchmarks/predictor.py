@@ -1,0 +1,91 @@
+"""Predictor against the training library's own prediction.
+
+    pip install ".[bench]"
+    python benchmarks/predictor.py
+
+Speeds are multiples of the library's `predict_proba` or `predict`, on one thread, on the same frame
+or array. For a record, the library gets a ready one-row frame. Where skl2onnx exports the model,
+"export" compares Predictor with that export in OrtSession, both on float32.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from timing import cpu_name, time_in_turn  # isort: skip
+
+import numpy as np
+import workloads
+from forests import call_on_each
+from pipeline_workloads import CATEGORY_WORKLOADS, SAMPLE_WORKLOADS, WORKLOADS, PipelineWorkload
+from threadpoolctl import threadpool_limits
+
+import ortcy
+from ortcy.kernels import _isa
+
+ALL = CATEGORY_WORKLOADS | WORKLOADS | SAMPLE_WORKLOADS
+SINGLE_ROWS = 20
+
+
+def as_records(frame: Any) -> list[dict[str, Any]]:
+    """As JSON gives them."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def against_export(
+    workload: PipelineWorkload, answer: Any, rounds: int
+) -> dict[str, tuple[float, float]]:
+    session = ortcy.OrtSession(workload.model, intra_op_num_threads=1)
+    results = {}
+    for way, size in (("export", None), ("export, one row", 1)):
+        feeds = {name: x[:size] for name, x in workload.feeds.items()}
+        given = feeds if workload.frame is not None else feeds["X"]
+        sides = {"ours": partial(answer, given), "export": partial(session.run, feeds)}
+        times = time_in_turn(sides, 3 * rounds)
+        results[way] = times["ours"] / len(answer(given)), times["export"] / times["ours"]
+    return results
+
+
+def measure(workload: PipelineWorkload, rounds: int) -> dict[str, tuple[float, float]]:
+    """For each way to call, Predictor's seconds a row and its speed."""
+    estimator, frame = workload.estimator, workload.frame
+    method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
+    ours = getattr(ortcy.Predictor(estimator, intra_op_num_threads=1), method)
+    theirs = getattr(estimator, method)
+    if type(estimator).__name__.startswith("CatBoost"):
+        theirs = partial(theirs, thread_count=1)
+    batch = workload.feeds["X"] if frame is None else frame
+    rows = {"one row": [batch[i : i + 1].copy() for i in range(SINGLE_ROWS)]}
+    rows |= {} if frame is None else {"record": as_records(frame[:SINGLE_ROWS])}
+    expected = theirs(batch)
+    for answers in (ours(batch), *(np.concatenate([*map(ours, x)]) for x in rows.values())):
+        np.testing.assert_allclose(answers, expected[: len(answers)], rtol=1e-5, atol=1e-5)
+
+    times = time_in_turn({"ours": partial(ours, batch), "theirs": partial(theirs, batch)}, rounds)
+    results = {"batch": (times["ours"] / len(batch), times["theirs"] / times["ours"])}
+    sides = {way: partial(call_on_each, ours, given) for way, given in rows.items()}
+    times = time_in_turn(sides | {"theirs": partial(call_on_each, theirs, rows["one row"])}, rounds)
+    results |= {way: (times[way] / SINGLE_ROWS, times["theirs"] / times[way]) for way in rows}
+    return results | (against_export(workload, ours, rounds) if workload.model else {})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=ALL, help=f"of {', '.join(ALL)}")
+    parser.add_argument("--folder", type=Path, default=workloads.FOLDER, help="for trained models")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+
+    print(f"{cpu_name()}, {_isa.selected()}")
+    for name in arguments.names:
+        fields = workloads.trained(name, ALL[name], arguments.folder, arguments.seed)
+        with threadpool_limits(1):
+            results = measure(PipelineWorkload(*fields), arguments.rounds)
+        cells = [f"{way} {t * 1e6:.3f} us {speed:.2f}x" for way, (t, speed) in results.items()]
+        print(f"{name:20}", "   ".join(cells), flush=True)
+
+
+if __name__ == "__main__":
+    main()

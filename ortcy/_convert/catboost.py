@@ -1,0 +1,193 @@
+"""CatBoost's JSON document. Its objects and .cbm files are read by having CatBoost write that."""
+
+import json
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from ortcy._convert.answers import Answers, class_array, classified, labelled
+from ortcy._convert.booster import refuse_subclass
+from ortcy._convert.catboost_counters import COUNTER, Element, counter_columns
+from ortcy._convert.catboost_trees import Splits, nested_tree, symmetric_tree
+from ortcy._convert.data import Data
+from ortcy._convert.documents import Fields
+from ortcy._convert.net import FLOAT, INT64, STRING, Tensor, concat
+from ortcy._convert.trees import Tree, boosted_sums
+from ortcy._graph.forest import Mode
+from ortcy.errors import ModelError
+
+_MODEL = "ctr_data features_info model_info oblivious_trees scale_and_bias trees"
+_FEATURES = "cat_features_hash categorical_features ctrs float_features"
+_COLUMN = "feature_id feature_index flat_feature_index"
+_MISSING_IS_ABOVE = {"AsIs": False, "AsFalse": False, "AsTrue": True}
+_BINARY, _MULTILABEL = ("Logloss", "CrossEntropy"), ("MultiLogloss", "MultiCrossEntropy")
+_MULTICLASS = ("MultiClass", "MultiClassOneVsAll")
+# The losses whose prediction is the margin.
+_PLAIN = (
+    "Cox Expectile FairLoss Focal GroupQuantile Huber LambdaMart LogCosh LogLinQuantile Lq MAE "
+    "MAPE MultiQuantile MultiRMSE MultiRMSEWithMissingValues PairLogit PairLogitPairwise Quantile "
+    "QueryCrossEntropy QueryRMSE QuerySoftMax RMSE RMSPE StochasticFilter StochasticRank "
+    "SurvivalAft YetiRank YetiRankPairwise"
+)
+_CUSTOM = ("PythonUserDefinedPerObject", "PythonUserDefinedMultiTarget")
+
+
+def _document_of(model: Any) -> Any:
+    with TemporaryDirectory() as folder:
+        model.save_model(path := str(Path(folder, "model.json")), format="json")
+        return json.loads(Path(path).read_bytes())
+
+
+class CatBoostModel:
+    """`role` is that of the scikit-learn wrapper. Without one, the loss tells."""
+
+    def __init__(self, document: Any, role: str = "") -> None:
+        self._root = root = Fields(document, "the model", _MODEL)
+        self._info, self._role = root.get("model_info", {}), role
+        self.library = "catboost"
+        self._features = features = root.child("features_info", _FEATURES)
+        self._floats = self._listed(
+            "float_features", f"{_COLUMN} borders has_nans nan_value_treatment"
+        )
+        self._categories = self._listed("categorical_features", f"{_COLUMN} values")
+        columns = {c.get("flat_feature_index"): c for c in (*self._floats, *self._categories)}
+        self.feature_count = len(columns)
+        names = [str(columns[place].get("feature_id", "")) for place in range(len(columns))]
+        is_named = all(names) and names != list(map(str, range(len(names))))
+        self.feature_names = names if is_named else []
+        self._counters = list(features.children("ctrs", COUNTER)) if "ctrs" in features else []
+
+    def _listed(self, name: str, known: str) -> list[Fields]:
+        return list(self._features.children(name, known)) if name in self._features else []
+
+    @classmethod
+    def of_object(cls, model: Any) -> "CatBoostModel":
+        import catboost
+
+        refuse_subclass(model, "catboost", ("predict", "predict_proba"))
+        if not model.is_fitted():
+            raise ModelError("it has not been fitted")
+        if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+            raise ModelError("it has text or embedding features, which CatBoost cannot export")
+        roles = {catboost.CatBoostClassifier: "classifier", catboost.CatBoostRegressor: "regressor"}
+        role = next((role for kind, role in roles.items() if isinstance(model, kind)), "")
+        return cls(_document_of(model), role)
+
+    @classmethod
+    def of_binary(cls, content: bytes) -> "CatBoostModel":
+        try:
+            import catboost
+        except ImportError:
+            raise ModelError(
+                "only CatBoost reads .cbm files; install catboost, or save the model as JSON"
+            ) from None
+        try:
+            return cls.of_object(catboost.CatBoost().load_model(blob=content))
+        except catboost.CatBoostError as error:
+            raise ModelError(f"CatBoost cannot read it: {error!s:.200}") from None
+
+    def answer(self, data: Data) -> Answers:
+        x, splits = self._columns(data)
+        scale, bias = self._root.get("scale_and_bias", [1, 0])
+        trees = [
+            replace(tree, values=tree.values * float(scale))
+            for tree in self._trees(splits, np.size(bias))
+        ]
+        outputs = trees[0].values.shape[1] if trees else np.size(bias)
+        start = np.broadcast_to(np.array(bias if np.size(bias) else 0, float), outputs)
+        margin = boosted_sums(x, trees, Mode.GT, outputs, start)
+        return replace(self._answers(margin), tree_count=len(trees))
+
+    def _trees(self, splits: Splits, outputs: int) -> list[Tree]:
+        if "trees" in self._root:
+            numbered = enumerate(self._root.get("trees"))
+            return [nested_tree(tree, f"trees[{i}]", splits, outputs) for i, tree in numbered]
+        trees = self._root.children("oblivious_trees", "leaf_values leaf_weights splits")
+        return [symmetric_tree(tree, splits) for tree in trees]
+
+    def _columns(self, data: Data) -> tuple[Tensor, Splits]:
+        """What the trees read: the numbers, the one-hot tests, and then the counters."""
+        places = [feature.get("flat_feature_index") for feature in self._floats]
+        parts = [data.select(places).tensor(FLOAT)] if places else []
+        for feature in self._categories:
+            data.note(feature.get("flat_feature_index"), spells_integers=True, refuses_missing=True)
+        if self._categories:
+            places = [feature.get("flat_feature_index") for feature in self._categories]
+            texts = [data.select(place).tensor(STRING) for place in places]
+            hashes = concat([text.ortcy_node("CityHash", INT64, 1) for text in texts])
+        above = [_MISSING_IS_ABOVE[f.get("nan_value_treatment", "AsIs")] for f in self._floats]
+
+        @cache
+        def part_of(element: Element) -> Tensor:
+            kind, index, value = element
+            if kind == "cat_feature_value":
+                return hashes.take(range(hashes.width)[index])
+            if kind == "cat_feature_exact_value":
+                return hashes.take(range(hashes.width)[index]).apply("Equal", value)
+            number = parts[0].take(range(len(above))[index])
+            if above[index]:
+                return number.apply("LessOrEqual", value).apply("Not")
+            return number.apply("Greater", value)
+
+        borders = [
+            f.numbers("borders", np.float32) if f.get("borders") else () for f in self._floats
+        ]
+        tests = [
+            part_of(("cat_feature_exact_value", index, value)).cast(FLOAT)
+            for index, feature in enumerate(self._categories)
+            for value in feature.get("values", None) or ()
+        ]
+        borders += [[0.5]] * len(tests) + [c.numbers("borders", np.float32) for c in self._counters]
+        counters = counter_columns(self._counters, self._root.get("ctr_data", {}), part_of)
+        features = np.repeat(np.arange(len(borders)), list(map(len, borders)))
+        is_above = np.r_[above, np.zeros(len(borders) - len(above))].astype(bool)
+        splits = Splits(features, np.concatenate([[], *borders]), is_above[features])
+        return concat(parts + tests + counters or [hashes.cast(FLOAT)]), splits
+
+    def _loss(self) -> str:
+        parameters = self._info.get("params", {})
+        parameters = json.loads(parameters) if isinstance(parameters, str) else parameters
+        return str(parameters.get("loss_function", {}).get("type", "RMSE"))
+
+    def _classes(self, count: int) -> Any:
+        known = self._info.get("class_params", {})
+        known = json.loads(known) if isinstance(known, str) else known
+        names = known.get("class_names") or range(count)
+        kind = {"Float": float, "Integer": int, "Boolean": lambda x: x in (True, "True", "true")}
+        return class_array(list(map(kind.get(known.get("class_label_type"), lambda x: x), names)))
+
+    def _answers(self, margin: Tensor) -> Answers:
+        loss = self._loss()
+        is_classifier = loss in (*_BINARY, *_MULTILABEL, *_MULTICLASS) or self._role == "classifier"
+        if is_classifier and self._role != "regressor":
+            return self._classified(margin, loss)
+        if loss in ("Poisson", "Tweedie"):
+            return Answers(prediction=margin.apply("Exp"), margin=margin)
+        if loss == "RMSEWithUncertainty":
+            prediction = concat([margin.take(0), (margin.take(1) * 2).apply("Exp")])
+            return Answers(prediction=prediction, margin=margin)
+        if loss not in (*_PLAIN.split(), *_CUSTOM) and not is_classifier:
+            raise ModelError(f"its loss {loss!r:.80} is unknown to this ortcy")
+        return Answers(prediction=margin, margin=margin)
+
+    def _classified(self, margin: Tensor, loss: str) -> Answers:
+        if loss in _MULTILABEL:
+            return Answers(
+                prediction=margin.apply("Greater", 0).cast(INT64),
+                probabilities=margin.apply("Sigmoid"),
+                margin=margin,
+                classes=np.arange(2),
+            )
+        classes = self._classes(max(margin.width, 2))
+        if margin.width > 1:
+            link = "Sigmoid" if loss == "MultiClassOneVsAll" else "Softmax"
+            answers = classified(classes, margin.apply(link), margin)
+            return replace(answers, prediction=labelled(classes, margin), keeps_column=True)
+        cut = float(self._info.get("binclass_probability_threshold", 0.5))
+        is_second = margin.apply("Greater", np.log(cut / (1 - cut))).cast(margin.element)
+        answers = classified(classes, margin.apply("Sigmoid"), margin)
+        return replace(answers, prediction=labelled(classes, concat([1 - is_second, is_second])))
