@@ -9,6 +9,7 @@ _TREES = (
 )
 _TEXT = (
     *("TextsToDense", "TextsToSparse", "TextsProduct"),
+    *("DocumentsToDense", "DocumentsToSparse", "DocumentsProduct"),
     *("TokensToDense", "TokensToSparse", "TokensProduct"),
     *("JoinToDense", "JoinToSparse", "JoinProduct"),
     *("JoinToDenseDouble", "JoinToSparseDouble", "JoinProductDouble"),

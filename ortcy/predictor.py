@@ -1,6 +1,8 @@
 """`Predictor` and `convert`: from a trained model to its library's own answers."""
 
 import os
+import threading
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from types import MethodType
@@ -12,12 +14,13 @@ from ortcy._dtypes import Array
 from ortcy._formats import DESCRIPTION_KEY
 from ortcy._graph.description import damaged, read_description
 from ortcy._load.native import is_onnx
+from ortcy._load.source import Source, serialize
 from ortcy._predict.exports import Export, output_positions
-from ortcy._predict.features import Features
-from ortcy._predict.feeder import ColumnFeeder
-from ortcy._predict.feeds import feeds_of
+from ortcy._predict.original import Original
+from ortcy._predict.precision import Precisions, Setting
+from ortcy._predict.served import Served
 from ortcy.errors import ModelError
-from ortcy.session import OrtSession
+from ortcy.session import OrtSession, _sibling
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -26,6 +29,11 @@ __all__ = ["Predictor", "convert"]
 
 # Of a pickle. Every older format stays readable.
 _FORMAT = 1
+_OTHER_PRECISION = (
+    "this model was accelerated for columns of another precision, float32 or float64, so a value "
+    "within rounding of a tree's threshold may go the other way than in scikit-learn; cast the "
+    "columns, or convert with a sample of such data"
+)
 
 
 class _IfAnswered:
@@ -71,12 +79,14 @@ class Predictor:
             raise ModelError("`missing` is for an XGBoost model, and this one is already ONNX")
         accelerates = session_options.get("accelerate", True)
         options = {"fix_known_errors": accelerates, **session_options, "zipmap": False}
-        self._open(OrtSession(onnx_model, **options))
+        source = Source.of(onnx_model)
+        self._open(OrtSession(source.path or source.read(), **options), Original(source))
         if onnx_model is not model:
             self._compare(model, sample)
 
-    def _open(self, session: OrtSession) -> None:
-        self._session = session
+    def _open(self, session: OrtSession, original: Original) -> None:
+        self._session, self._original, self._lock = session, original, threading.RLock()
+        self._by_setting: dict[Setting, Served] = {}
         text = session.get_modelmeta().custom_metadata_map.get(DESCRIPTION_KEY)
         self._description = description = read_description(text)
         self._outputs = [output.name for output in session.get_outputs()]
@@ -87,8 +97,8 @@ class Predictor:
             raise damaged("its methods do not name outputs")
         else:
             positions = {m: self._outputs.index(name) for m, name in description.methods.items()}
-            self._features = Features.of(description, session.get_inputs())
-            self._feeder = ColumnFeeder(session, self._features)
+            self._precisions = Precisions(description)
+            self._served = self._by_setting[self._precisions.stored] = Served(session, description)
         self._positions = {method: [position] for method, position in positions.items()}
 
     def _compare(self, model: Any, sample: Any) -> None:
@@ -96,7 +106,7 @@ class Predictor:
             return
         from ortcy._predict.agreement import check_agreement, in_training_order
 
-        every_column = replace(self._features, own_inputs=[])
+        every_column = replace(self._served.features, own_inputs=[])
         arranged = in_training_order(sample, lambda n: every_column.places_in(n, "the sample"))
         check_agreement(self, model, sample, arranged)
 
@@ -104,12 +114,23 @@ class Predictor:
         wanted = self._positions[method]
         if self._export:
             return self._export.run(X, wanted[0], method != "predict_proba")
-        result = self._feeder.run(X, wanted)
-        if result is not None:
-            return result
-        names = [self._outputs[wanted[0]]]
-        parts = [self._session.run(f, output_names=names)[0] for f in feeds_of(self._features, X)]
-        return np.concatenate(parts) if len(parts) > 1 else np.asarray(parts[0])
+        if not self._description.switches:
+            return self._served.run(X, wanted)
+        setting = self._precisions.setting_for(X)
+        return (self._by_setting.get(setting) or self._serve(setting)).run(X, wanted)
+
+    def _serve(self, setting: Setting) -> Served:
+        """Loads the model for data of another precision than it was converted for."""
+        with self._lock:
+            if setting in self._by_setting:
+                return self._by_setting[setting]
+            served, description = self._served, self._description
+            if model := self._original.with_switches(description.switches, setting):
+                served = Served(_sibling(self._session, serialize(model)), description)
+            elif description.has_trees:
+                warnings.warn(_OTHER_PRECISION, stacklevel=4)
+            self._by_setting[setting] = served
+            return served
 
     @_IfAnswered
     def predict(self, X: Any) -> Array:
@@ -119,21 +140,31 @@ class Predictor:
         return result.astype(class_type) if class_type else result
 
     @_IfAnswered
-    def predict_proba(self, X: Any) -> Array:
-        """Each row's probabilities, in the order of `classes_`."""
-        return self._answer(X, "predict_proba")
+    def predict_proba(self, X: Any) -> Any:
+        """Each row's probabilities, in the order of `classes_`. A list, for several outputs."""
+        result = self._answer(X, "predict_proba")
+        return self._by_output(result) if self._description.class_counts else result
+
+    def _by_output(self, array: Array) -> list[Array]:
+        return np.split(array, np.cumsum(self._description.class_counts)[:-1], axis=-1)
 
     @_IfAnswered
     def decision_function(self, X: Any) -> Array:
         """Each row's raw margins."""
         return self._answer(X, "decision_function")
 
+    @_IfAnswered
+    def transform(self, X: Any) -> Array:
+        """What a transformer makes of each row, as a dense matrix."""
+        return self._answer(X, "transform")
+
     @property
-    def classes_(self) -> Array:
-        """A classifier's labels."""
+    def classes_(self) -> Any:
+        """A classifier's labels. A list of arrays, for several outputs."""
         if classes := self._description.classes:
             kind = "O" if isinstance(classes[0], str) else self._description.class_type or "int64"
-            return np.array(classes, kind)
+            array = np.array(classes, kind)
+            return self._by_output(array) if self._description.class_counts else array
         labels = self._session.classes_ if self._export else None
         if labels is None:
             raise AttributeError("this model has no classes_, for it is not a classifier")
@@ -163,7 +194,14 @@ class Predictor:
 
     def __getstate__(self) -> dict[str, Any]:
         public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return {"format": _FORMAT, "session": self._session, "attributes": public}
+        served = dict(self._by_setting).items()
+        return {
+            "format": _FORMAT,
+            "session": self._session,
+            "siblings": {key: s.session for key, s in served if s.session is not self._session},
+            "original": self._original.packed(),
+            "attributes": public,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > _FORMAT:
@@ -172,7 +210,9 @@ class Predictor:
                 f"formats up to {_FORMAT}; upgrade ortcy"
             )
         vars(self).update(state["attributes"])
-        self._open(state["session"])
+        self._open(state["session"], Original(packed=state["original"]))
+        for setting, session in state["siblings"].items():
+            self._by_setting[setting] = Served(session, self._description)
 
 
 def convert(model: Any, sample: Any = None, *, missing: float | None = None) -> "ModelProto":

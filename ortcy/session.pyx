@@ -10,6 +10,7 @@ from ortcy._run.watchdog cimport Limit
 from ortcy._runtime.api cimport env, load, ort
 from ortcy._values.side cimport Side
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -336,6 +337,15 @@ cdef class OrtSession:
 
     cdef void release_handle(self) noexcept nogil:
         (<Runner>self._state).leave()
+
+
+def _sibling(OrtSession session not None, model):
+    """A session for another model, with the same options."""
+    options = runner_of(session).current().options
+    options = replace(options, optimized_file_path=None, profile_prefix=None)
+    sibling = OrtSession.__new__(OrtSession)
+    open_once(sibling, Model(prepare(model, options), options))
+    return sibling
 
 
 # Stored pickles name this function.

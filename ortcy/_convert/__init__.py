@@ -7,8 +7,9 @@ from onnx import ModelProto
 
 from ortcy._convert.answers import build_model
 from ortcy._convert.booster import Booster
-from ortcy._convert.data import Inputs
+from ortcy._convert.data import Data
 from ortcy._convert.documents import reading
+from ortcy._convert.inputs import Inputs
 from ortcy._convert.libraries import booster_in, booster_of, packages_of
 from ortcy._convert.xgboost import XGBoostModel
 from ortcy._load.native import HEAD_BYTES, native_format
@@ -28,7 +29,7 @@ def _build(booster: Booster, sample: Any, missing: float | None) -> ModelProto:
     if missing is not None and not isinstance(booster, XGBoostModel):
         raise ModelError("only an XGBoost model takes the argument `missing`")
     inputs = Inputs(booster.feature_count, booster.feature_names, sample)
-    return build_model(inputs, booster.answer(inputs.data()), booster.library)
+    return build_model(inputs, booster.answer(Data.own(inputs)), booster.library)
 
 
 def import_model(model: Any, sample: Any = None, missing: float | None = None) -> ModelProto:

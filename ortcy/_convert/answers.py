@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto, helper
 
-from ortcy._convert.data import Inputs
+from ortcy._convert.data import Data
+from ortcy._convert.inputs import Inputs
 from ortcy._convert.net import INT64, Tensor, concat
 from ortcy._dtypes import Array
 from ortcy._formats import DOMAIN, PRODUCER
 from ortcy._graph.description import CLASS_TYPES, Description, describe
+from ortcy._graph.explained import EXPLAINED_KEY, Explained
 from ortcy._graph.graph import ML
 from ortcy.errors import ModelError
 
-_OPSETS = {"": 18, ML: 4, DOMAIN: 1}
+OPSETS = {"": 18, ML: 4, DOMAIN: 1}
 _IR_VERSION = 9
 
 
@@ -27,7 +29,27 @@ class Answers:
     margin: Tensor | None = None
     classes: Array = field(default_factory=lambda: np.empty(0, np.int64))
     keeps_column: bool = False
-    tree_count: int = 0  # if the margin is a sum of the library's trees, as `add_trees` wrote them
+    class_counts: list[int] = field(default_factory=list)  # `classes` has those of several outputs
+    explained: Explained | None = None
+    is_transform: bool = False  # `prediction` is what a transformer gives
+
+    def label_index(self) -> Tensor:
+        return self.prediction.positions(_stored(self.classes).tolist())
+
+    def explaining(self, data: Data, explained: Explained | None) -> "Answers":
+        """`data` is what the estimator reads."""
+        if explained is None:
+            return self
+        is_same = np.array_equal(data.origins, np.arange(data.inputs.count))
+        origins = [] if is_same else data.origins.tolist()
+        known = replace(
+            explained, feature_count=data.width, origins=origins, names=list(data.names)
+        )
+        return replace(self, explained=known)
+
+
+def _stored(classes: Array) -> Array:
+    return classes.astype({"O": object, "f": np.float64}.get(classes.dtype.kind, np.int64))
 
 
 def class_array(classes: Any) -> Array:
@@ -47,8 +69,12 @@ def labelled(classes: Array, scores: Tensor) -> Tensor:
     """The class with the first largest score."""
     if len(classes) != scores.width:
         raise ModelError(f"the model has {len(classes)} classes and {scores.width} scores")
-    stored = {"O": object, "f": np.float64}.get(classes.dtype.kind, np.int64)
-    return scores.argmax().pick(classes.astype(stored))
+    return scores.argmax().pick(_stored(classes))
+
+
+def second_if_above(classes: Array, score: Tensor, cut: float) -> Tensor:
+    """One of two classes."""
+    return labelled(classes, concat([score * 0 + cut, score]))
 
 
 def classified(classes: Any, probabilities: Tensor, margin: Tensor | None = None) -> Answers:
@@ -73,7 +99,7 @@ def _output(name: str, tensor: Tensor, is_vector: bool) -> ValueInfoProto:
     return helper.make_tensor_value_info(name, tensor.element, shape)
 
 
-def _needed(nodes: list[NodeProto], names: set[str]) -> list[NodeProto]:
+def needed_nodes(nodes: list[NodeProto], names: set[str]) -> list[NodeProto]:
     """The nodes that lead to `names`, to which it adds all that they read."""
     needed = []
     for node in reversed(nodes):
@@ -84,7 +110,9 @@ def _needed(nodes: list[NodeProto], names: set[str]) -> list[NodeProto]:
 
 
 def _description(inputs: Inputs, answers: Answers) -> Description:
-    classes = answers.classes
+    classes, all_refuse = answers.classes, bool(inputs.refuses_missing.all())
+    for place in [] if all_refuse else np.flatnonzero(inputs.refuses_missing).tolist():
+        inputs.note(place, refuses_missing=True)
     return Description(
         classes=(classes.astype(int) if classes.dtype.kind == "b" else classes).tolist(),
         class_type="" if classes.dtype in (object, np.int64) else classes.dtype.name,
@@ -93,7 +121,9 @@ def _description(inputs: Inputs, answers: Answers) -> Description:
         columns=[inputs.columns[place] for place in sorted(inputs.columns)],
         absent_is_missing=inputs.absent_is_missing,
         rounds_integer_arrays=inputs.rounds_integer_arrays,
-        tree_count=answers.tree_count,
+        class_counts=answers.class_counts,
+        refuses_missing=all_refuse,
+        refuses_sparse=inputs.refuses_sparse,
     )
 
 
@@ -104,6 +134,8 @@ def build_model(inputs: Inputs, answers: Answers, library: str) -> ModelProto:
         "predict_proba": ("probabilities", answers.probabilities),
         "decision_function": ("margin", answers.margin),
     }
+    if answers.is_transform:
+        roles = {"transform": ("features", answers.prediction)}
     outputs, methods = [], {}
     for method, (name, tensor) in roles.items():
         if tensor is None:
@@ -111,19 +143,29 @@ def build_model(inputs: Inputs, answers: Answers, library: str) -> ModelProto:
         if method == "decision_function" and tensor is answers.prediction:
             methods[method] = methods["predict"]
             continue
-        is_vector = tensor.width == 1 and method != "predict_proba" and not answers.keeps_column
+        is_matrix = method in ("predict_proba", "transform") or answers.keeps_column
+        is_vector = tensor.width == 1 and not is_matrix
         outputs.append(_output(name, tensor, is_vector))
         methods[method] = name
     declared = inputs.declare([output.name for output in outputs])
-    read = set(methods.values())
-    nodes = _needed(net.nodes, read)
+    switches, read = inputs.set_switches(), set(methods.values())
+    nodes = needed_nodes(net.nodes, read)
     initializers = [tensor for tensor in net.initializers if tensor.name in read]
     domains = {"", *(node.domain for node in nodes)}
     model = helper.make_model(
         helper.make_graph(nodes, library, declared, outputs, initializers),
-        opset_imports=[helper.make_opsetid(d, v) for d, v in _OPSETS.items() if d in domains],
+        opset_imports=[helper.make_opsetid(d, v) for d, v in OPSETS.items() if d in domains],
         ir_version=_IR_VERSION,
         producer_name=PRODUCER,
     )
-    describe(model, replace(_description(inputs, answers), library=library, methods=methods))
+    description = replace(
+        _description(inputs, answers),
+        library=library,
+        methods=methods,
+        switches=[switch for switch in switches if switch.name in read],
+        has_trees=any(node.op_type.startswith("Tree") for node in nodes),
+    )
+    describe(model, description)
+    if answers.explained:
+        model.metadata_props.add(key=EXPLAINED_KEY, value=answers.explained.as_text())
     return model

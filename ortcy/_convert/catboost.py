@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._convert.answers import Answers, class_array, classified, labelled
+from ortcy._convert.answers import Answers, class_array, classified, labelled, second_if_above
 from ortcy._convert.booster import refuse_subclass
-from ortcy._convert.catboost_counters import COUNTER, Element, counter_columns
+from ortcy._convert.catboost_counters import COUNTER, Element, counter_columns, elements_of
 from ortcy._convert.catboost_trees import Splits, nested_tree, symmetric_tree
 from ortcy._convert.data import Data
 from ortcy._convert.documents import Fields
@@ -99,8 +99,23 @@ class CatBoostModel:
         ]
         outputs = trees[0].values.shape[1] if trees else np.size(bias)
         start = np.broadcast_to(np.array(bias if np.size(bias) else 0, float), outputs)
-        margin = boosted_sums(x, trees, Mode.GT, outputs, start)
-        return replace(self._answers(margin), tree_count=len(trees))
+        margin, explained = boosted_sums(
+            x, trees, Mode.GT, outputs, start, exactly=data.sums_exactly
+        )
+        answers = self._answers(margin)
+        return answers.explaining(data, explained and replace(explained, **self._players()))
+
+    def _players(self) -> dict[str, Any]:
+        """All counters on the same categorical columns are one player, which those share."""
+        places = [feature.get("flat_feature_index") for feature in self._categories]
+        owners = [(feature.get("flat_feature_index"),) for feature in self._floats]
+        for place, feature in zip(places, self._categories, strict=True):
+            owners += [(place,)] * len(feature.get("values", None) or ())
+        for elements in map(elements_of, self._counters):
+            shared = {places[i] for kind, i, _ in elements if kind == "cat_feature_value"}
+            owners.append(tuple(sorted(shared)))
+        numbers = {owner: number for number, owner in enumerate(dict.fromkeys(owners))}
+        return {"players": [numbers[o] for o in owners], "sharers": list(map(list, numbers))}
 
     def _trees(self, splits: Splits, outputs: int) -> list[Tree]:
         if "trees" in self._root:
@@ -188,6 +203,7 @@ class CatBoostModel:
             answers = classified(classes, margin.apply(link), margin)
             return replace(answers, prediction=labelled(classes, margin), keeps_column=True)
         cut = float(self._info.get("binclass_probability_threshold", 0.5))
-        is_second = margin.apply("Greater", np.log(cut / (1 - cut))).cast(margin.element)
         answers = classified(classes, margin.apply("Sigmoid"), margin)
-        return replace(answers, prediction=labelled(classes, concat([1 - is_second, is_second])))
+        return replace(
+            answers, prediction=second_if_above(classes, margin, np.log(cut / (1 - cut)))
+        )

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ortcy._convert.documents import Fields
-from ortcy._convert.net import INT64, Tensor
+from ortcy._convert.net import INT64, Tensor, total
 from ortcy._dtypes import Array
 from ortcy.errors import ModelError
 
@@ -40,8 +40,7 @@ def _key(parts: Sequence[Tensor]) -> Tensor:
     """Each part makes the key M * (key + M * part), modulo 2^64. That is a weighted sum."""
     powers = [pow(_MIXER, len(parts) + 1 - place, 2**64) for place in range(len(parts))]
     factors = np.array(powers, np.uint64).astype(np.int64)
-    first, *others = [part * factor for part, factor in zip(parts, factors, strict=True)]
-    return sum(others, first)
+    return total([part * factor for part, factor in zip(parts, factors, strict=True)])
 
 
 def _counts(table: Fields) -> tuple[Array, Array]:
@@ -66,16 +65,16 @@ def _values(counter: Fields, table: Fields, counts: Array) -> Array:
                 "counters on the same columns differ in TargetBorderCount"
             )
         good = counts[:, target + 1 :].sum(axis=1) if kind == "Borders" else counts[:, target]
-        total = counts.sum(axis=1)
+        whole = counts.sum(axis=1)
     elif kind in ("Counter", "FeatureFreq"):
-        good, total = counts[:, 0], np.array(table.get("counter_denominator"))
+        good, whole = counts[:, 0], np.array(table.get("counter_denominator"))
     elif kind in ("BinarizedTargetMeanValue", "FloatTargetMeanValue"):
-        good, total = counts[:, 0], counts[:, 1]
+        good, whole = counts[:, 0], counts[:, 1]
     else:
         raise ModelError(f"{counter.path} is of the type {kind!r:.80}, which is unknown")
     names = ("prior_numerator", "prior_denomerator", "shift", "scale")
     above, below, shift, scale = (np.float32(counter.get(name)) for name in names)
-    share = (good.astype(np.float32) + above) / (total.astype(np.float32) + below)
+    share = (good.astype(np.float32) + above) / (whole.astype(np.float32) + below)
     return np.asarray((share + shift) * scale)
 
 

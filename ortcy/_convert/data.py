@@ -1,150 +1,147 @@
-"""The columns that an importer reads: the user's own, or those that an earlier step computed.
+"""The columns that an importer reads: the user's own, or those that an earlier step computed."""
 
-No input is declared in advance. Each importer asks for the user's columns as numbers or as text,
-and the graph's inputs follow from all that was asked.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from onnx import ValueInfoProto, helper
 
-from ortcy._convert.net import DOUBLE, FLOAT, STRING, Net, Tensor, concat
+from ortcy._convert.inputs import Inputs
+from ortcy._convert.net import DOUBLE, FLOAT, STRING, Tensor, concat
 from ortcy._dtypes import Array
-from ortcy._graph.description import MISSING_TEXT, OTHER_TEXT, Category, Column
+from ortcy._graph.description import MISSING_TEXT, OTHER_TEXT, Category
 from ortcy.errors import ModelError
 
-MATRIX = "X"
-MOST_FEATURES = 2**24
-_OWN = -1  # in place of a tensor's number: the user's own columns
+# The dtype that scikit-learn would have: float32 if these of the user's columns are, or float64.
+Precision = frozenset[int] | None
+ALWAYS_FLOAT32: Precision = frozenset()
+_OWN = -1  # in place of a part's number: the user's own columns
+MIXED = -1  # in place of an origin
+_COLUMN = np.dtype(
+    [
+        ("part", "i4"),
+        ("place", "i4"),  # in that part
+        ("origin", "i4"),  # the one column of the user's that it follows from
+        ("is_verbatim", "?"),  # it has its origin's values, but perhaps for the missing ones
+        ("is_filled", "?"),  # it has a value even where its origin has none
+        ("is_tame", "?"),  # its values are about 1 or less, so float32 loses little in sums
+    ]
+)
 
 
-class Inputs:
-    """The user's columns. `sample` holds some of their rows, or is None."""
-
-    def __init__(self, count: int, names: Sequence[str], sample: Any = None) -> None:
-        if not 0 < count <= MOST_FEATURES:
-            raise ModelError(
-                f"the model has {count:,} features; it may have 1 to {MOST_FEATURES:,}"
-            )
-        if len(names) not in (0, count) or len(set(names)) < len(names):
-            raise ModelError(f"the model's {count:,} features do not each have a name of their own")
-        self.net = Net()
-        self.count, self.names, self.sample = count, list(names), sample
-        self.absent_is_missing = self.rounds_integer_arrays = False
-        self.columns: dict[int, Column] = {}
-        self._elements = np.zeros(count, np.int8)
-        self._requests: list[tuple[Array, Tensor]] = []
-
-    def data(self) -> "Data":
-        return Data(self, (), np.full(self.count, _OWN, np.int32), np.arange(self.count))
-
-    def label(self, place: int) -> str:
-        return f"column {self.names[place]!r}" if self.names else f"column {place}"
-
-    def note(self, place: int, **facts: Any) -> None:
-        """Sets fields of the column's description."""
-        self.columns[place] = replace(self.columns.get(place, Column(place=place)), **facts)
-
-    def request(self, places: Array, element: int) -> Tensor:
-        earlier = self._elements[places]
-        clashes = (earlier != 0) & ((earlier == STRING) != (element == STRING))
-        if clashes.any():
-            raise ModelError(f"{self.label(places[clashes][0])} is read as text and as numbers")
-        self._elements[places] = np.maximum(earlier, element)  # DOUBLE is above FLOAT
-        tensor = Tensor(self.net, self.net.fresh_name("columns"), element, len(places))
-        self._requests.append((places, tensor))
-        return tensor
-
-    def declare(self, taken: Sequence[str]) -> list[ValueInfoProto]:
-        """Makes the graph's inputs, with other names than `taken`, and meets all requests."""
-        net, later = self.net, self.net.nodes
-        net.nodes = []
-        is_numeric = np.isin(self._elements, (FLOAT, DOUBLE)).all()
-        if is_numeric and not any(column.takes_codes for column in self.columns.values()):
-            inputs = [Tensor(net, MATRIX, int(self._elements.max()), self.count)]
-            results = [inputs[0].take(places).cast(t.element) for places, t in self._requests]
-        else:
-            by_place = self._column_inputs(set(taken))
-            inputs = list(by_place.values())
-            results = [
-                concat([by_place[place].cast(tensor.element) for place in places.tolist()])
-                for places, tensor in self._requests
-            ]
-        for result, (_, tensor) in zip(results, self._requests, strict=True):
-            net.nodes.append(helper.make_node("Identity", [result.name], [tensor.name]))
-        net.nodes += later
-        return [helper.make_tensor_value_info(x.name, x.element, [None, x.width]) for x in inputs]
-
-    def _column_inputs(self, taken: set[str]) -> dict[int, Tensor]:
-        inputs = {}
-        for place in np.flatnonzero(self._elements).tolist():
-            name = self.names[place] if self.names else f"x{place}"
-            while not name or name in taken or name.startswith("ortcy/"):
-                name = f"_{name}"
-            taken.add(name)
-            self.note(place, input=name)
-            inputs[place] = Tensor(self.net, name, int(self._elements[place]), 1)
-        return inputs
+def precision_of(dtype: Any) -> Precision:
+    return ALWAYS_FLOAT32 if np.dtype(dtype) == np.float32 else None
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Column i is column `places[i]` of `tensors[sources[i]]`, or of the user's own."""
-
     inputs: Inputs
-    tensors: tuple[Tensor, ...]
-    sources: Array
-    places: Array
+    parts: tuple[tuple[Tensor, Precision], ...]
+    columns: Array
+    is_sparse: bool = False  # as the library would hold it
+    names: Sequence[str] = ()  # if the library has any for the result of a pipeline's steps
+    sums_exactly: bool = False  # what a model makes of it goes into a step with cliffs
+
+    @classmethod
+    def own(cls, inputs: Inputs) -> "Data":
+        columns = np.zeros(inputs.count, _COLUMN)
+        columns["part"], columns["is_verbatim"] = _OWN, True
+        columns["place"] = columns["origin"] = np.arange(inputs.count)
+        return cls(inputs, (), columns, is_sparse=hasattr(inputs.sample, "tocsr"))
 
     @property
     def width(self) -> int:
-        return len(self.places)
+        return len(self.columns)
+
+    @property
+    def origins(self) -> Array:
+        return self.columns["origin"]
 
     @property
     def is_own(self) -> bool:
         """Whether no step has changed any of these columns."""
-        return bool((self.sources == _OWN).all())
+        return bool((self.columns["part"] == _OWN).all())
 
-    def of(self, tensor: Tensor) -> "Data":
-        """A step's result."""
-        return Data(self.inputs, (tensor,), np.zeros(tensor.width, int), np.arange(tensor.width))
+    @property
+    def is_tame(self) -> bool:
+        return bool(self.columns["is_tame"].all())
+
+    @property
+    def precision(self) -> Precision:
+        parts = self.columns["part"]
+        places = frozenset(self.columns["place"][parts == _OWN].tolist())
+        for part in np.unique(parts[parts != _OWN]).tolist():
+            if (own := self.parts[part][1]) is None:
+                return None
+            places |= own
+        return places
+
+    def of(self, tensor: Tensor, precision: Precision = None, **traits: Any) -> "Data":
+        """A step's result, each column of which follows from all of these. See _COLUMN."""
+        columns, origins = np.zeros(tensor.width, _COLUMN), np.unique(self.origins)
+        columns["place"], columns["is_filled"] = np.arange(tensor.width), True
+        columns["origin"] = origins[0] if len(origins) == 1 else MIXED
+        for name, value in traits.items():
+            columns[name] = value
+        return replace(
+            self, parts=((tensor, precision),), columns=columns, is_sparse=False, names=()
+        )
+
+    def mapped(self, tensor: Tensor, **traits: Any) -> "Data":
+        """A step's result that has a column for each of these, and keeps their form."""
+        kept = {"origin": self.origins, "is_filled": self.columns["is_filled"]}
+        return replace(self.of(tensor, self.precision, **kept | traits), is_sparse=self.is_sparse)
 
     def select(self, places: Any) -> "Data":
         places = np.asarray(places, np.int64).reshape(-1)
-        return replace(self, sources=self.sources[places], places=self.places[places])
+        return replace(self, columns=self.columns[places], names=())
 
     def replaced(self, places: Sequence[int], results: Tensor) -> "Data":
         """With the columns of `results` at `places`."""
         order = np.arange(self.width)
         order[list(places)] = self.width + np.arange(len(places))
-        return side_by_side([self, self.of(results)]).select(order)
+        joined = side_by_side([self, self.select(places).mapped(results)]).select(order)
+        return replace(joined, names=self.names)
 
     def label(self, index: int) -> str:
-        is_own = self.sources[index] == _OWN
-        return self.inputs.label(self.places[index]) if is_own else f"feature {index}"
+        origin = self.origins[index]
+        return f"feature {index}" if origin == MIXED else self.inputs.label(origin)
 
     def note(self, index: int, **facts: Any) -> None:
-        """Adds to the description of a column, if it is the user's own."""
-        if self.sources[index] == _OWN:
-            self.inputs.note(int(self.places[index]), **facts)
+        """Adds to the description of a column, if it still has the user's own values."""
+        if self.columns["is_verbatim"][index]:
+            self.inputs.note(int(self.origins[index]), **facts)
+
+    def refuse_missing(self) -> None:
+        """Notes which of the user's columns are to blame if a missing value fails a run."""
+        open_ = (self.origins != MIXED) & ~self.columns["is_filled"]
+        self.inputs.refuses_missing[self.origins[open_]] = True
+
+    def saw(self, dtype: Any) -> None:
+        """Notes the dtype that these columns had in training."""
+        self.inputs.was_float32[list(self.precision or ())] = dtype == np.float32
 
     def tensor(self, element: int) -> Tensor:
         """All columns, as FLOAT, DOUBLE or STRING."""
-        parts = []
-        ends = [0, *(np.flatnonzero(np.diff(self.sources)) + 1).tolist(), self.width]
-        for start, end in pairwise(ends):
-            source, places = self.sources[start], self.places[start:end]
-            if source == _OWN:
-                parts.append(self.inputs.request(places, element))
-            elif (self.tensors[source].element == STRING) != (element == STRING):
+        tensors, parts = [], self.columns["part"]
+        for start, end in pairwise([0, *(np.flatnonzero(np.diff(parts)) + 1).tolist(), self.width]):
+            places = self.columns["place"][start:end]
+            if parts[start] == _OWN:
+                tensors.append(self.inputs.request(places, element))
+                continue
+            tensor, _ = self.parts[parts[start]]
+            if (tensor.element == STRING) != (element == STRING):
                 raise ModelError(f"{self.label(start)} is read as text and as numbers")
-            else:
-                parts.append(self.tensors[source].take(places).cast(element))
-        return concat(parts)
+            tensors.append(tensor.take(places).cast(element))
+        return concat(tensors)
+
+    def computed(self, function: Callable[[Tensor], Tensor]) -> Tensor:
+        """`function` of all columns, in float32 or float64 as scikit-learn would have them."""
+        if not (precision := self.precision):
+            return function(self.tensor(DOUBLE if precision is None else FLOAT))
+        narrow = function(self.tensor(FLOAT)).cast(DOUBLE)
+        return function(self.tensor(DOUBLE)).replaced(self.inputs.switch(precision), narrow)
 
     def positions(self, index: int, names: Sequence[Any], **facts: bool) -> Tensor:
         """A column's place among the categories `names`, and `facts` for its description.
@@ -159,14 +156,16 @@ class Data:
         return column.positions([*categories, *stand_ins])
 
 
-def side_by_side(parts: Sequence[Data]) -> Data:
-    tensors: tuple[Tensor, ...] = ()
-    sources = []
-    for part in parts:
-        sources.append(np.where(part.sources == _OWN, _OWN, part.sources + len(tensors)))
-        tensors += part.tensors
-    places = np.concatenate([part.places for part in parts])
-    return Data(parts[0].inputs, tensors, np.concatenate(sources), places)
+def side_by_side(pieces: Sequence[Data]) -> Data:
+    parts: tuple[tuple[Tensor, Precision], ...] = ()
+    columns = [piece.columns.copy() for piece in pieces]
+    for piece, own in zip(pieces, columns, strict=True):
+        own["part"][own["part"] != _OWN] += len(parts)
+        parts += piece.parts
+    is_sparse = any(piece.is_sparse for piece in pieces)
+    return replace(
+        pieces[0], parts=parts, columns=np.concatenate(columns), is_sparse=is_sparse, names=()
+    )
 
 
 def checked_categories(names: Sequence[Any], subject: str) -> list[Category]:
@@ -200,6 +199,6 @@ def sampled_categories(data: Data) -> dict[int, list[Any]] | None:
     kinds = dict(zip(given, frame.dtypes, strict=True))
     return {
         index: kind.categories.tolist()
-        for index, kind in enumerate(kinds[wanted[place]] for place in data.places)
+        for index, kind in enumerate(kinds[wanted[place]] for place in data.origins)
         if kind.name == "category"
     }

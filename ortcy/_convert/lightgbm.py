@@ -58,12 +58,14 @@ class LightGBMModel:
 
     def answer(self, data: Data) -> Answers:
         data.inputs.rounds_integer_arrays = data.is_own
-        x, trees = self._features(data)
+        x, trees, players = self._features(data)
         leaves = [parsed.linear_leaves for parsed in self._model.trees]
         if any(leaves):
             margin = linear_sums(x, trees, leaves, self._outputs, self.feature_count)
+            explained = None
         else:
-            margin = boosted_sums(x, trees, Mode.LEQ, self._outputs)
+            exactly = data.sums_exactly
+            margin, explained = boosted_sums(x, trees, Mode.LEQ, self._outputs, exactly=exactly)
         objective, *settings = self._model.header.get("objective", "custom").split()
         output = self._output(margin, objective, settings)
         classes = self._classes
@@ -75,7 +77,7 @@ class LightGBMModel:
             answers = replace(answers, classes=answers.classes[:1])
         elif len(classes):
             answers = classified(classes, output, margin)
-        return replace(answers, tree_count=0 if any(leaves) else len(trees))
+        return answers.explaining(data, explained and replace(explained, players=players))
 
     def _output(self, margin: Tensor, objective: str, settings: list[str]) -> Tensor:
         if objective not in _LINKS:
@@ -100,8 +102,8 @@ class LightGBMModel:
             return dict(zip(sampled, lists, strict=True)), []
         return match_lists(lists, self._infos, self._model.categorical)
 
-    def _features(self, data: Data) -> tuple[Tensor, list[Tree]]:
-        """The matrix that the trees read, and the trees. Its first columns are the features."""
+    def _features(self, data: Data) -> tuple[Tensor, list[Tree], list[int]]:
+        """The matrix that the trees read, the trees, and the feature of each column."""
         names, unread = self._category_names(data)
         data = with_codes(data, names, [np.nan] * 3, DOUBLE)
         if unread:  # they may hold text or numbers, so another column stands in
@@ -127,4 +129,5 @@ class LightGBMModel:
             features[with_sets] = by_sets[features[with_sets]]
             features[parsed.zero_is_missing] = by_zero[features[parsed.zero_is_missing]]
             trees[number] = replace(parsed.tree, features=features)
-        return concat(parts), trees
+        players = [*range(x.width), *categorical, *zeroed.tolist()] if len(parts) > 1 else []
+        return concat(parts), trees, players

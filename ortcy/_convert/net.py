@@ -26,12 +26,16 @@ class Net:
         self._count += 1
         return f"ortcy/{hint}_{self._count}"
 
-    def constant(self, values: Any, element: int) -> str:
-        name = self.fresh_name("constant")
+    def constant(self, values: Any, element: int, name: str = "") -> str:
+        name = name or self.fresh_name("constant")
         with np.errstate(over="ignore"):
             array = np.asarray(values, dtype_of(element))
         self.initializers.append(numpy_helper.from_array(array, name))
         return name
+
+    def integers(self, values: Sequence[int]) -> "Tensor":
+        """An operand that says how an operator works, such as a shape or an axis."""
+        return Tensor(self, self.constant(values, INT64), INT64, 1)
 
     def add(self, node: NodeProto, element: int, width: int) -> "Tensor":
         self.nodes.append(node)
@@ -101,9 +105,39 @@ class Tensor:
         inputs = [self.name, self.net.constant(places, INT64)]
         return self.net.node("Gather", inputs, self.element, len(places), axis=1)
 
-    def reduce(self, op_type: str) -> "Tensor":
-        """One column, by an operator such as ReduceSum."""
-        return self.net.node(op_type, [self.name, self.net.constant([1], INT64)], self.element, 1)
+    def take_each(self, places: "Tensor") -> "Tensor":
+        """Other columns for each row."""
+        inputs = [self.name, places.name]
+        return self.net.node("GatherElements", inputs, self.element, places.width, axis=1)
+
+    def smallest(self, count: int) -> tuple["Tensor", "Tensor"]:
+        """The values in increasing order, and their places. Of equal ones, the first is first."""
+        net = self.net
+        outputs = [net.fresh_name("sorted"), net.fresh_name("order")]
+        inputs = [self.name, net.constant([count], INT64)]
+        values = net.add(helper.make_node("TopK", inputs, outputs, largest=0), self.element, count)
+        return values, Tensor(net, outputs[1], INT64, count)
+
+    def one_hot(self, count: int) -> "Tensor":
+        """`count` float columns for each of integers. One beyond them gives only zeros."""
+        given: dict[str, Any] = {"domain": ML, "cats_int64s": range(count)}
+        spread = self.net.node("OneHotEncoder", [self.name], FLOAT, self.width * count, **given)
+        return spread.apply("Flatten")
+
+    def refusing(self, suspects: "Tensor") -> "Tensor":
+        """The same values, but the run fails if any of `suspects` is NaN or infinite."""
+        zero = (suspects * 0).reduce("ReduceSum").cast(FLOAT)
+        return self + zero.apply("Binarizer", domain=ML).cast(self.element)
+
+    def reduce(self, op_type: str, width: int = 1) -> "Tensor":
+        """Each of `width` equal groups of adjacent columns, by an operator such as ReduceSum."""
+        net, name = self.net, self.name
+        if self.width == width and op_type in ("ReduceSum", "ReduceMax", "ReduceProd"):
+            return self
+        if width > 1:
+            name = self.apply("Reshape", net.integers([-1, width, self.width // width])).name
+        inputs = [name, net.constant([-1], INT64)]
+        return net.node(op_type, inputs, self.element, width, keepdims=int(width == 1))
 
     def argmax(self) -> "Tensor":
         return self.net.node("ArgMax", [self.name], INT64, 1, axis=1)
@@ -142,6 +176,16 @@ def concat(parts: Sequence[Tensor]) -> Tensor:
     if len(parts) == 1:
         return first
     return first.net.node("Concat", [part.name for part in parts], first.element, width, axis=1)
+
+
+def total(parts: Sequence[Tensor]) -> Tensor:
+    return sum(parts[1:], parts[0])
+
+
+def shares(x: Tensor, otherwise: Any) -> Tensor:
+    """Each row over its sum, or `otherwise` where that is 0."""
+    whole = x.reduce("ReduceSum")
+    return (x / whole).replaced(whole.apply("Equal", 0), otherwise)
 
 
 def softplus(x: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from onnx import helper, numpy_helper
 
 from ortcy._convert.net import DOUBLE, FLOAT, INT64, Tensor
 from ortcy._dtypes import Array
+from ortcy._graph.explained import Explained
 from ortcy._graph.forest import Mode
 from ortcy._graph.graph import ML
 from ortcy.errors import ModelError
@@ -219,14 +220,47 @@ def add_trees(
     return x.net.add(node, FLOAT, target_count)
 
 
+def explained_sums(
+    x: Tensor, sums: Tensor, tree_count: int, factor: float = 1.0, addends: Any = 0.0
+) -> Explained:
+    """For the margins `sums * factor + addends`, where `sums` is a result of `add_trees`."""
+    numbered = enumerate(np.broadcast_to(addends, sums.width).tolist())
+    margins = [(target, factor, float(addend)) for target, addend in numbered]
+    return Explained(input=x.name, trees=sums.name, tree_count=tree_count, margins=margins)
+
+
+def exact_sums(x: Tensor, trees: Sequence[Tree], mode: Mode, target_count: int) -> Tensor:
+    """The sums of the leaves as DOUBLE, with about twice the digits and the time of `add_trees`.
+
+    Each leaf is split into a multiple of one unit, whose sums a float holds exactly, and a rest.
+    """
+    largest = sum(np.abs(tree.values).max() for tree in trees) or 1.0
+    unit = 2.0 ** (np.ceil(np.log2(largest)) - 23)
+    split = []
+    for tree in trees:
+        coarse = np.round(tree.values / unit) * unit
+        values = np.stack([coarse, tree.values - coarse], axis=2).reshape(len(coarse), -1)
+        split.append(replace(tree, values=values, target=2 * tree.target))
+    sums = add_trees(x, split, mode, 2 * target_count).cast(DOUBLE)
+    return sums.reduce("ReduceSum", target_count)
+
+
 def boosted_sums(
-    x: Tensor, trees: Sequence[Tree], mode: Mode, target_count: int, start: Any = 0.0
-) -> Tensor:
+    x: Tensor,
+    trees: Sequence[Tree],
+    mode: Mode,
+    target_count: int,
+    start: Any = 0.0,
+    *,
+    exactly: bool = False,
+) -> tuple[Tensor, Explained | None]:
     """`start` plus the leaves, as DOUBLE, for a library that adds in double.
 
     Floats are added twice as fast, and little is lost here: the last trees, which are the smallest,
     come first, and the level of each target's first tree is added in double.
     """
+    if exactly and trees:
+        return exact_sums(x, trees, mode, target_count) + start, None
     trees, levels = list(trees), np.full(min(target_count, MOST_TARGETS), np.nan)
     for number, tree in enumerate(trees):
         _check(tree, number, target_count)
@@ -237,9 +271,37 @@ def boosted_sums(
             own[:] = np.clip(0, leaves.min(axis=0), leaves.max(axis=0))
             trees[number] = replace(tree, values=tree.values - own)
     order = np.arange(max(len(trees), 1))[::-1]
-    sums = add_trees(x, trees, mode, target_count, order).cast(DOUBLE)
+    sums = add_trees(x, trees, mode, target_count, order)
     offsets = np.nan_to_num(levels) + start
-    return sums + offsets if offsets.any() else sums
+    margin = sums.cast(DOUBLE) + offsets if offsets.any() else sums.cast(DOUBLE)
+    return margin, explained_sums(x, sums, len(trees), addends=offsets)
+
+
+def _search_tree(edges: Array, feature: int) -> Tree:
+    """Its leaf is the number of `edges` that are at most the feature."""
+    depth = len(edges).bit_length()
+    nodes = np.arange(1, 2 ** (depth + 1))  # numbered as in a heap
+    levels = np.frexp(nodes)[1] - 1
+    span = 2 ** (depth - levels)
+    first = (nodes - 2**levels) * span  # of the answers below the node
+    middle = first + span // 2
+    padded = np.r_[edges, np.full(2**depth, np.inf)]
+    is_leaf = (span == 1) | (first >= len(edges))
+    return Tree(
+        true_children=np.where(is_leaf, LEAF, 2 * nodes - 1),
+        false_children=2 * nodes,
+        features=np.full(len(nodes), feature),
+        thresholds=padded[middle - 1],
+        missing_goes_true=np.zeros(len(nodes), int),
+        values=np.minimum(first, len(edges))[:, None].astype(float),
+        target=feature,
+    )
+
+
+def intervals(x: Tensor, edges: Sequence[Array]) -> Tensor:
+    """As numpy's `searchsorted(edges[i], x[:, i], "right")` for each column i."""
+    trees = [_search_tree(np.asarray(own, float), i) for i, own in enumerate(edges)]
+    return add_trees(x, trees, Mode.LT, x.width).cast(INT64)
 
 
 def whole_categories(x: Tensor, is_outside: Tensor, missing: int) -> Tensor:

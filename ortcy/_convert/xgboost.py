@@ -7,14 +7,13 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from onnx import helper
 
 from ortcy._convert import ubjson
 from ortcy._convert.answers import Answers, classified
 from ortcy._convert.booster import refuse_subclass, split_features, with_codes
 from ortcy._convert.data import Data, sampled_categories
 from ortcy._convert.documents import Fields
-from ortcy._convert.net import DOUBLE, FLOAT, INT64, Tensor, concat, softplus
+from ortcy._convert.net import DOUBLE, FLOAT, Tensor, concat, softplus
 from ortcy._convert.trees import (
     LEAF,
     MISSING_CATEGORY,
@@ -23,6 +22,7 @@ from ortcy._convert.trees import (
     Tree,
     add_trees,
     constant_tree,
+    explained_sums,
     whole_categories,
 )
 from ortcy._dtypes import Array
@@ -67,10 +67,7 @@ def _expectiles(margin: Tensor) -> Tensor:
 
 
 def _sorted(margin: Tensor) -> Tensor:
-    net = margin.net
-    inputs = [margin.name, net.constant([margin.width], INT64)]
-    outputs = [net.fresh_name("sorted"), net.fresh_name("order")]
-    return net.add(helper.make_node("TopK", inputs, outputs, largest=0), FLOAT, margin.width)
+    return margin.smallest(margin.width)[0]
 
 
 _PLAIN = "squarederror linear squaredlogerror pseudohubererror absoluteerror quantileerror"
@@ -185,9 +182,14 @@ class XGBoostModel:
         # XGBoost adds its trees to the starting margin, in float. This order gives its very bits.
         first = [constant_tree(start, target) for target, start in enumerate(starts)]
         order = np.roll(np.arange(len(trees) + len(first)), len(first))
-        x = self._features(data, model, trees)
+        used: list[int] = []
+        if data.is_sparse and not data.is_own:  # which has to be made dense, and may be wide
+            used = split_features(trees, by_sets=False) or [0]
+            trees = [replace(t, features=np.searchsorted(used, t.features)) for t in trees]
+        x = self._features(data.select(used) if used else data, model, trees)
         margin = add_trees(x, trees + first, Mode.LT, self._outputs, order)
-        return replace(self._answers(margin, link), tree_count=len(trees))
+        explained = replace(explained_sums(x, margin, len(trees)), players=used)
+        return self._answers(margin, link).explaining(data, explained)
 
     def _answers(self, margin: Tensor, link: Callable[[Tensor], Tensor]) -> Answers:
         family = self._objective.partition(":")[0]
@@ -233,9 +235,13 @@ class XGBoostModel:
     def _features(self, data: Data, model: Fields, trees: list[Tree]) -> Tensor:
         names = self._category_names(data, model)
         coded = with_codes(data, names, [np.nan, NO_CATEGORY], FLOAT)
+        x = self._numbers(coded)
         if data.is_own:
             data.inputs.absent_is_missing = True
-        x = self._numbers(coded)
+        elif data.is_sparse:
+            x = x.replaced(x.apply("Equal", 0), np.nan)
+        else:
+            data.inputs.refuses_sparse = True
         if not (categorical := split_features(trees, by_sets=True)):
             return x
         codes = x.take(categorical)

@@ -35,8 +35,18 @@ class Column:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Switch:
+    """A boolean initializer: whether the steps on some columns compute in float32."""
+
+    name: str
+    places: list[int] = field(default_factory=list)  # empty for all columns
+    is_on: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Description:
     classes: list[Any] = field(default_factory=list)
+    class_counts: list[int] = field(default_factory=list)  # with several outputs: those of each
     class_type: str = ""  # a numpy dtype, unless the classes are int64 or text
     library: str = ""
     feature_count: int = 0  # 0 unless the model was converted
@@ -46,7 +56,10 @@ class Description:
     absent_is_missing: bool = False  # in a sparse matrix
     rounds_integer_arrays: bool = False  # to float32
     methods: dict[str, str] = field(default_factory=dict)  # the output that answers each
-    tree_count: int = 0  # of a model whose margin is a sum of trees, with the library's numbering
+    refuses_missing: bool = False  # in every column
+    refuses_sparse: bool = False  # the library would answer otherwise than for the dense matrix
+    switches: list[Switch] = field(default_factory=list)
+    has_trees: bool = False
 
 
 def damaged(cause: str) -> ModelError:
@@ -77,7 +90,7 @@ def _parse(text: str | None) -> dict[str, Any]:
 def _known_entries(kind: type, entries: Any) -> dict[str, Any]:
     """Those that are fields of the dataclass `kind`, each checked for its outer type."""
     if not isinstance(entries, dict):
-        raise damaged("a column is not an object")
+        raise damaged("a column or a switch is not an object")
     known = {}
     for member in fields(kind):
         value = entries.get(member.name)
@@ -106,6 +119,12 @@ def _check(description: Description) -> None:
         raise damaged("its features and their names disagree")
     if not _holds_only(description.methods.values(), str):
         raise damaged("its methods do not name outputs")
+    counts = description.class_counts
+    if counts and not (_holds_only(counts, int) and sum(counts) == len(classes)):
+        raise damaged("its class_counts do not add up to its classes")
+    for switch in description.switches:
+        if not all(type(place) is int and 0 <= place < count for place in switch.places):
+            raise damaged(f"its switch {switch.name!r} has a column that is out of range")
     for column in description.columns:
         kinds = (_holds_only(column.categories, str), _holds_only(column.categories, int, float))
         if not 0 <= column.place < count or not any(kinds):
@@ -114,7 +133,8 @@ def _check(description: Description) -> None:
 
 def read_description(text: str | None) -> Description:
     entries = _known_entries(Description, _parse(text))
-    entries["columns"] = [Column(**_known_entries(Column, c)) for c in entries.get("columns", ())]
+    for name, kind in (("columns", Column), ("switches", Switch)):
+        entries[name] = [kind(**_known_entries(kind, held)) for held in entries.get(name, ())]
     description = Description(**entries)
     _check(description)
     return description

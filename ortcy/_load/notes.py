@@ -97,8 +97,8 @@ def _graph_without(content: scan.Content, graph: scan.Span, widths: dict[bytes, 
                 identity = node | {_OP_TYPE: b"Identity"}
                 message = b"".join(scan.encoded(*pair) for pair in identity.items())
         elif field in (_GRAPH_OUTPUT, _VALUE_INFO):
-            if (name := _texts(content, start, end, _NAME)[_NAME]) in widths:
-                message = _scores(name, widths[name])
+            name = _texts(content, start, end, _NAME)[_NAME]
+            message = _scores(name, widths[name]) if name in widths else message
         parts.append(scan.encoded(field, message))
     return b"".join(parts)
 

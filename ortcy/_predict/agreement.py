@@ -32,7 +32,7 @@ def library_methods(model: Any, data: Any) -> dict[str, Callable[[], Any]]:
     }.get(package)
     # A bare booster's `predict` gives scores, where Predictor's gives labels.
     is_bare = type(model).__name__ in ("Booster", "CatBoost")
-    names = () if is_bare else ("predict_proba", "decision_function", "predict")
+    names = () if is_bare else ("predict_proba", "decision_function", "predict", "transform")
     methods = {
         name: (lambda name=name: getattr(model, name)(data))
         for name in names
@@ -71,13 +71,19 @@ def in_training_order(sample: Any, places_in: Callable[[Sequence[Any]], list[int
     return sample.iloc[:, places] if frame.library == "pandas" else frame.select(places).table
 
 
+def _as_array(answer: Any) -> Array:
+    if isinstance(answer, list):  # of several outputs
+        return np.hstack(answer)
+    return np.asarray(answer.toarray() if hasattr(answer, "toarray") else answer)
+
+
 def check_agreement(predictor: Any, model: Any, sample: Any, arranged: Any) -> None:
     """Raises ModelError at the first row that differs. `arranged` is the library's `sample`."""
     name, ties = type(model).__name__, None
     for method, ask in library_methods(model, arranged).items():
         if not hasattr(predictor, method):
             continue
-        ours, theirs = getattr(predictor, method)(sample), np.asarray(ask())
+        ours, theirs = _as_array(getattr(predictor, method)(sample)), _as_array(ask())
         if ours.size != theirs.size:
             raise ModelError(
                 f"cannot convert this {name}: its {method} has the shape {theirs.shape}, and the "

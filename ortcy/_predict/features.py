@@ -1,7 +1,7 @@
 """The columns that a model reads, and where a caller's names put them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -72,10 +72,14 @@ class Features:
     @cached_property
     def _refusals(self) -> tuple[bool, bool]:
         columns = self.description.columns
-        return any(c.refuses_unseen for c in columns), any(c.refuses_missing for c in columns)
+        refuses_missing = self.description.refuses_missing or any(
+            c.refuses_missing for c in columns
+        )
+        return any(c.refuses_unseen for c in columns), refuses_missing
 
     def column(self, place: int) -> Column:
-        return self._columns.get(place) or Column(place=place)
+        column = self._columns.get(place) or Column(place=place)
+        return replace(column, refuses_missing=True) if self.description.refuses_missing else column
 
     @cached_property
     def _columns(self) -> dict[int, Column]:

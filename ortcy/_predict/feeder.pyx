@@ -63,7 +63,7 @@ cdef class ColumnFeeder(Feeder):
         self.rules.resize(len(features.dtypes))
         for input, column in enumerate(features.own_inputs):
             self.rules[input].spells_integers = column.spells_integers
-            if not column.refuses_missing:
+            if not features.column(column.place).refuses_missing:
                 self.rules[input].null_text = NULL_TEXT
 
     def run(self, value, list wanted):
@@ -92,7 +92,7 @@ cdef class ColumnFeeder(Feeder):
         if cnp.PyArray_CheckExact(value):
             if self.rounds_integers and cnp.PyArray_ISINTEGER(<cnp.ndarray>value):
                 return False
-        elif library_of(type(value)) != "scipy":
+        elif library_of(type(value)) != "scipy" or self.features.description.refuses_sparse:
             return False
         sources.absent_is_missing = self.absent_is_missing
         return sources.read(0, value, ARRAY)

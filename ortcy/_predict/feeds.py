@@ -154,6 +154,11 @@ def _columns(features: Features, value: Any) -> list[Array]:
 def _dense_pieces(features: Features, matrix: Any) -> Iterator[Array]:
     from ortcy._values.sparse import checked_rows
 
+    if features.description.refuses_sparse:
+        raise InputError(
+            "XGBoost reads absent entries as missing, and this pipeline was converted for dense "
+            "data; convert it with a sparse sample"
+        )
     matrix = checked_rows(matrix)
     features.check_width(matrix.shape[1], "the sparse matrix")
     absent = np.nan if features.description.absent_is_missing else 0

@@ -11,7 +11,6 @@ from ortcy._formats import DOMAIN
 from ortcy._graph.damage import reporting_damage
 from ortcy._graph.description import Description, Labels, describe
 from ortcy._graph.graph import ML, Graph, all_nodes, is_op, subgraphs
-from ortcy._rewrite.classes import class_labels
 from ortcy._rewrite.rows import rewrite_rows
 from ortcy._rewrite.text import report_text, rewrite_text
 from ortcy._rewrite.trees import check_trees, rewrite_trees

@@ -53,6 +53,14 @@ class Frame:
     def is_categorical(self, column: Any) -> bool:
         raise NotImplementedError
 
+    def dtypes(self) -> list[str]:
+        """Each column's, in lower case. Those of numbers are named as in numpy."""
+        raise NotImplementedError
+
+    def layout(self) -> object:
+        """Equal for frames with equal `dtypes`, and quicker to get."""
+        return self.dtypes()
+
     def plain_matrix(self, rounds: bool) -> Array | None:
         """All columns at once, if they are plain numbers and the library has a quick way.
 
@@ -82,6 +90,13 @@ class _Pandas(Frame):
     def is_categorical(self, column: Any) -> bool:
         return bool(column.dtype.name.startswith(("category", "dictionary<")))
 
+    def dtypes(self) -> list[str]:
+        return [str(getattr(kind, "numpy_dtype", kind)).lower() for kind in self.table.dtypes]
+
+    def layout(self) -> object:
+        manager = self.table._mgr
+        return manager.blknos.tobytes(), [block.dtype.type for block in manager.blocks]
+
     def plain_matrix(self, rounds: bool) -> Array | None:
         blocks: Sequence[Any] = getattr(getattr(self.table, "_mgr", None), "blocks", ())
         if len(blocks) == 1 and is_plain(blocks[0].values):
@@ -110,6 +125,9 @@ class _Polars(Frame):
     def is_categorical(self, column: Any) -> bool:
         return type(column.dtype).__name__ in ("Categorical", "Enum")
 
+    def dtypes(self) -> list[str]:
+        return [type(kind).__name__.lower().removesuffix("ean") for kind in self.table.dtypes]
+
     def plain_matrix(self, rounds: bool) -> Array | None:
         kinds = {kind.__name__ for kind in set(map(type, self.table.dtypes))}
         numeric = all(kind.startswith(("Float", "Int", "UInt")) for kind in kinds)
@@ -136,6 +154,14 @@ class _Arrow(Frame):
     def is_categorical(self, column: Any) -> bool:
         return hasattr(column.type, "index_type")
 
+    def dtypes(self) -> list[str]:
+        return [
+            "float32" if kind == "float" else kind for kind in map(str, self.table.schema.types)
+        ]
+
+    def layout(self) -> object:
+        return self.table.schema
+
 
 @cache
 def _reader_of(kind: type) -> type[Frame] | None:
@@ -148,6 +174,21 @@ def _reader_of(kind: type) -> type[Frame] | None:
 def as_frame(value: object) -> Frame | None:
     reader = _reader_of(type(value))  # type: ignore[arg-type, unused-ignore]
     return reader(value) if reader else None
+
+
+def column_dtypes(value: Any, names: Sequence[str], count: int) -> list[str]:
+    """Those of a model's columns in a frame or an array. Empty for data that has no dtypes."""
+    if (frame := as_frame(value)) is None:
+        return [str(value.dtype)] * count if hasattr(value, "dtype") else []
+    dtypes = frame.dtypes()
+    by_name = dict(zip(map(str, frame.names()), dtypes, strict=True))
+    return [by_name.get(name, "") for name in names] or (dtypes + [""] * count)[:count]
+
+
+def is_float32(dtypes: Sequence[str]) -> bool:
+    """Whether numpy makes float32 of such columns side by side."""
+    narrow = {"float32", "float16", "bool", "int8", "uint8", "int16", "uint16"}
+    return "float32" in dtypes and narrow.issuperset(dtypes)
 
 
 def column_array(column: Any, library: str) -> Array:

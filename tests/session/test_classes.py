@@ -94,7 +94,8 @@ def test_a_constant_that_an_argmax_indexes(table, classes):
 @pytest.mark.parametrize("name", ["sk_gb_reg", "sk_isolation_forest"])
 def test_other_models_have_neither_classes_nor_a_description(name):
     stored = rewritten(load_case(name)[0])
-    assert not stored.metadata_props and OrtSession(stored).classes_ is None
+    assert [entry.key for entry in stored.metadata_props] == ["ortcy.load"]
+    assert OrtSession(stored).classes_ is None
 
 
 def test_a_session_shows_the_metadata_that_onnxruntime_does():

@@ -6,18 +6,43 @@ from typing import Any
 
 from onnx import ModelProto
 
-from ortcy._convert.answers import build_model
-from ortcy._convert.data import Inputs
-from ortcy._convert.sklearn.registry import answer
+from ortcy._convert.answers import Answers, build_model
+from ortcy._convert.data import Data
+from ortcy._convert.inputs import Inputs
+from ortcy._convert.libraries import booster_of
+from ortcy._convert.sklearn.registry import answer, transform
+from ortcy._values.frames import as_frame
+from ortcy.errors import ModelError
 
 for _family in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_family.name}")
 
 
+def _columns(estimator: Any, sample: Any) -> tuple[int, list[str]]:
+    """The number and the names of the columns that the first step was fitted on."""
+    if booster := booster_of(estimator):
+        return booster.feature_count, booster.feature_names
+    steps = getattr(estimator, "steps", None) or getattr(estimator, "transformer_list", ())
+    inner = [step for _, step in steps if step is not None and not isinstance(step, str)]
+    inner += [vars(estimator).get("best_estimator_")]
+    if inner[0] is not None:
+        return _columns(inner[0], sample)
+    if hasattr(estimator, "n_features_in_"):
+        return estimator.n_features_in_, list(getattr(estimator, "feature_names_in_", ()))
+    if (frame := as_frame(sample)) is not None:
+        return len(frame.names()), list(map(str, frame.names()))
+    return (*getattr(sample, "shape", (0,)), 1)[1], []  # a vectorizer takes one column
+
+
 def import_estimator(estimator: Any, sample: Any) -> ModelProto:
     import sklearn
 
-    names = getattr(estimator, "feature_names_in_", [])
-    inputs = Inputs(getattr(estimator, "n_features_in_", 1), list(names), sample)
-    answers = answer(estimator, inputs.data())
+    inputs = Inputs(*_columns(estimator, sample), sample)
+    if hasattr(estimator, "predict"):
+        answers = answer(estimator, Data.own(inputs))
+    elif hasattr(estimator, "transform"):
+        features = transform(estimator, Data.own(inputs)).computed(lambda x: x)
+        answers = Answers(prediction=features, is_transform=True)
+    else:
+        raise ModelError("it has neither predict nor transform; has it been fitted?")
     return build_model(inputs, answers, f"scikit-learn {sklearn.__version__}")

@@ -40,7 +40,7 @@ def _elementwise(
 
 
 def _mapped(function: Function, node: Lowering) -> Value:
-    node.is_inexact = function >= F.Exp
+    node.is_inexact = function >= F.Exp and function != F.Floor
     values = node.like_inputs(*(NUMBERS if function <= F.Sub else REALS))
     # onnxruntime turns (1 / a) * b into b / a.
     if function == F.Div and values[0].axis is None and values[0].array.tolist() in (1, [1]):
@@ -67,6 +67,9 @@ def _comparison(function: Function, *, swap: bool = False) -> Rule:
 def _extreme(function: Function, node: Lowering) -> Value:
     def of_two(a: Array, b: Array) -> Array:
         map_ = node.builder.map  # which keeps only the NaN of its first operand
+        last = node.inputs[-1]
+        if len(node.inputs) == 2 and last and last.axis is None and not np.isnan(last.array).any():
+            return map_(function, a, b)
         return map_(F.Where, map_(F.Equal, b, b), map_(function, a, b), b)
 
     return _elementwise(node, node.like_inputs(*NUMBERS), lambda *x: reduce(of_two, x))
@@ -83,6 +86,8 @@ def _where(node: Lowering) -> Value:
     builder, values = node.builder, [node.input(0, BOOL), *node.like_inputs(first=1)]
 
     def compute(condition: Array, *choices: Array) -> Array:
+        if values[0].axis is None:
+            return np.where(values[0].array != 0, *choices)
         return builder.map(F.Where, builder.cast(condition, values[1].kind), *choices)
 
     result = _elementwise(node, values, compute)
@@ -186,6 +191,12 @@ def _sum_of_squares(builder: Builder, lines: Array) -> Array:
 
 def _length(builder: Builder, lines: Array) -> Array:
     return builder.map(F.Sqrt, _sum_of_squares(builder, lines))
+
+
+def _largest(builder: Builder, lines: Array) -> Array:
+    if not builder.is_converted:
+        raise NotFused("what onnxruntime makes of NaN there depends on its place")
+    return builder.reduce(F.Max, lines)
 
 
 def _mean(builder: Builder, lines: Array) -> Array:
@@ -300,6 +311,7 @@ def _gemm(node: Lowering) -> Value:
 
 
 _SIMPLE = (F.Add, F.Sub, F.Mul, F.Div, F.Neg, F.Abs, F.Sqrt, F.Exp, F.Log, F.Tanh, F.Sigmoid)
+_SIMPLE += (F.Floor, F.Sin, F.Cos)  # type: ignore[assignment]
 RULES: dict[str, Rule] = {
     **{function.name: partial(_mapped, function) for function in _SIMPLE},
     "Max": partial(_extreme, F.Max),
@@ -311,6 +323,7 @@ RULES: dict[str, Rule] = {
     "Where": _where,
     "Relu": _formula(lambda map_, x: map_(F.Max, x, 0), *REALS),
     "Reciprocal": _formula(lambda map_, x: map_(F.Div, 1, x), *REALS),
+    "Ceil": _formula(lambda map_, x: map_(F.Neg, map_(F.Floor, map_(F.Neg, x))), *REALS),
     "Not": _formula(lambda map_, x: map_(F.Equal, x, 0), BOOL),
     "And": _formula(lambda map_, a, b: map_(F.Min, a, b), BOOL),
     "Or": _formula(lambda map_, a, b: map_(F.Max, a, b), BOOL),
@@ -328,6 +341,7 @@ RULES: dict[str, Rule] = {
     "ReduceSum": _reduction(total, 2),
     "ReduceMean": _reduction(_mean, 2),
     "ReduceProd": _reduction(lambda builder, lines: builder.reduce(F.Mul, lines), 2),
+    "ReduceMax": _reduction(_largest, 2**63),
     "ReduceSumSquare": _reduction(_sum_of_squares, 1),
     "ReduceL1": _reduction(sum_of_magnitudes, 2),
     "ReduceL2": _reduction(_length, 1),

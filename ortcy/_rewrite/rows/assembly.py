@@ -196,9 +196,10 @@ class Assembly:
         self._write(step.opcode, step.kind, variant, len(columns), numbered)
         self.cost += costs.instruction_cost(step, len(columns), operands.size)
         if step.source:
-            if step.opcode == Opcode.LOAD and (step.source in self._loaded or len(group) > 1):
-                raise NotFused(f"'{step.source}' is hashed, and read once more")
-            self._loaded |= {step.source} if step.opcode == Opcode.LOAD else set()
+            if step.opcode == Opcode.LOAD and step.kind in (Kind.INTEGER, Kind.CODE):
+                if step.source in self._loaded or len(group) > 1:
+                    raise NotFused(f"'{step.source}' is hashed, and read once more")
+                self._loaded.add(step.source)
             self._readers.append((step, self._lists["code"][-1]))
         self._numbers[columns] = self._column_count + np.arange(len(columns))
         self._column_count += len(columns)

@@ -7,6 +7,7 @@ an output needs it. That is why one-hot columns need never exist.
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -41,7 +42,9 @@ def converted(values: Array, kind: Kind) -> Array:
 
 
 class Builder:
-    def __init__(self, model_bytes: int) -> None:
+    def __init__(self, model_bytes: int, is_converted: bool = False) -> None:
+        self.is_converted = is_converted
+        self._narrow_loads: dict[Step, Array] = {}
         self._allowance = min(_BASE_ALLOWANCE + _ALLOWANCE_A_BYTE * model_bytes, 4 * MOST_COLUMNS)
         self.steps: list[Step] = []
         self.column_count = 0
@@ -218,7 +221,26 @@ class Builder:
     def cast(self, columns: Array, kind: Kind) -> Array:
         if self.kind(columns) == kind:
             return columns
-        return self._compute(Opcode.CAST, 0, np.asarray, kind, columns)
+        if kind == Kind.FLOAT:
+            columns = self._as_floats_already(columns)
+        results = columns.copy()
+        if (others := self.kinds(columns) != kind).any():
+            results[others] = self._compute(Opcode.CAST, 0, np.asarray, kind, columns[others])
+        return results
+
+    def _as_floats_already(self, columns: Array) -> Array:
+        """Replaces the doubles that were cast from floats, or that can be loaded as floats."""
+        columns, indices = np.array(columns), self.step_indices(columns)
+        for index in np.unique(indices[self.kinds(columns) == Kind.DOUBLE]).tolist():
+            step, own = self.steps[index], indices == index
+            if step.opcode == Opcode.CAST and self.kind(step.operands) == Kind.FLOAT:
+                columns[own] = step.operands[columns[own] - step.first, 0]
+            # A load refuses what is beyond the floats, as the libraries do and a Cast does not.
+            elif step.opcode == Opcode.LOAD and self.is_converted:
+                if step not in self._narrow_loads:
+                    self._narrow_loads[step] = self.add(replace(step, kind=Kind.FLOAT))
+                columns[own] = self._narrow_loads[step][columns[own] - step.first]
+        return columns
 
     def map(self, function: Function, *operands: Array | float) -> Array:
         """Arrays are columns of one kind, which broadcast; plain numbers are constants."""

@@ -17,7 +17,8 @@ Opcode = IntEnum(
 # Named as the operators of ONNX that do the same.
 Function = IntEnum(
     "Function",
-    "Add Mul Max Min Sub Less LessOrEqual Equal Where Div Pow Neg Abs Sqrt Exp Log Tanh Sigmoid",
+    "Add Mul Max Min Sub Less LessOrEqual Equal Where Div Pow Neg Abs Sqrt Exp Log Tanh Sigmoid "
+    "Floor Sin Cos",
     start=0,
 )
 MOST_COLUMNS = 2**24

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import NodeProto
 
-from ortcy._formats import DOMAIN
+from ortcy._formats import DOMAIN, PRODUCER
 from ortcy._graph.graph import ML, Graph, domain_of, is_op, reads
 from ortcy._rewrite.rows import arithmetic_rules, costs, layout_rules, ml_rules, sources
 from ortcy._rewrite.rows.assembly import can_store
@@ -69,7 +69,8 @@ class LoweredGraph:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.builder = Builder(graph.model.ByteSize())
+        is_converted = graph.model.producer_name == PRODUCER
+        self.builder = Builder(graph.model.ByteSize(), is_converted)
         self.tensors: dict[str, Tensor] = {}  # the results of lowered nodes
         self.types: dict[str, TensorType] = {}
         self.stages: dict[str, int] = {}
@@ -77,7 +78,8 @@ class LoweredGraph:
         self.obstacles: list[tuple[NodeProto, str]] = []
         self._loaded: dict[str, Tensor] = {}
         self._same_rows: dict[RowCount, RowCount] = {}
-        self._feeders = _feeders_of_trees(graph)
+        # A converted model answers for its library, whose rounding is not onnxruntime's either.
+        self._feeders = set() if is_converted else _feeders_of_trees(graph)
         self._rounded: set[str] = set()  # the results of nodes that were left for their bits
         for value in graph.proto.input:
             known = sources.input_type(graph, value.name)

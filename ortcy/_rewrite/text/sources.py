@@ -7,6 +7,7 @@ import numpy as np
 from onnx import AttributeProto, NodeProto
 
 from ortcy._graph.damage import schema_fault
+from ortcy._formats import DOMAIN, FORMATS
 from ortcy._graph.graph import Graph, attribute, is_op, node_name
 from ortcy._rewrite.text.normalizer import normalizing_attributes, string_tensor
 from ortcy._rewrite.text.patterns import splitting_attributes
@@ -132,8 +133,23 @@ def _weighted(node: NodeProto, rows: SparseMatrix, columns: Any) -> SparseMatrix
     return rows.then("multiply" if mode == b"IDF" else "add_up", by_column)
 
 
+def is_bare_vectorizer(node: NodeProto) -> bool:
+    """Whether it is one of scikit-learn's, as `convert` writes it."""
+    return (
+        is_op(node, "DocumentsToDense", domain=DOMAIN)
+        and len(node.input) == len(node.output) == 1
+        and attribute(node, "format") == FORMATS[node.op_type]
+        and type(attribute(node, "column_count")) is int
+        and attribute(node, "steps") is None
+    )
+
+
 def counted_rows(graph: Graph, node: NodeProto, *, fix_known_errors: bool) -> SparseMatrix | str:
-    """The output of a TfIdfVectorizer, or the reason to leave the node alone."""
+    """The output of a vectorizer, or the reason to leave the node alone."""
+    if is_bare_vectorizer(node):
+        kept = [held for held in node.attribute if held.name != "format"]
+        width = attribute(node, "column_count")
+        return SparseMatrix(node_name(node), "Documents", (node.input[0],), width, pool=kept)
     if not is_valid(graph, node):
         return "it does not follow the operator's schema"
     held = {holder.name: holder for holder in node.attribute}

@@ -108,6 +108,9 @@ def absorb(
         result = _cast(rows, attribute(node, "to"))
     elif rows.element_type != TensorProto.FLOAT:
         return None
+    elif is_op(node, "Gather") and attribute(node, "axis") == 1:
+        columns = graph.constant(node.input[-1])
+        result = _selected(rows, columns) if columns is not None and columns.ndim == 1 else None
     elif is_op(node, "Mul", "Div", "Add", "Sub", "Greater") and len(node.input) == 2:
         log = graph.only_consumer(node.output[0])
         if is_op(node, "Add") and log is not None and is_op(log, "Log"):

@@ -31,9 +31,17 @@ class NumberCodes {
     std::vector<text::Key> keys(count);
     for (size_t i = 0; i < count; ++i) keys[i] = key_of(numbers[i]);
     table_ = table_of(keys);
+    if constexpr (std::is_integral_v<T>) {
+      are_consecutive_ = count > 0;
+      for (size_t i = 0; i < count; ++i) are_consecutive_ &= keys[i].low == keys[0].low + i;
+      if (are_consecutive_) first_ = keys[0].low, count_ = count;
+    }
   }
   template <class T>
   int32_t operator()(T number) const {
+    if constexpr (std::is_integral_v<T>)
+      if (const uint64_t place = uint64_t(number) - first_; are_consecutive_)
+        return place < count_ ? int32_t(place + 1) : 0;
     return int32_t(table_.value(table_.find(key_of(number))));
   }
 
@@ -53,6 +61,8 @@ class NumberCodes {
   }
 
   text::KeyTable table_;
+  bool are_consecutive_ = false;  // as indices are, which need no table
+  uint64_t first_ = 0, count_ = 0;
 };
 
 }  // namespace ortcy::rows

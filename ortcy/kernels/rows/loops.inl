@@ -28,6 +28,12 @@ ORTCY_INLINE Vector<T> apply(Vector<T> a, [[maybe_unused]] Vector<T> b,
   if constexpr (F == Function::Log) return logarithm<T>(a);
   if constexpr (F == Function::Tanh) return hyperbolic_tangent<T>(a);
   if constexpr (F == Function::Sigmoid) return logistic<T>(a);
+  if constexpr (F == Function::Floor) {
+    constexpr T kWhole = T(uint64_t(1) << kFractionBits<T>);  // from here on there is no fraction
+    const V size = magnitude<T>(a);
+    const V nearest = V(Bits<T>((size + kWhole) - kWhole) | (Bits<T>(a) ^ Bits<T>(size)));
+    return size < kWhole ? (nearest > a ? nearest - 1 : nearest) : a;
+  }
 }
 
 template <Function F, class T>
@@ -37,6 +43,11 @@ void map(const Operand<T>* operands, size_t count, T* __restrict results) {
   if constexpr (F == Function::Pow) {
     for (size_t i = 0; i < count; ++i)
       results[i] = T(std::pow(double(a.values[i * a.step]), double(b.values[i * b.step])));
+  } else if constexpr (F == Function::Sin || F == Function::Cos) {
+    for (size_t i = 0; i < count; ++i) {
+      const double angle = a.values[i * a.step];
+      results[i] = T(F == Function::Sin ? std::sin(angle) : std::cos(angle));
+    }
   } else if constexpr (F == Function::Sqrt) {
     if (a.step == 0) std::fill_n(results, count, std::sqrt(*a.values));
     for (size_t i = 0; i < count * a.step; ++i) results[i] = std::sqrt(a.values[i]);

@@ -147,14 +147,16 @@ class Decoder {
   ProgramInput& read_input(size_t index, Kind kind) {
     require(index < program_.inputs.size(), "it reads an input that the node lacks");
     ProgramInput& input = program_.inputs[index];
-    require(input.kind == kind, "it reads an input of another type");
+    const bool narrows = input.kind == Kind::Double && kind == Kind::Float;
+    require(input.kind == kind || narrows, "it reads an input of another type");
     input.is_read = true;
     return input;
   }
 
   void load(Instruction& step) {
-    require(step.variant < program_.inputs.size() && !is_loaded_[step.variant],
-            "it must load an input of the node, and no other load the same one");
+    require(
+        step.variant < program_.inputs.size() && (is_real(step.kind) || !is_loaded_[step.variant]),
+        "it must load an input of the node, and only reals may be loaded twice");
     is_loaded_[step.variant] = true;
     const bool hashes =
         step.kind == Kind::Integer && program_.inputs[step.variant].kind == Kind::Code;

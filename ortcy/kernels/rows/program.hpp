@@ -51,7 +51,10 @@ enum class Opcode : int32_t {
   X(Exp, 1, false)             \
   X(Log, 1, false)             \
   X(Tanh, 1, false)            \
-  X(Sigmoid, 1, false)
+  X(Sigmoid, 1, false)         \
+  X(Floor, 1, false)           \
+  X(Sin, 1, false)             \
+  X(Cos, 1, false)
 
 #define ORTCY_NAME(name, arity, integers) name,
 enum class Function : int32_t { ORTCY_ROW_FUNCTIONS(ORTCY_NAME) kCount };

@@ -1,11 +1,10 @@
 // Checks UTF-8 and changes its case, with no help from the machine's locales.
 #pragma once
 
+#include "text/utf8.hpp"
 #include "text/words.hpp"
 
 namespace ortcy::text {
-
-inline bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 
 // Maps one code point to one, as towlower and towupper do.
 class CaseMap {
@@ -16,12 +15,13 @@ class CaseMap {
 
   // False if the text is not UTF-8. May swap it with `spare`.
   [[nodiscard]] bool apply(Text& text, Text& spare) const;
+  // Changes the case of ASCII letters. True if the text has no other characters.
+  bool change_ascii(Text& text) const;
 
  private:
   uint32_t replacement(uint32_t point) const {
     return point + shifts_[pages_[point / 128] * 128 + point % 128];
   }
-  bool change_ascii(Text& text) const;
 
   uint8_t first_letter_ = 0, letter_count_ = 0;
   std::vector<uint16_t> pages_;  // for each 128 code points, their page of shifts_

@@ -1,6 +1,7 @@
 // The text operators. docs/formats.md describes those of ai.ortcy.
 #include "sparse/encoding.hpp"
 #include "text/city_hash.hpp"
+#include "text/ops_documents.hpp"
 #include "text/ops_pipeline.hpp"
 
 namespace ortcy::text {
@@ -177,6 +178,8 @@ const Family family([](OperatorTable& table) {
                                 ORTCY_VARIADIC | ORTCY_MIXED_TYPES};
   constexpr OrtcyArgument strings = required<std::string>;
   add_forms<TextSource>(table, strings, "TextsToDense", "TextsToSparse", "TextsProduct");
+  add_forms<DocumentSource>(table, strings, "DocumentsToDense", "DocumentsToSparse",
+                            "DocumentsProduct");
   for (const OrtcyArgument tokens : {strings, required<int64_t>, required<int32_t>})
     add_forms<TokenSource>(table, tokens, "TokensToDense", "TokensToSparse", "TokensProduct");
   add_forms<JoinSource<float>>(table, parts, "JoinToDense", "JoinToSparse", "JoinProduct");

@@ -1,0 +1,128 @@
+"""Transformers that change each number by itself, in scikit-learn's own order of operations."""
+
+from typing import Any
+
+import numpy as np
+
+from ortcy._convert.data import Data
+from ortcy._convert.net import DOUBLE, Tensor
+from ortcy._convert.sklearn.curves import expm1, interpolated, log1p, normal_quantile
+from ortcy._convert.sklearn.registry import transformer
+from ortcy._dtypes import Array
+
+_NEAR_BOUND = 1e-7  # of a QuantileTransformer
+
+
+def _in_place(x: Tensor, op_type: str, operand: Array) -> Tensor:
+    """As numpy's `x -= operand`, which computes in double for an operand of doubles."""
+    wide = x.cast(DOUBLE) if operand.dtype == np.float64 else x
+    return wide.apply(op_type, operand).cast(x.element)
+
+
+def _divided(x: Tensor, scale: Array | None, is_sparse: bool) -> Tensor:
+    if scale is None:
+        return x
+    if not is_sparse:
+        return _in_place(x, "Div", scale)
+    # Sparse rows of text stay sparse only through arithmetic in floats.
+    return x * (1 / scale) if x.width > 256 else _in_place(x, "Mul", 1 / scale)
+
+
+def _standardized(step: Any, x: Tensor, is_sparse: bool = False) -> Tensor:
+    if is_sparse:
+        return _divided(x, step.scale_, is_sparse)
+    x = x - step.mean_ if step.with_mean else x
+    return x / step.scale_ if step.with_std else x
+
+
+@transformer("StandardScaler")
+def _standard(step: Any, data: Data) -> Data:
+    result = data.computed(lambda x: _standardized(step, x, data.is_sparse))
+    return data.mapped(result, is_tame=step.with_mean and step.with_std)
+
+
+@transformer("MinMaxScaler")
+def _min_max(step: Any, data: Data) -> Data:
+    def scaled(x: Tensor) -> Tensor:
+        x, (low, high) = _in_place(_in_place(x, "Mul", step.scale_), "Add", step.min_), bounds
+        return x.apply("Max", low).apply("Min", high) if step.clip else x
+
+    bounds = step.feature_range
+    data.saw(step.scale_.dtype)
+    return data.mapped(data.computed(scaled), is_tame=max(map(abs, bounds)) <= 2)
+
+
+@transformer("MaxAbsScaler")
+def _max_abs(step: Any, data: Data) -> Data:
+    def scaled(x: Tensor) -> Tensor:
+        x = _divided(x, step.scale_, data.is_sparse)
+        return x.apply("Max", -1).apply("Min", 1) if getattr(step, "clip", False) else x
+
+    data.saw(step.scale_.dtype)
+    return data.mapped(data.computed(scaled), is_tame=True)
+
+
+@transformer("RobustScaler")
+def _robust(step: Any, data: Data) -> Data:
+    def scaled(x: Tensor) -> Tensor:
+        x = _in_place(x, "Sub", step.center_) if step.with_centering else x
+        return _divided(x, step.scale_, data.is_sparse)
+
+    if step.with_centering:
+        data.saw(step.center_.dtype)
+    return data.mapped(data.computed(scaled))
+
+
+@transformer("Binarizer")
+def _binarizer(step: Any, data: Data) -> Data:
+    def above(x: Tensor) -> Tensor:
+        bits = x.apply("Greater", step.threshold).cast(x.element)
+        return bits if data.is_sparse else bits.refusing(x)
+
+    data.refuse_missing()
+    return data.mapped(data.computed(above), is_tame=True)
+
+
+@transformer("PowerTransformer")
+def _power(step: Any, data: Data) -> Data:
+    def shrunk(logarithm: Tensor, power: Array) -> Tensor:
+        is_zero = np.abs(power) < np.spacing(1.0)
+        return expm1(logarithm * power) / np.where(is_zero, 1, power) + logarithm * is_zero
+
+    def transformed(x: Tensor) -> Tensor:
+        wide, power = x.cast(DOUBLE), step.lambdas_.astype(float)
+        if step.method == "box-cox":
+            logarithm = wide.apply("Log")
+            y = shrunk(logarithm, power).refusing(logarithm.replaced(wide.apply("IsNaN"), 0))
+        else:
+            logarithm = log1p(wide.apply("Abs"))
+            y = shrunk(logarithm, 2 - power) * -1
+            y = shrunk(logarithm, power).replaced(wide.apply("Less", 0), y)
+        y = y.cast(x.element)
+        return _standardized(step._scaler, y) if step.standardize else y
+
+    data.saw(step.lambdas_.dtype)
+    return data.mapped(data.computed(transformed), is_tame=step.standardize)
+
+
+@transformer("QuantileTransformer")
+def _quantile(step: Any, data: Data) -> Data:
+    quantiles, ranks = step.quantiles_, step.references_
+
+    def ranked(x: Tensor) -> Tensor:
+        # Where quantiles repeat, the two directions differ.
+        wide = x.cast(DOUBLE)
+        upward = interpolated(wide, [(own, ranks) for own in quantiles.T])
+        downward = interpolated(wide * -1, [(-own[::-1], -ranks[::-1]) for own in quantiles.T])
+        share = ((upward - downward) * 0.5).cast(x.element)
+        if step.output_distribution == "uniform":
+            share = share.replaced(wide.apply("Equal", quantiles[-1]), 1)
+            return share.replaced(wide.apply("Equal", quantiles[0]), 0)
+        share = share.replaced((x + _NEAR_BOUND).cast(DOUBLE).apply("Greater", quantiles[-1]), 1)
+        share = share.replaced((x - _NEAR_BOUND).cast(DOUBLE).apply("Less", quantiles[0]), 0)
+        return normal_quantile(share.cast(DOUBLE), _NEAR_BOUND - np.spacing(1)).cast(x.element)
+
+    def of_present(x: Tensor) -> Tensor:
+        return ranked(x).replaced(x.apply("Equal", 0), 0)
+
+    return data.mapped(data.computed(of_present if data.is_sparse else ranked), is_tame=True)

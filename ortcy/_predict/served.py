@@ -1,0 +1,44 @@
+"""A session, and what it takes to feed it the user's data."""
+
+from typing import Any
+
+import numpy as np
+
+from ortcy._dtypes import Array
+from ortcy._graph.description import Description
+from ortcy._predict.features import Features
+from ortcy._predict.feeder import ColumnFeeder
+from ortcy._predict.feeds import feeds_of
+from ortcy.errors import InputError, OrtError
+from ortcy.session import OrtSession
+
+
+class Served:
+    """For a model whose inputs are those that `description` describes."""
+
+    def __init__(self, session: OrtSession, description: Description) -> None:
+        self.session = session
+        self.features = Features.of(description, session.get_inputs())
+        self.feeder = ColumnFeeder(session, self.features)
+        self._outputs = [output.name for output in session.get_outputs()]
+
+    def run(self, data: Any, wanted: list[int]) -> Array:
+        """The one output at the position in `wanted`."""
+        if (result := self.feeder.run(data, wanted)) is not None:
+            return result
+        names = [self._outputs[wanted[0]]]
+        try:
+            runs = feeds_of(self.features, data)
+            parts = [self.session.run(feeds, output_names=names)[0] for feeds in runs]
+        except OrtError as error:
+            # The nodes by which a converted model refuses what its library refuses.
+            if isinstance(error, InputError) or not any(x in str(error) for x in _GUARDS):
+                raise
+            raise InputError(
+                "the library has no answer for some row: a step is given a value that is missing, "
+                "infinite or outside its range, such as the logarithm of a negative number"
+            ) from error
+        return np.concatenate(parts) if len(parts) > 1 else np.asarray(parts[0])
+
+
+_GUARDS = ("Binarizer node", "Gather node")

@@ -1,0 +1,106 @@
+"""Tables for fitting scikit-learn's estimators, and the comparison that their tests share."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from stock import stock_session, stock_session_with_kernels
+
+import ortcy
+from ortcy._predict.feeds import feeds_of
+
+METHODS = ("predict_proba", "decision_function", "predict", "transform")
+
+
+def numbers(rows=200, seed=0, dtype=np.float64, gaps=0.0):
+    """Values of one decimal, so that new rows lie on the thresholds between old ones."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal([5, -1, 0, 20], [2, 1, 1, 5], (rows, 4)).round(1)
+    y = np.sin(x[:, 0]) + x[:, 1] * x[:, 2] + x[:, 3] / 10 + rng.normal(size=rows) / 5
+    x[rng.random(x.shape) < gaps] = np.nan
+    return x.astype(dtype), y
+
+
+def people(rows=300, seed=0, dtype=np.float64):
+    """With gaps in numbers and in text, and rare categories. Other seeds bring unseen ones."""
+    rng = np.random.default_rng(seed)
+    x, y = numbers(rows, seed, dtype, gaps=0.1)
+    cities = np.array(
+        ["Oslo", "Lima", "Zürich", "NA", "007", "Pune", f"new {seed}", np.nan], object
+    )
+    city = rng.choice(8, rows, p=[0.3, 0.2, 0.15, 0.1, 0.1, 0.03, 0.02, 0.1])
+    frame = pd.DataFrame(x, columns=["age", "debt", "score", "net income"]).assign(
+        city=cities[city],
+        plan=rng.choice(["basic", "plus"], rows),
+        shop=rng.choice([40, 7, -3, 1000 + seed], rows),
+        member=rng.random(rows) < 0.4,
+    )
+    return frame, y + np.sin(city) + frame.member.to_numpy() + (frame.shop == 7).to_numpy()
+
+
+def name_of(estimator):
+    return re.sub(r" at 0x\w+", "", " ".join(repr(estimator).split()))[:90]
+
+
+def dense(answer):
+    if isinstance(answer, list):
+        return np.hstack(answer)
+    return np.asarray(answer.toarray() if hasattr(answer, "toarray") else answer)
+
+
+def assert_agrees(ours, theirs, tolerance=1e-5):
+    ours, theirs = dense(ours), dense(theirs)
+    assert ours.shape == theirs.shape
+    if ours.dtype.kind == "f":
+        np.testing.assert_allclose(ours, theirs.astype(float), rtol=tolerance, atol=tolerance)
+    else:
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def untied(estimator, x):
+    """The rows whose label does not hang on the last bits."""
+    method = next((m for m in METHODS[:2] if hasattr(estimator, m)), None)
+    if method is None or type(estimator).__name__.endswith("SVC"):
+        return slice(None)
+    scores = getattr(estimator, method)(x)
+    parts = scores if isinstance(scores, list) else [scores]
+    best = [np.sort(np.c_[p, -p] if p.ndim == 1 else p)[:, -2:] for p in parts]
+    return np.all([np.ptp(pair, axis=1) > 1e-6 for pair in best], axis=0)
+
+
+def fitted(estimator, x, y=None):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return clone(estimator).fit(x, y)
+
+
+def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
+    """Of Predictor and of plain onnxruntime. `fused` asserts that the call skips the executor."""
+    converted = ortcy.convert(estimator, **options)
+    predictor = ortcy.Predictor(converted)
+    methods = [name for name in METHODS[:3] if hasattr(estimator, name)] or ["transform"]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        expected = {name: getattr(estimator, name)(x) for name in methods}
+        rows = untied(estimator, x)
+    for method, answers in expected.items():
+        own = rows if method == "predict" else slice(None)
+        assert_agrees(dense(getattr(predictor, method)(x))[own], dense(answers)[own], tolerance)
+    assert hasattr(predictor, "predict_proba") == hasattr(estimator, "predict_proba")
+
+    description = predictor._description
+    setting = predictor._precisions.setting_for(x)
+    converted = predictor._original.with_switches(description.switches, setting)
+    (feeds,) = feeds_of(predictor._served.features, x)
+    has_text = any(node.domain == "ai.ortcy" for node in converted.graph.node)
+    plain = (stock_session_with_kernels if has_text else stock_session)(converted)
+    results = plain.run(
+        None, {port.name: x for port, x in zip(converted.graph.input, feeds, strict=True)}
+    )
+    first = methods[0]
+    assert_agrees(results[predictor._positions[first][0]], expected[first], 10 * tolerance)
+    if fused:
+        assert predictor._served.feeder.run(x, [0]) is not None, predictor.session.explain()
+    return predictor

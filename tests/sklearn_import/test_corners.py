@@ -1,0 +1,160 @@
+"""Where exports go wrong, and what is refused."""
+
+import pickle
+import sys
+
+import catboost
+import lightgbm as lgb
+import numpy as np
+import pytest
+import xgboost as xgb
+from scipy import sparse
+from sklearn import preprocessing as pre
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.random_projection import GaussianRandomProjection
+from sklearn_data import assert_agrees, assert_same, fitted, numbers, people
+
+import ortcy
+
+X, Y = numbers()
+BOOSTERS = [
+    xgb.XGBRegressor(n_estimators=8, n_jobs=1),
+    lgb.LGBMRegressor(n_estimators=8, n_jobs=1, verbose=-1),
+    catboost.CatBoostRegressor(iterations=8, thread_count=1, verbose=0, allow_writing_files=False),
+]
+
+
+@pytest.mark.parametrize("threshold", [0, 1])
+@pytest.mark.parametrize("booster", BOOSTERS, ids=lambda booster: type(booster).__name__)
+def test_a_booster_after_sparse_or_dense_columns(booster, threshold):
+    columns = make_column_transformer(
+        (pre.OneHotEncoder(handle_unknown="ignore"), ["city", "plan"]),
+        remainder="passthrough",
+        sparse_threshold=threshold,
+    )
+    assert_same(fitted(make_pipeline(columns, booster), *people()), people(seed=1)[0])
+
+
+def test_sparse_data_through_a_scaler_into_xgboost():
+    x = sparse.csr_matrix(np.where(X > 1, X, 0))
+    pipeline = fitted(make_pipeline(pre.MaxAbsScaler(), BOOSTERS[0]), x, Y)
+    assert_agrees(ortcy.Predictor(pipeline, sample=x).predict(x), pipeline.predict(x))
+    with pytest.raises(ortcy.InputError, match="convert it with a sparse sample"):
+        ortcy.Predictor(pipeline).predict(x)
+
+
+@pytest.mark.parametrize(
+    "last",
+    [LogisticRegression(), GradientBoostingRegressor(n_estimators=9), KNeighborsRegressor()],
+    ids=repr,
+)
+@pytest.mark.parametrize("value", [None, np.inf])
+def test_a_value_that_the_library_refuses(last, value):
+    frame, y = people()
+    columns = make_column_transformer((SimpleImputer(), ["age"]), (pre.StandardScaler(), ["debt"]))
+    if last.__sklearn_tags__().input_tags.allow_nan:
+        pytest.skip("this scikit-learn has an answer")
+    predictor = ortcy.Predictor(
+        fitted(make_pipeline(columns, last), frame.fillna({"debt": 0}), y > 3)
+    )
+    assert len(predictor.predict({"age": None, "debt": 1})) == 1
+    with pytest.raises(ortcy.InputError, match="column 'debt'.*row 0"):
+        predictor.predict({"age": None, "debt": value})
+
+
+def test_a_category_that_the_encoder_refuses():
+    frame, y = people()
+    text = make_pipeline(SimpleImputer(strategy="most_frequent"), pre.OneHotEncoder())
+    pipeline = make_pipeline(make_column_transformer((text, ["city"])), Ridge())
+    predictor = ortcy.Predictor(fitted(pipeline, frame, y))
+    assert predictor.predict({"city": None}) == predictor.predict({"city": "Oslo"})
+    with pytest.raises(ortcy.InputError, match="column 'city'.*'Atlantis', a category"):
+        predictor.predict({"city": "Atlantis"})
+
+
+def test_a_step_that_makes_nan():
+    pipeline = make_pipeline(pre.FunctionTransformer(np.log), Ridge()).fit(np.abs(X) + 1, Y)
+    with pytest.raises(ortcy.InputError, match="outside its range"):
+        ortcy.Predictor(pipeline, log_severity_level=4).predict(X)
+
+
+class Doubled(pre.StandardScaler):
+    def transform(self, x):
+        return super().transform(x) * 2
+
+
+class Named(pre.StandardScaler):
+    def __init__(self, note=""):
+        super().__init__()
+        self.note = note
+
+
+class Own(TransformerMixin, BaseEstimator):
+    def fit(self, x, y):
+        return self
+
+    def transform(self, x):
+        return x
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (Doubled(), "Doubled overrides transform"),
+        (Own(), "no importer for its step Own"),
+        (pre.FunctionTransformer(lambda x: x), "calls <lambda>, which ortcy cannot follow"),
+    ],
+)
+@pytest.mark.parametrize("sample", [None, X])
+def test_the_users_own_code_is_refused(step, message, sample):
+    with pytest.raises(ortcy.ModelError, match=message):
+        ortcy.convert(fitted(make_pipeline(step, Ridge()), X, Y), sample)
+
+
+def test_a_subclass_that_changes_nothing():
+    assert_same(fitted(make_pipeline(Named("a note"), Ridge()), X, Y), X)
+
+
+def test_an_unknown_state_and_an_unfitted_step():
+    forest = fitted(RandomForestRegressor(2), X, Y)
+    forest.estimators_[1].leaf_models_ = []
+    with pytest.raises(
+        ortcy.ModelError, match="DecisionTreeRegressor has the attribute 'leaf_models_'"
+    ):
+        ortcy.convert(forest)
+    with pytest.raises(ortcy.ModelError, match="Ridge has not been fitted"):
+        ortcy.convert(Ridge())
+
+
+@pytest.mark.parametrize(
+    ("steps", "y"),
+    [
+        ((GaussianRandomProjection(3), Ridge()), Y),
+        ((pre.StandardScaler(), PLSRegression()), Y),
+        ((QuadraticDiscriminantAnalysis(),), np.where(Y > 2, "yes", "no")),
+    ],
+)
+def test_other_steps_go_through_skl2onnx_with_a_sample(steps, y, monkeypatch):
+    pipeline = fitted(make_pipeline(*steps), X, y)
+    assert_same(pipeline, X, sample=X, fused=False)
+    with pytest.raises(ortcy.ModelError, match="no importer for its step .*; pass a sample"):
+        ortcy.convert(pipeline)
+    monkeypatch.setitem(sys.modules, "skl2onnx", None)
+    with pytest.raises(ortcy.ModelError, match="install skl2onnx"):
+        ortcy.convert(pipeline, X)
+
+
+def test_a_pickle_serves_both_precisions():
+    pipeline = fitted(make_pipeline(pre.StandardScaler(), RandomForestRegressor(5)), X, Y)
+    predictor, new = ortcy.Predictor(pipeline), numbers(seed=1)[0]
+    for dtype in ("f4", "f8", "f4"):
+        predictor = pickle.loads(pickle.dumps(predictor))
+        assert_agrees(predictor.predict(new.astype(dtype)), pipeline.predict(new.astype(dtype)))
