@@ -5,6 +5,7 @@
 Needs the `bench` extra. A trained workload is kept as a pickle: use only a folder that you trust.
 """
 
+import os
 import pickle
 import sys
 import tempfile
@@ -88,6 +89,26 @@ def lgb_multiclass(seed: int) -> Workload:
     estimator = LGBMClassifier(n_estimators=100, n_jobs=1, verbose=-1)
     estimator.fit(x, classes(y, 7), categorical_feature=[0, 1])
     return booster(estimator, rows, "convert_lightgbm", zipmap=False)
+
+
+def xgb_depth10(seed: int) -> Workload:
+    """600 trees of depth 10 over 20 columns."""
+    from xgboost import XGBClassifier
+
+    x, y, rows = table(seed, 60_000, 20)
+    estimator = XGBClassifier(n_estimators=600, max_depth=10, learning_rate=0.05, n_jobs=1)
+    return booster(estimator.fit(x, classes(y, 2)), rows, "convert_xgboost")
+
+
+def lgb_255(seed: int) -> Workload:
+    """600 trees of 255 leaves over 20 columns."""
+    from lightgbm import LGBMClassifier
+
+    x, y, rows = table(seed, 60_000, 20)
+    estimator = LGBMClassifier(
+        n_estimators=600, num_leaves=255, learning_rate=0.05, n_jobs=1, verbose=-1
+    )
+    return booster(estimator.fit(x, classes(y, 2)), rows, "convert_lightgbm", zipmap=False)
 
 
 def catboost_regression(seed: int) -> Workload:
@@ -182,6 +203,8 @@ WORKLOADS: dict[str, Callable[[int], Workload]] = {
         xgb_binary,
         lgb_regression,
         lgb_multiclass,
+        xgb_depth10,
+        lgb_255,
         catboost_regression,
         gb_exact,
         rf_deep,
@@ -198,7 +221,9 @@ def trained(name: str, train: Callable[[int], Any], folder: Path, seed: int) -> 
     path = folder / f"{name}-{seed}.pickle"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps(tuple(train(seed))))
+        partial = path.with_suffix(f".{os.getpid()}")  # no reader sees half a file
+        partial.write_bytes(pickle.dumps(tuple(train(seed))))
+        partial.replace(path)
     return pickle.loads(path.read_bytes())
 
 
