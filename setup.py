@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,13 +16,19 @@ sys.path.insert(0, "build_support")
 import cuda_build
 
 # Here and not in pyproject.toml, because ORTCY_CUDA=1 may add cuBLAS.
-DEPENDENCIES = ["numpy>=1.26", "onnxruntime>=1.19", "onnx>=1.16", "ml_dtypes>=0.5"]
+DEPENDENCIES = [
+    "numpy>=1.26",
+    "onnxruntime>=1.19",
+    "onnxruntime>=1.20; sys_platform == 'darwin'",  # the first there to ship its C library
+    "onnx>=1.16",
+    "ml_dtypes>=0.5",
+]
 KERNELS = Path("ortcy/kernels")
 CUDA = KERNELS / "cuda"
 GENERATED = Path("build/cython")
 # A copy, because pip installs numpy in a new folder for each build, which would defeat ccache.
 NUMPY_HEADERS = "build/numpy"
-INCLUDE_DIRS = ["include", str(KERNELS), NUMPY_HEADERS]
+INCLUDE_DIRS = ["include", str(KERNELS), "ortcy", NUMPY_HEADERS]
 # Without contraction, every instruction set rounds alike.
 COMMON_FLAGS = ["-std=c++17", "-fvisibility=hidden", "-ffp-contract=off", "-g0"]
 KERNEL_FLAGS = ["-O3", "-fno-math-errno", "-fno-wrapv", "-Wall", "-Wextra"]
@@ -38,9 +45,7 @@ class OperatorLibrary(Extension):
     """A plain shared library, which onnxruntime loads with or without Python."""
 
     def __init__(self, name: str, sources: list[Path]) -> None:
-        # onnxruntime unloads a library with its last session, but the domains are built once.
-        keep_loaded = ["-Wl,-z,nodelete"] if sys.platform == "linux" else []
-        super().__init__(name, sorted(map(str, sources)), extra_link_args=keep_loaded)
+        super().__init__(name, sorted(map(str, sources)))
 
 
 def is_fresh(target: Path, inputs: list[Path]) -> bool:
@@ -53,9 +58,13 @@ def is_fresh(target: Path, inputs: list[Path]) -> bool:
 class PooledBuild(build_ext):
     """Compiles each source once, in a pool, and only if it or one of its headers changed."""
 
+    @property
+    def for_macos(self) -> bool:
+        return self.plat_name.startswith("macosx")
+
     def get_ext_filename(self, fullname: str) -> str:
         if isinstance(self.ext_map.get(fullname), OperatorLibrary):
-            return os.path.join(*fullname.split(".")) + ".so"
+            return os.path.join(*fullname.split(".")) + (".dylib" if self.for_macos else ".so")
         return super().get_ext_filename(fullname)
 
     def run(self) -> None:
@@ -78,23 +87,45 @@ class PooledBuild(build_ext):
         extensions = cythonize(
             self.extensions, nthreads=jobs, build_dir=str(GENERATED), compiler_directives=DIRECTIVES
         )
+        # cythonize copies headers beside its output, where `#pragma once` takes them for others.
+        for copy in [*GENERATED.rglob("*.hpp"), *GENERATED.rglob("*.h")]:
+            copy.unlink()
         sources = sorted({source for extension in extensions for source in extension.sources})
         with ThreadPoolExecutor(jobs) as pool:
             objects = dict(zip(sources, pool.map(self.compile_source, sources), strict=True))
         for extension in extensions:
-            cuda = cuda_build.toolkit().link_flags() if "libortcy_cuda" in extension.name else []
-            self.compiler.link_shared_object(
-                [objects[source] for source in extension.sources],
-                self.get_ext_fullpath(extension.name),
-                libraries=extension.libraries,
-                extra_postargs=extension.extra_link_args + cuda,
-                target_lang="c++",
-            )
+            self.link(extension, [objects[source] for source in extension.sources])
+
+    def link(self, extension: Extension, objects: list[str]) -> None:
+        target = Path(self.get_ext_fullpath(extension.name))
+        flags = list(extension.extra_link_args)
+        # onnxruntime unloads a library with its last session, but the domains are built once.
+        # macOS needs no flag: it never unloads a library that has thread-local variables.
+        if isinstance(extension, OperatorLibrary) and self.for_macos:
+            # Python's own command makes a bundle, to which no host can link.
+            command = [part for part in self.compiler.linker_so_cxx if part != "-bundle"]
+            flags += ["-dynamiclib", f"-Wl,-install_name,@rpath/{target.name}"]
+            target.parent.mkdir(parents=True, exist_ok=True)
+            subprocess.run([*command, *objects, *flags, "-o", target], check=True)
+            return
+        if isinstance(extension, OperatorLibrary):
+            flags.append("-Wl,-z,nodelete")
+        if "libortcy_cuda" in extension.name:
+            flags += cuda_build.toolkit().link_flags()
+        self.compiler.link_shared_object(
+            objects,
+            str(target),
+            libraries=extension.libraries,
+            extra_postargs=flags,
+            target_lang="c++",
+        )
 
     def compile_source(self, source: str) -> str:
         generated = GENERATED in Path(source).parents
         flags = COMMON_FLAGS + (CYTHON_FLAGS if generated else KERNEL_FLAGS)
         flags += os.environ.get("CXXFLAGS", "").split()  # last, so that they win
+        if generated:  # -O0 here halves a build, and leaves the kernels as they ship
+            flags += os.environ.get("ORTCY_CYTHON_CXXFLAGS", "").split()
         if CUDA / "device" in Path(source).parents:
             flags += cuda_build.toolkit().include_flags()
         target = Path(self.build_temp, source).with_suffix(".o")
@@ -109,8 +140,13 @@ class PooledBuild(build_ext):
         if source.endswith(".cu"):
             cuda_build.toolkit().compile(source, target, [f"-I{KERNELS}", *listing])
         else:
+            beside = [str(Path(source).parent.relative_to(GENERATED))] if generated else []
             self.compiler.compile(
-                [source], self.build_temp, None, INCLUDE_DIRS, extra_postargs=flags + listing
+                [source],
+                self.build_temp,
+                None,
+                INCLUDE_DIRS + beside,
+                extra_postargs=flags + listing,
             )
         recipe.write_text(command)
         return str(target)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from ortcy._system import LIBRARY_SUFFIX
+
 PACKAGE = Path(__file__).resolve().parent
 
 
@@ -12,4 +14,4 @@ def get_include() -> str:
 
 def get_ort_ext_libs() -> list[str]:
     """The libraries of ortcy's CPU operators, for `SessionOptions.register_custom_ops_library`."""
-    return [str(PACKAGE / "lib" / "libortcy_kernels.so")]
+    return [str(PACKAGE / "lib" / f"libortcy_kernels{LIBRARY_SUFFIX}")]

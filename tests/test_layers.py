@@ -11,6 +11,7 @@ import ortcy
 PACKAGE = Path(ortcy.__file__).parent
 # Each may import itself and those above it. Names in one row may import each other.
 LAYERS = [
+    "_system",
     "errors report metadata custom _dtypes _files _formats capi elements",
     "kernels",
     "_runtime",
@@ -98,6 +99,18 @@ def test_kernel_families_include_only_those_below():
             if family in families - allowed:
                 crossings.append(f"{path.relative_to(kernels)} includes {family}/")
     assert not crossings
+
+
+def test_posix_calls_stay_in_one_module():
+    posix = re.compile(
+        r"\bposix\.|#include <(sys/\w+|unistd|dlfcn|pthread|fcntl|sched)\.h>"
+        r"|^\s*(import|from) (fcntl|resource|pwd|termios)\b"
+        r"|\bos\.(RTLD_\w+|register_at_fork|fork|fchmod|pread|sysconf|uname|sched_\w+)\b",
+        re.MULTILINE,
+    )
+    files = sources(".py", ".pyx", ".pxd", ".cpp", ".hpp", ".h", ".inl")
+    users = [path.relative_to(PACKAGE) for path in files if posix.search(path.read_text())]
+    assert [path for path in users if path.parts[0] != "_system"] == []
 
 
 def test_the_top_of_the_package_stays_small():

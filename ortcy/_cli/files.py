@@ -28,7 +28,7 @@ def write_whole(path: str, data: bytes) -> None:
         try:
             with file:
                 if target.exists():
-                    os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+                    partial.chmod(stat.S_IMODE(target.stat().st_mode))
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())

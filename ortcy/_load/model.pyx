@@ -3,14 +3,13 @@
 cimport cython
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
-from posix.dlfcn cimport RTLD_NOW, dlopen, dlsym
-from posix.unistd cimport getpid
 
 from ortcy._load.create cimport create_session
 from ortcy._load.plan cimport make_plan
 from ortcy._runtime.api cimport allocator, check, ort, take_string
 from ortcy._runtime.bundle cimport Offers
 from ortcy._runtime.signature cimport INITIALIZERS, INPUTS, OUTPUTS, read_metadata, read_side
+from ortcy._system.calls cimport process_id, trim_heap
 from ortcy._values.arrays cimport FLOAT, INT64, STRING
 from ortcy._values.side cimport Port
 from ortcy._values.stage cimport Stage
@@ -22,19 +21,15 @@ from dataclasses import replace
 from ortcy._load.source import Source
 from ortcy.metadata import _ValueType
 
-ctypedef int (*Trim)(size_t) noexcept nogil
-
 cdef enum:
     LARGE_MODEL = 1 << 20
 
-cdef Trim malloc_trim = <Trim>dlsym(dlopen(NULL, RTLD_NOW), "malloc_trim")
-
 
 cdef void return_free_memory(size_t model_size) noexcept:
-    """Loading frees several times a model's size, which glibc would keep."""
-    if model_size > LARGE_MODEL and malloc_trim != NULL:
+    """Loading frees several times a model's size."""
+    if model_size > LARGE_MODEL:
         with nogil:
-            malloc_trim(0)
+            trim_heap()
 
 
 @cython.final
@@ -50,7 +45,7 @@ cdef class Model:
     def __dealloc__(self):
         if self.handle == NULL:
             return
-        if self.process == getpid():
+        if self.process == process_id():
             with nogil:
                 ort.ReleaseSession(self.handle)
         else:
@@ -62,7 +57,7 @@ cdef class Model:
         cdef Offers offers
         self.handle = create_session(source, self.options, domains, &offers)
         self.domains, self.has_kernels = domains, not domains.ops.empty()
-        self.process = getpid()
+        self.process = process_id()
         if self.inputs is None:
             self.read_signature()
         self.plan, route = None, self.prepared.route

@@ -4,7 +4,6 @@ A pickle names the session it came from by a token. A process keeps the last few
 unpickled, so a worker that receives one session with every task loads it once.
 """
 
-import os
 import threading
 from dataclasses import astuple
 from typing import Any
@@ -13,6 +12,7 @@ from ortcy._load.model import Model
 from ortcy._load.options import Options, check_providers
 from ortcy._load.prepare import Prepared
 from ortcy._load.source import Source
+from ortcy._system import after_fork
 from ortcy.errors import ModelError
 from ortcy.report import NodeReport
 
@@ -24,7 +24,7 @@ MODELS_KEPT = 4
 class _Recent:
     def __init__(self) -> None:
         self.reset()
-        os.register_at_fork(after_in_child=self.reset)
+        after_fork(self.reset)
 
     def reset(self) -> None:
         self.lock = threading.RLock()

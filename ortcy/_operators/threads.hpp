@@ -2,9 +2,10 @@
 #pragma once
 
 #include <Python.h>
-#include <unistd.h>
 
+#include <chrono>
 #include <exception>
+#include <thread>
 
 #include "ortcy/ort_abi.h"
 
@@ -49,7 +50,7 @@ inline OrtStatus* call_guarded(const OrtApi* api, OrtStatus* (*body)(void*), voi
   } catch (...) {
     // At exit, Python before 3.14 unwinds a thread that asks for the GIL, which onnxruntime's
     // handlers would turn into an abort. Wait for the end instead, as later versions do.
-    while (!Py_IsInitialized()) pause();
+    while (!Py_IsInitialized()) std::this_thread::sleep_for(std::chrono::hours(1));
     return api->CreateStatus(ORT_FAIL, "an operator threw an unknown C++ exception");
   }
 }

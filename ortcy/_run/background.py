@@ -1,7 +1,6 @@
 """Runs that do not block their caller."""
 
 import asyncio
-import os
 import sys
 import threading
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ortcy._run.watchdog import Limit
+from ortcy._system import after_fork
 from ortcy.errors import RunCancelled
 
 Run = Callable[[], list[Any]]
@@ -22,7 +22,7 @@ def _new_pool() -> None:
 
 _pool: ThreadPoolExecutor
 _new_pool()
-os.register_at_fork(after_in_child=_new_pool)
+after_fork(_new_pool)
 
 
 def snapshot(argument: object) -> object:

@@ -21,11 +21,11 @@ from ortcy._values.value cimport adopt
 from ortcy._values.zipmap cimport Zipper
 from ortcy.capi cimport OrtValue as Handle
 
-import os
 import threading
 import weakref
 from collections.abc import KeysView, ValuesView
 
+from ortcy._system import after_fork
 from ortcy.errors import InputError, OrtError
 
 cnp.import_array()
@@ -42,7 +42,7 @@ cdef object runners = weakref.WeakSet()
 cdef object reopening = threading.Lock()
 
 
-def _after_fork():
+def _reset_in_child():
     """Marks for reloading each session that could hang in the child.
 
     One that was running may hold a lock, and the parallel mode waits for threads that are gone.
@@ -56,7 +56,7 @@ def _after_fork():
                 runner.model.stale = True
 
 
-os.register_at_fork(after_in_child=_after_fork)
+after_fork(_reset_in_child)
 
 
 # The arguments of one Run.

@@ -7,11 +7,11 @@ another thread can come between two of those steps.
 cimport cython
 from libc.math cimport INFINITY
 
-import os
 from _thread import start_new_thread
 from queue import Empty, SimpleQueue
 from time import monotonic
 
+from ortcy._system import after_fork
 from ortcy.errors import RunCancelled, RunTimeout
 
 # onnxruntime's RunOptions belong to its own copy of the runtime, so they can only be polled.
@@ -89,10 +89,10 @@ def _patrol(queue):
             pass
 
 
-def _after_fork():
+def _reset_in_child():
     global wake_ups, wakes_at
     wake_ups, wakes_at = None, INFINITY
     limits.clear()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+after_fork(_reset_in_child)

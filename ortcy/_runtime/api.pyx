@@ -1,7 +1,6 @@
 """Loads onnxruntime, owns its one environment, and turns its statuses into exceptions."""
 
-from posix.dlfcn cimport RTLD_LOCAL, RTLD_NOW, dlerror, dlopen, dlsym
-
+from ortcy._system.calls cimport find_symbol, load_library, loading_error
 from ortcy.capi cimport (
     ORT_FAIL, ORT_LOGGING_LEVEL_WARNING, ORTCY_API_VERSION, OrtDeviceAllocator, OrtMemTypeDefault,
 )
@@ -36,9 +35,10 @@ cdef Py_ssize_t MOST_IN_TRANSIT = 256
 
 
 cdef void* open_library(object path, object error_type, str advice) except NULL:
-    cdef void* handle = dlopen(os.fsencode(path), RTLD_NOW | RTLD_LOCAL)
+    cdef void* handle = load_library(os.fsencode(path))
     if handle == NULL:
-        raise error_type(f"cannot load {os.fsdecode(path)}: {os.fsdecode(dlerror())}; {advice}")
+        cause = os.fsdecode(loading_error())
+        raise error_type(f"cannot load {os.fsdecode(path)}: {cause}; {advice}")
     return handle
 
 
@@ -48,7 +48,8 @@ cdef const OrtApiBase* find_base(found) except NULL:
         onnxruntime.SessionOptions().register_custom_ops_library(__file__)
         return registrar
     advice = f"name a libonnxruntime in ORTCY_RUNTIME, or unset it and run {INSTALL}"
-    cdef void* entry = dlsym(open_library(found.path, RuntimeUnavailable, advice), "OrtGetApiBase")
+    cdef void* handle = open_library(found.path, RuntimeUnavailable, advice)
+    cdef void* entry = find_symbol(handle, "OrtGetApiBase")
     if entry == NULL:
         raise RuntimeUnavailable(f"{found.path} is not onnxruntime's C library; {advice}")
     return (<GetApiBase>entry)()

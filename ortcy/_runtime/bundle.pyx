@@ -1,8 +1,7 @@
 """Loads the library of ortcy's own kernels."""
 
-from posix.dlfcn cimport dlsym
-
 from ortcy._runtime.api cimport open_library
+from ortcy._system.calls cimport find_symbol
 
 from ortcy._files import get_ort_ext_libs
 from ortcy.errors import OrtError
@@ -14,7 +13,7 @@ cdef str REINSTALL = "reinstall ortcy"
 
 cdef void* bundled(const char* symbol) except NULL:
     path = get_ort_ext_libs()[0]
-    cdef void* address = dlsym(open_library(path, OrtError, REINSTALL), symbol)
+    cdef void* address = find_symbol(open_library(path, OrtError, REINSTALL), symbol)
     if address == NULL:
         raise OrtError(f"{path} lacks {symbol.decode()}; {REINSTALL}")
     return address

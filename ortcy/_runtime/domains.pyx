@@ -2,9 +2,9 @@
 
 cimport cython
 from libc.stdlib cimport calloc, free
-from posix.dlfcn cimport dlsym
 
 from ortcy._runtime.api cimport check, error_from, load, open_library, ort, runtime
+from ortcy._system.calls cimport find_symbol
 
 import os
 
@@ -52,7 +52,7 @@ cdef class Domains:
         cdef int first = 0
         cdef size_t i
         cdef void* library = open_library(path, OrtError, "check the paths in custom_libs")
-        cdef GetTable get_table = <GetTable>dlsym(library, "ortcy_op_table")
+        cdef GetTable get_table = <GetTable>find_symbol(library, "ortcy_op_table")
         if get_table != NULL:
             table = get_table()
         if table != NULL:
@@ -75,7 +75,7 @@ def operators_of(path):
     """The domain and name of each entry in the table of one of ortcy's own libraries."""
     cdef size_t i
     cdef void* library = open_library(path, OrtError, "reinstall ortcy")
-    cdef GetTable get_table = <GetTable>dlsym(library, "ortcy_op_table")
+    cdef GetTable get_table = <GetTable>find_symbol(library, "ortcy_op_table")
     cdef const OrtcyOpTable* table = NULL
     if get_table != NULL:
         table = get_table()

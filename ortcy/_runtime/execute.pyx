@@ -7,8 +7,9 @@ from ortcy._runtime.api cimport check, default_run_options, error_from, load, or
 from ortcy._runtime.bundle cimport Watch, library
 from ortcy.capi cimport OrtStatus
 
-import os
 import threading
+
+from ortcy._system import after_fork
 
 
 cdef extern from "exit_guard.hpp" namespace "ortcy::exit_guard" nogil:
@@ -141,11 +142,11 @@ cdef int execute_direct(DirectCall* call, Control control) except -1 nogil:
     return end_watch(&run, NULL)
 
 
-def _after_fork():
+def _reset_in_child():
     global main_thread
     main_thread = PyThread_get_thread_ident()
     forget_calls()
 
 
 Py_AtExit(before_exit)
-os.register_at_fork(after_in_child=_after_fork)
+after_fork(_reset_in_child)

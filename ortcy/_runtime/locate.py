@@ -32,8 +32,8 @@ def find_library() -> Library:
     found = [*folder.glob("libonnxruntime.so.*.*"), *folder.glob("libonnxruntime.*.*.dylib")]
     if not found:
         raise RuntimeUnavailable(
-            f"{folder} has no libonnxruntime, which wheels ship from 1.19 on; run {INSTALL}, "
-            "or name a library in ORTCY_RUNTIME"
+            f"{folder} has no libonnxruntime, which wheels ship from 1.19 on (1.20 on macOS); "
+            f"run {INSTALL}, or name a library in ORTCY_RUNTIME"
         )
     releases = {
         release(p.name.removeprefix("libonnxruntime.").removeprefix("so.")): p for p in found

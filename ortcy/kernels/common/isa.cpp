@@ -4,7 +4,19 @@
 #include <stdexcept>
 #include <string>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace ortcy {
+
+#if defined(__x86_64__)
+// Older compilers have no name for it in __builtin_cpu_supports.
+static bool has_f16c() {
+  unsigned eax, ebx, ecx, edx;
+  return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+}
+#endif
 
 const char* isa_name(Isa isa) {
   return isa == Isa::Avx512 ? "avx512" : isa == Isa::Avx2 ? "avx2" : "portable";
@@ -12,9 +24,10 @@ const char* isa_name(Isa isa) {
 
 bool cpu_supports(Isa isa) {
 #if defined(__x86_64__)
-  // F16C has no name here in older compilers, but no CPU has AVX2 without it.
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                    __builtin_cpu_supports("bmi2");
+  // All that per_isa.hpp lets the compiler use: a hypervisor may hide any one of them.
+  static const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                           has_f16c() && __builtin_cpu_supports("bmi") &&
+                           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
   if (isa == Isa::Avx2) return avx2;
   if (isa == Isa::Avx512)
     return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&

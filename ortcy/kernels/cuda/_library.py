@@ -1,11 +1,11 @@
 """Finds the CUDA library, and the cuBLAS that it links to."""
 
 import ctypes
-import os
 import sys
 from pathlib import Path
 
 from ortcy._files import PACKAGE
+from ortcy._system import is_loaded
 
 PREFIX = "libortcy_cuda"  # followed by CUDA's major version
 
@@ -17,9 +17,7 @@ def load_cublas(major: str) -> None:
     rest of that package.
     """
     name = f"libcublasLt.so.{major}"
-    try:
-        ctypes.CDLL(name, mode=os.RTLD_NOLOAD)
-    except OSError:
+    if not is_loaded(name):
         for folder in sys.path:
             for path in Path(folder).glob(f"nvidia/*/lib/{name}"):
                 ctypes.CDLL(str(path.resolve()))

@@ -1,0 +1,22 @@
+"""Every call that only POSIX has: here for Python, and in calls.hpp for compiled code."""
+
+import os
+import sys
+from collections.abc import Callable
+
+LIBRARY_SUFFIX = ".dylib" if sys.platform == "darwin" else ".so"
+
+
+def after_fork(reset: Callable[[], object]) -> None:
+    """Has each forked child call `reset`."""
+    os.register_at_fork(after_in_child=reset)
+
+
+def is_loaded(library: str) -> bool:
+    import ctypes
+
+    try:
+        ctypes.CDLL(library, mode=os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return True
