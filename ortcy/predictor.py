@@ -3,6 +3,7 @@
 import os
 import threading
 import warnings
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from types import MethodType
@@ -24,6 +25,8 @@ from ortcy.session import OrtSession, _sibling
 
 if TYPE_CHECKING:
     from onnx import ModelProto
+
+    from ortcy._explain import Explainer
 
 __all__ = ["Predictor", "convert"]
 
@@ -87,6 +90,7 @@ class Predictor:
     def _open(self, session: OrtSession, original: Original) -> None:
         self._session, self._original, self._lock = session, original, threading.RLock()
         self._by_setting: dict[Setting, Served] = {}
+        self._explainers: dict[Setting, Explainer] = {}
         text = session.get_modelmeta().custom_metadata_map.get(DESCRIPTION_KEY)
         self._description = description = read_description(text)
         self._outputs = [output.name for output in session.get_outputs()]
@@ -157,6 +161,45 @@ class Predictor:
     def transform(self, X: Any) -> Array:
         """What a transformer makes of each row, as a dense matrix."""
         return self._answer(X, "transform")
+
+    def _explainer(self, X: Any = None) -> "Explainer":
+        """For data of the precision of `X`."""
+        switches = self._description.switches
+        setting = self._precisions.setting_for(X) if switches else ()
+        with self._lock:
+            if setting not in self._explainers:
+                from ortcy._explain import Explainer
+
+                original, weakly = self._original, weakref.proxy(self)
+                self._explainers[setting] = Explainer(
+                    original.with_switches(switches, setting) or original.source.parse(),
+                    self._session,
+                    self._description,
+                    lambda data: weakly._answer(data, "predict"),
+                )
+            return self._explainers[setting]
+
+    def contributions(self, X: Any, background: Any = None, by_column: bool = True) -> Array:
+        """Each row's SHAP values and then the bias, which add up to its raw margin.
+
+        The shape is `[rows, columns + 1]`, or `[rows, outputs, columns + 1]` for several margins.
+        A pipeline's values are added up for each of its input columns, unless `by_column` is false.
+
+        `background` holds typical rows. A linear model needs them for its means. For trees they
+        take the place of the training rows, whose counts an ONNX export does not keep.
+
+        Raises ModelError for any other kind of model.
+        """
+        summary = None if background is None else self._explainer(background).summarize(background)
+        return self._explainer(X).contributions(X, summary, bool(by_column))
+
+    def contribution_names(self, by_column: bool = True) -> list[str]:
+        """What each column of `contributions` stands for, less the bias."""
+        return list(self._explainer().columns(bool(by_column)).names)
+
+    def apply(self, X: Any) -> Array:
+        """The leaf that each row reaches in each tree, by its library's number: `[rows, trees]`."""
+        return self._explainer(X).leaves(X)
 
     @property
     def classes_(self) -> Any:

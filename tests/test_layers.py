@@ -24,6 +24,7 @@ LAYERS = [
     "_run",
     "session",
     "_predict",
+    "_explain",
     "predictor",
     "__init__ buffers",
     "_cli ortops __main__",
@@ -34,6 +35,7 @@ INCLUDES = {
     "text": {"sparse"},
     "trees": {"sparse"},
     "cuda": {"gemm"},
+    "shap": {"trees"},
     "rows": {"sparse", "text", "trees"},
 }
 CYTHON_IMPORT = re.compile(

@@ -42,10 +42,20 @@ class Answers:
             return self
         is_same = np.array_equal(data.origins, np.arange(data.inputs.count))
         origins = [] if is_same else data.origins.tolist()
-        known = replace(
-            explained, feature_count=data.width, origins=origins, names=list(data.names)
-        )
+        names = list(data.names) if len(data.names) == data.width else []
+        known = replace(explained, feature_count=data.width, origins=origins, names=names)
         return replace(self, explained=known)
+
+    def named(self, estimator: str) -> "Answers":
+        """Lets a refusal to explain say what it refuses."""
+        return replace(self, explained=self.explained or Explained(refused=estimator))
+
+
+def explained_product(data: Data, weights: Array, bias: Any) -> Explained:
+    """Names the last product of all of `data` with such weights."""
+    node = next(n for n in reversed(data.inputs.net.nodes) if n.op_type == "MatMul")
+    margins = [(i, 1.0, x) for i, x in enumerate(np.broadcast_to(bias, weights.shape[1]).tolist())]
+    return Explained(input=node.input[0], weights=node.input[1], margins=margins)
 
 
 def _stored(classes: Array) -> Array:

@@ -77,7 +77,8 @@ class LightGBMModel:
             answers = replace(answers, classes=answers.classes[:1])
         elif len(classes):
             answers = classified(classes, output, margin)
-        return answers.explaining(data, explained and replace(explained, players=players))
+        answers = answers.explaining(data, explained and replace(explained, players=players))
+        return answers.named("LightGBM model with linear trees")
 
     def _output(self, margin: Tensor, objective: str, settings: list[str]) -> Tensor:
         if objective not in _LINKS:

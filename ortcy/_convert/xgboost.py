@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._convert import ubjson
-from ortcy._convert.answers import Answers, classified
+from ortcy._convert.answers import Answers, classified, explained_product
 from ortcy._convert.booster import refuse_subclass, split_features, with_codes
 from ortcy._convert.data import Data, sampled_categories
 from ortcy._convert.documents import Fields
@@ -26,6 +26,7 @@ from ortcy._convert.trees import (
     whole_categories,
 )
 from ortcy._dtypes import Array
+from ortcy._graph.explained import Explained
 from ortcy._graph.forest import Mode
 from ortcy.errors import ModelError
 
@@ -173,7 +174,8 @@ class XGBoostModel:
         starts = np.broadcast_to(to_margin(self._base), self._outputs)
         name = self._booster.get("name")
         if name == "gblinear":
-            return self._answers(self._linear_margin(data, starts[0]), link)
+            margin, explained = self._linear_margin(data, starts[0])
+            return self._answers(margin, link).explaining(data, explained)
         if name not in ("gbtree", "dart"):
             raise ModelError(f"its booster {name!r:.80} is unknown to this ortcy")
         holder = self._booster.child("gbtree", "name model") if name == "dart" else self._booster
@@ -213,11 +215,12 @@ class XGBoostModel:
             return x
         return x.replaced(x.apply("Equal", self._missing), np.nan)
 
-    def _linear_margin(self, data: Data, start: np.float32) -> Tensor:
+    def _linear_margin(self, data: Data, start: np.float32) -> tuple[Tensor, Explained]:
         weights = self._booster.child("model", "boosted_rounds weights").numbers("weights", "f4")
         weights = weights.reshape(self.feature_count + 1, self._outputs)
         x = self._numbers(data)
-        return x.replaced(x.apply("IsNaN"), 0) @ weights[:-1] + (weights[-1] + start)
+        margin = x.replaced(x.apply("IsNaN"), 0) @ weights[:-1] + (weights[-1] + start)
+        return margin, explained_product(data, weights[:-1], weights[-1] + start)
 
     def _read_trees(self, model: Fields) -> list[Tree]:
         targets = model.numbers("tree_info", np.int64).tolist()

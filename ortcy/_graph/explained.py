@@ -5,9 +5,25 @@ It is apart from the description, for only explanations read it.
 
 import json
 from dataclasses import dataclass, field
+from typing import Any
+
+from ortcy.errors import ModelError
 
 EXPLAINED_KEY = "ortcy.explained"
 _FORMAT = 1
+_MOST_FEATURES = 2**28
+
+Margin = tuple[int, float, float]  # the target that it is made of, a factor, and an addend
+
+
+def damaged(cause: str) -> ModelError:
+    return ModelError(
+        f"the model's metadata {EXPLAINED_KEY!r} is damaged: {cause}; convert the original again"
+    )
+
+
+def _are_within(values: Any, low: int, high: int) -> bool:
+    return type(values) is list and all(type(x) is int and low <= x < high for x in values)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,12 +33,12 @@ class Explained:
     Shapley values are computed among *players*. An empty list below maps each thing to itself.
     """
 
-    input: str
+    refused: str = ""  # what the estimator is, if it cannot be explained; then nothing follows
+    input: str = ""
     trees: str = ""  # the output of the tree node; or else
     weights: str = ""  # the initializer that `input` is multiplied by
     tree_count: int = 0  # of the library's own trees, which have the ids below this
-    # For each of the margins: the target that it is made of, a factor, and an addend.
-    margins: list[tuple[int, float, float]]
+    margins: list[Margin] = field(default_factory=list)
     players: list[int] = field(default_factory=list)  # for each column of `input`
     sharers: list[list[int]] = field(default_factory=list)  # each player's features, in equal parts
     feature_count: int = 0
@@ -33,10 +49,36 @@ class Explained:
         entries = {name: value for name, value in vars(self).items() if value}
         return json.dumps({"format": _FORMAT, **entries}, separators=(",", ":"))
 
+    def _is_consistent(self, column_count: int) -> bool:
+        count = self.feature_count
+        texts = [self.input, self.trees, self.weights, *self.names]
+        return (
+            all(type(text) is str for text in texts)
+            and _are_within([count - 1, self.tree_count], 0, _MOST_FEATURES)
+            and _are_within([target for target, _, _ in self.margins], 0, _MOST_FEATURES)
+            and {type(x) for margin in self.margins for x in margin} in ({int}, {int, float})
+            and _are_within(self.players, 0, len(self.sharers) or count)
+            and all(own and _are_within(own, 0, count) for own in self.sharers)
+            and _are_within(self.origins, -1, column_count)
+            and (len(self.origins) or column_count) == count
+            and type(self.names) is list
+            and len(self.names) in (0, count)
+        )
+
     @classmethod
-    def from_text(cls, text: str) -> "Explained":
-        """Raises ValueError or TypeError for a damaged one."""
-        entries = dict(json.loads(text))
-        if (number := entries.pop("format", None)) != _FORMAT:
-            raise ValueError(f"it is in format {number}; upgrade ortcy")
-        return cls(**entries)
+    def from_text(cls, text: str, column_count: int) -> "Explained":
+        """`column_count` is the number of the user's columns. Unknown keys are skipped."""
+        try:
+            entries = dict(json.loads(text))
+            number = entries.get("format")
+            found = cls(**{key: entries[key] for key in entries.keys() & cls.__dataclass_fields__})
+            if number == _FORMAT and (found.refused or found._is_consistent(column_count)):
+                return found
+        except (ValueError, TypeError, RecursionError) as error:
+            raise damaged(str(error)) from None
+        if type(number) is int and number > _FORMAT:
+            raise ModelError(
+                f"the model's metadata {EXPLAINED_KEY!r} is in format {number}, and this ortcy "
+                f"reads formats up to {_FORMAT}; upgrade ortcy"
+            )
+        raise damaged("its entries do not agree")

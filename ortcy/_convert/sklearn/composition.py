@@ -27,7 +27,7 @@ def _steps(pipeline: Any, data: Data) -> Data:
 def _pipeline(pipeline: Any, data: Data) -> Answers:
     if len(pipeline) > 1:
         data = _steps(pipeline[:-1], data)
-    if 1 < len(pipeline) and data.width <= _MOST_NAMES:
+    if len(pipeline) > 1 and data.width <= _MOST_NAMES:
         with suppress(AttributeError, TypeError, ValueError):  # not every step has names
             data = replace(data, names=list(map(str, pipeline[:-1].get_feature_names_out())))
     return answer(pipeline[-1], data)

@@ -236,12 +236,14 @@ def _boosted_votes(estimator: Any, data: Data) -> Answers:
             forests.tree_of(member, worth[member.tree_.value[:, 0].argmax(axis=1)] * weight)
             for member, weight in zip(members, weights * len(members), strict=False)
         ]
-        margin = forests.guarded(forests.mean_of(data, trees)[0], data, trees)
+        mean, explained = forests.mean_of(data, trees)
+        margin = forests.guarded(mean, data, trees)
     else:
+        explained = None
         pairs = zip(members, weights, strict=False)
         margin = total([answer(m, data).label_index().pick(worth * w) for m, w in pairs])
     each = margin.apply("Sigmoid") if count == 2 else (margin / (count - 1)).apply("Softmax")
-    return by_margin(estimator.classes_, margin, each)
+    return by_margin(estimator.classes_, margin, each).explaining(data, explained)
 
 
 @model("AdaBoostRegressor")

@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._convert.answers import Answers, class_array, labelled, second_if_above
+from ortcy._convert.answers import (
+    Answers,
+    class_array,
+    explained_product,
+    labelled,
+    second_if_above,
+)
 from ortcy._convert.data import Data, Precision, precision_of
 from ortcy._convert.net import DOUBLE, FLOAT, INT64, Tensor, concat, shares, total
 from ortcy._convert.sklearn.registry import NoImporter, model
 from ortcy._dtypes import Array
-from ortcy._graph.explained import Explained
 
 # With weights up to this size on tame columns, floats keep a classifier's scores within 1e-5.
 _MODEST = 8
@@ -42,13 +47,6 @@ def product(
     return result.refusing(result.take(0)), precision
 
 
-def _explained(data: Data, weights: Array, bias: Any) -> Explained:
-    """Names the last product of all of `data` with such weights."""
-    node = next(n for n in reversed(data.inputs.net.nodes) if n.op_type == "MatMul")
-    margins = [(i, 1.0, x) for i, x in enumerate(np.broadcast_to(bias, weights.shape[1]).tolist())]
-    return Explained(input=node.input[0], weights=node.input[1], margins=margins)
-
-
 def _weights(estimator: Any) -> Array:
     coefficients = estimator.coef_
     dense = coefficients.toarray() if hasattr(coefficients, "toarray") else coefficients
@@ -67,7 +65,7 @@ def _regressor(estimator: Any, data: Data) -> Answers:
         margin=margin if link == "LogLink" else None,
         keeps_column=np.ndim(estimator.coef_) == 2 and not hasattr(estimator.coef_, "toarray"),
     )
-    return answers.explaining(data, _explained(data, weights, estimator.intercept_))
+    return answers.explaining(data, explained_product(data, weights, estimator.intercept_))
 
 
 def by_margin(classes: Any, margin: Tensor, probabilities: Tensor | None = None) -> Answers:
@@ -116,7 +114,7 @@ def _classifier(estimator: Any, data: Data) -> Answers:
         answers = by_labels(margin, 0, margin=margin)
     else:
         answers = by_margin(estimator.classes_, margin, _probabilities(estimator, margin))
-    return answers.explaining(data, _explained(data, weights, estimator.intercept_))
+    return answers.explaining(data, explained_product(data, weights, estimator.intercept_))
 
 
 def _by_likelihood(estimator: Any, logarithms: Tensor) -> Answers:

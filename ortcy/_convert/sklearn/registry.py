@@ -99,7 +99,7 @@ def transform(step: Any, data: Data) -> Data:
 
 def answer(estimator: Any, data: Data) -> Answers:
     if (booster := booster_of(estimator)) is None:
-        return model.run(estimator, data)
+        return model.run(estimator, data).named(type(estimator).__name__)
     if booster.feature_count != data.width:
         raise ModelError(f"its booster takes {booster.feature_count} columns of {data.width}")
     return booster.answer(data)

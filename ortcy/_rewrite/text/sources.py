@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, NodeProto
 
-from ortcy._graph.damage import schema_fault
 from ortcy._formats import DOMAIN, FORMATS
+from ortcy._graph.damage import schema_fault
 from ortcy._graph.graph import Graph, attribute, is_op, node_name
 from ortcy._rewrite.text.normalizer import normalizing_attributes, string_tensor
 from ortcy._rewrite.text.patterns import splitting_attributes

@@ -1,0 +1,155 @@
+"""Contributions and leaves. Private: users call `Predictor.contributions` and `apply`.
+
+Each answer comes from a session of its own, which is opened at the first call: the model's steps up
+to its last estimator, and then a node that explains in place of predicting.
+"""
+
+import threading
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, NodeProto, TensorProto, helper
+
+from ortcy._dtypes import Array
+from ortcy._explain.columns import Columns
+from ortcy._explain.converted import converted_estimator
+from ortcy._explain.exported import exported_estimator
+from ortcy._explain.front import Front
+from ortcy._explain.linear import linear_contributions
+from ortcy._explain.trees import contributions_node, leaves_node, trees_of_leaves
+from ortcy._graph.damage import reporting_damage
+from ortcy._graph.description import Description
+from ortcy._graph.forest import Forest
+from ortcy._graph.graph import Graph
+from ortcy._load.source import serialize
+from ortcy._predict.exports import Export
+from ortcy._predict.served import Served
+from ortcy.errors import InputError, ModelError
+from ortcy.session import OrtSession, _sibling
+
+Run = Callable[[Any], Array]
+
+
+class Explainer:
+    """`session` runs `model`, and `predict` raises for data that the library would refuse."""
+
+    def __init__(
+        self, model: ModelProto, session: OrtSession, description: Description, predict: Run
+    ) -> None:
+        self._session, self._description, self._lock = session, description, threading.Lock()
+        is_converted = bool(description.feature_count)
+        with reporting_damage(model):
+            graph = Graph(model, model.graph)
+            self._estimator = (
+                converted_estimator(graph, description)
+                if is_converted
+                else exported_estimator(graph)
+            )
+            self._explained = self._estimator.explained
+            self._front = Front(graph, self._explained.input)
+        self._estimator.check()
+        self._guard = predict if is_converted and self._front.lacks_guards else None
+        known = description if is_converted else Export(session)
+        self._own_names = known.feature_names or [f"x{i}" for i in range(known.feature_count)]
+        self._columns: dict[bool, Columns] = {}
+        # By `by_column` and whether the covers are counted ones: the covers, and what runs on them.
+        self._kernels: dict[tuple[bool, bool], tuple[Array, Run]] = {}
+
+    def _open(self, last: NodeProto, element: int, rank: int) -> Run:
+        model = self._front.ending_in(last, element, [None] * rank)
+        session = _sibling(self._session, serialize(model))
+        if self._description.feature_count:
+            return partial(Served(session, self._description).run, wanted=[0])
+        return partial(Export(session).run, position=0, is_vector=False)
+
+    def _checked(self, data: Any) -> Any:
+        if self._guard:
+            self._guard(data)
+        return data
+
+    def _open_leaves(self, forest: Forest, columns: Array, numbers: Array) -> Run:
+        node = leaves_node(forest, self._explained.input, self._front.output, columns, numbers)
+        return self._open(node, TensorProto.FLOAT, 2)
+
+    @cached_property
+    def _features(self) -> Run:
+        ports = [self._explained.input], [self._front.output]
+        return self._open(
+            helper.make_node("Cast", *ports, to=TensorProto.DOUBLE), TensorProto.DOUBLE, 2
+        )
+
+    @cached_property
+    def _leaf_ids(self) -> Run:
+        forest, leaves = self._estimator.forest, self._estimator.leaves
+        if forest is None:
+            raise ModelError("a linear model has no leaves")
+        if leaves is None:
+            raise ModelError(
+                "this model does not keep its library's numbers for its leaves; give Predictor the "
+                "trained model, or what `convert` made of it before `accelerate`"
+            )
+        return self._open_leaves(forest, leaves.tree_ids, leaves.ids)
+
+    @cached_property
+    def _leaf_counter(self) -> Run:
+        forest = self._estimator.forest
+        assert forest is not None
+        trees, leaves = trees_of_leaves(forest), np.arange(forest.leaf_count)
+        firsts = np.full(trees.max() + 1, forest.leaf_count)
+        np.minimum.at(firsts, trees, leaves)
+        run = self._open_leaves(forest, trees, leaves - firsts[trees])
+        return lambda data: np.bincount(
+            (run(data).astype(np.int64) + firsts).ravel(), minlength=forest.leaf_count
+        )
+
+    def columns(self, by_column: bool) -> Columns:
+        if by_column not in self._columns:
+            self._columns[by_column] = Columns.of(self._estimator, self._own_names, by_column)
+        return self._columns[by_column]
+
+    def summarize(self, background: Any) -> Array:
+        """What `contributions` needs of background rows: each leaf's count, or the means."""
+        if self._estimator.forest is not None:
+            if (counts := self._leaf_counter(self._checked(background))).any():
+                return counts
+        elif len(features := self._features(self._checked(background))):
+            return np.asarray(features.mean(axis=0))
+        raise InputError("the background has no rows")
+
+    def _kernel(self, forest: Forest, counts: Array | None, by_column: bool) -> Run:
+        leaves = self._estimator.leaves
+        covers = leaves.covers if counts is None and leaves else counts
+        if covers is None:
+            raise InputError(
+                "this model does not say how many training rows reached each leaf; pass some as "
+                "`background`, or give Predictor the trained model"
+            )
+        key = by_column, counts is not None
+        with self._lock:
+            kept = self._kernels.get(key)
+            if kept is None or not (kept[0] is covers or np.array_equal(kept[0], covers)):
+                output, columns = self._front.output, self.columns(by_column)
+                node = contributions_node(forest, self._explained, output, covers, columns)
+                kept = self._kernels[key] = covers, self._open(node, TensorProto.DOUBLE, 3)
+        return kept[1]
+
+    def contributions(self, data: Any, summary: Array | None, by_column: bool) -> Array:
+        forest, weights = self._estimator.forest, self._estimator.weights
+        if forest is not None:
+            result = self._kernel(forest, summary, by_column)(self._checked(data))
+        elif weights is None or summary is None:
+            raise InputError(
+                "a linear model is explained by its features' distances from their means; pass "
+                "some typical rows as `background`"
+            )
+        else:
+            features, margins = self._features(self._checked(data)), self._explained.margins
+            result = linear_contributions(
+                features, summary, weights, margins, self.columns(by_column)
+            )
+        return result[:, 0] if result.shape[1] == 1 else result
+
+    def leaves(self, data: Any) -> Array:
+        return self._leaf_ids(self._checked(data))[:, : self._explained.tree_count].astype(np.int32)
