@@ -12,6 +12,7 @@ from ortcy._graph.damage import reporting_damage
 from ortcy._graph.description import Description, Labels, describe
 from ortcy._graph.graph import ML, Graph, all_nodes, is_op, subgraphs
 from ortcy._rewrite.rows import rewrite_rows
+from ortcy._rewrite.solve import rewrite_solves
 from ortcy._rewrite.text import report_text, rewrite_text
 from ortcy._rewrite.trees import check_trees, rewrite_trees
 from ortcy._rewrite.trees.node import STANDARD_OPS
@@ -47,7 +48,7 @@ def rewrite(model: ModelProto, *, fix_known_errors: bool = False, fuse: bool = T
     passes: list[Pass] = [
         partial(apply, fix_known_errors=fix_known_errors) for apply in (rewrite_trees, rewrite_text)
     ]
-    return _apply(model, [*passes, rewrite_rows] if fuse else passes)
+    return _apply(model, [rewrite_solves, *passes, *[rewrite_rows] * fuse])
 
 
 def rewrite_only_trees(model: ModelProto) -> None:

@@ -144,7 +144,7 @@ def test_an_unknown_state_and_an_unfitted_step():
 )
 def test_other_steps_go_through_skl2onnx_with_a_sample(steps, y, monkeypatch):
     pipeline = fitted(make_pipeline(*steps), X, y)
-    assert_same(pipeline, X, sample=X, fused=False)
+    assert_agrees(ortcy.Predictor(pipeline, sample=X).predict(X), pipeline.predict(X))
     with pytest.raises(ortcy.ModelError, match="no importer for its step .*; pass a sample"):
         ortcy.convert(pipeline)
     monkeypatch.setitem(sys.modules, "skl2onnx", None)

@@ -20,9 +20,9 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn_data import assert_same, fitted, name_of, numbers, people
 
-X, Y = numbers()
 # Off the grid of one decimal, where neighbours would tie.
-NEW = numbers(seed=1)[0] + np.random.default_rng(0).normal(size=(200, 4)) / 100
+JITTER = np.random.default_rng(0).normal(size=(2, 200, 4)) / 100
+X, Y, NEW = numbers()[0] + JITTER[0], numbers()[1], numbers(seed=1)[0] + JITTER[1]
 WORDS = np.array(["low", "mid", "top", "max"], object)
 FEW = {"n_estimators": 6, "random_state": 0}
 logistic, ridge = linear_model.LogisticRegression(), linear_model.Ridge()
@@ -50,7 +50,10 @@ REGRESSORS = [
     ensemble.BaggingRegressor(ridge, **FEW, max_features=3),
     ensemble.VotingRegressor([("a", ridge), ("b", "drop"), ("c", stump)], weights=[1, 5, 2]),
     ensemble.StackingRegressor([("a", ridge), ("c", stump)], stump, passthrough=True),
-    *(scaled(MLPRegressor((5, 4), activation=name, max_iter=5)) for name in ("relu", "tanh")),
+    *(
+        scaled(MLPRegressor(hidden_layer_sizes=(5, 4), activation=name, max_iter=5))
+        for name in ("relu", "tanh")
+    ),
     *(scaled(svm.SVR(kernel=kernel)) for kernel in ("rbf", "poly", "sigmoid", "linear")),
     svm.NuSVR(C=1000),
     neighbors.KNeighborsRegressor(3, weights="distance", metric="manhattan"),
@@ -162,7 +165,13 @@ LABELS, GRADES = (BOTH > 3).astype(int), np.c_[classes(Y, 3), classes(X[:, 0], 2
     ("estimator", "y"),
     [
         *((one, BOTH) for one in (ridge, stump, MultiOutputRegressor(svm.SVR()))),
-        *((one, BOTH) for one in (neighbors.KNeighborsRegressor(), MLPRegressor(3, max_iter=2))),
+        *(
+            (one, BOTH)
+            for one in (
+                neighbors.KNeighborsRegressor(),
+                MLPRegressor(hidden_layer_sizes=3, max_iter=2),
+            )
+        ),
         *((one, Y[:, None]) for one in (linear_model.LinearRegression(), ridge)),
         *((one, LABELS) for one in (OneVsRestClassifier(logistic), MLPClassifier(3, max_iter=9))),
         *((one, GRADES) for one in (forest, MultiOutputClassifier(logistic))),

@@ -31,7 +31,7 @@ EXACT = [
     pre.FunctionTransformer(np.square),
     pre.FunctionTransformer(np.clip, kw_args={"a_min": 0, "a_max": None}),
     feature_selection.SelectKBest(feature_selection.f_regression, k=2),
-    feature_selection.RFE(Ridge()),
+    feature_selection.SelectFromModel(Ridge()),
     FeatureUnion([("a", pre.MaxAbsScaler()), ("b", "passthrough")], transformer_weights={"a": 0.3}),
 ]
 CLOSE = [
@@ -60,7 +60,7 @@ CLOSE = [
 @pytest.mark.parametrize("step", EXACT, ids=name_of)
 def test_the_same_bits(step, trained_on, dtype):
     step, x = fitted(step, *numbers(dtype=trained_on)), numbers(seed=1, dtype=dtype)[0]
-    ours = assert_same(step, x).transform(x)
+    ours = assert_same(step, x, fused=not hasattr(step, "get_support")).transform(x)
     np.testing.assert_array_equal(ours.astype("f4"), dense(step.transform(x)).astype("f4"))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ortcy._convert.data import MIXED, Data, side_by_side
 from ortcy._convert.net import DOUBLE, FLOAT, Tensor, concat
 from ortcy._convert.sklearn.linear import product
-from ortcy._convert.sklearn.registry import transformer
+from ortcy._convert.sklearn.registry import answer, model, transformer
 from ortcy._convert.trees import intervals
 from ortcy._dtypes import Array
 from ortcy._graph.graph import ML
@@ -18,6 +18,7 @@ _SELECTORS = (
     "SelectPercentile SequentialFeatureSelector VarianceThreshold"
 )
 transformer(_SELECTORS)(lambda step, data: data.select(step.get_support(indices=True)))
+model("RFE RFECV")(lambda step, data: answer(step.estimator_, data.select(step.get_support(True))))
 
 
 @transformer("Normalizer")

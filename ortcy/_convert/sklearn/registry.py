@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 Importer = Callable[[Any, Data], Result]
 # What any estimator may have, beside that which `KNOWN_STATE` lists for its class.
 _COMMON_STATE = ("n_features_in_", "feature_names_in_", "_sklearn_output_config")
-_COMMON_STATE += ("_metadata_request",)
+_COMMON_STATE += ("_metadata_request", "classes_")
 _BEHAVIOUR = ("transform", "predict", "predict_proba", "decision_function", "build_analyzer")
 _BEHAVIOUR += ("build_preprocessor", "build_tokenizer", "get_stop_words", "inverse_transform")
 _BEHAVIOUR += ("score_samples", "kneighbors", "decode", "_decision_function", "_transform")

@@ -25,7 +25,7 @@ def _divided(x: Tensor, scale: Array | None, is_sparse: bool) -> Tensor:
     if not is_sparse:
         return _in_place(x, "Div", scale)
     # Sparse rows of text stay sparse only through arithmetic in floats.
-    return x * (1 / scale) if x.width > 256 else _in_place(x, "Mul", 1 / scale)
+    return x * (1 / scale)
 
 
 def _standardized(step: Any, x: Tensor, is_sparse: bool = False) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._rewrite.rows import categories, models
-from ortcy._rewrite.rows.builder import Builder
+from ortcy._rewrite.rows.builder import CONSTANT, Builder
 from ortcy._rewrite.rows.instructions import MOST_ORDERED, Function, Kind, NotFused, Opcode, Step
 from ortcy._rewrite.rows.values import (
     BOOL,
@@ -46,6 +46,17 @@ def _mapped(function: Function, node: Lowering) -> Value:
     if function == F.Div and values[0].axis is None and values[0].array.tolist() in (1, [1]):
         node.is_inexact = True
     return _elementwise(node, values, partial(node.builder.map, function))
+
+
+def _negated(node: Lowering) -> Value:
+    if node.input(0).element != INT64:
+        return _mapped(F.Neg, node)
+    return _elementwise(node, [node.input(0)], partial(node.builder.map, F.Sub, 0))
+
+
+def _sign(map_: Callable[..., Array], x: Array) -> Array:
+    sign = map_(F.Sub, map_(F.Less, 0, x), map_(F.Less, x, 0))
+    return map_(F.Where, map_(F.Equal, x, x), sign, x)
 
 
 def _formula(formula: Callable[..., Array], *elements: int) -> Rule:
@@ -250,14 +261,14 @@ def _lp_normalization(node: Lowering) -> Value:
 
 def _cumulative_sum(node: Lowering) -> Value:
     value, (axis,) = node.input(0, *NUMBERS), node.integers(1, "axis") or []
-    if (
-        node.attribute("exclusive")
-        or node.attribute("reverse")
-        or value.shape[axis] > _LONGEST_CHAIN
-    ):
+    is_constant = (node.builder.codes(node.columns(value)) == CONSTANT).all()
+    is_long = value.shape[axis] > _LONGEST_CHAIN and not is_constant
+    if node.attribute("exclusive") or node.attribute("reverse") or is_long:
         raise NotFused("it is exclusive, reversed or long")
 
     def running(builder: Builder, lines: Array) -> Array:
+        if is_constant:
+            return builder.constants(builder.numbers(lines, value.kind).cumsum(-1), value.kind)
         parts = np.split(lines, lines.shape[-1], -1)
         return np.concatenate(list(accumulate(parts, partial(builder.map, F.Add))), -1)
 
@@ -310,10 +321,12 @@ def _gemm(node: Lowering) -> Value:
     return value.holding(builder.map(F.Add, columns, addends))
 
 
-_SIMPLE = (F.Add, F.Sub, F.Mul, F.Div, F.Neg, F.Abs, F.Sqrt, F.Exp, F.Log, F.Tanh, F.Sigmoid)
+_SIMPLE = (F.Add, F.Sub, F.Mul, F.Div, F.Abs, F.Sqrt, F.Exp, F.Log, F.Tanh, F.Sigmoid)
 _SIMPLE += (F.Floor, F.Sin, F.Cos)  # type: ignore[assignment]
 RULES: dict[str, Rule] = {
     **{function.name: partial(_mapped, function) for function in _SIMPLE},
+    "Neg": _negated,
+    "Sign": _formula(_sign, *REALS),
     "Max": partial(_extreme, F.Max),
     "Min": partial(_extreme, F.Min),
     "Sum": _sum,

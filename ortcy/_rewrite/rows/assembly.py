@@ -14,9 +14,10 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._graph.forest import Forest, joined
-from ortcy._rewrite.rows import categories, costs
+from ortcy._rewrite.rows import categories, costs, formulas
 from ortcy._rewrite.rows.builder import COMPUTED, CONSTANT, Builder, converted
 from ortcy._rewrite.rows.instructions import HIGHEST_OUTPUT_RANK, Kind, NotFused, Opcode, Step
+from ortcy._rewrite.rows.sample_rules import Spread
 from ortcy._rewrite.rows.values import STRING, Value
 
 # Some of a step's results, by their places among its columns.
@@ -28,6 +29,8 @@ _POOLS = {Kind.FLOAT: "floats", Kind.DOUBLE: "doubles", Kind.INTEGER: "integers"
 def can_store(builder: Builder, value: Value) -> bool:
     """Whether a program can have `value` as an output."""
     shape = value.shape
+    if isinstance(value, Spread):
+        return False
     if value.axis is None or max(shape[: value.axis + 1]) > 1 or len(shape) > HIGHEST_OUTPUT_RANK:
         return False
     return value.element != STRING or (
@@ -67,7 +70,7 @@ def _needed_parts(builder: Builder, roots: Iterable[Array]) -> list[Part]:
         if step.opcode == Opcode.MAP:  # which holds its constants itself
             operands = operands[builder.codes(operands) != CONSTANT]
         need(operands)
-        is_divisible = step.is_by_column or step.opcode == Opcode.PRODUCT
+        is_divisible = step.is_by_column or step.opcode in (Opcode.PRODUCT, Opcode.SUM)
         parts.append((step, places if is_divisible else np.arange(step.width)))
     return parts[::-1]
 
@@ -82,6 +85,10 @@ def _merged(builder: Builder, parts: list[Part]) -> list[list[Part]]:
             literals = is_constant @ (1 << np.arange(is_constant.shape[1]))
             for mask in np.unique(literals).tolist():
                 groups[(*likeness, mask)].append((step, places[literals == mask]))
+        elif step.shared_table is not None:
+            groups[step].append((step, places))
+        elif step.opcode == Opcode.SUM:
+            groups[(*likeness, step.ending.root)].append((step, places))
         elif step.is_by_column:
             given = builder.kind(step.operands) if step.operands.size else None
             groups[(*likeness, step.operands.shape[1], given)].append((step, places))
@@ -179,6 +186,13 @@ class Assembly:
             operands = operands.T[~is_literal]
         elif step.opcode == Opcode.ENCODE or (step.opcode, step.kind) == (Opcode.LOAD, Kind.CODE):
             self._put_keys(step.kind, columns)
+        elif step.shared_table is not None:
+            self._put(step.kind, step.shared_table)
+        elif step.ending:
+            operands, integers, numbers = formulas.stored([(s.ending, p) for s, p in group])
+            self._put(Kind.INTEGER, integers)
+            for part in numbers:
+                self._put(step.kind, part)
         elif step.opcode == Opcode.LOOKUP:
             builder.spend(sum(map(builder.categories, operands[:, 0].tolist())))
             for table in map(builder.table_of, columns.tolist()):

@@ -155,6 +155,20 @@ class Builder:
         tables = [Table(code, np.int64(0), others, others) for code in codes.tolist()]
         return self.tables(tables, Kind.INTEGER)
 
+    def codes_behind(self, integers: Array, count: int) -> Array:
+        """The codes that all of `integers` were cast from, if those count to `count`. Or none."""
+        step = self.step_of(integers.item(0))
+        is_cast = step.opcode == Opcode.CAST and not np.ptp(self.step_indices(integers))
+        codes = step.operands[integers.ravel() - step.first, 0] if is_cast else NO_OPERANDS
+        counts = {self.category_counts.get(code) for code in codes.tolist()}
+        return codes if counts == {count} else NO_OPERANDS
+
+    def shared_lookup(self, codes: Array, table: Array, kind: Kind) -> Array:
+        """Unlike `tables`, it holds a long table once for all codes, and folds nothing into it."""
+        return self.add(
+            Step(Opcode.LOOKUP, kind, 1, codes[:, None], len(codes), shared_table=table)
+        )
+
     def fold(self, function: Callable[..., Array], operands: Array, kind: Kind) -> Array:
         """Applies `function` to each row of `operands`, or gives -1 where only a run can.
 

@@ -19,6 +19,7 @@ _NODE_RATES = {
     **{"Gather": 4.0, "TopK": 15.0, "ReduceLogSumExp": 4.0, "Pow": 6.0},
 }
 _OTHER_NODE, _A_ROW_OF_A_NODE, _A_PART = 0.25, 6.0, 2.0
+_OVER_SAMPLES = ("Scan", "CDist", "SVMClassifier", "SVMRegressor")
 _LOOKUPS, _A_LOOKUP = ("LabelEncoder", "OneHotEncoder"), 10.0
 _PRODUCTS = ("MatMul", "Gemm", "LinearClassifier", "LinearRegressor")
 # For each operand or result of an instruction, whichever are more.
@@ -39,6 +40,8 @@ def node_cost(node: NodeProto, inputs: list[Value], outputs: list[Value]) -> flo
     if "Tree" in node.op_type or not rate or not outputs:
         return 0.0
     size = max(value.array.size for value in outputs)
+    if node.op_type in _OVER_SAMPLES:
+        return float("inf")  # a program always wins, and its own cost is not estimated
     if node.op_type in _PRODUCTS:
         transform = 3 * size if node.op_type == "LinearClassifier" else 0
         return inputs[0].array.size * _padded(size) * _MULTIPLY_ADD + transform + _A_ROW_OF_A_NODE

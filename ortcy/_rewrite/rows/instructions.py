@@ -11,7 +11,8 @@ from ortcy._graph.forest import Forest
 
 Opcode = IntEnum(
     "Opcode",
-    "LOAD STORE CONSTANT CAST MAP REDUCE BEST ORDER ENCODE LOOKUP TAKE PRODUCT FOREST REQUIRE",
+    "LOAD STORE CONSTANT CAST MAP REDUCE BEST ORDER ENCODE LOOKUP TAKE PRODUCT FOREST REQUIRE "
+    "SUM NEAREST COUPLE",
     start=0,
 )
 # Named as the operators of ONNX that do the same.
@@ -86,6 +87,8 @@ class Step:
     tables: list[Table] = field(default_factory=list)
     weights: Weights | None = None
     forest: Forest | None = None
+    ending: Any = None  # of a formula over samples
+    shared_table: Array | None = None  # of a lookup, in place of `tables`
     is_plain_sum: bool = False  # of a forest: its one result is the sum of its leaves
     source: str = ""  # the tensor that it loads, or whose whole rows it reads
     message: str = ""

@@ -150,12 +150,19 @@ def _take(node: Lowering, data: Value, indices: Value, axis: int, *, from_end: b
         return Value(np.asarray(data.array.take(indices.array, axis)), data.element, rows)
     if data.axis is not None:
         raise NotFused("it works across rows")
+    lines = np.moveaxis(data.array, axis, -1)
+    shape = (*data.shape[:axis], *indices.shape, *data.shape[axis + 1 :])
+    if data.element != STRING and (codes := node.builder.codes_behind(indices.array, length)).size:
+        chosen = [
+            node.builder.shared_lookup(codes, x, data.kind) for x in lines.reshape(-1, length)
+        ]
+        columns = np.moveaxis(np.reshape(chosen, (*lines.shape[:-1], -1)), -1, axis)
+        return Value(columns.reshape(shape), data.element, axis + indices.axis)
     node.builder.spend(data.array.size * indices.array.size)
     positions = _positions(node, indices, length, from_end=from_end).ravel()
     lines = np.moveaxis(node.columns(data), axis, -1)
     chosen = [categories.choose(node.builder, positions, x) for x in lines.reshape(-1, length)]
     columns = np.moveaxis(np.reshape(chosen, (*lines.shape[:-1], -1)), -1, axis)
-    shape = (*data.shape[:axis], *indices.shape, *data.shape[axis + 1 :])
     return Value(columns.reshape(shape), data.element, axis + indices.axis)
 
 

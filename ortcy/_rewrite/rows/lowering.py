@@ -6,8 +6,16 @@ import numpy as np
 from onnx import NodeProto
 
 from ortcy._formats import DOMAIN, PRODUCER
-from ortcy._graph.graph import ML, Graph, domain_of, is_op, reads
-from ortcy._rewrite.rows import arithmetic_rules, costs, layout_rules, ml_rules, sources
+from ortcy._graph.graph import ML, Graph, all_nodes, domain_of, is_op, reads, subgraphs
+from ortcy._rewrite.rows import (
+    arithmetic_rules,
+    costs,
+    layout_rules,
+    ml_rules,
+    sample_rules,
+    sources,
+    svm_rules,
+)
 from ortcy._rewrite.rows.assembly import can_store
 from ortcy._rewrite.rows.builder import Builder
 from ortcy._rewrite.rows.instructions import NotFused, Opcode, Step
@@ -15,8 +23,9 @@ from ortcy._rewrite.rows.sources import TensorType
 from ortcy._rewrite.rows.values import INT64, ROWS, Lowering, Rule, Value, constant_value
 
 RULES: dict[str, dict[str, Rule]] = {
-    "": layout_rules.RULES | arithmetic_rules.RULES,
-    ML: layout_rules.ML_RULES | ml_rules.RULES,
+    "": layout_rules.RULES | arithmetic_rules.RULES | sample_rules.RULES | svm_rules.RULES,
+    ML: layout_rules.ML_RULES | ml_rules.RULES | svm_rules.ML_RULES,
+    "com.microsoft": sample_rules.MICROSOFT_RULES,
     DOMAIN: ml_rules.ORTCY_RULES,
 }
 _OLDEST_OPSET = 7  # before it, operators broadcast by other rules
@@ -44,13 +53,13 @@ class LoweredNode:
 
 
 def _feeders_of_trees(graph: Graph) -> set[int]:
-    """The ids of the nodes whose results reach a tree, or a subgraph, which may hold one."""
+    """The ids of the nodes whose results reach a tree."""
     pending = [
         node
         for node in graph.nodes()
         if "Tree" in node.op_type
         or is_op(node, "RowProgram", domain=DOMAIN)
-        or any(held.HasField("g") for held in node.attribute)
+        or any("Tree" in inner.op_type for inner in all_nodes(*subgraphs(node)))
     ]
     feeders = set()
     for node in pending:
@@ -101,7 +110,8 @@ class LoweredGraph:
         try:
             if node.op_type not in RULES.get(domain_of(node), ()):
                 raise NotFused("no program does this operator")
-            self._lower(node, {name: self._known_tensor(name, stage) for name in names})
+            given = filter(None, node.input)  # no rule takes a body that reads other values
+            self._lower(node, {name: self._known_tensor(name, stage) for name in given})
         except NotFused as obstacle:
             varying = [name for name in names if name in self.tensors and self.tensors[name].rows]
             if varying or any(name in self.types and name not in self.tensors for name in names):
@@ -145,12 +155,32 @@ class LoweredGraph:
                 raise NotFused("it computes with the number of rows")
         return rows
 
+    def _is_searched(self, node: NodeProto | None) -> bool:
+        """Whether only element-wise nodes lie between the node and a TopK."""
+        while node and is_op(node, "MatMul", "Div", "Sub", "Mul"):
+            node = self.graph.only_consumer(node.output[0])
+            if node and is_op(node, "TopK", "MatMul"):
+                return is_op(node, "TopK")
+        return False
+
+    def _rule_for(self, lowering: Lowering) -> Rule:
+        node = lowering.node
+        if any(isinstance(value, sample_rules.Spread) for value in lowering.inputs):
+            if node.op_type not in sample_rules.SPREAD_RULES:
+                raise NotFused("it needs a value for each row and sample")
+            lowering.is_inexact = True
+            return sample_rules.SPREAD_RULES[node.op_type]
+        if is_op(node, "MatMul") and node.output and self._is_searched(node):
+            return sample_rules.similarity
+        return RULES[domain_of(node)][node.op_type]
+
     def _apply_rule(self, lowering: Lowering) -> list[Value]:
         node = lowering.node
         if not domain_of(node) and lowering.opset < _OLDEST_OPSET:
             raise NotFused(f"its opset is older than {_OLDEST_OPSET}")
+        rule = self._rule_for(lowering)
         try:
-            result = RULES[domain_of(node)][node.op_type](lowering)
+            result = rule(lowering)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             # onnxruntime, which keeps the node, will say what is wrong with it.
             raise NotFused("its attributes or its inputs' shapes are unusual") from None
@@ -178,7 +208,7 @@ class LoweredGraph:
         self._same_rows |= dict.fromkeys(rows[1:], own_rows)
         steps = self.builder.steps[first_step:]
         has_model = any(tensor.has_model for tensor in inputs.values()) or any(
-            step.opcode in (Opcode.PRODUCT, Opcode.FOREST) for step in steps
+            step.opcode in (Opcode.PRODUCT, Opcode.FOREST) or step.ending for step in steps
         )
         for name, value in zip(node.output, results, strict=True):
             is_constant = value.axis is None and not value.mentions_rows

@@ -85,7 +85,7 @@ def _normalizer(node: Lowering) -> Value:
     return Value(map_(F.Where, size, scaled, x), FLOAT, 0)
 
 
-def _list_of(node: Lowering, name: str) -> Value | None:
+def list_of(node: Lowering, name: str) -> Value | None:
     """The attribute `name`_int64s, or whichever of its siblings the node has."""
     if (tensor := node.attribute(f"{name}_tensor")) is not None:
         return constant_value(node.builder, numpy_helper.to_array(tensor).ravel())
@@ -105,7 +105,7 @@ def _one_hot_encoder(node: Lowering) -> Value:
     builder, value, keys = (
         node.builder,
         node.input(0, FLOAT, DOUBLE, INT64, STRING),
-        _list_of(node, "cats"),
+        list_of(node, "cats"),
     )
     if keys is None or (keys.element == STRING) != (value.element == STRING):
         raise ValueError("the categories do not suit the input")
@@ -121,7 +121,7 @@ def _one_hot_encoder(node: Lowering) -> Value:
 
 
 def _label_encoder(node: Lowering) -> Value:
-    builder, keys, values = node.builder, _list_of(node, "keys"), _list_of(node, "values")
+    builder, keys, values = node.builder, list_of(node, "keys"), list_of(node, "values")
     if keys is None or values is None or keys.shape != values.shape or node.opset < 2:
         raise NotFused("its keys and values are not lists of one length")
     value = node.input(0, keys.element)
@@ -151,7 +151,7 @@ def _linear_scores(node: Lowering, count: int) -> Array:
     return models.product(node.builder, features, weights, intercepts.reshape(count))[None]
 
 
-def _transformed(node: Lowering, scores: Array) -> Array:
+def transformed(node: Lowering, scores: Array) -> Array:
     transform = node.attribute("post_transform", b"NONE")
     if transform not in (b"NONE", b"LOGISTIC", b"SOFTMAX"):
         raise NotFused(f"its post_transform is {transform.decode()}")
@@ -164,17 +164,17 @@ def _transformed(node: Lowering, scores: Array) -> Array:
 
 def _linear_regressor(node: Lowering) -> Value:
     node.matrix(FLOAT)
-    return Value(_transformed(node, _linear_scores(node, node.attribute("targets", 1))), FLOAT, 0)
+    return Value(transformed(node, _linear_scores(node, node.attribute("targets", 1))), FLOAT, 0)
 
 
 def _linear_classifier(node: Lowering) -> list[Value]:
-    builder, map_, labels = node.builder, node.builder.map, _list_of(node, "classlabels")
+    builder, map_, labels = node.builder, node.builder.map, list_of(node, "classlabels")
     count = len(node.attribute("intercepts", []))
     node.attribute("multi_class")
     if labels is None or len(labels.array) != max(count, 2):
         raise NotFused("its labels and its scores differ in number")
     raw = _linear_scores(node, count)
-    scores = _transformed(node, raw)
+    scores = transformed(node, raw)
     if count == 1:
         if node.attribute("post_transform") == b"LOGISTIC":
             scores = map_(F.Sigmoid, np.hstack([map_(F.Neg, raw), raw]))

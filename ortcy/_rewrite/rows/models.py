@@ -74,6 +74,8 @@ def product(builder: Builder, columns: Array, matrix: Array, bias: Array | None 
     total = known[is_known] @ matrix[is_known] + (0 if bias is None else bias)
 
     features = columns[~is_known]
+    if not features.size and not addends:
+        return builder.constants(total, kind)
     load = _loaded_by(builder, columns)
     source = load.source if load and np.array_equal(columns, load.columns) else ""
     is_wide = features.size * width > _MOST_WEIGHTS and width > 8

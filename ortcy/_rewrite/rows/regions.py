@@ -59,7 +59,8 @@ def _partition(
     for node in reversed(order):
         wanted = [name for name in node.output if name in needed]
         member = lowered.lowered.get(id(node))
-        if is_read.isdisjoint(node.output) and node.op_type in RULES[""] and not domain_of(node):
+        is_plain = node.op_type in RULES[""] and not domain_of(node)
+        if is_read.isdisjoint(node.output) and is_plain:
             continue  # it has no effect
         is_read.update(reads(node))
         if not member or not all(
@@ -83,7 +84,8 @@ def _objection(region: Region, is_whole: bool) -> str:
         return "there is nothing to fuse it with"
     # In the executor's time, an operator of ai.onnx.ml counts as two nodes, and an input as 1/6.
     saved = len(working) + sum(node.domain == ML for node in working)
-    if not is_whole and saved < 2 + len(region.inputs) // 6:
+    is_dear = any(member.cost == float("inf") for member in region.members)
+    if not (is_whole or is_dear) and saved < 2 + len(region.inputs) // 6:
         return "too few nodes around it can be fused"
     try:
         assembly = region.assembly

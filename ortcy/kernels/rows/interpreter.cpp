@@ -11,6 +11,7 @@ constexpr size_t kMostRows = 512, kFewestRows = 16;
 constexpr size_t kBytesWithForest = size_t(4) << 20, kBytesOtherwise = size_t(128) << 10;
 // Rows this wide fill the vectors by themselves, and turning them into columns would cost most.
 constexpr size_t kWideRowBytes = size_t(8) << 10;
+constexpr size_t kManySampleValues = size_t(1) << 23;
 
 size_t stride_for(size_t rows) {
   const size_t stride = (rows + 15) / 16 * 16;
@@ -26,6 +27,9 @@ std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) 
     case Opcode::Order: return make_arithmetic_step(instruction, blueprint);
     case Opcode::Product:
     case Opcode::Forest: return make_model_step(instruction, blueprint);
+    case Opcode::Sum:
+    case Opcode::Nearest:
+    case Opcode::Couple: return make_sample_step(instruction, blueprint);
     default: return make_moving_step(instruction, blueprint);
   }
 }
@@ -52,16 +56,18 @@ bool Step::are_neighbours(size_t begin, size_t count, size_t size) const {
 Interpreter::Interpreter(Program program) : texts_(program.inputs.size()) {
   const Layouts layouts = {lay_out_compactly(program), lay_out_in_order(program)};
   Blueprint blueprint{program, layouts, selected_isa()};
+  size_t sample_values = 0;
   for (Instruction& instruction : program.instructions) {
     if (instruction.opcode == Opcode::Load && instruction.kind == Kind::Code)
       learn_texts(instruction);
+    sample_values += instruction.formula.sample_count * (instruction.formula.features + 8);
     steps_.push_back(make_step(instruction, blueprint));
   }
   for (size_t i = 0; i < texts_.size(); ++i) texts_[i].is_hashed = program.inputs[i].is_hashed;
   for (const ProgramOutput& output : program.outputs)
     output_bytes_.push_back(output.width * (output.kind == Kind::Float ? 4 : 8));
   for (const size_t i : {0, 1}) row_bytes_[i] = layouts[i].row_bytes;
-  choose_block_rows(!program.forests.empty());
+  choose_block_rows(!program.forests.empty(), sample_values);
   for (const auto& step : steps_) {
     spare_bytes_[0] = std::max(spare_bytes_[0], step->spare_bytes(block_rows_));
     spare_bytes_[1] = std::max(spare_bytes_[1], step->spare_bytes(1));
@@ -78,11 +84,14 @@ void Interpreter::learn_texts(const Instruction& load) {
   }
 }
 
-void Interpreter::choose_block_rows(bool has_forest) {
+void Interpreter::choose_block_rows(bool has_forest, size_t sample_values) {
   const size_t budget = has_forest ? kBytesWithForest : kBytesOtherwise;
   block_rows_ = kMostRows;
   while (block_rows_ > kFewestRows && block_rows_ * row_bytes_[0] > budget) block_rows_ /= 2;
-  row_by_row_ = row_bytes_[0] > (has_forest ? budget / kFewestRows : kWideRowBytes);
+  // Short blocks share out well among threads, and can be stopped soon.
+  if (sample_values) block_rows_ = sample_values < kManySampleValues ? 48 : 12;
+  row_by_row_ = row_bytes_[0] >
+                (has_forest || sample_values ? kBytesWithForest / kFewestRows : kWideRowBytes);
 }
 
 int32_t Interpreter::encode(size_t input, size_t column, std::string_view text) const {

@@ -25,7 +25,7 @@ class Interpreter {
   };
 
   void learn_texts(const Instruction& load);
-  void choose_block_rows(bool has_forest);
+  void choose_block_rows(bool has_forest, size_t sample_values);
   void run_steps(const Matrix* sources, size_t first, size_t count, void* const* targets) const;
 
   std::vector<std::unique_ptr<Step>> steps_;

@@ -148,8 +148,9 @@ class Lookup final : public Step {
  public:
   Lookup(Instruction& instruction, Blueprint& blueprint)
       : Step(instruction, blueprint.layouts), tables_(instruction.take_numbers<T>()), starts_{0} {
+    const bool is_shared = kKind<T> != Kind::Code && instruction.variant == 1;
     for (const ColumnId code : instruction.operands)
-      starts_.push_back(starts_.back() + blueprint.program.categories[code]);
+      starts_.push_back(is_shared ? 0 : starts_.back() + blueprint.program.categories[code]);
   }
 
   void run(const Block& block) const override {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <utility>
 
 #include "common/refuse.hpp"
 
@@ -74,7 +75,7 @@ class Decoder {
 
  private:
   Instruction next_instruction() {
-    Instruction step{Opcode(code_.take_number("its opcode", size_t(Opcode::Require))),
+    Instruction step{Opcode(code_.take_number("its opcode", size_t(Opcode::Couple))),
                      Kind(code_.take_number("its kind", size_t(Kind::Code))),
                      code_.take_number("its variant", INT32_MAX),
                      ColumnId(program_.kinds.size()),
@@ -104,6 +105,9 @@ class Decoder {
       case Opcode::Take: take(step); break;
       case Opcode::Product: product(step); break;
       case Opcode::Forest: forest(step); break;
+      case Opcode::Sum: sum(step); break;
+      case Opcode::Nearest: nearest(step); break;
+      case Opcode::Couple: couple(step); break;
       case Opcode::Require:
         expect_kind(step, 0, count, Kind::Float);
         step.texts = {*texts_.take(1)};
@@ -256,6 +260,7 @@ class Decoder {
   void lookup(Instruction& step) {
     expect_operands(step, step.width, Kind::Code);
     const bool gives_codes = step.kind == Kind::Code;
+    if (!gives_codes && step.variant == 1) return shared_lookup(step);
     require(gives_codes == (step.variant > 0) && step.variant <= kMaxColumns,
             "its variant must be the number of categories that it gives");
     for (const ColumnId code : step.operands) {
@@ -266,6 +271,14 @@ class Decoder {
       }
     }
     define(step.width, step.kind, step.variant);
+  }
+
+  void shared_lookup(Instruction& step) {
+    const size_t count = program_.categories[step.operands[0]];
+    for (const ColumnId code : step.operands)
+      require(program_.categories[code] == count, "codes that share a table must count alike");
+    take_numbers(step, count);
+    define(step.width, step.kind);
   }
 
   void take(Instruction& step) {
@@ -317,6 +330,63 @@ class Decoder {
     require(step.width == labelled + scores, "its width is not the forest's");
     define(labelled, Kind::Code, ensemble.rules.labels.size());
     define(scores, Kind(integers_.take_number("its scores' kind", size_t(Kind::Double))));
+  }
+
+  Formula::Argument argument(Instruction& step) {
+    Formula& formula = step.formula;
+    const auto source = Formula::Source(integers_.take_number("an argument's source", 3));
+    if (source == Formula::Source::Register)
+      return {source, integers_.take_number("a register", formula.operations.size())};
+    if (source == Formula::Source::ByRow)
+      return {source, integers_.take_number("an operand's place", step.operands.size() - 1)};
+    const size_t count = source == Formula::Source::Literal ? 1 : formula.sample_count;
+    take_numbers(step, count);
+    return {source, std::exchange(formula.literal_count, formula.literal_count + count)};
+  }
+
+  void formula(Instruction& step) {
+    Formula& formula = step.formula;
+    require(is_real(step.kind), "it needs floats or doubles");
+    require(step.variant <= size_t(Measure::Gaussian), "its measure is unknown");
+    expect_kind(step, 0, step.operands.size(), step.kind);
+    formula.measure = Measure(step.variant);
+    formula.features = integers_.take_number("its number of features", step.operands.size());
+    formula.sample_count = integers_.take_number("its number of samples", kMaxColumns);
+    require(formula.features && formula.sample_count, "it has no features or no samples");
+    take_numbers(step, formula.sample_count * formula.features + 1);
+    for (size_t left = integers_.take_number("its formula's length", Formula::kMaxOperations);
+         left--;) {
+      Formula::Operation operation{
+          Function(integers_.take_number("a function", size_t(Function::kCount) - 1)), {}};
+      for (size_t k = 0; k < arity_of(operation.function); ++k)
+        operation.arguments[k] = argument(step);
+      formula.operations.push_back(operation);
+    }
+  }
+
+  void sum(Instruction& step) {
+    formula(step);
+    for (size_t j = 0; j < step.width; ++j) {
+      step.formula.registers.push_back(
+          integers_.take_number("a register", step.formula.operations.size()));
+      take_numbers(step, step.formula.sample_count + 1);
+    }
+    define(step.width, step.kind);
+  }
+
+  void nearest(Instruction& step) {
+    formula(step);
+    require(step.width % 2 == 0 && step.width / 2 <= step.formula.sample_count,
+            "it must give a place and a value for each of some samples");
+    define(step.width / 2, Kind::Code, step.formula.sample_count);
+    define(step.width / 2, step.kind);
+  }
+
+  void couple(Instruction& step) {
+    require(is_real(step.kind) && step.width <= kMaxCoupled,
+            "it needs reals, of up to 256 classes");
+    expect_operands(step, step.width * step.width, step.kind);
+    define(step.width, step.kind);
   }
 
   Queue<int32_t> code_;

@@ -29,7 +29,10 @@ enum class Opcode : int32_t {
   Take,
   Product,
   Forest,
-  Require
+  Require,
+  Sum,
+  Nearest,
+  Couple
 };
 
 // Name, number of operands, and whether integers have it. The order is the stored number.
@@ -96,6 +99,7 @@ void visit_kind(Kind kind, Visitor visit) {
 inline constexpr size_t kMaxColumns = size_t(1) << 24;  // of a program, and of each input
 inline constexpr size_t kMaxOrdered = 1024;             // ranking takes quadratic time
 inline constexpr size_t kMaxOutputRank = 8;
+inline constexpr size_t kMaxCoupled = 256;  // classes
 // Loops read and write whole vectors, so every buffer has this many bytes to spare.
 inline constexpr size_t kPadding = 64;
 
@@ -103,6 +107,31 @@ using ColumnId = uint32_t;
 
 using Numbers = std::variant<std::vector<float>, std::vector<double>, std::vector<int64_t>,
                              std::vector<int32_t>>;
+
+// Of a row x and a sample s, with a parameter c: the sum of (x - s)^2, of |x - s|, its largest
+// term, the sum of x * s, of |x - s|^c, and exp(-c * the first).
+enum class Measure : int32_t { Squares, Magnitudes, Largest, Product, Powers, Gaussian };
+
+// What Sum and Nearest compute for each row and sample. Register 0 is the measure, and operation i
+// writes register i + 1. The instruction's numbers are the samples, c, the literals, and for Sum
+// each result's weights followed by its bias.
+struct Formula {
+  enum class Source : int32_t { Register, Literal, BySample, ByRow };
+  struct Argument {
+    Source source;
+    size_t index;  // a register, a place among the literals, or one among the operands
+  };
+  struct Operation {
+    Function function;
+    Argument arguments[3];
+  };
+  static constexpr size_t kMaxOperations = 256;
+
+  Measure measure;
+  size_t features, sample_count, literal_count;
+  std::vector<Operation> operations;
+  std::vector<size_t> registers;  // Sum: that of each result
+};
 
 struct Instruction {
   Opcode opcode;
@@ -117,6 +146,7 @@ struct Instruction {
   Numbers numbers{};                 // of `kind`
   std::vector<size_t> key_counts{};  // Load of text, and Encode: for each column
   std::vector<std::string> texts{};
+  Formula formula{};
 
   // Moves the numbers out, followed by kPadding bytes of zeros.
   template <class T>

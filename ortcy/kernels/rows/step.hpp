@@ -64,6 +64,8 @@ std::unique_ptr<Step> make_moving_step(Instruction& instruction, Blueprint& blue
 std::unique_ptr<Step> make_arithmetic_step(Instruction& instruction, Blueprint& blueprint);
 // Product and Forest.
 std::unique_ptr<Step> make_model_step(Instruction& instruction, Blueprint& blueprint);
+// Sum, Nearest and Couple.
+std::unique_ptr<Step> make_sample_step(Instruction& instruction, Blueprint& blueprint);
 
 // A `Concrete<T>` for the instruction's kind, whose T must be one of those listed.
 template <template <class> class Concrete, class T, class... Others>

@@ -1,0 +1,178 @@
+#include "common/vector_math.inl"
+#include "rows/multiply_add.inl"
+
+template <Measure M, class T>
+ORTCY_INLINE Vector<T> accumulate(Vector<T> total, Vector<T> x, Vector<T> sample) {
+  const Vector<T> gap = x - sample;
+  if constexpr (M == Measure::Squares) return total + gap * gap;
+  if constexpr (M == Measure::Magnitudes) return total + magnitude<T>(gap);
+  if constexpr (M == Measure::Largest) return total < magnitude<T>(gap) ? magnitude<T>(gap) : total;
+  if constexpr (M == Measure::Product) return multiply_add(x, sample, total);
+}
+
+template <Measure M, class T>
+void measure_by(const T* row, const T* panels, size_t features, T* results) {
+  constexpr size_t kVectors = 8;
+  for (size_t first = 0; first < kTile; first += kVectors * kLanes<T>) {
+    Vector<T> totals[kVectors] = {};
+    for (size_t k = 0; k < features; ++k) {
+#pragma GCC unroll 8
+      for (size_t j = 0; j < kVectors; ++j)
+        totals[j] = accumulate<M, T>(totals[j], splat(row[k]),
+                                     load(panels + k * kTile + first + j * kLanes<T>));
+    }
+    for (size_t j = 0; j < kVectors; ++j) store(results + first + j * kLanes<T>, totals[j]);
+  }
+}
+
+template <class T>
+void measure_powers(T power, const T* row, const T* panels, size_t features, T* results) {
+  for (size_t j = 0; j < kTile; j += kLanes<T>) {
+    Vector<T> total{};
+    for (size_t k = 0; k < features; ++k) {
+      const Vector<T> size = magnitude<T>(row[k] - load(panels + k * kTile + j));
+      total += power == 3 ? size * size * size : exponential<T>(logarithm<T>(size) * power);
+    }
+    store(results + j, total);
+  }
+}
+
+template <class T>
+void measure(Measure kind, T parameter, const T* row, const T* panels, size_t features,
+             T* results) {
+  switch (kind) {
+    case Measure::Magnitudes:
+      return measure_by<Measure::Magnitudes>(row, panels, features, results);
+    case Measure::Largest: return measure_by<Measure::Largest>(row, panels, features, results);
+    case Measure::Product: return measure_by<Measure::Product>(row, panels, features, results);
+    case Measure::Powers: return measure_powers(parameter, row, panels, features, results);
+    default: return measure_by<Measure::Squares>(row, panels, features, results);
+  }
+}
+
+// 2^r for r from -1/2 to 1/2: in floats the polynomial of least error, and in doubles Taylor's.
+template <class T>
+ORTCY_INLINE Vector<T> small_power_of_two(Vector<T> r) {
+  if constexpr (sizeof(T) == 4) {
+    Vector<T> sum = splat(0.0013264727f);
+    for (const T factor : {0.009671513f, 0.055507336f, 0.24022242f, 0.693147f, 1.f})
+      sum = multiply_add(sum, r, splat(factor));
+    return sum;
+  } else {
+    const Vector<T> y = r * 0.6931471805599453, y2 = y * y, y4 = y2 * y2;
+    const Vector<T> low = (y + 1) + y2 * (y * (1.0 / 6) + 0.5);
+    const Vector<T> middle = (y * (1.0 / 120) + 1.0 / 24) + y2 * (y * (1.0 / 5040) + 1.0 / 720);
+    const Vector<T> high =
+        (y * (1.0 / 362880) + 1.0 / 40320) + y2 * (y * (1.0 / 39916800) + 1.0 / 3628800);
+    return low + y4 * (middle + y4 * high);
+  }
+}
+
+template <class T>
+void decay(T* values, size_t count, T factor) {
+  // Here the scale is 0, and the results before it are still normal once they are weighted.
+  constexpr T kLeast = -kExponentBias<T>, kVanishing = kLeast * T(0.75);
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; i += kLanes<T>) {
+    Vector<T> x = load(values + i) * factor;
+    x = x < kVanishing ? splat(kLeast) : x;
+    const Vector<T> shifted = x + (kRounder<T> - kLeast), whole = shifted - (kRounder<T> - kLeast);
+    store(values + i,
+          small_power_of_two<T>(x - whole) * Vector<T>(Bits<T>(shifted) << kFractionBits<T>));
+  }
+}
+
+template <class T>
+void add_weighted(const T* values, size_t rows, const T* weights, double* totals) {
+  constexpr size_t kPanel = kPadding / sizeof(T), kParts = 2 * kPanel / kLanes<T>;
+  for (size_t i = 0; i < rows; ++i, values += kTile, totals += kPanel) {
+    Vector<T> parts[kParts] = {};
+    for (size_t j = 0; j < kTile; j += 2 * kPanel) {
+#pragma GCC unroll 8
+      for (size_t p = 0; p < kParts; ++p)
+        parts[p] = multiply_add(load(values + j + p * kLanes<T>), load(weights + j + p * kLanes<T>),
+                                parts[p]);
+    }
+    T sums[kPanel];
+    for (size_t p = 0; p < kParts / 2; ++p)
+      store(sums + p * kLanes<T>, parts[p] + parts[p + kParts / 2]);
+    for (size_t lane = 0; lane < kPanel; ++lane) totals[lane] += sums[lane];
+  }
+}
+
+// Each of 64 buckets keeps its least value, and the bound is the `wanted`-th least of those.
+template <class T>
+T bound(const T* values, size_t count, size_t wanted) {
+  constexpr size_t kBuckets = 64, kVectors = kBuckets / kLanes<T>;
+  constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  Vector<T> least[kVectors];
+  for (Vector<T>& own : least) own = splat(kInfinity);
+  for (size_t i = 0; i < count; i += kBuckets) {
+#pragma GCC unroll 8
+    for (size_t j = 0; j < kVectors; ++j) {
+      const Vector<T> value = load(values + i + j * kLanes<T>);
+      least[j] = value < least[j] ? value : least[j];
+    }
+  }
+  T buckets[kBuckets], lanes[kLanes<T>];
+  std::memcpy(buckets, least, sizeof buckets);
+  Bits<T> ranks[kVectors] = {};
+  for (const T rival : buckets) {
+#pragma GCC unroll 8
+    for (size_t j = 0; j < kVectors; ++j) ranks[j] = rival <= least[j] ? ranks[j] + 1 : ranks[j];
+  }
+  Vector<T> best = splat(kInfinity);
+  const Bits<T> enough = Bits<T>{} + uint32_t(wanted);
+  for (size_t j = 0; j < kVectors; ++j) {
+    const Vector<T> own = ranks[j] >= enough ? least[j] : splat(kInfinity);
+    best = own < best ? own : best;
+  }
+  store(lanes, best);
+  return *std::min_element(lanes, lanes + kLanes<T>);
+}
+
+// A bit for each lane that is neither at most `low` nor above `high`.
+template <class T>
+ORTCY_INLINE uint64_t lanes_between(Vector<T> x, Vector<T> low, Vector<T> high) {
+#if ORTCY_VECTOR_BYTES == 64
+  if constexpr (sizeof(T) == 4)
+    return _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(x, low, _CMP_NLE_UQ), x, high, _CMP_NGT_UQ);
+  else
+    return _mm512_mask_cmp_pd_mask(_mm512_cmp_pd_mask(x, low, _CMP_NLE_UQ), x, high, _CMP_NGT_UQ);
+#else
+  const auto is_inside = ~((x <= low) | (x > high));
+#if ORTCY_VECTOR_BYTES == 32
+  return uint64_t(sizeof(T) == 4 ? _mm256_movemask_ps(__m256(is_inside))
+                                 : _mm256_movemask_pd(__m256d(is_inside)));
+#else
+  uint64_t bits = 0;
+  for (size_t lane = 0; lane < kLanes<T>; ++lane) bits |= uint64_t(is_inside[lane] & 1 << lane);
+  return bits;
+#endif
+#endif
+}
+
+template <class T>
+size_t between(const T* values, size_t count, T low, T high, uint32_t* places) {
+  // Noting the words that have any bit first saves a mispredicted branch for each of them.
+  constexpr size_t kWords = 64;
+  size_t found = 0;
+  for (size_t first = 0; first < count; first += 64 * kWords) {
+    uint64_t words[kWords], in_use = 0;
+    for (size_t w = 0; w < kWords && first + 64 * w < count; ++w) {
+      uint64_t bits = 0;
+#pragma GCC unroll 8
+      for (size_t j = 0; j < 64; j += kLanes<T>)
+        bits |= lanes_between<T>(load(values + first + 64 * w + j), splat(low), splat(high)) << j;
+      words[w] = bits;
+      in_use |= uint64_t(bits != 0) << w;
+    }
+    while (in_use) {
+      const size_t w = size_t(__builtin_ctzll(in_use));
+      places[found++] = uint32_t(first + 64 * w + size_t(__builtin_ctzll(words[w])));
+      words[w] &= words[w] - 1;
+      in_use &= in_use - (words[w] == 0);
+    }
+  }
+  return found;
+}
