@@ -116,6 +116,6 @@ class StandInState(ctypes.Structure):
         for name in (
             *("handles", "searches", "matmuls", "finishes", "allocations", "stream", "device"),
             *("matmul_device", "compute_capability", "refuses_epilogues"),
-            *("matmul_status", "allocation_status"),
+            *("matmul_status", "allocation_status", "timed_setups"),
         )
     ]

@@ -2,7 +2,8 @@
 // loops.
 //
 // It refuses what NVIDIA's manual for cublasLtMatmul rules out on Hopper, and aborts on what would
-// be undefined there. It shows that ortcy follows that manual, not that a GPU does.
+// be undefined there. It is stricter where NVIDIA's own clients are: in float8's sizes, and in the
+// workspace of an epilogue. It shows that ortcy follows those rules, not that a GPU does.
 #include <cublasLt.h>
 #include <cuda_fp8.h>
 
@@ -20,6 +21,7 @@ struct State {
   std::atomic<long> handles, searches, matmuls, finishes, allocations, stream, device,
       matmul_device;
   std::atomic<long> compute_capability{90}, refuses_epilogues, matmul_status, allocation_status;
+  std::atomic<long> timed_setups;  // handles and searches, within the last span of the clock
 } state;
 
 namespace {
@@ -46,7 +48,7 @@ struct Matrix {
 
   int size() const { return type == CUDA_R_32F ? 4 : type == CUDA_R_8F_E4M3 ? 1 : 2; }
   bool fits_tensor_cores(int64_t alignment) const {
-    return (rows * size() | leading * size() | alignment) % 16 == 0;
+    return (rows | leading * size() | alignment) % 16 == 0;
   }
 };
 
@@ -188,8 +190,10 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
   for (int i = 0; i < 4; ++i) assert(reinterpret_cast<uintptr_t>(data[i]) % chosen[i] == 0);
   assert(chosen[4] == a.rows && chosen[5] == a.columns && chosen[6] == b.rows);
   assert(chosen[7] == b.columns && supported(op, a, b, c, d, chosen));
-  assert(workspace_size >= kWorkspace && reinterpret_cast<uintptr_t>(workspace) % 256 == 0);
-  std::memset(workspace, 0, kWorkspace);
+  const auto epilogue = op.get(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_DEFAULT);
+  const size_t used = kWorkspace + (epilogue == CUBLASLT_EPILOGUE_DEFAULT ? 0 : 16);
+  assert(workspace_size >= used && reinterpret_cast<uintptr_t>(workspace) % 256 == 0);
+  std::memset(workspace, 0, used);
 
   const bool flip_a = op.get(CUBLASLT_MATMUL_DESC_TRANSA),
              flip_b = op.get(CUBLASLT_MATMUL_DESC_TRANSB);
@@ -206,7 +210,6 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
        {CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER})
     if (op.pointer(name)) factor *= read(op.pointer(name), CUDA_R_32F, 0);
   const double c_factor = read(beta, scale_type, 0);
-  const auto epilogue = op.get(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_DEFAULT);
   for (int64_t j = 0; j < d.columns; ++j) {
     for (int64_t i = 0; i < d.rows; ++i) {
       double x = 0;
@@ -217,7 +220,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
       if (c_factor != 0) x += c_factor * read(c_data, c.type, i + j * c.leading);
       if (epilogue & CUBLASLT_EPILOGUE_BIAS)
         x += read(op.pointer(CUBLASLT_MATMUL_DESC_BIAS_POINTER), d.type, i);
-      if (epilogue & CUBLASLT_EPILOGUE_RELU) x = x > 0 ? x : 0;
+      if (epilogue & CUBLASLT_EPILOGUE_RELU) x = x > 0 ? x : 0;  // loses NaN
       if (epilogue & CUBLASLT_EPILOGUE_GELU)
         x *= (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
       ortcy::cuda::store(d_data, our(d.type), i + j * d.leading, x);
@@ -242,6 +245,7 @@ void launch_finish(const GemmJob& job, const Matrix& product, cudaStream_t) {
 
 void launch_clock(double* seconds, bool stop, cudaStream_t) {
   const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
+  state.timed_setups = state.handles + state.searches - (stop ? state.timed_setups.load() : 0);
   *seconds = now.count() - (stop ? *seconds : 0);
 }
 

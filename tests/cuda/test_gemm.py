@@ -8,7 +8,7 @@ from gemm_devices import ACTIVATIONS, BFLOAT16, DTYPES, FLOAT8, assert_is_gemm, 
 
 from ortcy.kernels.cuda import gemm
 
-M, N, K = 13, 24, 32
+M, N, K = 13, 48, 32
 every_type = pytest.mark.parametrize("dtype", DTYPES, ids=str)
 every_wide_type = pytest.mark.parametrize("dtype", DTYPES[:3], ids=str)
 only_float8 = pytest.mark.parametrize("dtype", [FLOAT8], ids=str)
@@ -85,6 +85,19 @@ def test_c_is_not_read_when_beta_is_zero(device, dtype):
     check(device, *factors(dtype), c=np.full((M, N), np.nan, dtype), beta=0)
 
 
+@every_type
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("c_shape", [(N,), (M, N), (M, 1)], ids=str)
+@pytest.mark.parametrize("names", [(), ("scale_a",), ("scale_y",)], ids=str)
+def test_nan_survives_every_path(device, dtype, activation, c_shape, names):
+    (a, b), c = factors(dtype), random(c_shape, result_type(dtype))
+    a[3, 5] = np.nan
+    options = {name: device.put(value) for name, value in scales(*names).items()}
+    y = gemm(device.put(a), device.put(b.T).T, device.put(c), activation=activation, **options)
+    missing = np.isnan(device.get(y).astype(float))
+    assert missing[3].all() and missing.sum() == N
+
+
 @every_wide_type
 def test_views_with_offsets_and_strides(device, dtype):
     a, b, c = random((M + 2, K + 5), dtype), random((N + 1, K + 3), dtype), random((N, M), dtype)
@@ -135,7 +148,7 @@ def test_hints_keep_the_answer(device, dtype, name):
 def test_float8_names_the_alignment_it_needs(device, dtype):
     with pytest.raises(ValueError, match="K to be a multiple of 16, but it is 20"):
         check(device, *factors(dtype, k=20))
-    with pytest.raises(ValueError, match="N to be a multiple of 4, but it is 5"):
+    with pytest.raises(ValueError, match="N to be a multiple of 16, but it is 5"):
         check(device, *factors(dtype, n=5))
 
 

@@ -8,7 +8,7 @@ from ortcy.kernels.cuda import gemm
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-@pytest.mark.parametrize("sizes", [(1024, 1536, 2048), (8, 16, 65536), (600_000, 4, 16)], ids=str)
+@pytest.mark.parametrize("sizes", [(1024, 1536, 2048), (8, 16, 65536), (600_000, 16, 16)], ids=str)
 def test_large_and_lopsided_sizes(torch_gpu, gpu, dtype, sizes):
     if dtype == FLOAT8 and gpu < 89:
         pytest.skip("float8 needs compute capability 8.9")

@@ -68,8 +68,8 @@ def run(request):
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("names", [[], ["c"], INPUTS[3:5], INPUTS[2:]], ids="+".join)
 def test_operators_compute_the_formula(run, op_type, dtype, activation, names):
-    a, b = random((5, 32), dtype), random((8, 32), dtype)
-    values = [random((8,), result_type(dtype)), *np.float32([[0.5], [1.25], [-3]])]
+    a, b = random((5, 32), dtype), random((16, 32), dtype)
+    values = [random((16,), result_type(dtype)), *np.float32([[0.5], [1.25], [-3]])]
     rest = {name: value for name, value in zip(INPUTS[2:], values, strict=True) if name in names}
     factors = {"alpha": 0.5, "beta": 2.0}
     attributes = {"transB": 1, "rowMajor": len(names) % 2, "activation": activation or "DEFUALT"}
@@ -95,6 +95,15 @@ def test_the_time_form_gives_seconds(run):
     y, seconds = run("CustomGemmFloat8E4M3FNTime", {"a": a, "b": a}, timed=True, transB=1)
     assert_is_gemm(y, a, a.T)
     assert seconds.shape == (1,) and 0 < seconds[0] < 600
+
+
+def test_the_time_leaves_out_the_setup(stand_in, stand_in_library):
+    a = random((80, 16), FLOAT8)  # a shape that no other test has
+    model = model_of("CustomGemmFloat8E4M3FNTime", {"a": a, "b": a}, timed=True, transB=1)
+    session = ortcy.OrtSession(model, custom_libs=[stand_in_library._name])
+    for products in 2, 3:  # only the first run multiplies twice
+        assert_is_gemm(session.run([a, a])[0], a, a.T)
+        assert (stand_in.searches, stand_in.timed_setups, stand_in.matmuls) == (1, 0, products)
 
 
 def test_errors_reach_the_caller(run):

@@ -54,7 +54,8 @@ def replay(plan, scale_a=1, scale_b=1, scale_y=1):
         x += beta * column_major(**plan["c"]).astype(float)
     if plan["bias"]:
         x += column_major(plan["bias"], d["type"], (d["shape"][0], 1), 0).astype(float)
-    column_major(**d)[...] = activate(x, ACTIVATIONS[plan["activation"]])
+    activation = "RELU" if plan["rectifies_after"] else ACTIVATIONS[plan["activation"]]
+    column_major(**d)[...] = activate(x, activation)
 
 
 @st.composite
@@ -133,7 +134,7 @@ def test_refusals_of_float8_name_the_cause(plans, host):
     assert "transB=1" in plans(a.T, a)["refusal"]
     assert "K to be a multiple of 16, but it is 20" in plans(a[:, :20], a[:, :20].T)["refusal"]
     assert "address and the stride of B" in plans(a[:, :16], a[:, 1:17].T)["refusal"]
-    assert "N to be a multiple of 4, but it is 3" in plans(a, a[:3].T)["refusal"]
+    assert "N to be a multiple of 16, but it is 8" in plans(a, a[:8].T)["refusal"]
 
 
 BAD_CALLS = {

@@ -75,7 +75,7 @@ cdef extern from "cuda/plan.hpp" namespace "ortcy::cuda":
         float alpha, beta
         Activation activation
         ComputeType compute_type
-        bint fast_accumulation, folds_scales
+        bint fast_accumulation, folds_scales, rectifies_after
         int32_t sm_count
 
     bint plan_fused(const GemmJob& job, Matmul& matmul)
@@ -383,6 +383,7 @@ cdef dict matmul_fields(const Matmul& matmul):
         "compute_type": <int>matmul.compute_type,
         "fast_accumulation": matmul.fast_accumulation,
         "folds_scales": matmul.folds_scales,
+        "rectifies_after": matmul.rectifies_after,
         "sm_count": matmul.sm_count,
     }
 

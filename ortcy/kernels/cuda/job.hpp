@@ -57,9 +57,8 @@ struct GemmJob {
 // Queues `job` on a stream of `device` and returns without waiting. Thread-safe.
 void run(const GemmJob& job, int device, void* stream);
 
-// Queue kernels that put in `seconds`, on the device, the time from the first to the second.
-void start_clock(double* seconds, int device, void* stream);
-void stop_clock(double* seconds, int device, void* stream);
+// Also puts the time that the job takes in `seconds`, on the device. Y must not be C.
+void run_timed(const GemmJob& job, double* seconds, int device, void* stream);
 
 // `run` as the library exports it. A non-zero result comes with a message.
 using Entry = int (*)(const GemmJob* job, int device, void* stream, char* message, size_t capacity);

@@ -46,10 +46,10 @@ class CustomGemm {
     check(api, api.KernelContext_GetGPUComputeStream(context.handle(), &stream));
     const int device = device_of(api, y);
 
-    double* seconds = context.output<double>(1, {1});
-    if (seconds) start_clock(seconds, device, stream);
-    run(job, device, stream);
-    if (seconds) stop_clock(seconds, device, stream);
+    if (double* seconds = context.output<double>(1, {1}))
+      run_timed(job, seconds, device, stream);
+    else
+      run(job, device, stream);
   }
 
  private:

@@ -7,6 +7,8 @@ namespace {
 
 // What tensor cores need of addresses and strides, in bytes.
 constexpr uint32_t kVector = 16;
+// What float8 needs of K and N, in elements, whatever the result's type.
+constexpr int64_t kFloat8Multiple = 16;
 
 bool is_aligned(const void* data) { return alignment_of(data) >= kVector; }
 
@@ -68,12 +70,11 @@ bool fits_cublas(const Scale& scale) { return scale.type == Type::Float && is_al
 
 // What keeps a matrix from tensor cores, or nothing.
 std::string misalignment(const Layout& layout, const char* name, const char* extent) {
-  const int64_t multiple = kVector / size_of(layout.type);
   std::ostringstream text;
-  if (layout.rows % multiple)
-    text << extent << " to be a multiple of " << multiple << ", but it is " << layout.rows
+  if (layout.rows % kFloat8Multiple)
+    text << extent << " to be a multiple of " << kFloat8Multiple << ", but it is " << layout.rows
          << "; pad it with zeros";
-  else if (layout.leading % multiple || !is_aligned(layout.data))
+  else if (layout.leading * size_of(layout.type) % kVector || !is_aligned(layout.data))
     text << "the address and the stride of " << name << " to be multiples of " << kVector
          << " bytes; pass a contiguous copy";
   return text.str();
@@ -88,7 +89,8 @@ bool plan_fused(const GemmJob& job, Matmul& matmul) {
   if (job.scale_y.data && attributes.activation != Activation::None) return false;
   matmul = product_into(job, job.y);
   matmul.alpha = attributes.alpha;
-  matmul.activation = attributes.activation;
+  matmul.rectifies_after = attributes.activation == Activation::Relu;
+  matmul.activation = matmul.rectifies_after ? Activation::None : attributes.activation;
   if (job.c.data && !add_c(job, matmul)) return false;
 
   if (job.a.type == Type::Float8 && !job.scale_y.data && fits_cublas(job.scale_a) &&
@@ -103,6 +105,14 @@ bool plan_fused(const GemmJob& job, Matmul& matmul) {
   if (matmul.compute_type == ComputeType::Half && (matmul.folds_scales || !exact))
     matmul.compute_type = ComputeType::Float;
   return true;
+}
+
+GemmJob plan_rectifying(const GemmJob& job) {
+  GemmJob rest{};
+  rest.c = rest.y = job.y;
+  rest.attributes.beta = 1;
+  rest.attributes.activation = Activation::Relu;
+  return rest;
 }
 
 Matmul plan_product(const GemmJob& job) {

@@ -31,10 +31,16 @@ struct Matmul {
   // cuBLASLt takes scales for float8 factors only, and none for our results. A one-thread kernel
   // then multiplies alpha by all three scales, and beta by scaleY, in device memory.
   bool folds_scales;
+  // cuBLASLt's RELU is max(x, 0), which is reported to turn NaN into 0. A kernel of ours then
+  // rectifies d in place, and `activation` is None.
+  bool rectifies_after;
 };
 
 // The whole job as one call. False if cuBLASLt cannot express it.
 bool plan_fused(const GemmJob& job, Matmul& matmul);
+
+// The job that applies RELU to Y in place, when it is finished without a product.
+GemmJob plan_rectifying(const GemmJob& job);
 
 // Only op(A) @ op(B), in float, for a kernel of ours to finish. `d.data` is null if the product
 // needs memory of its own.

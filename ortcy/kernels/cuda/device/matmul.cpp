@@ -11,7 +11,11 @@ namespace {
 
 constexpr uint64_t kMaxWorkspaceBytes = 32 << 20;  // what NVIDIA recommends for Hopper
 constexpr size_t kWorkspaceAlignment = 256;
+// With an epilogue, cuBLASLt may need more than it asks for. NVIDIA's nvmath-python adds this.
+constexpr size_t kWorkspaceMargin = 16;
 constexpr size_t kMaxAlgorithms = 4096;
+
+thread_local size_t searches = 0;
 
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cublasStatus_t (*)(Handle)>;
@@ -36,13 +40,9 @@ cublasComputeType_t compute_type(ComputeType type) {
 }
 
 uint32_t epilogue(const Matmul& matmul) {
-  switch (matmul.activation) {
-    case Activation::Relu:
-      return matmul.bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
-    case Activation::Gelu:
-      return matmul.bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
-    default: return matmul.bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
-  }
+  if (matmul.activation == Activation::Gelu)
+    return matmul.bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
+  return matmul.bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
 }
 
 // Not a fault of the GPU: cuBLASLt has queued nothing, and may take another form of the job.
@@ -143,6 +143,7 @@ Algorithm choose(const Gpu& gpu, const Matmul& matmul, const Descriptors& descri
   std::unique_lock<std::mutex> lock(mutex);
   if (const auto known = chosen.find(key); known != chosen.end()) return known->second;
   lock.unlock();
+  ++searches;
   const Algorithm algorithm = search(gpu, matmul, descriptors);
   lock.lock();
   if (chosen.size() >= kMaxAlgorithms) chosen.clear();
@@ -150,6 +151,8 @@ Algorithm choose(const Gpu& gpu, const Matmul& matmul, const Descriptors& descri
 }
 
 }  // namespace
+
+size_t searches_on_this_thread() { return searches; }
 
 bool try_matmul(const Gpu& gpu, const Matmul& matmul, const Factors* factors, cudaStream_t stream) {
   const Descriptors descriptors{describe(matmul), describe(matmul.first), describe(matmul.second),
@@ -167,7 +170,7 @@ bool try_matmul(const Gpu& gpu, const Matmul& matmul, const Factors* factors, cu
     beta = &halves[1];
   }
   // A pool promises less alignment than cuBLASLt asks for.
-  const size_t bytes = algorithm->workspaceSize;
+  const size_t bytes = algorithm->workspaceSize ? algorithm->workspaceSize + kWorkspaceMargin : 0;
   const Scratch scratch(gpu, bytes ? bytes + kWorkspaceAlignment : 0, stream);
   const auto workspace = (reinterpret_cast<uintptr_t>(scratch.data()) + kWorkspaceAlignment - 1) &
                          -kWorkspaceAlignment;

@@ -11,4 +11,7 @@ namespace ortcy::cuda {
 // memory, replaces alpha and beta unless it is null.
 bool try_matmul(const Gpu& gpu, const Matmul& matmul, const Factors* factors, cudaStream_t stream);
 
+// How often `try_matmul` has met a product for which it knew no algorithm yet.
+size_t searches_on_this_thread();
+
 }  // namespace ortcy::cuda

@@ -7,6 +7,11 @@
 namespace ortcy::cuda {
 namespace {
 
+void finish(const GemmJob& job, const Matrix& product, cudaStream_t stream) {
+  launch_finish(job, product, stream);
+  check(cudaGetLastError(), "launching the kernel that finishes the product");
+}
+
 bool try_fused(const Gpu& gpu, const GemmJob& job, cudaStream_t stream) {
   Matmul matmul;
   if (!plan_fused(job, matmul)) return false;
@@ -16,7 +21,9 @@ bool try_fused(const Gpu& gpu, const GemmJob& job, cudaStream_t stream) {
     launch_fold(job, matmul.beta, factors, stream);
     check(cudaGetLastError(), "launching the kernel that multiplies the scales");
   }
-  return try_matmul(gpu, matmul, factors, stream);
+  if (!try_matmul(gpu, matmul, factors, stream)) return false;
+  if (matmul.rectifies_after) finish(plan_rectifying(job), Matrix{}, stream);
+  return true;
 }
 
 void run_in_two_steps(const Gpu& gpu, const GemmJob& job, cudaStream_t stream) {
@@ -32,14 +39,20 @@ void run_in_two_steps(const Gpu& gpu, const GemmJob& job, cudaStream_t stream) {
     product.data = matmul.d.data;
     product.row_stride = matmul.d.leading;
   }
-  launch_finish(job, product, stream);
-  check(cudaGetLastError(), "launching the kernel that finishes the product");
+  finish(job, product, stream);
 }
 
-void read_clock(double* seconds, bool stop, int device, void* stream) {
-  const OnGpu scope(device);
-  launch_clock(seconds, stop, static_cast<cudaStream_t>(stream));
-  check(cudaGetLastError(), "launching the kernel that reads the clock");
+void queue(const Gpu& gpu, const GemmJob& job, cudaStream_t stream) {
+  if (!is_empty(job.y) && !try_fused(gpu, job, stream)) run_in_two_steps(gpu, job, stream);
+}
+
+void queue_with_clock(const Gpu& gpu, const GemmJob& job, double* seconds, cudaStream_t stream) {
+  const char* action = "launching the kernel that reads the clock";
+  launch_clock(seconds, false, stream);
+  check(cudaGetLastError(), action);
+  queue(gpu, job, stream);
+  launch_clock(seconds, true, stream);
+  check(cudaGetLastError(), action);
 }
 
 }  // namespace
@@ -47,17 +60,17 @@ void read_clock(double* seconds, bool stop, int device, void* stream) {
 void run(const GemmJob& job, int device, void* stream) {
   if (is_empty(job.y)) return;
   const OnGpu scope(device);
+  queue(scope.gpu(), job, static_cast<cudaStream_t>(stream));
+}
+
+void run_timed(const GemmJob& job, double* seconds, int device, void* stream) {
+  const OnGpu scope(device);
   const Gpu& gpu = scope.gpu();
-  if (!try_fused(gpu, job, static_cast<cudaStream_t>(stream)))
-    run_in_two_steps(gpu, job, static_cast<cudaStream_t>(stream));
-}
-
-void start_clock(double* seconds, int device, void* stream) {
-  read_clock(seconds, false, device, stream);
-}
-
-void stop_clock(double* seconds, int device, void* stream) {
-  read_clock(seconds, true, device, stream);
+  const size_t searches = searches_on_this_thread();
+  queue_with_clock(gpu, job, seconds, static_cast<cudaStream_t>(stream));
+  // The clock ran on while cuBLASLt searched for an algorithm and loaded its code.
+  if (searches_on_this_thread() != searches)
+    queue_with_clock(gpu, job, seconds, static_cast<cudaStream_t>(stream));
 }
 
 // An Entry, private to ortcy.kernels.cuda.
