@@ -3,7 +3,7 @@
 
 namespace ortcy {
 
-// Avx2 includes FMA, F16C and BMI2. Avx512 is the F, BW, DQ and VL parts that every server has.
+// Avx2 includes FMA, F16C, BMI1, BMI2 and POPCNT. Avx512 is its F, BW, DQ and VL parts.
 enum class Isa { Portable, Avx2, Avx512 };
 
 const char* isa_name(Isa isa);
@@ -26,7 +26,7 @@ Isa selected_isa();
 #if defined(__aarch64__)
 #include <arm_neon.h>
 #endif
-#define ORTCY_FOR_ISA(isa, ...) ((void)(isa), portable::__VA_ARGS__)
+#define ORTCY_FOR_ISA(isa, ...) (bool(isa) ? portable::__VA_ARGS__ : portable::__VA_ARGS__)
 #endif
 
 #define ORTCY_INLINE inline __attribute__((always_inline))

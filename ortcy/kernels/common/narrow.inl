@@ -35,6 +35,10 @@ ORTCY_INLINE Bytes pack(Ints a, Ints b, Ints c, Ints d) {
 #if defined(__x86_64__)
   return (Bytes)_mm_packs_epi16(_mm_packs_epi32((__m128i)a, (__m128i)b),
                                 _mm_packs_epi32((__m128i)c, (__m128i)d));
+#elif defined(__aarch64__)
+  const int16x8_t low = vqmovn_high_s32(vqmovn_s32(int32x4_t(a)), int32x4_t(b));
+  const int16x8_t high = vqmovn_high_s32(vqmovn_s32(int32x4_t(c)), int32x4_t(d));
+  return (Bytes)vqmovn_high_s16(vqmovn_s16(low), high);
 #else
   const Ints parts[] = {a, b, c, d};
   int32_t lanes[kStep];
@@ -87,6 +91,9 @@ ORTCY_INLINE void encode_step(Float16, const float* source, uint16_t* target,
 #if ORTCY_VECTOR_BYTES > 16
   for (size_t i = 0; i < kStep; i += 8) {
     const __m128i codes = _mm256_cvtps_ph(_mm256_loadu_ps(source + i), _MM_FROUND_TO_NEAREST_INT);
+#elif defined(__aarch64__)
+  for (size_t i = 0; i < kStep; i += kLanes) {
+    const float16x4_t codes = vcvt_f16_f32(vld1q_f32(source + i));
 #else
   for (size_t i = 0; i < kStep; i += kLanes) {
     const Ints bits = load(source + i), signs = bits >> 16 & 0x8000;

@@ -13,6 +13,11 @@ void decode_float16(const void* source, float* target, size_t count) {
     const __m128i codes = _mm_loadu_si128(static_cast<const __m128i*>(source) + i / 8);
     _mm256_storeu_ps(target + i, _mm256_cvtph_ps(codes));
   }
+#elif defined(__aarch64__)
+  for (; i + 4 <= count; i += 4) {
+    const uint16x4_t codes = vld1_u16(static_cast<const uint16_t*>(source) + i);
+    vst1q_f32(target + i, vcvt_f32_f16(vreinterpret_f16_u16(codes)));
+  }
 #endif
   decode_all<Float16>(source, target, i, count);
 }

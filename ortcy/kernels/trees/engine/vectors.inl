@@ -92,6 +92,37 @@ ORTCY_INLINE Bytes replace_if(Bytes rank, Bytes cut, Bytes state, Bytes expected
   return Bytes(_mm256_max_epu8(__m256i(state), __m256i((rank > cut) & next & (state == expected))));
 }
 
+#elif defined(__aarch64__)
+
+template <class Key>
+constexpr int kPermuteBits = 4;
+template <class Key>
+constexpr int kRegisterBits = sizeof(Key) == 4 ? 5 : -1;
+
+// NEON looks up bytes, so entry i is asked for as bytes 4i to 4i + 3.
+template <class Key>
+ORTCY_INLINE Vector<Key> permute(const Key* table, Vector<Key> index) {
+  const Vector<Key> bytes = (index & 15) * 0x04040404 + 0x03020100;
+  const uint8x16x4_t entries = vld1q_u8_x4(reinterpret_cast<const uint8_t*>(table));
+  return Vector<Key>(vqtbl4q_u8(entries, uint8x16_t(bytes)));
+}
+template <int Bit, class Key>
+ORTCY_INLINE Vector<Key> choose(Vector<Key> index, Vector<Key> clear, Vector<Key> set) {
+  return (index & (1 << Bit)) != 0 ? set : clear;
+}
+
+ORTCY_INLINE Bytes shuffle_window(const int8_t* window, Bytes index) {
+  return Bytes(vqtbl1q_s8(vld1q_s8(window), uint8x16_t(index)));
+}
+template <class Key>
+ORTCY_INLINE int count_lower_lanes(Vector<Key> lanes, Key key) {
+  return -vaddvq_s32(int32x4_t(key > lanes)) / int(sizeof(Key) / 4);
+}
+ORTCY_INLINE Bytes replace_if(Bytes rank, Bytes cut, Bytes state, Bytes expected, Bytes next) {
+  return Bytes(
+      vbslq_s8(uint8x16_t((rank > cut) & (state == expected)), int8x16_t(next), int8x16_t(state)));
+}
+
 #else
 
 template <class Key>
@@ -105,13 +136,9 @@ template <int Bit, class Key>
 Vector<Key> choose(Vector<Key> index, Vector<Key> clear, Vector<Key> set);
 
 ORTCY_INLINE Bytes shuffle_window(const int8_t* window, Bytes index) {
-#if defined(__aarch64__)
-  return Bytes(vqtbl1q_s8(vld1q_s8(window), uint8x16_t(index)));
-#else
   for (size_t lane = 0; lane < kVectorBytes; ++lane)
     index[lane] = index[lane] < 0 ? 0 : window[index[lane]];
   return index;
-#endif
 }
 template <class Key>
 ORTCY_INLINE int count_lower_lanes(Vector<Key> lanes, Key key) {
