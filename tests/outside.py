@@ -10,6 +10,8 @@ from pathlib import Path
 import onnx.parser
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+# What starts a compiled program, if the tests run on another processor than the machine's.
+EMULATOR = os.environ.get("ORTCY_TEST_EMULATOR", "").split()
 
 
 def call(command, folder, **environment):

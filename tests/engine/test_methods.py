@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from outside import EMULATOR
 
 from ortcy.kernels import _isa
 
@@ -34,7 +35,7 @@ def test_every_method_matches_a_plain_walk(tmp_path):
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(compile_source, SOURCES))
     subprocess.run([*compiler, *objects, "-o", tmp_path / "check"], check=True)
-    result = subprocess.run([tmp_path / "check"], capture_output=True, text=True)
+    result = subprocess.run([*EMULATOR, tmp_path / "check"], capture_output=True, text=True)
 
     assert result.returncode == 0, result.stdout + result.stderr
     counts = dict(line.split() for line in result.stdout.splitlines())

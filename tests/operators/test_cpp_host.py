@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 from operator_models import OPTIM, TUTORIAL, make_model
+from outside import EMULATOR
 
 import ortcy
 from ortcy.ortops.optim import cpu as optim
@@ -37,7 +38,7 @@ def host(tmp_path_factory):
     model = make_model(nodes, {"x": np.zeros((1, 3), np.float32)}, {"y": np.float32}, weights)
     onnx.save(model, folder / "model.onnx")
     libraries = tutorial.get_ort_ext_libs() + optim.get_ort_ext_libs()
-    command = [folder / "host", RUNTIME, folder / "model.onnx", *libraries]
+    command = [*EMULATOR, folder / "host", RUNTIME, folder / "model.onnx", *libraries]
     return lambda rows: subprocess.run(command, input=rows, capture_output=True, text=True)
 
 
