@@ -31,7 +31,7 @@ cross_build() {
     export CPPFLAGS=-I$work/numpy/numpy/_core/include
     PATH=$work/bin:$PATH PYTHONPATH=$work/config ORTCY_CYTHON_CXXFLAGS=${ORTCY_CYTHON_CXXFLAGS--O0} \
       _PYTHON_SYSCONFIGDATA_NAME=target_settings _PYTHON_HOST_PLATFORM=$tag \
-      "$python" setup.py --quiet build_ext --inplace --parallel "${JOBS:-$(nproc)}" \
+      "$python" setup.py --quiet build_ext --inplace --parallel "${JOBS:-$(nproc --all)}" \
       --include-dirs "$target_python/include/python$version"
   )
 }

@@ -144,6 +144,11 @@ ORTCY_INLINE uint64_t lanes_between(Vector<T> x, Vector<T> low, Vector<T> high) 
 #if ORTCY_VECTOR_BYTES == 32
   return uint64_t(sizeof(T) == 4 ? _mm256_movemask_ps(__m256(is_inside))
                                  : _mm256_movemask_pd(__m256d(is_inside)));
+#elif defined(__aarch64__)
+  if constexpr (sizeof(T) == 4)
+    return vaddvq_u32(uint32x4_t(is_inside) & uint32x4_t{1, 2, 4, 8});
+  else
+    return vaddvq_u64(uint64x2_t(is_inside) & uint64x2_t{1, 2});
 #else
   uint64_t bits = 0;
   for (size_t lane = 0; lane < kLanes<T>; ++lane) bits |= uint64_t(is_inside[lane] & 1 << lane);
