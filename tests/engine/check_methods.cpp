@@ -1,14 +1,17 @@
 // Compares every method of the tree engine, on every instruction set of this CPU, with a plain
 // walk, bit for bit, on seeded random forests. Needs nothing but the engine, so it also runs when
 // cross-compiled. Prints how often each method was checked.
+#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <numeric>
 #include <random>
 #include <string>
 
-#include "trees/engine/method.hpp"
+#include "trees/engine/chooser.hpp"
+#include "trees/engine/walk_layout.hpp"
 
 using namespace ortcy;
 using namespace ortcy::trees;
@@ -29,6 +32,8 @@ struct Generator {
   size_t modes = one_of<size_t>({1, 4, 4, 8});
   bool flags = below(2), sharing = below(4) == 0, symmetric = below(6) == 0;
   size_t weights_a_leaf = one_of<size_t>({0, 0, 1, 4, 12});  // 0: one target for each tree
+  bool sparse = below(4) == 0;  // most values are absent, and those go down the larger child
+  T absent = below(2) ? 0 : std::numeric_limits<T>::quiet_NaN();
   Forest<T> forest{};
   std::vector<size_t> set_of_branch{};
 
@@ -81,6 +86,7 @@ struct Generator {
     if (leaves == 1)
       return sharing && below(30) == 0 && !forest.modes.empty() ? Link(below(forest.modes.size()))
                                                                 : leaf();
+    if (sparse && modes <= kEq && leaves <= 2000) return run(leaves);
     const size_t left = 1 + below(leaves - 1);
     const Link yes = tree(left);
     Link no = tree(leaves - left);
@@ -91,6 +97,14 @@ struct Generator {
     return branch(asked, yes, no);
   }
 
+  Link run(size_t leaves) {
+    const size_t aside = 1 + below(below(8) ? 1 : leaves / 2);
+    const Link onward = tree(leaves - aside), exit = tree(aside);
+    const Link at = branch(question(), onward, exit);
+    if (!holds(at, absent)) std::swap(forest.true_children[at], forest.false_children[at]);
+    return at;
+  }
+
   Link symmetric_tree(const Question* levels, size_t depth) {
     if (depth == 0) return leaf();
     const Link yes = symmetric_tree(levels + 1, depth - 1);
@@ -98,7 +112,7 @@ struct Generator {
   }
 
   void grow(size_t trees, size_t most_leaves) {
-    forest.target_count = one_of({1, 1, 3, 10});
+    forest.target_count = one_of({1, 1, 1, 2, 3, 10, 37});
     const size_t deepest = one_of<size_t>({6, 8, 10});
     while (forest.roots.size() < trees) {
       Question levels[10];
@@ -155,7 +169,7 @@ void check(Generator<T> generator, size_t trees, size_t most_leaves) {
   const Aggregate aggregate = below(5) ? Aggregate::Sum : one_of({Aggregate::Min, Aggregate::Max});
   const size_t count = below(3) ? 1 + below(kBlockRows) : one_of<size_t>({1, 8, 64, kBlockRows});
   std::vector<T> data(count * generator.features);
-  for (T& x : data) x = generator.value();
+  for (T& x : data) x = generator.sparse && below(8) ? generator.absent : generator.value();
   const RowSpan<T> rows{data.data(), generator.features, count};
   const std::vector<T> expected = generator.plain_scores(rows, aggregate);
 
@@ -168,22 +182,73 @@ void check(Generator<T> generator, size_t trees, size_t most_leaves) {
     }
     ++checks[name];
   };
-  const auto compare_method = [&](const std::string& name,
-                                  const std::unique_ptr<Method<T>>& method) {
-    if (method) compare(name, [&](T* scores) { method->score(rows, scores); });
+  const auto compare_methods = [&](const std::string& name, auto add) {
+    Methods<T> methods;
+    add(methods);
+    for (size_t i = 0; i < methods.size(); ++i)
+      compare(i ? name + "/other" : name, [&](T* scores) { methods[i]->score(rows, scores); });
   };
   const Splits<T> splits(generator.forest);
   std::vector<KeyOf<T>> payloads;
   const Leaves<T> leaves(generator.forest, splits, aggregate, payloads);
   const Blueprint<T> blueprint{splits, leaves, payloads};
-  compare_method("walk", make_walk(blueprint));
+  compare_methods("walk", [&](auto& methods) { add_walks(blueprint, methods); });
+  compare_methods("shortcuts", [&](auto& methods) { add_shortcuts(blueprint, methods); });
+  ++checks["sets/" + std::to_string(int(WalkLayout<T>(blueprint).set_form))];
   for (const Isa isa : {Isa::Portable, Isa::Avx2, Isa::Avx512}) {
     if (!cpu_supports(isa)) continue;
-    compare_method(std::string("sweep/") + isa_name(isa), make_sweep(blueprint, isa));
-    compare_method(std::string("planes/") + isa_name(isa), make_bit_planes(blueprint, isa));
+    compare_methods(std::string("sweep/") + isa_name(isa),
+                    [&](auto& methods) { add_sweep(blueprint, isa, methods); });
+    compare_methods(std::string("planes/") + isa_name(isa),
+                    [&](auto& methods) { add_bit_planes(blueprint, isa, methods); });
   }
   const Engine<T> engine(generator.forest, aggregate, selected_isa());
-  compare("engine", [&](T* scores) { engine.score(rows.data, rows.stride, count, scores); });
+  // Enough calls for each rival of a trial to take its turn.
+  for (size_t call = count * trees < 20000 ? 12 : 1; call > 0; --call)
+    compare("engine", [&](T* scores) { engine.score(rows.data, rows.stride, count, scores); });
+}
+
+// Claims one cost and takes another. Its answer for a row is the row's first value.
+struct Pretender : Method<float> {
+  Pretender(Cycles claimed, const int& microseconds)
+      : claimed(claimed), microseconds(microseconds) {}
+
+  Cycles cost(size_t rows) const override { return {rows * claimed.low, rows * claimed.high}; }
+  void score(RowSpan<float> rows, float* scores) const override {
+    const auto end =
+        std::chrono::steady_clock::now() + rows.count * std::chrono::microseconds(microseconds);
+    while (std::chrono::steady_clock::now() < end) continue;
+    for (size_t row = 0; row < rows.count; ++row) scores[row] = rows[row][0];
+    rows_scored += rows.count;
+  }
+
+  Cycles claimed;
+  const int& microseconds;
+  mutable size_t rows_scored = 0;
+};
+
+// The method that is really faster gets most rows, also after the two have changed places.
+void check_chooser() {
+  constexpr size_t kRows = 16, kCalls = 200000;
+  int microseconds[] = {1, 0};
+  Methods<float> methods;
+  const Pretender* rivals[2];
+  for (const int i : {0, 1})
+    methods.emplace_back(rivals[i] = new Pretender({1.0 + i, 100}, microseconds[i]));
+  const Chooser<float> chooser(std::move(methods), 1);
+  float rows[kRows];
+  std::iota(rows, rows + kRows, 1.0f);
+  for (const int faster : {1, 0}) {
+    rivals[0]->rows_scored = rivals[1]->rows_scored = 0;
+    for (size_t call = 0; call < kCalls; ++call) {
+      float scores[kRows] = {};
+      chooser.score({rows, 1, kRows}, scores);
+      checks["chooser/wrong"] += !std::equal(rows, rows + kRows, scores);
+    }
+    checks["chooser/wrong"] += rivals[0]->rows_scored + rivals[1]->rows_scored != kRows * kCalls;
+    checks["chooser/followed"] += rivals[faster]->rows_scored > rivals[!faster]->rows_scored;
+    std::swap(microseconds[0], microseconds[1]);
+  }
 }
 
 template <class T>
@@ -192,7 +257,7 @@ void check_many(int rounds) {
     const size_t most_leaves = one_of<size_t>({2, 8, 40, 64, 200, 1500});
     check(Generator<T>(), below(most_leaves > 64 ? 12 : 140), most_leaves);
   }
-  const Generator<T> fine_cuts{20, 1000000, 4, true, false, false, 0};
+  const Generator<T> fine_cuts{20, 1000000, 4, true, false, false, 0, false};
   check(fine_cuts, 1500, 128);  // more planes than one stage has
   check(fine_cuts, 3, 200000);  // children too far apart for narrow nodes
 }
@@ -201,6 +266,7 @@ void check_many(int rounds) {
 
 int main(int argc, char** argv) {
   const int rounds = argc > 1 ? std::atoi(argv[1]) : 100;
+  check_chooser();
   check_many<float>(rounds);
   check_many<double>(rounds);
   for (const auto& [name, count] : checks) std::printf("%s %d\n", name.c_str(), count);

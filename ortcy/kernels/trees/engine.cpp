@@ -1,39 +1,36 @@
 #include "trees/engine.hpp"
 
-#include <array>
-
-#include "trees/engine/method.hpp"
+#include "trees/engine/chooser.hpp"
 
 namespace ortcy::trees {
+namespace {
 
 template <class T>
-struct Engine<T>::Methods {
-  Leaves<T> leaves;
-  std::vector<std::unique_ptr<Method<T>>> kept{};
-  std::array<const Method<T>*, kBlockRows + 1> by_row_count{};
+Methods<T> plan_methods(const Blueprint<T>& blueprint, Isa isa) {
+  Methods<T> methods;
+  add_walks(blueprint, methods);
+  add_shortcuts(blueprint, methods);
+  add_sweep(blueprint, isa, methods);
+  add_bit_planes(blueprint, isa, methods);
+  return methods;
+}
 
-  void choose(const Blueprint<T>& blueprint, Isa isa) {
-    std::unique_ptr<Method<T>> candidates[] = {make_walk(blueprint), make_sweep(blueprint, isa),
-                                               make_bit_planes(blueprint, isa)};
-    for (size_t rows = 1; rows <= kBlockRows; ++rows) {
-      const Method<T>*& best = by_row_count[rows];
-      for (const auto& method : candidates)
-        if (method && (!best || method->cost(rows) < best->cost(rows))) best = method.get();
-    }
-    for (auto& method : candidates)
-      if (method && std::count(by_row_count.begin(), by_row_count.end(), method.get()))
-        kept.push_back(std::move(method));
-  }
+}  // namespace
+
+template <class T>
+struct Engine<T>::Parts {
+  Parts(const Forest<T>& forest, const Splits<T>& splits, Aggregate aggregate, Isa isa,
+        std::vector<KeyOf<T>> payloads = {})
+      : leaves(forest, splits, aggregate, payloads),
+        chooser(plan_methods<T>({splits, leaves, payloads}, isa), leaves.target_count()) {}
+
+  Leaves<T> leaves;
+  Chooser<T> chooser;
 };
 
 template <class T>
-Engine<T>::Engine(const Forest<T>& forest, Aggregate aggregate, Isa isa) {
-  const Splits<T> splits(forest);
-  std::vector<KeyOf<T>> payloads;
-  std::unique_ptr<Methods> methods(new Methods{Leaves<T>(forest, splits, aggregate, payloads)});
-  methods->choose({splits, methods->leaves, payloads}, isa);
-  methods_ = std::move(methods);
-}
+Engine<T>::Engine(const Forest<T>& forest, Aggregate aggregate, Isa isa)
+    : parts_(std::make_unique<Parts>(forest, Splits<T>(forest), aggregate, isa)) {}
 
 template <class T>
 Engine<T>::~Engine() = default;
@@ -46,11 +43,9 @@ size_t Engine<T>::block_rows() const {
 template <class T>
 void Engine<T>::score(const T* data, size_t stride, size_t count, T* scores) const {
   const RowSpan<T> rows{data, stride, count};
-  for (size_t first = 0; first < count; first += kBlockRows) {
-    const RowSpan<T> block = rows.slice(first, kBlockRows);
-    const Method<T>* method = methods_->by_row_count[block.count];
-    method->score(block, scores + first * methods_->leaves.target_count());
-  }
+  const size_t width = parts_->leaves.target_count();
+  for (size_t first = 0; first < count; first += kBlockRows)
+    parts_->chooser.score(rows.slice(first, kBlockRows), scores + first * width);
 }
 
 template class Engine<float>;

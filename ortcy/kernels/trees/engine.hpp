@@ -29,8 +29,8 @@ class Engine {
   void score(const T* rows, size_t stride, size_t count, T* scores) const;
 
  private:
-  struct Methods;
-  std::unique_ptr<const Methods> methods_;
+  struct Parts;
+  std::unique_ptr<const Parts> parts_;
 };
 
 }  // namespace ortcy::trees

@@ -2,10 +2,10 @@
 // however many branches test it.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
+#include <vector>
 
-#include "trees/engine/splits.hpp"
+#include "trees/engine/keys.hpp"
 
 namespace ortcy::trees {
 
@@ -13,55 +13,55 @@ template <class T>
 class Categories {
  public:
   using Key = KeyOf<T>;
+  static constexpr uint32_t kInNoSet = 0, kMissing = 1;
 
-  // One for each source; `used()` tells which have sets.
-  static std::vector<Categories> by_source(const Splits<T>& splits) {
-    std::vector<Categories> all(splits.sources.size());
-    for (const auto& split : splits.splits) {
-      if (!split.is_set) continue;
-      const std::vector<Key>& set = splits.sets[split.cut];
-      Categories& categories = all[split.source];
-      categories.source_ = splits.sources[split.source];
-      categories.keys_.insert(categories.keys_.end(), set.begin(), set.end());
-      categories.keys_.push_back(kMissing);
-    }
-    for (Categories& categories : all) {
-      std::vector<Key>& keys = categories.keys_;
-      std::sort(keys.begin(), keys.end());
-      keys = std::vector<Key>(keys.begin(), std::unique(keys.begin(), keys.end()));
-    }
-    return all;
+  Categories(int32_t feature, bool truncated) : feature_(feature), truncated_(truncated) {
+    add(kHighestKey<T>);
   }
 
-  bool used() const { return !keys_.empty(); }
-  // NaN is a category, and so is "in no set".
-  size_t count() const { return keys_.size() + 1; }
+  size_t count() const { return keys_.size(); }
+  Key key(uint32_t category) const { return keys_[category]; }
 
-  size_t of_row(const T* row) const {
-    const T value = row[source_.feature];
-    return of_key(to_key(source_.truncated ? std::trunc(value) : value, kMissing));
+  uint32_t of_row(const T* row) const {
+    const T value = row[feature_];
+    return slots_[find(to_key(truncated_ ? std::trunc(value) : value, kHighestKey<T>))];
   }
 
-  // Visits the categories that go high, in increasing order.
-  template <class Visitor>
-  void for_each_member(const Splits<T>& splits, const typename Splits<T>::Split& split,
-                       Visitor visit) const {
-    for (const Key member : splits.sets[split.cut]) visit(of_key(member));
-    if (split.missing_is_high) visit(of_key(kMissing));
+  // The category of `key`, which is new unless it was added before.
+  uint32_t add(Key key) {
+    if (kSlotsPerKey * count() > slots_.size()) grow();
+    uint32_t& slot = slots_[find(key)];
+    if (slot == kInNoSet) {
+      slot = static_cast<uint32_t>(count());
+      keys_.push_back(key);
+    }
+    return slot;
   }
 
  private:
-  static constexpr Key kMissing = kHighestKey<T>;
+  static constexpr size_t kSlotsPerKey = 4;
 
-  size_t of_key(Key key) const {
-    size_t found = 0;  // the last key is the highest, so the search cannot run off the end
-    for (size_t span = keys_.size(); span > 1; span -= span / 2)
-      found += (keys_[found + span / 2 - 1] < key) * (span / 2);
-    return keys_[found] == key ? found : keys_.size();
+  // The slot that holds `key`, or else the free one where it belongs.
+  size_t find(Key key) const {
+    constexpr uint64_t kGolden = 0x9E3779B97F4A7C15;
+    const uint64_t bits = uint64_t(key);
+    size_t at = (bits ^ bits >> 29) * kGolden >> shift_;
+    while ((slots_[at] != kInNoSet) & (keys_[slots_[at]] != key))
+      at = (at + 1) & (slots_.size() - 1);
+    return at;
   }
 
-  typename Splits<T>::Source source_{};
-  std::vector<Key> keys_;
+  void grow() {
+    slots_.assign(size_t(1) << (64 - --shift_), kInNoSet);
+    for (uint32_t category = kMissing; category < count(); ++category)
+      slots_[find(keys_[category])] = category;
+  }
+
+  int32_t feature_;
+  bool truncated_;
+  int shift_ = 61;
+  std::vector<Key> keys_{kLowestKey<T>};  // by category
+  std::vector<uint32_t> slots_;           // a hash table of categories
 };
 
 }  // namespace ortcy::trees

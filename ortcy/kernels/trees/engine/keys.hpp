@@ -26,15 +26,17 @@ inline To bit_cast(From from) {
   return to;
 }
 
-// Free of branches, so that loops over it become vector code.
+template <class T>
+inline constexpr KeyOf<T> kInfinityKey = sizeof(T) == 4 ? 0x7F800000 : KeyOf<T>(0x7FF0000000000000);
+
+// Negating a number negates its key. Free of branches, so that loops over it become vector code.
 template <class T>
 inline KeyOf<T> to_key(T value, KeyOf<T> missing) {
   using Key = KeyOf<T>;
-  const Key bits = bit_cast<Key>(value + T(0));  // -0 becomes +0
-  const Key key = bits ^ ((bits >> std::numeric_limits<Key>::digits) & kHighestKey<T>);
-  const Key is_nan =
-      -Key((bits & kHighestKey<T>) > bit_cast<Key>(std::numeric_limits<T>::infinity()));
-  return (key & ~is_nan) | (missing & is_nan);
+  const Key bits = bit_cast<Key>(value + T(0));  // flushes a denormal, where the thread does
+  const Key magnitude = bits & kHighestKey<T>, sign = bits >> std::numeric_limits<Key>::digits;
+  const Key key = (magnitude ^ sign) - sign, is_nan = -Key(magnitude > kInfinityKey<T>);
+  return key ^ ((key ^ missing) & is_nan);
 }
 
 }  // namespace ortcy::trees

@@ -1,5 +1,7 @@
 #include "trees/engine/leaves.hpp"
 
+#include <utility>
+
 namespace ortcy::trees {
 namespace {
 
@@ -14,15 +16,48 @@ T neutral_element(Aggregate aggregate) {
   return aggregate == Aggregate::Sum ? 0 : aggregate == Aggregate::Min ? far : -far;
 }
 
-template <class T>
-void add_dense(const T* weights, size_t count, T* scores) {
-  typedef T Vector __attribute__((vector_size(16), aligned(sizeof(T)), may_alias));
-  constexpr size_t kLanes = sizeof(Vector) / sizeof(T);
-  size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes)
-    *reinterpret_cast<Vector*>(scores + i) += *reinterpret_cast<const Vector*>(weights + i);
-  for (size_t lane = 1; lane < kLanes && i < count; ++lane, ++i) scores[i] += weights[i];
-}
+// Up to this many targets, even a single weight is added faster as a vector.
+constexpr size_t kFewTargets = 16;
+
+// Adds dense leaves to the scores, a row and a few vectors at a time, which stay in registers from
+// tree to tree. Where `width` is no multiple of Lanes, the last two vectors overlap.
+template <class T, size_t Lanes>
+struct DenseAddition {
+  const T* weights;
+  const KeyOf<T>* payloads;
+  size_t trees, stride, rows, width;
+  T* scores;
+
+  template <size_t Count = 1>
+  void run(size_t first = 0) const {
+    if (width - first <= Count * Lanes) return add<Count>(first, width - Lanes);
+    if constexpr (Count < 5) {
+      run<Count + 1>(first);
+    } else {
+      for (; width - first > 5 * Lanes; first += 4 * Lanes) add<4>(first, first + 3 * Lanes);
+      run(first);
+    }
+  }
+
+  template <size_t Count>
+  void add(size_t first, size_t last) const {
+    typedef T Vector __attribute__((vector_size(Lanes * sizeof(T)), aligned(sizeof(T)), may_alias));
+    const DenseAddition job = *this;  // which the stores cannot change
+    const auto place = [=](size_t i) { return i + 1 < Count ? first + i * Lanes : last; };
+    for (size_t row = 0; row < job.rows; ++row) {
+      T* const out = job.scores + row * job.width;
+      Vector sums[Count];
+      for (size_t i = 0; i < Count; ++i) sums[i] = *reinterpret_cast<Vector*>(out + place(i));
+#pragma GCC unroll 4
+      for (size_t tree = 0; tree < job.trees; ++tree) {
+        const T* const leaf = job.weights + job.payloads[tree * job.stride + row];
+        for (size_t i = 0; i < Count; ++i)
+          sums[i] += *reinterpret_cast<const Vector*>(leaf + place(i));
+      }
+      for (size_t i = 0; i < Count; ++i) *reinterpret_cast<Vector*>(out + place(i)) = sums[i];
+    }
+  }
+};
 
 }  // namespace
 
@@ -39,7 +74,8 @@ Leaves<T>::Leaves(const Forest<T>& forest, const Splits<T>& splits, Aggregate ag
   if (target_count_ <= kMaxScalarTargets && find_tree_targets(splits, payloads)) {
     layout_ = Layout::Scalar;
     for (Payload& payload : payloads) payload = bit_cast<Payload>(entries_[payload].weight);
-  } else if (per_leaf > 1.25 && target_count_ < 8 * per_leaf && indexable) {
+  } else if (indexable && target_count_ > 1 &&
+             (target_count_ <= kFewTargets || (per_leaf > 1.25 && target_count_ < 8 * per_leaf))) {
     layout_ = Layout::Dense;  // some wasted additions cost less than a loop of varying length
     spread_entries(payloads);
   } else {
@@ -86,35 +122,50 @@ bool Leaves<T>::find_tree_targets(const Splits<T>& splits, const std::vector<Pay
 
 template <class T>
 void Leaves<T>::spread_entries(std::vector<Payload>& payloads) {
-  dense_.resize(payloads.size() * target_count_);
-  for (size_t leaf = 0; leaf < payloads.size(); ++leaf) {
-    const Entry* entry = &entries_[payloads[leaf]];
-    payloads[leaf] = static_cast<Payload>(leaf * target_count_);
-    do dense_[payloads[leaf] + entry->target] += entry->weight;
+  // The leaves of an unpruned forest are mostly one and the same weight. Those share their vector.
+  std::vector<std::pair<T, Payload>> latest(target_count_,
+                                            {std::numeric_limits<T>::quiet_NaN(), 0});
+  for (Payload& payload : payloads) {
+    const Entry* entry = &entries_[payload];
+    payload = static_cast<Payload>(dense_.size());
+    if (entry->last) {
+      auto& [weight, twin] = latest[entry->target];
+      if (std::exchange(weight, entry->weight) == entry->weight) {
+        payload = twin;
+        continue;
+      }
+      twin = payload;
+    }
+    dense_.resize(dense_.size() + target_count_);
+    do dense_[payload + entry->target] += entry->weight;
     while (!entry++->last);
   }
+  dense_.shrink_to_fit();
 }
 
 template <class T>
-void Leaves<T>::add_tree(size_t tree, const Payload* payloads, size_t rows, T* scores) const {
-  if (!scalar()) return add_vectors(payloads, rows, scores, target_count_);
-  scores += target_of(tree);
-  for (size_t row = 0; row < rows; ++row) scores[row * target_count_] += bit_cast<T>(payloads[row]);
-}
-
-template <class T>
-void Leaves<T>::add_vectors(const Payload* payloads, size_t count, T* scores, size_t step) const {
+void Leaves<T>::add_trees(size_t first_tree, size_t trees, const Payload* payloads, size_t stride,
+                          size_t rows, T* scores) const {
+  const size_t width = target_count_;
   const auto apply_entries = [&](auto combine) {
-    for (size_t i = 0; i < count; ++i, scores += step) {
-      const Entry* entry = &entries_[payloads[i]];
-      do scores[entry->target] = combine(scores[entry->target], entry->weight);
-      while (!entry++->last);
+    for (size_t row = 0; row < rows; ++row, scores += width) {
+      for (size_t tree = 0; tree < trees; ++tree) {
+        const Entry* entry = &entries_[payloads[tree * stride + row]];
+        do scores[entry->target] = combine(scores[entry->target], entry->weight);
+        while (!entry++->last);
+      }
     }
   };
-  if (layout_ == Layout::Dense) {
-    const T* const dense = dense_.data();
-    const size_t width = target_count_;
-    for (size_t i = 0; i < count; ++i) add_dense(dense + payloads[i], width, scores + i * step);
+  constexpr size_t kLanes = 16 / sizeof(T);
+  if (scalar()) {
+    for (size_t tree = first_tree; tree < first_tree + trees; ++tree, payloads += stride) {
+      T* __restrict const column = scores + target_of(tree);
+      for (size_t row = 0; row < rows; ++row) column[row * width] += bit_cast<T>(payloads[row]);
+    }
+  } else if (layout_ == Layout::Dense && width >= kLanes) {
+    DenseAddition<T, kLanes>{dense_.data(), payloads, trees, stride, rows, width, scores}.run();
+  } else if (layout_ == Layout::Dense) {
+    DenseAddition<T, 2>{dense_.data(), payloads, trees, stride, rows, width, scores}.run();
   } else if (aggregate_ == Aggregate::Sum) {
     apply_entries([](T score, T weight) { return score + weight; });
   } else if (aggregate_ == Aggregate::Min) {

@@ -27,8 +27,9 @@ class Leaves {
 
   void reset(T* scores, size_t rows) const { std::fill_n(scores, rows * target_count_, neutral_); }
 
-  // One tree's leaves, for consecutive rows.
-  void add_tree(size_t tree, const Payload* payloads, size_t rows, T* scores) const;
+  // The leaves of consecutive trees, whose payloads lie `stride` apart, for consecutive rows.
+  void add_trees(size_t first_tree, size_t trees, const Payload* payloads, size_t stride,
+                 size_t rows, T* scores) const;
 
   // One row's leaves, for consecutive trees. `payloads` is anything with an operator[].
   template <class Payloads>
@@ -37,7 +38,7 @@ class Leaves {
     if (!scalar()) {
       Payload copies[kMaxTreesAtOnce];
       for (size_t i = 0; i < trees; ++i) copies[i] = payloads[i];
-      add_vectors(copies, trees, scores, 0);
+      add_trees(first_tree, trees, copies, 1, 1, scores);
     } else if (target_count_ > 1) {
       const int32_t* targets = &tree_targets_[first_tree];
       for (size_t i = 0; i < trees; ++i) scores[targets[i]] += bit_cast<T>(payloads[i]);
@@ -61,7 +62,6 @@ class Leaves {
   void gather_entries(const Forest<T>& forest, std::vector<Payload>& payloads);
   bool find_tree_targets(const Splits<T>& splits, const std::vector<Payload>& payloads);
   void spread_entries(std::vector<Payload>& payloads);
-  void add_vectors(const Payload* payloads, size_t count, T* scores, size_t step) const;
 
   Layout layout_ = Layout::Sparse;
   Aggregate aggregate_;

@@ -1,6 +1,7 @@
-// One way to score rows. All methods give the same bits, so the engine may pick by cost alone.
+// One way to score rows. All methods give the same bits, so the engine may pick by speed alone.
 #pragma once
 
+#include <cmath>
 #include <memory>
 
 #include "trees/engine/leaves.hpp"
@@ -30,25 +31,48 @@ struct Blueprint {
   const std::vector<KeyOf<T>>& payloads;
 };
 
+// An estimate. Its ends differ where the time depends on the paths that rows take.
+struct Cycles {
+  double low, high = low;
+
+  double likely() const { return std::cbrt(low * low * high); }
+};
+
 template <class T>
 class Method {
  public:
   virtual ~Method() = default;
-  // An estimate of the cycles that so many rows take.
-  virtual double cost(size_t rows) const = 0;
+  virtual Cycles cost(size_t rows) const = 0;
   virtual void score(RowSpan<T> rows, T* scores) const = 0;
 };
 
+template <class T>
+using Methods = std::vector<std::unique_ptr<const Method<T>>>;
+
+// A method whose lowest estimate is above this will not beat all of `methods`.
+template <class T>
+double plausible_cycles(const Methods<T>& methods, size_t rows) {
+  constexpr double kErrorOfEstimates = 2.5;
+  double least = std::numeric_limits<double>::infinity();
+  for (const auto& method : methods) least = std::min(least, method->cost(rows).high);
+  return kErrorOfEstimates * least;
+}
+
 // Follows each row's path, several paths at a time. Takes any forest.
 template <class T>
-std::unique_ptr<Method<T>> make_walk(const Blueprint<T>& blueprint);
+void add_walks(const Blueprint<T>& blueprint, Methods<T>& methods);
 
-// Evaluates a branch of 64 trees at once, row by row. Null unless the trees are small.
+// Skips the branches that read absent values. Adds nothing unless those lead down long paths.
 template <class T>
-std::unique_ptr<Method<T>> make_sweep(const Blueprint<T>& blueprint, Isa isa);
+void add_shortcuts(const Blueprint<T>& blueprint, Methods<T>& methods);
 
-// Evaluates every branch for hundreds of rows at once. Null if the trees are too large for that.
+// Evaluates a branch of 64 trees at once, row by row. Adds nothing unless the trees are small.
 template <class T>
-std::unique_ptr<Method<T>> make_bit_planes(const Blueprint<T>& blueprint, Isa isa);
+void add_sweep(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods);
+
+// Evaluates every branch for hundreds of rows at once. Adds nothing if the trees are too large for
+// that, or if it cannot beat `methods`.
+template <class T>
+void add_bit_planes(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods);
 
 }  // namespace ortcy::trees

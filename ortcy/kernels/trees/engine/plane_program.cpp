@@ -128,7 +128,9 @@ class StagePlanner {
   void for_each_cut(const Split& split, Visitor visit) const {
     if (flips_missing(split)) visit(kHighestKey<T> - 1);
     if (!split.is_set) return visit(split.cut);
-    for (const Key member : splits_.sets[split.cut]) {
+    const auto& set = splits_.sets[split.cut];
+    for (size_t i = set.first; i < set.first + set.count; ++i) {
+      const Key member = splits_.categories[set.categories].key(splits_.members[i]);
       visit(member - 1);
       visit(member);
     }
@@ -148,6 +150,7 @@ class StagePlanner {
     if (!split.is_set && !flips_missing(split)) return above(use, split.cut);
     std::vector<Test> terms;
     for_each_cut(split, [&](Key cut) { terms.push_back(above(use, cut)); });
+    std::sort(terms.begin(), terms.end());
     const auto [known, added] = combined_.try_emplace(terms, PlaneIndex(stage_.plane_count));
     if (added) {
       ++stage_.plane_count;
@@ -174,7 +177,7 @@ bool is_small_enough(const Splits<T>& splits) {
   for (const Link root : splits.roots)
     if (splits.extent(root).leaves > PlaneStage<T>::kMaxLeaves) return false;
   for (const auto& split : splits.splits) {
-    const double size = 1 + (split.is_set ? splits.sets[split.cut].size() : 0);
+    const double size = 1 + (split.is_set ? splits.sets[split.cut].count : 0);
     stored += size;
     unshared.push_back(size + size_below(split.low) + size_below(split.high));
   }

@@ -30,10 +30,10 @@ class BitPlanes final : public Method<T> {
     }
   }
 
-  double cost(size_t rows) const override {
+  Cycles cost(size_t rows) const override {
     const double slice_rows = plane_rows_ / 8;
-    return cycles_per_block_ * std::ceil(double(rows) / plane_rows_) +
-           cycles_per_row_ * std::ceil(rows / slice_rows) * slice_rows;
+    return {cycles_per_block_ * std::ceil(double(rows) / plane_rows_) +
+            cycles_per_row_ * std::ceil(rows / slice_rows) * slice_rows};
   }
 
   void score(RowSpan<T> rows, T* scores) const override {
@@ -47,19 +47,24 @@ class BitPlanes final : public Method<T> {
   const Leaves<T>& leaves_;
   size_t plane_rows_;
   decltype(&portable::Block<T>::score) score_block_;
-  double cycles_per_block_ = 0, cycles_per_row_ = 0;
+  double cycles_per_block_ = 100, cycles_per_row_ = 0;
 };
 
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_bit_planes(const Blueprint<T>& blueprint, Isa isa) {
-  auto stages = plan_stages(blueprint);
-  if (!stages) return nullptr;
-  return std::make_unique<BitPlanes<T>>(std::move(*stages), blueprint.leaves, isa);
+void add_bit_planes(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods) {
+  // Planning is slow for large sets and for many features, which are also slow to run.
+  const Splits<T>& splits = blueprint.splits;
+  const double blocks = double(kBlockRows) / ORTCY_FOR_ISA(isa, kPlaneRows);
+  const double least =
+      8 * blocks * splits.members.size() + 6.0 * kBlockRows * splits.sources.size();
+  if (least > plausible_cycles(methods, kBlockRows)) return;
+  if (auto stages = plan_stages(blueprint))
+    methods.push_back(std::make_unique<BitPlanes<T>>(std::move(*stages), blueprint.leaves, isa));
 }
 
-template std::unique_ptr<Method<float>> make_bit_planes(const Blueprint<float>&, Isa);
-template std::unique_ptr<Method<double>> make_bit_planes(const Blueprint<double>&, Isa);
+template void add_bit_planes(const Blueprint<float>&, Isa, Methods<float>&);
+template void add_bit_planes(const Blueprint<double>&, Isa, Methods<double>&);
 
 }  // namespace ortcy::trees

@@ -285,9 +285,13 @@ class Block {
         Vector<T>* sums = sums_ + leaves_.target_of(number) * kVectors;
         with_lookup_bits<Key>(index_bits, FindPayloads<true>{table, index_bytes, slices_, sums});
       } else {
-        Vector<T>* found = reinterpret_cast<Vector<T>*>(memory_.keys);
-        with_lookup_bits<Key>(index_bits, FindPayloads<false>{table, index_bytes, slices_, found});
-        leaves_.add_tree(number, reinterpret_cast<const Key*>(found), rows_.count, scores_);
+        // The payloads of several trees wait in the tile, to be added together.
+        const size_t line = (number - stage.first_tree) % kTileColumns;
+        with_lookup_bits<Key>(index_bits,
+                              FindPayloads<false>{table, index_bytes, slices_, memory_.tile[line]});
+        if (line + 1 == kTileColumns || number + 1 == stage.first_tree + stage.trees.size())
+          leaves_.add_trees(number - line, line + 1, reinterpret_cast<const Key*>(memory_.tile),
+                            (kVectors + 1) * kLanes<Key>, rows_.count, scores_);
       }
       branches += branch_count;
       table += size_t(1) << index_bits;

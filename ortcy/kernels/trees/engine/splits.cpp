@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
+#include <utility>
 
 namespace ortcy::trees {
 namespace {
@@ -65,7 +66,17 @@ class Translator {
            forest_.true_children[next] == forest_.true_children[branch];
   }
 
-  void collect_members(Link branch, std::vector<Key>& set) const {
+  uint32_t categories_of(Link branch) {
+    const auto [found, added] =
+        categories_.try_emplace(source(branch), static_cast<uint32_t>(result_.categories.size()));
+    if (added)
+      result_.categories.emplace_back(forest_.features[branch], mode(branch) == kMemberTruncated);
+    return found->second;
+  }
+
+  // Adds to the newest set.
+  void collect_members(Link branch) {
+    Categories<T>& categories = result_.categories[result_.sets.back().categories];
     const T *first = &forest_.thresholds[branch], *last = first + 1;
     if (mode(branch) >= kMember) {
       const auto& owners = branches_with_sets_;
@@ -73,21 +84,25 @@ class Translator {
       first = forest_.members.data() + forest_.set_offsets[k];
       last = forest_.members.data() + forest_.set_offsets[k + 1];
     }
-    for (; first != last; ++first)
-      if (!std::isnan(*first)) set.push_back(to_key(*first, Key(0)));
+    for (; first != last; ++first) {
+      if (std::isnan(*first)) continue;
+      const uint32_t category = categories.add(to_key(*first, Key(0)));
+      if (category >= last_set_.size()) last_set_.resize(2 * category);
+      if (std::exchange(last_set_[category], result_.sets.size()) == result_.sets.size()) continue;
+      result_.members.push_back(category);
+      ++result_.sets.back().count;
+    }
   }
 
   Split translate_set(Link branch) {
     const Key index = static_cast<Key>(result_.sets.size());
-    std::vector<Key>& set = result_.sets.emplace_back();
+    result_.sets.push_back({categories_of(branch), uint32_t(result_.members.size()), 0});
     bool flagged = false;
     for (;; branch = forest_.false_children[branch]) {
-      collect_members(branch, set);
+      collect_members(branch);
       flagged |= (forest_.modes[branch] & kMissingGoesTrue) != 0;
       if (!continues_chain(branch, forest_.false_children[branch])) break;
     }
-    std::sort(set.begin(), set.end());
-    set.erase(std::unique(set.begin(), set.end()), set.end());
     const Link yes = forest_.true_children[branch], no = forest_.false_children[branch];
     return mode(branch) == kNeq ? Split{index, source(branch), yes, no, true, false}
                                 : Split{index, source(branch), no, yes, true, flagged};
@@ -98,6 +113,8 @@ class Translator {
   std::vector<uint8_t> parents_;  // how many each branch has: 0, 1 or "several"
   std::vector<Link> branches_with_sets_;
   std::unordered_map<uint64_t, uint32_t> sources_;
+  std::unordered_map<uint32_t, uint32_t> categories_;  // by source
+  std::vector<size_t> last_set_;  // by category: the last set that held it, counted from 1
 };
 
 template <class T>
@@ -130,8 +147,9 @@ typename Splits<T>::Extent join(const Splits<T>& forest, Link low_link, Link hig
   for (; symmetric && low_link >= 0;
        low_link = forest.splits[low_link].low, high_link = forest.splits[high_link].low)
     symmetric = forest.splits[low_link].asks_same(forest.splits[high_link]);
-  return {std::min(leaves, kBeyondAnyUse),
-          1 + share * low.mean_depth + (1 - share) * high.mean_depth, symmetric};
+  return {std::min(leaves, kBeyondAnyUse), 1 + std::max(low.depth, high.depth),
+          1 + share * low.mean_depth + (1 - share) * high.mean_depth,
+          1 + (low.coin_depth + high.coin_depth) / 2, symmetric};
 }
 
 }  // namespace
@@ -150,6 +168,7 @@ Splits<T>::Splits(const Forest<T>& forest) {
   };
   splits.reserve(placed.size());
   extents.reserve(placed.size());
+  members.reserve(forest.members.size());
   for (const Link root : forest.roots) {
     descend(root);
     while (!path.empty()) {
@@ -164,6 +183,9 @@ Splits<T>::Splits(const Forest<T>& forest) {
     }
     roots.push_back(renumber(root));
   }
+  size_t links = std::count_if(roots.begin(), roots.end(), [](Link root) { return root >= 0; });
+  for (const Split& split : splits) links += (split.low >= 0) + (split.high >= 0);
+  shares_branches = links > splits.size();
   translator.sort_sources();
   find_missing_keys(*this);
 }

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "trees/engine/keys.hpp"
+#include "trees/engine/categories.hpp"
 #include "trees/forest.hpp"
 
 namespace ortcy::trees {
@@ -42,19 +42,38 @@ struct Splits {
   // What lies under a link, counting a shared branch once for each path to it.
   struct Extent {
     float leaves = 1;
-    float mean_depth = 0;
+    float depth = 0;        // of the deepest leaf
+    float mean_depth = 0;   // if all leaves are equally likely
+    float coin_depth = 0;   // if both children of a branch are
     bool symmetric = true;  // each level asks one question
+  };
+
+  // Each member once, as a category, and without NaN.
+  struct Set {
+    uint32_t categories;    // an index into `categories`
+    uint32_t first, count;  // within `members`
   };
 
   explicit Splits(const Forest<T>& forest);
 
   Extent extent(Link link) const { return link < 0 ? Extent{} : extents[link]; }
 
+  // Visits the categories that go high at a split with a set.
+  template <class Visitor>
+  void for_each_member(const Split& split, Visitor visit) const {
+    const Set& set = sets[split.cut];
+    for (size_t i = set.first; i < set.first + set.count; ++i) visit(members[i]);
+    if (split.missing_is_high) visit(Categories<T>::kMissing);
+  }
+
   std::vector<Source> sources;  // by feature
   std::vector<Split> splits;    // children before their parents
   std::vector<Extent> extents;
   std::vector<Link> roots;
-  std::vector<std::vector<Key>> sets;  // each sorted, without NaN
+  bool shares_branches = false;
+  std::vector<Set> sets;
+  std::vector<uint32_t> members;
+  std::vector<Categories<T>> categories;  // one for each source that has sets
 };
 
 }  // namespace ortcy::trees

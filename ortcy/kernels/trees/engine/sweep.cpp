@@ -25,10 +25,10 @@ class TreeSweep final : public Method<T> {
       : program_(std::move(program)), leaves_(leaves), score_(ORTCY_FOR_ISA(isa, Sweep<T>::score)) {
     const double per_step = isa == Isa::Avx512 ? 6 : isa == Isa::Avx2 ? 8 : kPortableStepCycles;
     cycles_per_row_ = per_step * program_.steps.size() + 10.0 * program_.columns.size() +
-                      4.0 * program_.tree_count;
+                      20.0 * program_.categories.size() + 4.0 * program_.tree_count + 30;
   }
 
-  double cost(size_t rows) const override { return cycles_per_row_ * rows; }
+  Cycles cost(size_t rows) const override { return {cycles_per_row_ * rows}; }
   void score(RowSpan<T> rows, T* scores) const override { score_(program_, leaves_, rows, scores); }
 
  private:
@@ -47,13 +47,12 @@ class TreeSweep final : public Method<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_sweep(const Blueprint<T>& blueprint, Isa isa) {
-  auto program = plan_sweep(blueprint);
-  if (!program) return nullptr;
-  return std::make_unique<TreeSweep<T>>(std::move(*program), blueprint.leaves, isa);
+void add_sweep(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods) {
+  if (auto program = plan_sweep(blueprint))
+    methods.push_back(std::make_unique<TreeSweep<T>>(std::move(*program), blueprint.leaves, isa));
 }
 
-template std::unique_ptr<Method<float>> make_sweep(const Blueprint<float>&, Isa);
-template std::unique_ptr<Method<double>> make_sweep(const Blueprint<double>&, Isa);
+template void add_sweep(const Blueprint<float>&, Isa, Methods<float>&);
+template void add_sweep(const Blueprint<double>&, Isa, Methods<double>&);
 
 }  // namespace ortcy::trees

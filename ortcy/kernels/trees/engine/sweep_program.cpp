@@ -22,6 +22,7 @@ class SweepPlanner {
     const auto& roots = splits_.roots;
     const auto too_large = [&](Link root) { return splits_.extent(root).leaves > kMaxStates; };
     if (std::any_of(roots.begin(), roots.end(), too_large) || !is_in_proportion()) return {};
+    if (splits_.sources.size() > Program::kMaxWindows * Program::kWindow) return {};
     add_categories();
     add_columns();
     if (next_column() > Program::kMaxWindows * Program::kWindow) return {};
@@ -57,13 +58,11 @@ class SweepPlanner {
   }
 
   void add_categories() {
-    auto by_source = Categories<T>::by_source(splits_);
-    std::vector<uint32_t> columns;
-    for (auto& categories : by_source) {
-      columns.push_back(uint32_t(next_column()));
-      if (categories.used()) program_.categories.push_back(std::move(categories));
+    program_.categories = splits_.categories;
+    for (const Split& split : splits_.splits) {
+      const size_t window = split.is_set ? splits_.sets[split.cut].categories : 0;
+      tests_.push_back({uint32_t(window * Program::kWindow), 0});
     }
-    for (const Split& split : splits_.splits) tests_.push_back({columns[split.source], 0});
   }
 
   // The program copies a shared branch for each path to it. That must not multiply its size.
@@ -199,7 +198,7 @@ class SweepPlanner {
       const auto set_cut = [&](size_t line) {
         lines[Program::kCutLine + line].bytes[i] = Program::to_byte(test.rank);
       };
-      categories ? categories->for_each_member(splits_, splits_.splits[link], set_cut) : set_cut(0);
+      categories ? splits_.for_each_member(splits_.splits[link], set_cut) : set_cut(0);
       if (!new_state) continue;
       lane.reach(splits_.splits[link].low, state);
       lane.reach(splits_.splits[link].high, new_state);

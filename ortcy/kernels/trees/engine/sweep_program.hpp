@@ -21,7 +21,6 @@
 
 #include <optional>
 
-#include "trees/engine/categories.hpp"
 #include "trees/engine/method.hpp"
 
 namespace ortcy::trees {

@@ -1,55 +1,81 @@
 // Several walks advance in step, so that their loads overlap: many rows down one tree, or one row
-// down many trees.
+// down many trees. They take as many steps as most paths need. Those that have not arrived then go
+// on a list, which is worked off in rounds, so a long path holds up no short one.
 #include <cmath>
 #include <utility>
 
-#include "common/scratch.hpp"
-#include "trees/engine/walk_layout.hpp"
+#include "trees/engine/walk_readers.hpp"
 
 namespace ortcy::trees {
 namespace {
 
 constexpr size_t kLanes = 8;  // as many as stay in registers
+// The most paths that are under way at once.
+constexpr size_t kPaths = kBlockRows;
 // The columns of the rows in flight stay in the second-level cache.
 constexpr size_t kColumnBytes = 256 << 10;
 
-template <class Word>
-struct OrderedCell {
-  Word key;
-
-  static OrderedCell ordered(Word key) { return {key}; }
-  bool above(Word bound) const { return bound < key; }
+// How lanes begin: with so many steps, after which all have arrived if `finishes`.
+struct Start {
+  uint8_t steps;
+  bool finishes;
 };
 
-template <class Word>
-struct MaskedCell {
-  Word key, mask;
+// What the walks of one forest share. Each has its own nodes.
+template <class T>
+struct Trails {
+  Trails(WalkLayout<T> places, const Splits<T>& splits)
+      : layout(std::move(places)), tree_count(splits.roots.size()) {
+    for (const Link root : splits.roots) add_start(splits.extent(root));
+    for (size_t first = 0; first < tree_count; first += kLanes) add_group_start(first);
+    // Spare lanes repeat the last tree.
+    while (layout.roots.size() % kLanes) layout.roots.push_back(layout.roots.back());
+  }
 
-  static MaskedCell ordered(Word key) { return {key, ~Word(0)}; }
-  bool above(Word bound) const { return (bound & mask) < key; }
+  WalkLayout<T> layout;
+  size_t tree_count;
+  std::vector<Start> tree_starts, group_starts;
+  double fewest_steps = 0, most_steps = 0;  // that a row is likely to take
+
+ private:
+  void add_start(typename Splits<T>::Extent extent) {
+    constexpr float kMostSteps = 24, kListCostInSteps = 2;
+    const float likely = std::min({extent.mean_depth, 1.5f * extent.coin_depth, kMostSteps});
+    const bool finishes =
+        layout.set_form != SetForm::Chain && extent.depth <= likely + kListCostInSteps;
+    tree_starts.push_back({uint8_t(finishes ? extent.depth : std::lround(likely)), finishes});
+    const float listing = finishes ? 0 : kListCostInSteps;
+    fewest_steps += tree_starts.back().steps + listing;
+    most_steps += std::max<float>(tree_starts.back().steps, extent.mean_depth) + listing;
+  }
+
+  void add_group_start(size_t first) {
+    const size_t count = std::min(kLanes, tree_count - first);
+    size_t total = 0, most = 0;
+    bool finishes = true;
+    for (size_t tree = first; tree < first + count; ++tree) {
+      total += tree_starts[tree].steps;
+      most = std::max<size_t>(most, tree_starts[tree].steps);
+      finishes &= tree_starts[tree].finishes;
+    }
+    group_starts.push_back({uint8_t(finishes ? most : (total + count / 2) / count), finishes});
+  }
 };
 
-template <class T, class Index, class Cell>
+template <class T, class Reader>
 class Walk final : public Method<T> {
  public:
-  Walk(WalkLayout<T> layout, const Blueprint<T>& blueprint)
-      : layout_(std::move(layout)), leaves_(blueprint.leaves), tree_count_(layout_.roots.size()) {
-    nodes_.reserve(layout_.nodes.size());
-    for (const auto& node : std::exchange(layout_.nodes, {}))
-      nodes_.push_back({node.bound, decltype(Node::column)(node.column), Index(node.delta)});
-    for (const Link root : blueprint.splits.roots) {
-      const float depth = blueprint.splits.extent(root).mean_depth;
-      blind_steps_.push_back(static_cast<uint8_t>(std::min(std::ceil(depth), kMostBlindSteps)));
-      cycles_per_row_ += 2.5 * depth + 4;
-    }
-    cycles_per_row_ += 2.0 * layout_.column_count;
-    // Spare lanes repeat the last tree.
-    while (layout_.roots.size() % kLanes) layout_.roots.push_back(layout_.roots.back());
-    const size_t groups = kColumnBytes / (kLanes * layout_.column_count * sizeof(Cell));
+  Walk(std::shared_ptr<const Trails<T>> trails, const Leaves<T>& leaves)
+      : trails_(std::move(trails)), nodes_(Reader::nodes_of(trails_->layout)), leaves_(leaves) {
+    const size_t groups = kColumnBytes / (kLanes * Reader::bytes_per_row(trails_->layout));
     rows_per_pass_ = std::clamp<size_t>(groups, 1, kBlockRows / kLanes) * kLanes;
   }
 
-  double cost(size_t rows) const override { return cycles_per_row_ * rows; }
+  Cycles cost(size_t rows) const override {
+    const double fixed = Reader::cycles_per_row(trails_->layout) + 4.0 * trails_->tree_count + 1;
+    return {rows * (fixed + Reader::kCyclesPerStep * trails_->fewest_steps),
+            rows * (fixed + Reader::kCyclesPerStep * trails_->most_steps)};
+  }
 
   void score(RowSpan<T> rows, T* scores) const override {
     const size_t width = leaves_.target_count();
@@ -59,133 +85,185 @@ class Walk final : public Method<T> {
       score_groups(rows.slice(done, count), scores + done * width);
       done += count;
     }
-    for (; done < rows.count; ++done) score_row(rows[done], scores + done * width);
+    for (; done < rows.count; ++done) score_row(rows.slice(done, 1), scores + done * width);
   }
 
  private:
   using Key = KeyOf<T>;
-  using Word = typename WalkLayout<T>::Word;
-  using Node = typename WalkLayout<T>::template Node<Index>;
-  static constexpr float kMostBlindSteps = 24;
+  using Node = typename Reader::Node;
+  using Cell = typename Reader::Cell;
 
-  // Writes one row's columns, `Step` cells apart.
+  struct Straggler {
+    const Node* at;
+    const Cell* cells;
+    Key* payload;
+  };
+
+  // A path that has arrived stays where it is.
   template <size_t Step>
-  void fill_cells(const T* row, Cell* __restrict cells) const {
-    const int32_t* features = layout_.features.data();
-    const Key* missing_keys = layout_.missing_keys.data();
-    const size_t ordered = layout_.features.size();
-    cells[0] = Cell::ordered(0);
-    for (size_t i = 0; i < ordered; ++i)
-      cells[(i + 1) * Step] =
-          Cell::ordered(WalkLayout<T>::to_word(to_key(row[features[i]], missing_keys[i])));
-    if constexpr (std::is_same_v<Cell, MaskedCell<Word>>) {
-      constexpr size_t kPerColumn = WalkLayout<T>::kCategoriesPerColumn;
-      for (size_t i = ordered + 1; i < layout_.column_count; ++i) cells[i * Step] = {1, 0};
-      for (const auto& [categories, first_column] : layout_.categories) {
-        const size_t category = categories.of_row(row);
-        cells[(first_column + category / kPerColumn) * Step].mask = Word(1)
-                                                                    << category % kPerColumn;
+  static ORTCY_INLINE void step(const Reader& reader, const Node*& at, const Cell* cells,
+                                size_t lane) {
+    at += ptrdiff_t(size_t(at->delta) + reader.template second<Step>(*at, cells, lane));
+  }
+
+  // Writes the payload, which is right if the path has arrived, and else lists the path.
+  static ORTCY_INLINE void record(Straggler path, Straggler*& end) {
+    *path.payload = bit_cast<Key>(path.at->bound);
+    *end = path;
+    end += path.at->delta != Reader::kNowhere.delta;
+  }
+
+  // Lane i reads row i % Step. With several rows, each step also prefetches two lines after
+  // `ahead`.
+  template <size_t Step>
+  static ORTCY_INLINE void begin(const Reader& reader, const Node* (&at)[kLanes], const Cell* cells,
+                                 Start start, Key* payloads, Straggler*& end, uintptr_t& ahead) {
+    for (size_t left = start.steps; left > 0; --left) {
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kLanes; ++i) step<Step>(reader, at[i], cells, i % Step);
+      for (size_t line = 0; Step > 1 && line < 2; ++line)
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead += 64), 0, 2);
+    }
+    if (start.finishes) {
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kLanes; ++i) payloads[i] = bit_cast<Key>(at[i]->bound);
+    } else {
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kLanes; ++i)
+        record({at[i], reader.alone(cells, i % Step), payloads + i}, end);
+    }
+  }
+
+  // Paths that outlast a round are likely to be long, so rounds grow.
+  template <size_t Step>
+  static __attribute__((noinline)) void finish(const Reader reader, Straggler* list,
+                                               Straggler* end) {
+    constexpr size_t kWidth = 4, kLongestRound = 8;
+    Key unused;
+    for (size_t steps = 3; end != list; steps = std::min(steps + 1, kLongestRound)) {
+      // Spare lanes stand on the leaf that no tree uses.
+      for (size_t i = 0; i < kWidth - 1; ++i) end[i] = {&Reader::kNowhere, list->cells, &unused};
+      const Straggler* const last = std::exchange(end, list);
+      for (const Straggler* paths = list; paths < last; paths += kWidth) {
+        const Node* at[kWidth];
+#pragma GCC unroll 16
+        for (size_t i = 0; i < kWidth; ++i) at[i] = paths[i].at;
+        for (size_t left = steps; left > 0; --left) {
+#pragma GCC unroll 16
+          for (size_t i = 0; i < kWidth; ++i) step<Step>(reader, at[i], paths[i].cells, 0);
+        }
+#pragma GCC unroll 16
+        for (size_t i = 0; i < kWidth; ++i) record({at[i], paths[i].cells, paths[i].payload}, end);
       }
     }
   }
 
-  // Walks all lanes to their leaves; lane i reads cells[column * Step + i % Step]. A lane that has
-  // arrived stays where it is, so the first `blind_steps` steps skip the test for the end. With
-  // several rows, each step also prefetches the next cache line after `ahead`, which it returns.
-  template <size_t Step>
-  static ORTCY_INLINE uintptr_t descend(const Node* (&at)[kLanes], const Cell* cells,
-                                        int blind_steps, Key* payloads, uintptr_t ahead = 0) {
-    for (Index moving = 1; moving; blind_steps = 2) {
-      do {
+  void score_row(RowSpan<T> row, T* scores) const {
+    const Trails<T>& trails = *trails_;
+    const Reader reader(trails.layout, row, 1);
+    Straggler list[kPaths + kLanes];
+    Key payloads[kPaths];
+    uintptr_t unused = 0;
+    for (size_t first = 0; first < trails.tree_count; first += kPaths) {
+      const size_t count = std::min(kPaths, trails.tree_count - first);
+      Straggler* end = list;
+      for (size_t k = 0; k < count; k += kLanes) {
+        const Node* at[kLanes];
 #pragma GCC unroll 16
-        for (size_t i = 0; i < kLanes; ++i) {
-          const Node& node = *at[i];
-          const Cell* column = cells + node.column * Step;
-          if constexpr (Step > 1)
-            asm("" : "+r"(column));  // keeps the compiler from using a register for each offset
-          at[i] += ptrdiff_t(size_t(node.delta) + column[i % Step].above(node.bound));
-        }
-        if constexpr (Step > 1)
-          __builtin_prefetch(reinterpret_cast<const void*>(ahead += 64), 0, 2);
-      } while (--blind_steps > 0);
-      moving = 0;
-#pragma GCC unroll 16
-      for (const Node* node : at) moving |= node->delta;
-      asm("" ::: "memory");  // makes it reload the deltas, and keep the lanes in registers
-    }
-#pragma GCC unroll 16
-    for (size_t i = 0; i < kLanes; ++i) payloads[i] = Key(at[i]->bound);
-    return ahead;
-  }
-
-  void score_row(const T* row, T* scores) const {
-    Cell* const cells = thread_scratch<Method<T>, Cell>(layout_.column_count);
-    fill_cells<1>(row, cells);
-    for (size_t tree = 0; tree < tree_count_; tree += kLanes) {
-      const Node* at[kLanes];
-      Key payloads[kLanes];
-#pragma GCC unroll 16
-      for (size_t i = 0; i < kLanes; ++i) at[i] = &nodes_[layout_.roots[tree + i]];
-
-      descend<1>(at, cells, blind_steps_[tree], payloads);
-      leaves_.add_row(tree, payloads, std::min(kLanes, tree_count_ - tree), scores);
+        for (size_t i = 0; i < kLanes; ++i) at[i] = &nodes_[trails.layout.roots[first + k + i]];
+        begin<1>(reader, at, reader.group(0), trails.group_starts[(first + k) / kLanes],
+                 payloads + k, end, unused);
+      }
+      finish<1>(reader, list, end);
+      constexpr size_t kAtOnce = Leaves<T>::kMaxTreesAtOnce;
+      for (size_t k = 0; k < count; k += kAtOnce)
+        leaves_.add_row(first + k, payloads + k, std::min(kAtOnce, count - k), scores);
     }
   }
 
   // `rows.count` is a multiple of kLanes.
   void score_groups(RowSpan<T> rows, T* scores) const {
-    const size_t columns = layout_.column_count;
-    Cell* const cells = thread_scratch<Method<T>, Cell>(rows.count * columns);
-    for (size_t row = 0; row < rows.count; ++row)
-      fill_cells<kLanes>(rows[row], cells + (row - row % kLanes) * columns + row % kLanes);
-    Key payloads[kBlockRows];
-    for (size_t tree = 0; tree < tree_count_; ++tree) {
-      // A large forest outgrows the caches, so the next tree is fetched while this one is walked.
-      auto ahead = reinterpret_cast<uintptr_t>(&nodes_[layout_.roots[(tree + 1) % tree_count_]]);
-      for (size_t row = 0; row < rows.count; row += kLanes) {
-        const Node* at[kLanes];
-#pragma GCC unroll 16
-        for (const Node*& node : at) node = &nodes_[layout_.roots[tree]];
-        ahead =
-            descend<kLanes>(at, cells + row * columns, blind_steps_[tree], payloads + row, ahead);
-      }
-      leaves_.add_tree(tree, payloads, rows.count, scores);
+    const Trails<T>& trails = *trails_;
+    const Reader reader(trails.layout, rows, kLanes);
+    Straggler list[kPaths + kLanes];
+    Key payloads[kPaths];
+    const size_t trees_at_once = kPaths / rows.count;
+    for (size_t first = 0; first < trails.tree_count; first += trees_at_once) {
+      const size_t count = std::min(trees_at_once, trails.tree_count - first);
+      Straggler* end = list;
+      for (size_t k = 0; k < count; ++k)
+        begin_tree(reader, first + k, rows.count, payloads + k * rows.count, end);
+      finish<kLanes>(reader, list, end);
+      leaves_.add_trees(first, count, payloads, rows.count, rows.count, scores);
     }
   }
 
-  WalkLayout<T> layout_;
-  const Leaves<T>& leaves_;
-  size_t tree_count_;
+  ORTCY_INLINE void begin_tree(const Reader& reader, size_t tree, size_t rows, Key* payloads,
+                               Straggler*& end) const {
+    const Trails<T>& trails = *trails_;
+    const Node* const root = &nodes_[trails.layout.roots[tree]];
+    const Start start = trails.tree_starts[tree];
+    // A large forest outgrows the caches, so the next tree is fetched while this one is walked.
+    const size_t next = tree + 1 < trails.tree_count ? tree + 1 : 0;
+    auto ahead = reinterpret_cast<uintptr_t>(&nodes_[trails.layout.roots[next]]);
+    for (size_t row = 0; row < rows; row += kLanes) {
+      const Node* at[kLanes];
+#pragma GCC unroll 16
+      for (const Node*& node : at) node = root;
+      begin<kLanes>(reader, at, reader.group(row), start, payloads + row, end, ahead);
+    }
+  }
+
+  std::shared_ptr<const Trails<T>> trails_;
   std::vector<Node> nodes_;
-  std::vector<uint8_t> blind_steps_;
+  const Leaves<T>& leaves_;
   size_t rows_per_pass_;
-  double cycles_per_row_ = 0;
 };
 
-template <class T, class Index>
-std::unique_ptr<Method<T>> make_indexed_walk(WalkLayout<T> layout, const Blueprint<T>& blueprint) {
-  using Word = typename WalkLayout<T>::Word;
-  if (layout.categories.empty())
-    return std::make_unique<Walk<T, Index, OrderedCell<Word>>>(std::move(layout), blueprint);
-  return std::make_unique<Walk<T, Index, MaskedCell<Word>>>(std::move(layout), blueprint);
+template <class Reader, class T>
+void add_walk(const std::shared_ptr<Trails<T>>& trails, const Leaves<T>& leaves,
+              Methods<T>& methods) {
+  methods.push_back(std::make_unique<Walk<T, Reader>>(trails, leaves));
+}
+
+template <class Index, class T>
+void add_copying_walk(const std::shared_ptr<Trails<T>>& trails, const Leaves<T>& leaves,
+                      Methods<T>& methods) {
+  switch (trails->layout.set_form) {
+    case SetForm::None:
+      return add_walk<CopiedRows<T, Index, SetForm::None>>(trails, leaves, methods);
+    case SetForm::Chain:
+      return add_walk<CopiedRows<T, Index, SetForm::Chain>>(trails, leaves, methods);
+    case SetForm::Bitmap:
+      return add_walk<CopiedRows<T, Index, SetForm::Bitmap>>(trails, leaves, methods);
+  }
 }
 
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_walk(const Blueprint<T>& blueprint) {
-  WalkLayout<T> layout(blueprint);
-  if constexpr (std::is_same_v<T, float>) {  // a node of doubles would be no smaller
-    const auto fits = [](const auto& node) {
-      return node.column == uint16_t(node.column) && node.delta == int16_t(node.delta);
-    };
-    if (std::all_of(layout.nodes.begin(), layout.nodes.end(), fits))
-      return make_indexed_walk<T, int16_t>(std::move(layout), blueprint);
+void add_walks(const Blueprint<T>& blueprint, Methods<T>& methods) {
+  const Splits<T>& splits = blueprint.splits;
+  const auto trails = std::make_shared<Trails<T>>(WalkLayout<T>(blueprint), splits);
+  WalkLayout<T>& layout = trails->layout;
+  using Narrow = std::conditional_t<sizeof(T) == 4, int16_t, int32_t>;  // doubles leave room
+  const auto fits = [](const auto& node) {
+    return node.column == std::make_unsigned_t<Narrow>(node.column) &&
+           node.delta == Narrow(node.delta);
+  };
+  if (std::all_of(layout.nodes.begin(), layout.nodes.end(), fits)) {
+    add_copying_walk<Narrow>(trails, blueprint.leaves, methods);
+  } else {
+    add_copying_walk<int32_t>(trails, blueprint.leaves, methods);
   }
-  return make_indexed_walk<T, int32_t>(std::move(layout), blueprint);
+  // A leaf in place reads column 0, which a row need not have if there is no branch.
+  if (splits.sets.empty() && !splits.splits.empty() &&
+      8.0 * layout.column_count > trails->fewest_steps)
+    add_walk<RowsInPlace<T>>(trails, blueprint.leaves, methods);
+  layout.nodes = decltype(layout.nodes)();
 }
 
-template std::unique_ptr<Method<float>> make_walk(const Blueprint<float>&);
-template std::unique_ptr<Method<double>> make_walk(const Blueprint<double>&);
+template void add_walks(const Blueprint<float>&, Methods<float>&);
+template void add_walks(const Blueprint<double>&, Methods<double>&);
 
 }  // namespace ortcy::trees

@@ -1,6 +1,7 @@
 #include "trees/engine/walk_layout.hpp"
 
 #include <array>
+#include <utility>
 
 namespace ortcy::trees {
 namespace {
@@ -20,6 +21,7 @@ class Placer {
         layout_(layout),
         uses_(splits_.sources.size()),
         placed_at_(splits_.splits.size(), kUnplaced) {
+    choose_set_form();
     assign_columns();
     layout_.nodes.reserve(2 * (splits_.splits.size() + splits_.roots.size()));
   }
@@ -39,13 +41,32 @@ class Placer {
   static constexpr uint32_t kUnplaced = 0;
   struct Use {
     std::array<uint32_t, 2> ordered_column{};  // by missing_is_high
-
-    size_t categories = 0;
   };
 
   uint32_t& ordered_column(const Split& split) {
     const bool one_serves_both = splits_.sources[split.source].missing_key.has_value();
     return uses_[split.source].ordered_column[one_serves_both || split.missing_is_high];
+  }
+
+  // Chains take less time a step, and bitmaps fewer steps. Many small sets among very many
+  // categories would make the bitmaps out of all proportion to the model.
+  void choose_set_form() {
+    if (splits_.sets.empty()) return;
+    size_t chain_nodes = 0, bits = 0, most_categories = 0;
+    for (const auto& set : splits_.sets) {
+      const size_t count = splits_.categories[set.categories].count();
+      chain_nodes +=
+          std::clamp<size_t>(set.count, 1, (count - 1) / Layout::kCategoriesPerColumn + 1);
+      bits += count;
+      most_categories = std::max(most_categories, count);
+    }
+    const size_t most_bits =
+        std::min<size_t>(1024 * (chain_nodes + splits_.splits.size()), 1u << 31);
+    const bool long_chains = 2 * (chain_nodes - splits_.sets.size()) > splits_.splits.size();
+    layout_.set_form = long_chains && bits <= most_bits ? SetForm::Bitmap : SetForm::Chain;
+    if (layout_.set_form == SetForm::Chain) return;
+    next_bit_ = most_categories;
+    layout_.bitmaps.resize((next_bit_ + bits) / 64 + 1);
   }
 
   void assign_columns() {
@@ -56,16 +77,14 @@ class Placer {
       for (const bool high : {false, true}) {
         if (!uses_[source].ordered_column[high]) continue;
         uses_[source].ordered_column[high] = static_cast<uint32_t>(columns++);
-        layout_.features.push_back(splits_.sources[source].feature);
-        layout_.missing_keys.push_back(splits_.sources[source].key_of_missing(high));
+        const auto& input = splits_.sources[source];
+        layout_.inputs.push_back({input.feature, input.key_of_missing(high)});
       }
     }
-    const auto categories = Categories<T>::by_source(splits_);
-    for (size_t source = 0; source < uses_.size(); ++source) {
-      if (!categories[source].used()) continue;
-      uses_[source].categories = layout_.categories.size();
-      layout_.categories.push_back({categories[source], columns});
-      columns += (categories[source].count() - 1) / Layout::kCategoriesPerColumn + 1;
+    for (const Categories<T>& categories : splits_.categories) {
+      layout_.categories.push_back({categories, columns});
+      const size_t chained = (categories.count() - 1) / Layout::kCategoriesPerColumn + 1;
+      columns += layout_.set_form == SetForm::Chain ? chained : 1;
     }
   }
 
@@ -90,12 +109,14 @@ class Placer {
     } else {
       placed_at_[link] = at;
       const Split& split = splits_.splits[link];
-      split.is_set ? place_set(at, split) : place_cut(at, split);
+      if (!split.is_set)
+        return place_fork(at, split, Layout::to_word(split.cut), ordered_column(split));
+      layout_.set_form == SetForm::Chain ? place_chain(at, split) : place_bitmap(at, split);
     }
   }
 
-  void place_cut(uint32_t at, const Split& split) {
-    const uint32_t pair = add_branch(at, Layout::to_word(split.cut), ordered_column(split));
+  void place_fork(uint32_t at, const Split& split, Word bound, size_t column) {
+    const uint32_t pair = add_branch(at, bound, column);
     pending_.emplace_back(pair, split.low);
     pending_.emplace_back(pair + 1, split.high);
     // The larger child is the likelier one: its children come next, often in the same cache line.
@@ -103,9 +124,20 @@ class Placer {
       std::swap(pending_.end()[-1], pending_.end()[-2]);
   }
 
-  // One node for each category column in which the set has members.
-  void place_set(uint32_t at, const Split& split) {
-    const auto& columns = layout_.categories[uses_[split.source].categories];
+  void place_bitmap(uint32_t at, const Split& split) {
+    const auto& columns = layout_.categories[splits_.sets[split.cut].categories];
+    const size_t first = std::exchange(next_bit_, next_bit_ + columns.categories.count());
+    splits_.for_each_member(split, [&](size_t category) {
+      layout_.bitmaps[(first + category) / 64] |= uint64_t(1) << (first + category) % 64;
+    });
+    place_fork(at, split, Word(first), columns.first_column);
+  }
+
+  void place_chain(uint32_t at, const Split& split) {
+    const auto& columns = layout_.categories[splits_.sets[split.cut].categories];
+    std::vector<uint32_t> members;
+    splits_.for_each_member(split, [&](uint32_t category) { members.push_back(category); });
+    std::sort(members.begin(), members.end());
     size_t column = 0;
     Word bits = 0;
     const auto emit = [&] {
@@ -114,11 +146,11 @@ class Placer {
       at = pair + 1;
       bits = 0;
     };
-    columns.categories.for_each_member(splits_, split, [&](size_t category) {
+    for (const size_t category : members) {
       if (bits && category / Layout::kCategoriesPerColumn != column) emit();
       column = category / Layout::kCategoriesPerColumn;
       bits |= Word(1) << category % Layout::kCategoriesPerColumn;
-    });
+    }
     emit();
     pending_.emplace_back(at, split.low);
   }
@@ -129,6 +161,7 @@ class Placer {
   std::vector<Use> uses_;
   std::vector<uint32_t> placed_at_;
   std::vector<std::pair<uint32_t, Link>> pending_;
+  size_t next_bit_ = 0;
 };
 
 }  // namespace
