@@ -9,7 +9,9 @@ from ortcy._runtime.api import (
     get_ort_library_path,
     get_ort_version,
     ort_get_available_providers,
+    set_default_logger_severity,
 )
+from ortcy._runtime.process import get_ep_devices, register_execution_provider_library, set_seed
 from ortcy._values.value import OrtValue
 from ortcy.custom import CustomOp, custom_op, optional, variadic
 from ortcy.errors import (
@@ -20,7 +22,9 @@ from ortcy.errors import (
     RunTimeout,
     RuntimeUnavailable,
 )
+from ortcy.metadata import ModelMetadata, NodeArg
 from ortcy.predictor import Predictor, convert
+from ortcy.report import Explanation
 from ortcy.session import Binding, OrtSession
 
 __version__ = "0.1.0"
@@ -28,8 +32,11 @@ __version__ = "0.1.0"
 __all__ = [
     "Binding",
     "CustomOp",
+    "Explanation",
     "InputError",
     "ModelError",
+    "ModelMetadata",
+    "NodeArg",
     "OrtError",
     "OrtSession",
     "OrtValue",
@@ -40,6 +47,7 @@ __all__ = [
     "accelerate",
     "convert",
     "custom_op",
+    "get_ep_devices",
     "get_include",
     "get_ort_build_info",
     "get_ort_c_api_supported_version",
@@ -49,5 +57,8 @@ __all__ = [
     "kernels",
     "optional",
     "ort_get_available_providers",
+    "register_execution_provider_library",
+    "set_default_logger_severity",
+    "set_seed",
     "variadic",
 ]

@@ -47,3 +47,24 @@ class ModelMetadata:
     description: str
     version: int
     custom_metadata_map: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class AssignedNode:
+    """A node of the optimized graph."""
+
+    name: str
+    domain: str
+    op_type: str
+
+
+@dataclass(frozen=True)
+class AssignedSubgraph:
+    """Nodes that one execution provider runs."""
+
+    ep_name: str
+    nodes: tuple[AssignedNode, ...]
+
+    def get_nodes(self) -> list[AssignedNode]:
+        """The nodes, by onnxruntime's name."""
+        return list(self.nodes)

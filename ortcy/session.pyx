@@ -10,18 +10,22 @@ from ortcy._run.watchdog cimport Limit
 from ortcy._runtime.api cimport env, load, ort
 from ortcy._values.side cimport Side
 
+import os
+import warnings
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ortcy._load import pickling
-from ortcy._load.options import CPU, make_options
-from ortcy._load.prepare import prepare
-from ortcy._run.io_binding import IOBinding
-from ortcy.errors import InputError
+from ortcy._load import pickling, placement, session_options
+from ortcy._load.options import make_options, with_providers
+from ortcy._load.prepare import open_source, prepare
+from ortcy._load.supplied import find_supplied
+from ortcy.errors import InputError, OrtError, RuntimeUnavailable
 from ortcy.metadata import NodeArg
 from ortcy.report import Explanation
+
+cdef str NO_TUNING = "onnxruntime's C API has no tuning results; use InferenceSession for them"
 
 
 @cython.no_gc_clear
@@ -106,6 +110,16 @@ cdef int open_once(OrtSession session, Model model) except -1:
     return runner_of(session).open(model)
 
 
+cdef Model load_or_fall_back(Runner runner, object prepared, object options):
+    try:
+        return Model(prepared, options)
+    except RuntimeUnavailable as error:
+        if not (runner.falls_back and options.providers):
+            raise
+        warnings.warn(f"{error}; falling back to the CPU")
+    return Model(prepared, replace(options, providers=()))
+
+
 @cython.no_gc_clear
 cdef class OrtSession:
     """A loaded model, which any number of threads may run.
@@ -130,7 +144,8 @@ cdef class OrtSession:
         intra_op_num_threads=-1, custom_libs=None, *, accelerate=True, fix_known_errors=False,
         zipmap=True, custom_ops=None, providers=None, provider_options=None, config=None,
         log_severity_level=None, profile_prefix=None, enable_cpu_mem_arena=None,
-        sess_options=None, path_or_bytes=None, disabled_optimizers=None
+        sess_options=None, path_or_bytes=None, disabled_optimizers=None, enable_fallback=False,
+        read_config_from_model=None
     ):
         options = make_options(
             graph_optimization_level=graph_optimization_level, enable_cuda=enable_cuda,
@@ -143,8 +158,14 @@ cdef class OrtSession:
             enable_cpu_mem_arena=enable_cpu_mem_arena, sess_options=sess_options,
             disabled_optimizers=disabled_optimizers,
         )
-        prepared = prepare(path_or_bytes if filename is None else filename, options)
-        open_once(self, Model(prepared, options))
+        source = open_source(path_or_bytes if filename is None else filename, options)
+        if read_config_from_model is None:
+            read_config_from_model = os.environ.get("ORT_LOAD_CONFIG_FROM_MODEL") == "1"
+        if int(read_config_from_model):
+            from ortcy._load.model_config import with_model_config
+            options = with_model_config(options, source)
+        runner_of(self).falls_back = int(enable_fallback)
+        open_once(self, load_or_fall_back(runner_of(self), prepare(source, options), options))
 
     def run(
         self, inputs=None, input_feed=None, run_options=None, *, output_names=None, timeout=None
@@ -220,16 +241,45 @@ cdef class OrtSession:
 
     def io_binding(self):
         """Returns an empty IOBinding, for scripts written for onnxruntime. `bind` is faster."""
-        return IOBinding()
+        from ortcy._run.io_binding import IOBinding
+
+        cdef Model model = runner_of(self).current()
+        return IOBinding(model.inputs.names, model.outputs.names)
 
     def run_with_iobinding(self, iobinding, run_options=None):
         """Runs the model on the inputs bound in `iobinding`, and stores its bound outputs there."""
-        if not isinstance(iobinding, IOBinding):
+        if not hasattr(iobinding, "_run"):
             raise TypeError("run_with_iobinding takes what this session's io_binding() returned")
-        iobinding._run(self.run_with_ort_values, run_options)
+        iobinding._run(self._state, self.run_with_ort_values, run_options)
+
+    def run_with_ortvaluevector(
+        self, run_options, feed_names, feeds, fetch_names, fetches, fetch_devices
+    ):
+        """Runs on onnxruntime's OrtValueVectors: fills `fetches`, or appends to it if empty."""
+        binding, inputs = self.io_binding(), dict(zip(feed_names, feeds, strict=True))
+        binding._bind_vectors(inputs, fetch_names, fetches, fetch_devices)
+        self.run_with_iobinding(binding, run_options)
+        binding._fill_vector(fetches)
+
+    def create_ortvalue_from_shape_and_type(
+        self, shape, element_type, device_type, device_id=0, vendor_id=-1
+    ):
+        """A new tensor, from this session's allocator for a device such as "cuda"."""
+        from ortcy._run.on_device import allocate
+        from ortcy._values.devices import element_code, memory_named
+
+        memory = memory_named(device_type, device_id, vendor_id)
+        return allocate(runner_of(self).current(), shape, element_code(element_type), memory)
+
+    def enable_fallback(self):
+        """Lets `set_providers` use the CPU, with a warning, if a provider cannot start."""
+        if runner_of(self).current().options.offloads:
+            warnings.warn("ortcy falls back only while loading; a failed run is never retried")
+        runner_of(self).falls_back = True
 
     def disable_fallback(self):
-        """Does nothing: ortcy never retries a failed run on another provider."""
+        """Has `set_providers` raise if a provider cannot start, which is the default."""
+        runner_of(self).falls_back = False
 
     def get_input_count(self):
         """The number of inputs, not counting those that have a default value."""
@@ -264,8 +314,58 @@ cdef class OrtSession:
 
     def get_provider_options(self):
         """The options that each execution provider in use was given, by the provider's name."""
-        providers = runner_of(self).current().options.providers
-        return {name: dict(settings) for name, settings in (*providers, (CPU, {}))}
+        return placement.providers_in_use(runner_of(self).current())
+
+    def set_providers(self, providers=None, provider_options=None):
+        """Loads the model again for other providers. No run may be in progress.
+
+        The nodes that ortcy has accelerated stay on the CPU, and each Binding must be made anew.
+        """
+        cdef Runner runner = runner_of(self)
+        cdef Model model = runner.current()
+        options = with_providers(model.options, providers, provider_options)
+        options = replace(options, optimized_file_path=None)
+        source = model.prepared.source
+        find_supplied(options, source.initializer_files)  # raises if they would be lost
+        prepared = replace(model.prepared, source=source.as_loaded())
+        pickling.forget(runner.replace(load_or_fall_back(runner, prepared, options)))
+
+    def get_session_options(self):
+        """The settings in use, as an onnxruntime.SessionOptions: `sess_options`, if that is all."""
+        return session_options.write(vars(runner_of(self).current().options))
+
+    def get_provider_graph_assignment_info(self):
+        """Which provider runs which nodes, if "session.record_ep_graph_assignment_info" is set."""
+        return placement.assignments(runner_of(self).current())
+
+    def get_input_memory_infos(self):
+        """The onnxruntime.OrtMemoryInfo of where each input is read without a copy."""
+        return placement.memory_infos(runner_of(self).current(), False)
+
+    def get_output_memory_infos(self):
+        """The onnxruntime.OrtMemoryInfo of where each output is made."""
+        return placement.memory_infos(runner_of(self).current(), True)
+
+    def get_input_epdevices(self):
+        """The onnxruntime.OrtEpDevice that reads each input, or None."""
+        return placement.input_devices(runner_of(self).current())
+
+    def set_ep_dynamic_options(self, options):
+        """Passes a dict of settings to the providers, which may change between runs."""
+        placement.set_dynamic_options(runner_of(self).current(), options)
+
+    def get_tuning_results(self):
+        """An empty list on the CPU, which tunes nothing. The C API cannot ask other providers."""
+        if runner_of(self).current().options.offloads:
+            raise OrtError(NO_TUNING)
+        return []
+
+    def set_tuning_results(self, results, *, error_on_invalid=False):
+        """Warns that they cannot be applied, or raises if `error_on_invalid`."""
+        if results and error_on_invalid:
+            raise OrtError(NO_TUNING)
+        if results:
+            warnings.warn(NO_TUNING)
 
     def end_profiling(self):
         """Writes the profile that the option `profile_prefix` asked for, and returns its path."""

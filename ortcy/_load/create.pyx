@@ -3,17 +3,23 @@
 from libcpp.vector cimport vector
 
 cimport ortcy.capi as capi
+from ortcy._load.given cimport GivenOptions
 from ortcy._runtime.api cimport check, env, error_from, ort
 from ortcy._runtime.bundle cimport bundled, library, load_bundle
 from ortcy._runtime.domains cimport OrtcyOpTable
 from ortcy._runtime.execute cimport begin_call, end_call
+from ortcy._runtime.later cimport OrtEpDevice
+from ortcy._runtime.package cimport handle_of, later
 from ortcy.capi cimport OrtSessionOptions, OrtStatus
 
 import os
 
 from ortcy._files import get_ort_ext_libs
+from ortcy._load import session_options
 from ortcy._load.options import CUDA, TENSORRT
-from ortcy._load.source import Source, serialize
+from ortcy._load.source import serialize
+from ortcy._runtime.api import ort_get_available_providers
+from ortcy._runtime.package import ep_devices, package
 from ortcy.errors import ModelError, RuntimeUnavailable
 
 ctypedef const OrtcyOpTable* (*GetTable)() noexcept nogil
@@ -23,29 +29,47 @@ cdef str CUDA_DOMAIN = "onnx_extended.ortops.tutorial.cuda"
 cdef dict SHORT_NAMES = {"Azure": "AZURE", "Xnnpack": "XNNPACK", "WebGpu": "WebGPU"}
 
 
+cdef OrtSessionOptions* start_options(object options) except NULL:
+    """A copy of the caller's SessionOptions, or new ones."""
+    cdef GivenOptions given = options.given
+    cdef OrtSessionOptions* handle
+    if given is not None and given.applies:
+        return given.clone()
+    if options.flags:
+        package(f"the option {min(options.flags)}")
+        given = GivenOptions(session_options.build(options.flags), True)
+        return given.clone()
+    check(ort.CreateSessionOptions(&handle))
+    return handle
+
+
 cdef int apply_settings(OrtSessionOptions* handle, object options) except -1:
+    """Sets even the defaults, since `handle` may hold others."""
     if options.graph_optimization_level >= 0:
         check(ort.SetSessionGraphOptimizationLevel(handle, options.graph_optimization_level))
     if options.inter_op_num_threads >= 0:
         check(ort.SetInterOpNumThreads(handle, options.inter_op_num_threads))
     if options.intra_op_num_threads >= 0:
         check(ort.SetIntraOpNumThreads(handle, options.intra_op_num_threads))
-    if options.parallel_execution:
-        check(ort.SetSessionExecutionMode(handle, capi.ORT_PARALLEL))
+    check(ort.SetSessionExecutionMode(
+        handle, capi.ORT_PARALLEL if options.parallel_execution else capi.ORT_SEQUENTIAL
+    ))
     if options.log_severity_level >= 0:
         check(ort.SetSessionLogSeverityLevel(handle, options.log_severity_level))
     check(ort.SetSessionLogVerbosityLevel(handle, options.log_verbosity_level))
     check(ort.SetSessionLogId(handle, options.logid.encode()))
-    if not options.enable_cpu_mem_arena:
-        check(ort.DisableCpuMemArena(handle))
-    if not options.enable_mem_pattern:
-        check(ort.DisableMemPattern(handle))
-    if options.optimized_file_path:
-        check(ort.SetOptimizedModelFilePath(handle, os.fsencode(options.optimized_file_path)))
+    set_arena = ort.EnableCpuMemArena if options.enable_cpu_mem_arena else ort.DisableCpuMemArena
+    check(set_arena(handle))
+    check((ort.EnableMemPattern if options.enable_mem_pattern else ort.DisableMemPattern)(handle))
+    check(ort.SetOptimizedModelFilePath(handle, os.fsencode(options.optimized_file_path or "")))
     if options.profile_prefix:
         check(ort.EnableProfiling(handle, os.fsencode(options.profile_prefix)))
+    else:
+        check(ort.DisableProfiling(handle))
+    present = options.given.entries() if options.given and options.given.applies else {}
     for key, value in options.config.items():
-        check(ort.AddSessionConfigEntry(handle, key.encode(), value.encode()))
+        if present.get(key) != value:  # the runtime warns of an entry that is set twice
+            check(ort.AddSessionConfigEntry(handle, key.encode(), value.encode()))
     return 0
 
 
@@ -81,6 +105,17 @@ cdef OrtStatus* append_tensorrt(
     return status
 
 
+cdef const OrtEpDevice* plug_in_device(str name, dict settings) except? NULL:
+    """The provider's first device, or that of its `device_id`. NULL for a built-in provider."""
+    if name in ort_get_available_providers():
+        return NULL
+    devices = [device for device in ep_devices() if device.ep_name == name]
+    index = settings.get("device_id", "0")
+    if not index.isdecimal() or int(index) >= len(devices):
+        raise RuntimeUnavailable(f"{name} has {len(devices)} devices, and no device_id {index}")
+    return <const OrtEpDevice*>handle_of(devices[int(index)], "OrtEpDevice")
+
+
 cdef int append_provider(OrtSessionOptions* handle, str name, dict settings) except -1:
     cdef list encoded = [(key.encode(), value.encode()) for key, value in settings.items()]
     cdef vector[const char*] keys, values
@@ -88,7 +123,12 @@ cdef int append_provider(OrtSessionOptions* handle, str name, dict settings) exc
     for key, value in encoded:
         keys.push_back(key)
         values.push_back(value)
-    if name == CUDA:
+    cdef const OrtEpDevice* device = plug_in_device(name, settings)
+    if device != NULL:
+        status = later().SessionOptionsAppendExecutionProvider_V2(
+            handle, env, &device, 1, keys.data(), values.data(), keys.size()
+        )
+    elif name == CUDA:
         status = append_cuda(handle, keys.data(), values.data(), keys.size())
     elif name == TENSORRT:
         status = append_tensorrt(handle, keys.data(), values.data(), keys.size())
@@ -137,7 +177,7 @@ cdef int add_libraries(
         # Our kernels can be stopped only on the caller's thread. Nothing is lost: the parallel
         # mode runs the nodes of one device in order too, but on another thread.
         check(ort.SetSessionExecutionMode(handle, capi.ORT_SEQUENTIAL))
-    if CUDA in dict(options.providers):
+    if CUDA in dict(options.providers) or options.has_given_providers:
         paths += cuda_libraries(source)
     for path in [*paths, *options.custom_libs]:
         domains.add_library(handle, path)
@@ -154,7 +194,7 @@ cdef object add_custom_ops(
     if not all(is_kernel_type(op.__wrapped__) for op in options.custom_ops):
         # On the inter-op pool, a function that runs its own session could wait for its own thread.
         check(ort.SetSessionExecutionMode(handle, capi.ORT_SEQUENTIAL))
-    return Source(serialize(model))
+    return source.edited(serialize(model))
 
 
 cdef OrtSession* load_model(
@@ -184,8 +224,7 @@ cdef OrtSession* load_model(
 cdef OrtSession* create_session(
     object source, object options, Domains domains, Offers* offers
 ) except NULL:
-    cdef OrtSessionOptions* handle
-    check(ort.CreateSessionOptions(&handle))
+    cdef OrtSessionOptions* handle = start_options(options)
     try:
         apply_settings(handle, options)
         for name, settings in options.providers:

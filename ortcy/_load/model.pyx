@@ -18,7 +18,7 @@ from ortcy._values.zipmap cimport Zipper
 import os
 from dataclasses import replace
 
-from ortcy._load.source import Source
+from ortcy._load.session_options import registers_kernels
 from ortcy.metadata import _ValueType
 
 cdef enum:
@@ -56,7 +56,8 @@ cdef class Model:
         cdef Domains domains = Domains()
         cdef Offers offers
         self.handle = create_session(source, self.options, domains, &offers)
-        self.domains, self.has_kernels = domains, not domains.ops.empty()
+        self.domains = domains
+        self.has_kernels = not domains.ops.empty() or registers_kernels(self.options.given)
         self.process = process_id()
         if self.inputs is None:
             self.read_signature()
@@ -98,7 +99,7 @@ cdef class Model:
         """In a forked child: loads the model again, and never releases the inherited session."""
         Py_INCREF(self.domains)
         self.options = replace(self.options, optimized_file_path=None)
-        self.open(Source(self.prepared.source.self_contained()))
+        self.open(self.prepared.source.as_loaded())
         self.stale = False
         return 0
 

@@ -14,7 +14,7 @@ from ortcy.report import NodeReport
 NOTES_KEY = "ortcy.load"
 _FORMAT = 1
 # Field numbers of ONNX's messages.
-_GRAPH, _METADATA, _FUNCTIONS = 7, 14, 25
+_GRAPH, _FUNCTIONS = 7, 25
 _NODE, _GRAPH_OUTPUT, _VALUE_INFO = 1, 12, 13
 _INPUT, _OUTPUT, _NODE_NAME, _OP_TYPE, _DOMAIN = 1, 2, 3, 4, 7
 _NAME, _TYPE = 1, 2
@@ -53,11 +53,10 @@ def _needs_checking(content: scan.Content, graph: scan.Span) -> bool:
 
 
 def _read(content: scan.Content) -> Notes | None:
-    spans: dict[int, list[scan.Span]] = {_GRAPH: [], _METADATA: [], _FUNCTIONS: []}
+    spans: dict[int, list[scan.Span]] = {_GRAPH: [], _FUNCTIONS: []}
     for field, start, end in scan.fields(content, 0, len(content)):
         spans.setdefault(field, []).append((start, end))
-    pairs = (_texts(content, *span, 1, 2) for span in spans[_METADATA])
-    entries = json.loads({pair[1]: pair[2] for pair in pairs}[NOTES_KEY.encode()])
+    entries = json.loads(scan.metadata(content)[NOTES_KEY.encode()])
     (graph,) = spans[_GRAPH]
     is_current = entries["checksum"] == zlib.crc32(memoryview(content)[slice(*graph)])
     if entries["format"] != _FORMAT or not is_current or spans[_FUNCTIONS]:

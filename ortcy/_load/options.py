@@ -5,10 +5,13 @@ import os
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ortcy._load import session_options
+from ortcy._load.given import GivenOptions
 from ortcy._runtime import api
+from ortcy._runtime.package import ep_devices
 from ortcy.custom import CustomOp
 from ortcy.errors import RuntimeUnavailable
 
@@ -16,46 +19,8 @@ AZURE = "AzureExecutionProvider"  # in every wheel, and takes no nodes
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 TENSORRT = "TensorrtExecutionProvider"
-EXTERNAL_FOLDER = "session.model_external_initializers_file_folder_path"
 
 Provider = tuple[str, dict[str, str]]
-
-# Our name: its name in onnxruntime.SessionOptions.
-_SESSION_OPTIONS = {
-    "graph_optimization_level": "graph_optimization_level",
-    "optimized_file_path": "optimized_model_filepath",
-    "inter_op_num_threads": "inter_op_num_threads",
-    "intra_op_num_threads": "intra_op_num_threads",
-    "log_severity_level": "log_severity_level",
-    "log_verbosity_level": "log_verbosity_level",
-    "logid": "logid",
-    "enable_cpu_mem_arena": "enable_cpu_mem_arena",
-    "enable_mem_pattern": "enable_mem_pattern",
-}
-# SessionOptions cannot list its configuration entries, so they are asked for by name.
-_COMMON_ENTRIES = (
-    EXTERNAL_FOLDER,
-    "mlas.enable_gemm_fastmath_arm64_bfloat16",
-    "optimization.disable_specified_optimizers",
-    "optimization.enable_gelu_approximation",
-    "session.disable_cpu_ep_fallback",
-    "session.disable_prepacking",
-    "session.disable_quant_qdq",
-    "session.dynamic_block_base",
-    "session.force_spinning_stop",
-    "session.inter_op.allow_spinning",
-    "session.intra_op.allow_spinning",
-    "session.intra_op_thread_affinities",
-    "session.load_model_format",
-    "session.optimized_model_external_initializers_file_name",
-    "session.optimized_model_external_initializers_min_size_in_bytes",
-    "session.qdq_matmulnbits_accuracy_level",
-    "session.save_model_format",
-    "session.set_denormal_as_zero",
-    "session.strict_shape_type_inference",
-    "session.use_device_allocator_for_initializers",
-    "session.x64quantprecision",
-)
 
 
 @dataclass(frozen=True)
@@ -80,6 +45,8 @@ class Options:
     accelerate: bool = True
     fix_known_errors: bool = False
     zipmap: bool = True
+    flags: dict[str, int] = field(default_factory=dict)  # attributes that only a SessionOptions has
+    given: GivenOptions | None = None  # the caller's SessionOptions; never stored
 
     def __post_init__(self) -> None:
         if self.graph_optimization_level not in (-1, 0, 1, 2, 3, 99):
@@ -98,8 +65,12 @@ class Options:
             raise ValueError("fix_known_errors=True needs ortcy's kernels; drop accelerate=False")
 
     @property
+    def has_given_providers(self) -> bool:
+        return self.given is not None and self.given.applies and self.given.has_providers
+
+    @property
     def offloads(self) -> bool:
-        return any(name != AZURE for name, _ in self.providers)
+        return self.has_given_providers or any(name != AZURE for name, _ in self.providers)
 
     @property
     def allows_fusion(self) -> bool:
@@ -121,23 +92,6 @@ def _texts(entries: Mapping[str, object] | None) -> dict[str, str]:
     }
 
 
-def _read_session_options(options: Any) -> dict[str, Any]:
-    if not hasattr(options, "intra_op_num_threads"):
-        raise TypeError(
-            f"sess_options must be an onnxruntime.SessionOptions, not {type(options).__name__}"
-        )
-    settings = {ours: getattr(options, theirs) for ours, theirs in _SESSION_OPTIONS.items()}
-    settings["parallel_execution"] = int(options.execution_mode) == 1
-    settings["profile_prefix"] = options.profile_file_prefix if options.enable_profiling else None
-    settings["config"] = {}
-    for key in _COMMON_ENTRIES:
-        try:
-            settings["config"][key] = options.get_session_config_entry(key)
-        except RuntimeError:  # its way to say "not set"
-            continue
-    return settings
-
-
 def _list_providers(providers: Sequence[Any], options: Sequence[Any] | None) -> list[Provider]:
     if isinstance(providers, str):
         raise TypeError(f"providers must be a list, such as [{providers!r}]")
@@ -145,20 +99,32 @@ def _list_providers(providers: Sequence[Any], options: Sequence[Any] | None) -> 
         if len(options) != len(providers) or not all(isinstance(p, str) for p in providers):
             raise ValueError("provider_options needs one dict for each name in providers")
         providers = list(zip(providers, options, strict=True))
-    return [(p, {}) if isinstance(p, str) else (p[0], _texts(p[1])) for p in providers]
+    pairs = [(p, {}) if isinstance(p, str) else p for p in providers]
+    for pair in pairs:
+        is_pair = isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)
+        if not is_pair or not isinstance(pair[1], Mapping | None):
+            raise ValueError(f"a provider is a name, or a name and a dict, not {pair!r:.80}")
+    return [(name, _texts(settings)) for name, settings in pairs]
+
+
+def _available() -> list[str]:
+    plug_ins = (device.ep_name for device in ep_devices())
+    return list(dict.fromkeys([*api.ort_get_available_providers(), *plug_ins]))
 
 
 def _unavailable(name: str, available: list[str]) -> str:
     message = f"{name} is not among this onnxruntime's providers, {available}"
     if name in (CUDA, TENSORRT):
         message += "; run `pip uninstall onnxruntime` and `pip install onnxruntime-gpu`"
+    else:
+        message += "; if it is a plug-in, call register_execution_provider_library first"
     return message
 
 
 def _usable_providers(wanted: list[Provider], enable_cuda: bool) -> tuple[Provider, ...]:
     if all(name == CPU for name, _ in wanted):
         return ()
-    available = api.ort_get_available_providers()
+    available = _available()
     missing = [name for name, _ in wanted if name not in available]
     if enable_cuda and CUDA in missing:
         raise RuntimeUnavailable(_unavailable(CUDA, available))
@@ -179,7 +145,7 @@ def _usable_providers(wanted: list[Provider], enable_cuda: bool) -> tuple[Provid
 def check_providers(providers: tuple[Provider, ...]) -> None:
     """Raises unless this process can use all of `providers`."""
     for name, _ in providers:
-        if name not in (available := api.ort_get_available_providers()):
+        if name not in (available := _available()):
             raise RuntimeUnavailable(_unavailable(name, available))
         alone = "ORTCY_RUNTIME" in os.environ and "onnxruntime" not in sys.modules
         if name in (CUDA, TENSORRT) and not (api.is_shared() or alone):
@@ -188,6 +154,17 @@ def check_providers(providers: tuple[Provider, ...]) -> None:
                 "or each corrupts the other; install onnxruntime-gpu 1.23 or later, and unset "
                 "ORTCY_RUNTIME"
             )
+
+
+def with_providers(
+    options: Options, providers: Sequence[Any] | None, provider_options: Sequence[Any] | None
+) -> Options:
+    wanted = _list_providers(providers or [], provider_options)
+    given = options.given
+    if wanted and given is not None and options.has_given_providers:
+        given = session_options.take(given.original, names_providers=True)
+    usable = _usable_providers(wanted, enable_cuda=False)
+    return replace(options, providers=usable, given=given)
 
 
 def _path(path: Any) -> str | None:
@@ -211,7 +188,15 @@ def make_options(
     """Takes the arguments of OrtSession. One that is not None or -1 overrides `sess_options`."""
     if hasattr(given["graph_optimization_level"], "intra_op_num_threads"):
         sess_options = given.pop("graph_optimization_level")  # InferenceSession's second argument
-    settings = {} if sess_options is None else _read_session_options(sess_options)
+    if isinstance(enable_cuda, list | tuple):  # InferenceSession's third and fourth arguments
+        providers, enable_cuda = enable_cuda, False
+        if isinstance(cuda_device_id, list | tuple):
+            provider_options = cuda_device_id
+    wanted = _list_providers(providers or [], provider_options)
+    if enable_cuda:
+        wanted.insert(0, (CUDA, {"device_id": str(cuda_device_id)} | dict(wanted).get(CUDA, {})))
+
+    settings = {} if sess_options is None else session_options.read(sess_options, bool(wanted))
     settings |= {name: value for name, value in given.items() if value not in (None, -1)}
     level = settings.get("graph_optimization_level", -1)
     if not hasattr(level, "__index__"):
@@ -231,14 +216,6 @@ def make_options(
         settings["config"]["optimization.disable_specified_optimizers"] = ";".join(names)
     if set_denormal_as_zero:
         settings["config"]["session.set_denormal_as_zero"] = "1"
-
-    if isinstance(enable_cuda, list | tuple):  # InferenceSession's third and fourth arguments
-        providers, enable_cuda = enable_cuda, False
-        if isinstance(cuda_device_id, list | tuple):
-            provider_options = cuda_device_id
-    wanted = _list_providers(providers or [], provider_options)
-    if enable_cuda:
-        wanted.insert(0, (CUDA, {"device_id": str(cuda_device_id)} | dict(wanted).get(CUDA, {})))
 
     if isinstance(custom_libs, str | os.PathLike):
         custom_libs = [custom_libs]

@@ -5,13 +5,14 @@ unpickled, so a worker that receives one session with every task loads it once.
 """
 
 import threading
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any
 
+from ortcy._formats import DOMAIN
 from ortcy._load.model import Model
 from ortcy._load.options import Options, check_providers
 from ortcy._load.prepare import Prepared
-from ortcy._load.source import Source
+from ortcy._load.source import Source, serialize
 from ortcy._system import after_fork
 from ortcy.errors import ModelError
 from ortcy.report import NodeReport
@@ -34,13 +35,50 @@ class _Recent:
 _recent = _Recent()
 
 
+def _refuse(what: str, way_out: str) -> ModelError:
+    return ModelError(f"the session cannot be pickled, for its sess_options {what}; {way_out}")
+
+
+def _without_given_options(model: Model, options: Options) -> bytes:
+    """The model with the sizes that the caller's SessionOptions fixed, if it needs no more."""
+    from ortcy._graph.graph import ML, all_nodes
+
+    source = model.prepared.source
+    if source.supplied:
+        raise _refuse(f"supply the initializer {min(source.supplied)!r}", "store it in the model")
+    if model.options.has_given_providers:
+        raise _refuse("choose providers", "name them in providers=")
+    if not source.is_onnx:
+        return source.read()
+    proto = source.parse()
+    loaded = dict(zip(model.inputs.names, model.inputs.types, strict=True))
+    for value in proto.graph.input:
+        sizes = loaded[value.name].dimensions if value.name in loaded else ()
+        for axis, size in zip(value.type.tensor_type.shape.dim, sizes, strict=False):
+            if isinstance(size, int):
+                axis.dim_value = size
+    data = serialize(proto)
+    if {node.domain for node in all_nodes(proto.graph, *proto.functions)} - {"", ML, DOMAIN}:
+        try:  # nothing else tells whether they hold an operator library
+            Model(Prepared(Source(data)), replace(options, profile_prefix=None))
+        except ModelError as error:
+            raise _refuse("register operators", "name their library in custom_libs=") from error
+    return data
+
+
 def dump(model: Model) -> dict[str, Any]:
     prepared = model.prepared
+    options = replace(model.options, optimized_file_path=None, given=None)
+    if model.options.given is not None and model.options.given.applies:
+        data = _without_given_options(model, options)
+    else:
+        data = prepared.source.self_contained()
+    left_out = ["given"] if options.flags else ["given", "flags"]  # which 0.1 does not know
     return {
         "format": FORMAT,
         "token": model.token,
-        "model": prepared.source.self_contained(),
-        "options": vars(model.options) | {"optimized_file_path": None},
+        "model": data,
+        "options": {name: value for name, value in vars(options).items() if name not in left_out},
         "reports": [astuple(report) for report in prepared.reports],
         "zipmaps": prepared.zipmaps,
         "route": prepared.route,

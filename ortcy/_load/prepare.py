@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from ortcy._formats import DESCRIPTION_KEY, DOMAIN, PRODUCER
 from ortcy._load.notes import Notes, read_notes, without_zipmaps
-from ortcy._load.options import EXTERNAL_FOLDER, Options
+from ortcy._load.options import Options
+from ortcy._load.session_options import EXTERNAL_FOLDER
 from ortcy._load.source import Source, serialize
+from ortcy._load.supplied import as_variables, find_supplied, supplies_hidden_constant
 from ortcy.errors import ModelError
 from ortcy.metadata import Dimension, NodeArg
 from ortcy.report import NodeReport
@@ -46,7 +48,8 @@ class Prepared:
     @cached_property
     def labels(self) -> "Labels | None":
         """`classes`, looked for now if the model was loaded without being parsed."""
-        if self.classes or self.reports or not self.source.mentions(_SIGNS_OF_CLASSES):
+        is_settled = self.classes or self.reports or self.source.supplied
+        if is_settled or not self.source.mentions(_SIGNS_OF_CLASSES):
             return self.classes
         from ortcy._graph.damage import reporting_damage
         from ortcy._graph.graph import Graph
@@ -67,8 +70,9 @@ def _edit(source: Source, model: "ModelProto", options: Options, has_candidates:
     from ortcy._rewrite.classes import class_labels
     from ortcy._rewrite.ends import correct_output_shapes, find_route, remove_zipmaps
 
+    restore_constants = as_variables(model, source.supplied)
     graph = Graph(model, model.graph)
-    classes = class_labels(graph)
+    classes = None if source.supplied and model.ir_version < 4 else class_labels(graph)
     declared = graph.output_shapes()
     correct_output_shapes(graph)
     reports: tuple[NodeReport, ...] = ()
@@ -92,8 +96,9 @@ def _edit(source: Source, model: "ModelProto", options: Options, has_candidates:
             "zipmap=False cannot remove a ZipMap that feeds other nodes or repeats a label"
         )
     changed = zipmaps or declared_shapes or (reports and options.accelerate)
-    edited = Source(serialize(model)) if changed else source
-    route = find_route(graph)
+    route = None if source.supplied else find_route(graph)
+    restore_constants()
+    edited = source.edited(serialize(model)) if changed else source
     return Prepared(edited, reports, zipmaps, route, classes, source.size, declared_shapes)
 
 
@@ -109,7 +114,7 @@ def _as_noted(source: Source, notes: Notes, options: Options) -> Prepared:
 
 def _prepare(source: Source, options: Options) -> Prepared:
     is_plain = options.accelerate and not options.optimized_file_path and len(source.files()) <= 1
-    if is_plain and (notes := read_notes(source.content())):
+    if is_plain and not source.supplied and (notes := read_notes(source.content())):
         return _as_noted(source, notes, options)
     has_candidates = source.mentions(CANDIDATES)
     if not has_candidates and not source.mentions(["ZipMap"]):
@@ -118,11 +123,19 @@ def _prepare(source: Source, options: Options) -> Prepared:
 
     parsed = source.parse()
     with reporting_damage(parsed):
+        if supplies_hidden_constant(parsed, source, options):
+            options = replace(options, accelerate=False)
         return _edit(source, parsed, options, has_candidates)
 
 
+def open_source(model: object, options: Options) -> Source:
+    return Source.of(model, options.config.get(EXTERNAL_FOLDER, ""))
+
+
 def prepare(model: object, options: Options) -> Prepared:
-    prepared = _prepare(Source.of(model, options.config.get(EXTERNAL_FOLDER, "")), options)
+    source = model if isinstance(model, Source) else open_source(model, options)
+    source.supplied = find_supplied(options, source.initializer_files)
+    prepared = _prepare(source, options)
     for warning in dict.fromkeys(report.warning for report in prepared.reports if report.warning):
         warnings.warn(warning, stacklevel=2)
     return prepared

@@ -11,7 +11,9 @@ from collections.abc import Iterator
 Content = bytes | mmap.mmap
 Span = tuple[int, int]
 
-_GRAPH_FIELD, _INITIALIZER_FIELD = 7, 5
+_GRAPH_FIELD, _INITIALIZER_FIELD, _METADATA_FIELD = 7, 5, 14
+_TENSOR_NAME, _EXTERNAL_DATA = 8, 13
+_FIXED_BYTES = {1: 8, 5: 4}  # by protobuf's wire type
 # An entry of TensorProto.external_data, up to the length of its value.
 _LOCATION = b"\x0a\x08location\x12"
 # In bytes. A longer initializer holds its own values, and a longer string is no path.
@@ -33,12 +35,15 @@ def fields(content: Content, position: int, end: int) -> Iterator[tuple[int, int
     """The number, start and end of each field of a message that has a length."""
     while position < end:
         key, position = _varint(content, position)
+        if key & 7 in _FIXED_BYTES:
+            position += _FIXED_BYTES[key & 7]
+            continue
         size, position = _varint(content, position)
         if key & 7 == 2:
             yield key >> 3, position, position + size
             position += size
         elif key & 7:
-            raise ValueError("neither a model nor a graph has such a field")
+            raise ValueError("ONNX has no such field")
 
 
 def _as_varint(number: int) -> bytes:
@@ -65,6 +70,32 @@ def initializer_spans(content: Content) -> list[Span]:
         ]
     except (IndexError, ValueError):  # whoever parses it will say what is wrong
         return []
+
+
+def _entry(content: Content, start: int, end: int) -> tuple[bytes, bytes]:
+    """The key and value of a StringStringEntryProto."""
+    parts = {field: content[first:last] for field, first, last in fields(content, start, end)}
+    return parts.get(1, b""), parts.get(2, b"")
+
+
+def metadata(content: Content) -> dict[bytes, bytes]:
+    spans = fields(content, 0, len(content))
+    return dict(_entry(content, *span) for field, *span in spans if field == _METADATA_FIELD)
+
+
+def initializer_files(content: Content, initializers: list[Span]) -> dict[str, str | None]:
+    """The name of each initializer, and its external file if it has one."""
+    files = {}
+    for span in initializers:
+        name, entries = b"", []
+        for field, start, end in fields(content, *span):
+            if field == _TENSOR_NAME:
+                name = content[start:end]
+            elif field == _EXTERNAL_DATA:
+                entries.append(_entry(content, start, end))
+        location = dict(entries).get(b"location")
+        files[name.decode("utf-8", "surrogateescape")] = os.fsdecode(location) if location else None
+    return files
 
 
 def spans_between(spans: list[Span], size: int) -> list[Span]:

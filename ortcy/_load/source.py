@@ -33,6 +33,7 @@ class Source:
         self.path = path
         self._external = ExternalFiles(folder, path)
         self.size = len(data)
+        self.supplied: frozenset[str] = frozenset()  # initializers that the options replace
 
     @classmethod
     def of(cls, model: Any, folder: str = "") -> "Source":
@@ -98,6 +99,22 @@ class Source:
         """The model's own file, and those of its external data."""
         return [*filter(None, [self.path]), *self._external.paths()]
 
+    def initializer_files(self) -> dict[str, str | None]:
+        try:
+            return scan.initializer_files(self.content(), self._weights)
+        except (IndexError, ValueError):
+            raise ModelError(f"{self.name} is not an ONNX model: a tensor is damaged") from None
+
+    def edited(self, data: bytes) -> "Source":
+        """The source of a changed copy, whose only external tensors are the supplied ones."""
+        source = Source(data)
+        source.supplied = self.supplied
+        return source
+
+    def as_loaded(self) -> "Source":
+        """A source that loads the same model again, even if its files have been replaced."""
+        return self.edited(self.self_contained())
+
     def mentions(self, words: Iterable[str]) -> bool:
         """Whether an ONNX file has one of `words` outside its initializers."""
         content = self.content()
@@ -120,7 +137,7 @@ class Source:
         tensors = all_tensors(model) if self._may_be_external else ()
         try:
             for tensor in tensors:
-                if tensor.data_location == tensor.EXTERNAL:
+                if tensor.data_location == tensor.EXTERNAL and tensor.name not in self.supplied:
                     self._external.embed(tensor)
         except (OSError, TypeError, ValueError) as error:
             raise ModelError(f"cannot read the external data of {self.name}: {error}") from None

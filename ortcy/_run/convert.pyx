@@ -1,14 +1,16 @@
 """Converts any value to what its input takes, or says why that cannot be done."""
 
 cimport cython
+from cpython.object cimport Py_TYPE
 from libc.math cimport isinf
+from libc.string cimport strstr
 from libcpp.vector cimport vector
 
 from ortcy._runtime.api cimport check, env, ort
 from ortcy._values.arrays cimport FLOAT, STRING, from_array, item_size, new_array, own, plain
 from ortcy._values.scalars cimport read_scalars
 from ortcy._values.shapes cimport FRAME_COLUMN, WHOLE_FRAME, reshaped
-from ortcy._values.value cimport OrtValue
+from ortcy._values.value cimport Value, from_package
 from ortcy.capi cimport ONNX_TYPE_MAP, ONNX_TYPE_SEQUENCE, ONNXType, OrtSession
 from ortcy.capi cimport OrtValue as Handle
 
@@ -19,6 +21,7 @@ from ortcy._dtypes import onnx_code_of
 from ortcy._values.faults import input_error
 from ortcy._values.frames import as_frame
 from ortcy._values.inputs import conform, describe, frame_matrix, to_array, typed, unnested
+from ortcy._values.sparse_tensors import sparse_tensor
 from ortcy.metadata import _ValueType
 
 cnp.import_array()
@@ -120,17 +123,19 @@ cdef Owner build_map(object entries, object declared):
 
 
 cdef Owner build(object value, object declared):
-    if isinstance(value, OrtValue) and not value.is_tensor():
+    if isinstance(value, Value) and not value.is_tensor():
         if not value.has_value():
             raise ValueError("only an optional input may be empty")
-        return (<OrtValue>value).owner
+        return (<Value>value).owner
     if declared.kind == "seq":
         return build_sequence(value, declared.inner)
     if declared.kind == "map":
         return build_map(value, declared)
+    if declared.kind == "sparse_tensor":
+        return (<Value?>from_package(sparse_tensor(value, declared.element))).owner
     if declared.kind != "tensor":
         raise ValueError("ortcy cannot pass values of that kind")
-    if isinstance(value, OrtValue):
+    if isinstance(value, Value):
         value = value.numpy()
     return tensor(conform(to_array(value, declared.element), declared), declared.element)
 
@@ -144,7 +149,7 @@ cdef cnp.ndarray conform_tensor(const Port* port, object value, Origin origin):
     elif (frame := as_frame(value)) is not None:
         array, origin = frame_matrix(frame, port.element), WHOLE_FRAME
     else:
-        if isinstance(value, OrtValue):
+        if isinstance(value, Value):
             value = value.numpy() if value.is_tensor() else value.to_python()
         array = to_array(value, port.element)
     if origin == FRAME_COLUMN and cnp.PyArray_TYPE(array) == cnp.NPY_OBJECT:
@@ -167,8 +172,13 @@ cdef cnp.ndarray conform_input(Side side, Py_ssize_t position, object value, Ori
 cdef object convert(Side side, Py_ssize_t position, object value, Origin origin):
     cdef const Port* port = &side.ports[position]
     cdef cnp.ndarray array
-    if port.optional and isinstance(value, OrtValue) and not value.has_value():
-        return None
+    if strstr(Py_TYPE(value).tp_name, "OrtValue") != NULL:  # ours, or either of the package's
+        value = from_package(value)
+        if isinstance(value, Value):
+            if port.optional and not value.has_value():
+                return None
+            if (<Value>value).is_on_device():  # the runtime checks its type and shape
+                return (<Value>value).owner
     try:
         if not port.element:
             return build(value, side.types[position].present)

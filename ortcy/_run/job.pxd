@@ -26,6 +26,7 @@ cdef struct Job:
 @cython.final
 cdef class BoundJob:
     cdef Runner runner
+    cdef int generation  # the runner's, when this was bound
     cdef Job job
     cdef vector[Span] spans
     cdef object owner

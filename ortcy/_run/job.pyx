@@ -277,6 +277,10 @@ cdef int run_once(
     return 0
 
 
+cdef int refuse_outdated() except -1 with gil:
+    raise InputError("this Binding was made before set_providers; call bind again")
+
+
 @cython.final
 @cython.no_gc_clear
 cdef class BoundJob:
@@ -299,6 +303,8 @@ cdef class BoundJob:
     cdef int run(self) except -1 nogil:
         self.runner.enter()
         try:
+            if self.generation != self.runner.generation:
+                refuse_outdated()
             if run_prepared(self.runner.model, &self.direct):
                 return 0
             if self.bound_session != self.runner.model.handle or self.binding_in_use.exchange(1):
@@ -319,6 +325,7 @@ cdef BoundJob bind_spans(
 ):
     cdef Model model = runner.current()
     cdef BoundJob bound = BoundJob()
+    bound.generation = runner.generation
     cdef Job* job = &bound.job
     cdef size_t index
     start(job, inputs, input_count, outputs, output_count)

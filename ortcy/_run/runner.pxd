@@ -10,6 +10,8 @@ cdef class Runner:
     cdef Model model  # valid between enter and leave
     cdef atomic[long] state
     cdef bint opened
+    cdef bint falls_back  # to the CPU, if a provider cannot start
+    cdef int generation  # counts the models that `replace` has put in
     cdef object __weakref__
 
     cdef int open(self, Model model) except -1

@@ -1,4 +1,7 @@
 from typing import final
 
+from ortcy._load.model import Model
+
 @final
-class Runner: ...
+class Runner:
+    def replace(self, model: Model) -> Model: ...

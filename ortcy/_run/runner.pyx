@@ -9,7 +9,7 @@ from libc.stdlib cimport calloc, free
 from ortcy._run.convert cimport build, convert_all
 from ortcy._run.direct cimport run_direct
 from ortcy._run.feeds cimport arrange
-from ortcy._runtime.api cimport ort
+from ortcy._runtime.api cimport check, ort
 from ortcy._runtime.execute cimport execute
 from ortcy._values.arrays cimport (
     Layout, Owner, copy_of, from_array, item_size, own, read_layout, to_python, view_of,
@@ -137,11 +137,16 @@ cdef inline Owner take(RunArguments* call, size_t index, object borrowed):
     return owner
 
 
-cdef object output_object(RunArguments* call, Model model, size_t index):
+cdef object output_object(RunArguments* call, Model model, size_t index, list values):
     cdef const Port* port = call.output_ports[index]
     cdef Handle* value = call.outputs[index]
     cdef Layout layout
+    cdef int is_sparse = 0
     if port.element == 0 or port.optional or value == NULL:
+        if value != NULL:
+            check(ort.IsSparseTensor(value, &is_sparse))
+        if is_sparse:
+            return adopt(take(call, index, values)).as_sparse_tensor()
         return to_python(value)
     read_layout(value, &layout)
     if port.zipped:
@@ -161,7 +166,7 @@ cdef object output_value(RunArguments* call, Model model, size_t index, list val
     # An input that is also an output is copied, for the caller's memory may be read-only.
     if port.zipped or (port.source >= 0 and port.element and not port.optional):
         declared = model.outputs.types[port - model.outputs.ports.data()]
-        return adopt(build(output_object(call, model, index), declared))
+        return adopt(build(output_object(call, model, index, values), declared))
     if port.element and not port.optional and port.source < 0 and call.outputs[index] != NULL:
         read_layout(call.outputs[index], &layout)
         if claim_buffer(call, layout.data):
@@ -207,7 +212,7 @@ cdef list run_executor(Model model, list values, list wanted, Control control, b
             return [output_value(&call, model, index, values) for index in range(outputs)]
         results = [None] * <Py_ssize_t>outputs
         for index in range(outputs):
-            results[index] = output_object(&call, model, index)
+            results[index] = output_object(&call, model, index, values)
         return results
     finally:
         release(&call, values)
@@ -244,6 +249,17 @@ cdef class Runner:
         self.state.fetch_and(~CLOSED)
         runners.add(self)
         return 0
+
+    def replace(self, Model model not None):
+        """Puts another model in the place of the open one, which nothing may be running."""
+        cdef long idle = 0
+        self.current()
+        if not self.state.compare_exchange_strong(idle, CLOSED):
+            raise OrtError("the session is running; wait for its runs before changing providers")
+        previous, self.model = self.model, model  # released only once the session is open again
+        self.generation += 1
+        self.state.fetch_and(~CLOSED)
+        return previous
 
     cdef Model current(self):
         self.enter()

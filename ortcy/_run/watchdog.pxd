@@ -8,5 +8,7 @@ cdef class Limit(Control):
     cdef object timeout
     cdef object run_options
     cdef double deadline
+    cdef bint borrows  # whether `handle` borrows from `run_options`
 
+    cdef int take(self, object run_options) except -1
     cdef double enforce(self, double now) except -1

@@ -6,15 +6,28 @@ another thread can come between two of those steps.
 
 cimport cython
 from libc.math cimport INFINITY
+from libc.stdlib cimport free
 
+from ortcy._runtime.api cimport check, ort
+from ortcy._runtime.package cimport handle_of
+from ortcy.capi cimport OrtRunOptions
+
+import sys
+import warnings
 from _thread import start_new_thread
 from queue import Empty, SimpleQueue
 from time import monotonic
 
+from ortcy._runtime.api import is_shared
+from ortcy._runtime.package import too_old
 from ortcy._system import after_fork
 from ortcy.errors import RunCancelled, RunTimeout
 
-# onnxruntime's RunOptions belong to its own copy of the runtime, so they can only be polled.
+
+cdef extern from "../_runtime/package_objects.hpp" namespace "ortcy":
+    void* borrow_run_options(void* original)
+
+# Nothing tells when `terminate` is set, so it is polled.
 cdef double POLL_SECONDS = 0.002
 cdef double LONGEST_SLEEP = 3600  # a wait cannot be infinite
 
@@ -37,6 +50,28 @@ cdef class Limit(Control):
             raise TypeError(f"run_options must be a RunOptions, not {type(run_options).__name__}")
         self.timeout, self.run_options = timeout, run_options
         self.deadline = <double>monotonic() + seconds
+        if run_options is not None and "onnxruntime" in sys.modules:
+            if isinstance(run_options, sys.modules["onnxruntime"].RunOptions):
+                self.take(run_options)
+
+    def __dealloc__(self):
+        if self.borrows:
+            free(self.handle)
+            self.handle = NULL
+
+    cdef int take(self, object run_options) except -1:
+        """Has the run follow an onnxruntime.RunOptions."""
+        cdef void* borrowed
+        if not is_shared():
+            warnings.warn(too_old("run_options is read in part: an adapter or entry in it"))
+            check(ort.RunOptionsSetRunLogSeverityLevel(self.handle, run_options.log_severity_level))
+            return check(ort.RunOptionsSetRunTag(self.handle, run_options.logid.encode()))
+        borrowed = borrow_run_options(handle_of(run_options, "RunOptions"))
+        if borrowed == NULL:
+            raise MemoryError
+        ort.ReleaseRunOptions(self.handle)
+        self.handle, self.borrows = <OrtRunOptions*>borrowed, True
+        return check(ort.RunOptionsUnsetTerminate(self.handle))  # `enforce` sets it, with a reason
 
     cdef double enforce(self, double now) except -1:
         """Stops the run if that is due. Returns when to look again."""

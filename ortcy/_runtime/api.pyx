@@ -1,8 +1,12 @@
 """Loads onnxruntime, owns its one environment, and turns its statuses into exceptions."""
 
+from cpython.ref cimport PyObject
+
+from ortcy._runtime.later cimport later_api
 from ortcy._system.calls cimport find_symbol, load_library, loading_error
 from ortcy.capi cimport (
-    ORT_FAIL, ORT_LOGGING_LEVEL_WARNING, ORTCY_API_VERSION, OrtDeviceAllocator, OrtMemTypeDefault,
+    ORT_FAIL, ORT_LOGGING_LEVEL_WARNING, ORTCY_API_VERSION, OrtDeviceAllocator, OrtLoggingLevel,
+    OrtMemTypeDefault,
 )
 
 import itertools
@@ -16,13 +20,15 @@ from ortcy.errors import OrtError, RuntimeUnavailable
 
 cdef extern from "registrar.hpp" namespace "ortcy":
     const OrtApiBase* registrar
+    const void* registered_options
 
-cdef extern from "later_api.hpp" namespace "ortcy":
-    PeekShape find_peek_shape(const OrtApiBase* base)
+cdef extern from "package_objects.hpp" namespace "ortcy":
+    void* wrapped_object(PyObject* instance)
 
 ctypedef const OrtApiBase* (*GetApiBase)() noexcept nogil
 
 cdef const OrtApiBase* base = NULL
+cdef const OrtApiBase* package_base = NULL
 cdef object library = None
 cdef object loading = threading.Lock()
 
@@ -42,11 +48,24 @@ cdef void* open_library(object path, object error_type, str advice) except NULL:
     return handle
 
 
+cdef const OrtApiBase* find_package_base() except NULL:
+    global package_base
+    if package_base == NULL:
+        import onnxruntime
+        options = onnxruntime.SessionOptions()
+        options.register_custom_ops_library(__file__)
+        if wrapped_object(<PyObject*>options) != registered_options:
+            raise RuntimeUnavailable(
+                f"ortcy cannot read the objects of onnxruntime {onnxruntime.__version__}; upgrade "
+                "ortcy, or name that package's libonnxruntime in ORTCY_RUNTIME"
+            )
+        package_base = registrar
+    return package_base
+
+
 cdef const OrtApiBase* find_base(found) except NULL:
     if found.shared:
-        import onnxruntime
-        onnxruntime.SessionOptions().register_custom_ops_library(__file__)
-        return registrar
+        return find_package_base()
     advice = f"name a libonnxruntime in ORTCY_RUNTIME, or unset it and run {INSTALL}"
     cdef void* handle = open_library(found.path, RuntimeUnavailable, advice)
     cdef void* entry = find_symbol(handle, "OrtGetApiBase")
@@ -73,7 +92,7 @@ cdef int load() except -1:
                 f"version {ORTCY_API_VERSION} of the C API; run {INSTALL}"
             )
         ort = runtime.api
-        peek_shape = find_peek_shape(base)
+        peek_shape = later_api(base).GetTensorElementTypeAndShapeDataReference
         check(ort.CreateEnv(ORT_LOGGING_LEVEL_WARNING, "ortcy", &env))  # never released
         if silent:
             check(ort.DisableTelemetryEvents(env))
@@ -156,3 +175,22 @@ def is_shared():
     """Whether ortcy calls the same copy of the runtime as `onnxruntime.InferenceSession`."""
     load()
     return library.shared
+
+
+def set_default_logger_severity(int severity):
+    """Sets the least severity that is logged by default: from 0 (verbose) to 4 (fatal errors)."""
+    if not 0 <= severity <= 4:
+        raise ValueError(f"severity is {severity}; it goes from 0 (verbose) to 4 (fatal errors)")
+    load()
+    check(ort.UpdateEnvWithCustomLogLevel(env, <OrtLoggingLevel>severity))
+
+
+def base_address():
+    load()
+    return <size_t>base
+
+
+def package_base_address():
+    load()
+    with loading:
+        return <size_t>find_package_base()

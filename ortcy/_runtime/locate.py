@@ -1,4 +1,4 @@
-"""Finds onnxruntime's shared library without importing its Python package."""
+"""Finds onnxruntime's shared library, and chooses between it and the package's copy."""
 
 import importlib.util
 import os
@@ -39,7 +39,6 @@ def find_library() -> Library:
         release(p.name.removeprefix("libonnxruntime.").removeprefix("so.")): p for p in found
     }
     newest = max(releases)
-    # Two copies of the runtime corrupt each other's CUDA provider, so a GPU wheel gets only one.
-    # Before 1.23, the Python module's copy refuses a second client.
-    has_cuda = (folder / "libonnxruntime_providers_cuda.so").exists()
-    return Library(str(releases[newest]), shared=has_cuda and newest >= (1, 23))
+    # With one copy of the runtime, the package's options, values and providers are ortcy's too.
+    # Before 1.23, the package's copy refuses a second client.
+    return Library(str(releases[newest]), shared=newest >= (1, 23))

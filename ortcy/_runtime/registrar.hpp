@@ -3,16 +3,16 @@
 // package passes its own OrtApiBase.
 #pragma once
 
-#ifndef ORT_API_VERSION  // `.ci/check-abi` brings the official declarations
 #include "ortcy/ort_abi.h"
-#endif
 
 namespace ortcy {
 inline const OrtApiBase* registrar = nullptr;
-}
+inline const void* registered_options = nullptr;
+}  // namespace ortcy
 
 extern "C" __attribute__((visibility("default"))) OrtStatus* RegisterCustomOps(
-    OrtSessionOptions*, const OrtApiBase* base) {
+    OrtSessionOptions* options, const OrtApiBase* base) {
   ortcy::registrar = base;
+  ortcy::registered_options = options;
   return nullptr;
 }

@@ -60,10 +60,15 @@ class _AsUnsigned:
         return capsule
 
 
+def is_on_device(source):
+    locate = getattr(source, "__dlpack_device__", None)
+    return locate is not None and locate()[0] not in HOST_DEVICES
+
+
 def to_array(source):
     """A numpy view of a DLPack tensor."""
-    if source.__dlpack_device__()[0] not in HOST_DEVICES:
-        raise ValueError("it is on a device; move it to the CPU first")
+    if is_on_device(source):
+        raise ValueError("it is on a device; move it to the CPU, or use OrtValue.from_dlpack")
     exporter = _AsUnsigned(source)
     try:
         array = np.from_dlpack(exporter)

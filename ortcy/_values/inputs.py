@@ -30,7 +30,8 @@ def typed(array: Array, element: int) -> Array:
     """`array` in the dtype of `element`."""
     if element != STRING:
         return cast(array, dtype_of(element))
-    if array.size and array.dtype.kind not in "OSUT":
+    is_bytes = array.dtype.type is np.void and not array.dtype.names
+    if array.size and array.dtype.kind not in "OSUT" and not is_bytes:
         if array.dtype.kind == "f" and np.isnan(array).any():
             raise ValueError("it holds NaN, which is not text; fill the missing values first")
         raise ValueError("it is not text; convert it to strings first")

@@ -7,7 +7,7 @@ import pytest
 from small_models import add, parse, rows
 from stock import stock_session
 
-from ortcy import InputError, OrtSession
+from ortcy import InputError, OrtError, OrtSession
 
 same = np.testing.assert_array_equal
 
@@ -52,8 +52,8 @@ def test_mistakes_are_named():
     binding.bind_cpu_input("X", rows(1))
     with pytest.raises(InputError, match="no output is bound"):
         session.run_with_iobinding(binding)
-    with pytest.raises(InputError, match="'Y' must be bound in main memory"):
-        binding.bind_output("Y", "cuda")
+    with pytest.raises(OrtError, match="'abacus' names no device|needs"):
+        binding.bind_output("Y", "abacus")
     with pytest.raises(InputError, match="'X' is bound to a null address"):
         binding.bind_input("X", "cpu", 0, np.float32, [1, 4], 0)
     binding.bind_output("Y", "cpu", 0, onnx.TensorProto.FLOAT, y.shape, y.ctypes.data)

@@ -54,7 +54,7 @@ def python(tmp_path_factory):
 def test_the_plain_path_imports_no_other_library(python):
     script = """
         ortcy.OrtSession("add.onnx").run([[1, 2, 3, 4]])
-        heavy = set("onnx onnxruntime ml_dtypes pandas polars pyarrow scipy asyncio".split())
+        heavy = set("onnx ml_dtypes pandas polars pyarrow scipy asyncio".split())
         print(heavy & set(sys.modules), os.environ["ORT_DISABLE_TELEMETRY"])
     """
     assert python(script, ORT_DISABLE_TELEMETRY=None) == "set() 1"
@@ -106,20 +106,17 @@ def test_a_wheel_without_the_library(python, tmp_path):
 
 
 def test_sharing_the_python_packages_runtime(python):
-    """A GPU wheel takes this route, so that the process has one copy of the runtime."""
     import onnxruntime
 
     if ortcy._runtime.locate.release(onnxruntime.__version__) < (1, 23):
         pytest.skip("needs onnxruntime 1.23")
     script = """
         import onnxruntime
-        from ortcy._runtime import api, locate
-        api.find_library = lambda: locate.Library("unused", shared=True)
         stock, ours = onnxruntime.InferenceSession("add.onnx"), ortcy.OrtSession("add.onnx")
         assert "libonnxruntime.so" not in open("/proc/self/maps").read()
         print(stock.run(None, {"X": x})[0].sum(), ours.run_1_1(x).sum())
     """
-    assert python(script) == "8.0 8.0"
+    assert python(script, ORTCY_RUNTIME=None) == "8.0 8.0"
 
 
 def test_exit_with_live_objects(python):

@@ -1,0 +1,10 @@
+from ortcy._runtime.later cimport LaterApi
+from ortcy.capi cimport OrtApiBase
+
+
+# The runtime inside the onnxruntime package. It is the one that ortcy calls if `is_shared()`.
+cdef const OrtApiBase* package_base() except NULL
+# The later calls of the runtime that ortcy calls.
+cdef const LaterApi* later() except NULL
+# The C API's handle for an instance of the package's compiled class of that name.
+cdef void* handle_of(object instance, str kind) except NULL
