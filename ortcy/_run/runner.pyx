@@ -137,16 +137,21 @@ cdef inline Owner take(RunArguments* call, size_t index, object borrowed):
     return owner
 
 
+cdef inline bint is_sparse(const Handle* value) except -1:
+    """The runtime declares an output that is a sparse initializer as a plain tensor."""
+    cdef int answer = 0
+    if value != NULL:
+        check(ort.IsSparseTensor(value, &answer))
+    return answer != 0
+
+
 cdef object output_object(RunArguments* call, Model model, size_t index, list values):
     cdef const Port* port = call.output_ports[index]
     cdef Handle* value = call.outputs[index]
     cdef Layout layout
-    cdef int is_sparse = 0
+    if is_sparse(value):
+        return adopt(take(call, index, values)).as_sparse_tensor()
     if port.element == 0 or port.optional or value == NULL:
-        if value != NULL:
-            check(ort.IsSparseTensor(value, &is_sparse))
-        if is_sparse:
-            return adopt(take(call, index, values)).as_sparse_tensor()
         return to_python(value)
     read_layout(value, &layout)
     if port.zipped:
@@ -167,7 +172,8 @@ cdef object output_value(RunArguments* call, Model model, size_t index, list val
     if port.zipped or (port.source >= 0 and port.element and not port.optional):
         declared = model.outputs.types[port - model.outputs.ports.data()]
         return adopt(build(output_object(call, model, index, values), declared))
-    if port.element and not port.optional and port.source < 0 and call.outputs[index] != NULL:
+    cdef bint is_dense = call.outputs[index] != NULL and not is_sparse(call.outputs[index])
+    if port.element and not port.optional and port.source < 0 and is_dense:
         read_layout(call.outputs[index], &layout)
         if claim_buffer(call, layout.data):
             return adopt(take(call, index, None))

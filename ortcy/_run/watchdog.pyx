@@ -24,7 +24,7 @@ from ortcy._system import after_fork
 from ortcy.errors import RunCancelled, RunTimeout
 
 
-cdef extern from "../_runtime/package_objects.hpp" namespace "ortcy":
+cdef extern from "_runtime/package_objects.hpp" namespace "ortcy":
     void* borrow_run_options(void* original)
 
 # Nothing tells when `terminate` is set, so it is polled.

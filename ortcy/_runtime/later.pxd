@@ -10,7 +10,7 @@ from ortcy.capi cimport (
 ctypedef const char* const* Texts
 
 
-cdef extern from "../_runtime/later_api.hpp" nogil:
+cdef extern from "_runtime/later_api.hpp" nogil:
     ctypedef struct OrtEpAssignedNode
     ctypedef struct OrtEpAssignedSubgraph
     ctypedef struct OrtEpDevice

@@ -24,7 +24,7 @@ from ortcy._values.faults import input_error
 from ortcy.errors import InputError, OrtError
 
 
-cdef extern from "../_runtime/package_objects.hpp" namespace "ortcy":
+cdef extern from "_runtime/package_objects.hpp" namespace "ortcy":
     void share_value(void* target, const void* source)
 
 cdef str DEVICE_VALUE = "a value on a device"

@@ -237,3 +237,17 @@ def test_set_providers_outdates_bindings():
     with pytest.raises(ValueError, match="a provider is a name"):
         session.set_providers([3])
     same(session.bind([X])()[0], expected)
+
+
+def test_a_policy_written_in_python_chooses_the_providers():
+    options, asked = onnxruntime.SessionOptions(), []
+
+    def choose(devices, model_facts, runtime_facts, most):
+        asked.append([device.ep_name for device in devices])
+        return [device for device in devices if device.ep_name == "CPUExecutionProvider"]
+
+    options.set_provider_selection_policy_delegate(choose)
+    session = OrtSession(add(), options)
+    assert "CPUExecutionProvider" in asked[0]
+    assert session.get_providers() == ["CPUExecutionProvider"]
+    same(session.run_1_1(X), X + X)
