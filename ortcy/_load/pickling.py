@@ -5,6 +5,7 @@ unpickled, so a worker that receives one session with every task loads it once.
 """
 
 import threading
+import warnings
 from dataclasses import astuple, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from ortcy._load.model import Model
 from ortcy._load.options import Options, check_providers
 from ortcy._load.prepare import Prepared
 from ortcy._load.source import Source, serialize
+from ortcy._load.supplied import find_inner
 from ortcy._system import after_fork
 from ortcy.errors import ModelError
 from ortcy.report import NodeReport
@@ -44,13 +46,18 @@ def _without_given_options(model: Model, options: Options) -> bytes:
     from ortcy._graph.graph import ML, all_nodes
 
     source = model.prepared.source
-    if source.supplied:
-        raise _refuse(f"supply the initializer {min(source.supplied)!r}", "store it in the model")
     if model.options.has_given_providers:
         raise _refuse("choose providers", "name them in providers=")
     if not source.is_onnx:
+        warnings.warn(
+            "the pickle of an .ort model lacks any initializers, operators or sizes in its "
+            "sess_options; pass the model's path to each process",
+            stacklevel=2,
+        )
         return source.read()
     proto = source.parse()
+    if supplied := source.supplied | find_inner(proto, model.options):
+        raise _refuse(f"supply the initializer {min(supplied)!r}", "store it in the model")
     loaded = dict(zip(model.inputs.names, model.inputs.types, strict=True))
     for value in proto.graph.input:
         sizes = loaded[value.name].dimensions if value.name in loaded else ()

@@ -10,7 +10,7 @@ from ortcy._load.notes import Notes, read_notes, without_zipmaps
 from ortcy._load.options import Options
 from ortcy._load.session_options import EXTERNAL_FOLDER
 from ortcy._load.source import Source, serialize
-from ortcy._load.supplied import as_variables, find_supplied, supplies_hidden_constant
+from ortcy._load.supplied import as_variables, find_inner, find_supplied
 from ortcy.errors import ModelError
 from ortcy.metadata import Dimension, NodeArg
 from ortcy.report import NodeReport
@@ -72,7 +72,9 @@ def _edit(source: Source, model: "ModelProto", options: Options, has_candidates:
 
     restore_constants = as_variables(model, source.supplied)
     graph = Graph(model, model.graph)
-    classes = None if source.supplied and model.ir_version < 4 else class_labels(graph)
+    # A supplied constant that the graph still shows may be the labels themselves.
+    is_misleading = any(graph.constant(name) is not None for name in source.supplied)
+    classes = None if is_misleading else class_labels(graph)
     declared = graph.output_shapes()
     correct_output_shapes(graph)
     reports: tuple[NodeReport, ...] = ()
@@ -123,7 +125,9 @@ def _prepare(source: Source, options: Options) -> Prepared:
 
     parsed = source.parse()
     with reporting_damage(parsed):
-        if supplies_hidden_constant(parsed, source, options):
+        inner = find_inner(parsed, options)
+        source.supplied |= inner
+        if inner or (source.supplied and parsed.ir_version < 4):  # beyond `as_variables`
             options = replace(options, accelerate=False)
         return _edit(source, parsed, options, has_candidates)
 

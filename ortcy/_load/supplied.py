@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from ortcy._load.options import Options
-from ortcy._load.source import Source
 from ortcy._runtime.api import is_shared
 from ortcy._runtime.package import too_old
 from ortcy.errors import RuntimeUnavailable
@@ -28,20 +27,18 @@ def find_supplied(
     return supplied
 
 
-def supplies_hidden_constant(model: "ModelProto", source: Source, options: Options) -> bool:
-    """Whether one is supplied that `as_variables` cannot mark, so that nothing may be folded."""
+def find_inner(model: "ModelProto", options: Options) -> frozenset[str]:
+    """As `find_supplied`, among the constants that are not the main graph's initializers."""
     from ortcy._graph.graph import all_nodes, subgraphs
 
-    def list_others() -> dict[str, None]:
+    def list_inner() -> dict[str, None]:
         nodes = list(all_nodes(model.graph))
         # The runtime turns Constant nodes into initializers.
         names = [name for node in nodes if node.op_type == "Constant" for name in node.output]
         names += [t.name for node in nodes for graph in subgraphs(node) for t in graph.initializer]
         return dict.fromkeys(names)
 
-    others = find_supplied(options, list_others)
-    source.supplied |= others
-    return bool(others or (source.supplied and model.ir_version < 4))
+    return find_supplied(options, list_inner)
 
 
 def as_variables(model: "ModelProto", names: frozenset[str]) -> Callable[[], None]:

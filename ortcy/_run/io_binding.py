@@ -19,7 +19,7 @@ from ortcy.errors import InputError
 
 def _value_at(
     name: str, device: tuple[str, int], element_type: Any, shape: Sequence[int] | None, address: int
-) -> OrtValue:
+) -> Array | OrtValue:
     if element_type is None or shape is None:
         raise InputError(f"binding '{name}' to an address needs its element_type and shape")
     element = element_code(element_type)
@@ -33,22 +33,20 @@ def _value_at(
     if device[0] != "cpu":
         return value_at(address, element, shape, memory_named(*device))
     memory = memoryview((ctypes.c_char * size).from_address(address))
-    return OrtValue(np.frombuffer(memory, dtype).reshape(shape))
+    return np.frombuffer(memory, dtype).reshape(shape)
 
 
-def _writable(name: str, given: Any) -> OrtValue:
-    value = OrtValue(given)
-    if value.device_name() == "cpu":
-        array: Array = value.numpy()
-        if array.size and (array.ctypes.data != given.data_ptr() or not array.flags.writeable):
-            raise InputError(
-                f"output '{name}' cannot be written in place; use bind_output('{name}')"
-            )
-    return value
+def _writable(name: str, given: Any) -> Array | OrtValue:
+    if given.device_name().lower() != "cpu":
+        return OrtValue(given)
+    array: Array = given.numpy()
+    if array.size and (array.ctypes.data != given.data_ptr() or not array.flags.writeable):
+        raise InputError(f"output '{name}' cannot be written in place; use bind_output('{name}')")
+    return array
 
 
 def _is_in_main_memory(target: object) -> bool:
-    return target is None or (isinstance(target, OrtValue) and target.device_name() == "cpu")
+    return target is None or isinstance(target, np.ndarray)
 
 
 def _as_vector(values: list[OrtValue], vector: Any = None) -> Any:
@@ -68,7 +66,7 @@ class IOBinding:
     def __init__(self, input_names: Sequence[str], output_names: Sequence[str]) -> None:
         self._names = {"input": input_names, "output": output_names}
         self._inputs: dict[str, object] = {}
-        # A value to fill, the OrtMemoryInfo of a device, or None for main memory.
+        # In main memory, an array to fill or None. On a device, an OrtValue or an OrtMemoryInfo.
         self._targets: dict[str, Any] = {}
         self._outputs: list[OrtValue] | None = None
 
@@ -137,7 +135,10 @@ class IOBinding:
         if self._outputs is not None:
             return list(self._outputs)
         empty = OrtValue.__new__(OrtValue)
-        return [x if isinstance(x, OrtValue) else empty for x in self._targets.values()]
+        return [
+            OrtValue(target) if isinstance(target, np.ndarray | OrtValue) else empty
+            for target in self._targets.values()
+        ]
 
     def get_outputs_as_ortvaluevector(self) -> Any:
         """`get_outputs` as onnxruntime's OrtValueVector."""
@@ -168,17 +169,18 @@ class IOBinding:
             self._outputs = self._deliver(run(list(self._targets), self._inputs, options))
             return
         targets = {
-            name: memory_named("cpu", 0) if target is None else target
+            name: memory_named("cpu", 0) if _is_in_main_memory(target) else target
             for name, target in self._targets.items()
         }
-        self._outputs = run_on_device(runner, self._inputs, targets, Limit(None, options))
+        outputs = run_on_device(runner, self._inputs, targets, Limit(None, options))
+        self._outputs = self._deliver(outputs)
 
     def _deliver(self, outputs: list[OrtValue]) -> list[OrtValue]:
-        """Copies the outputs into their targets, if all of them fit."""
+        """Copies the outputs into their arrays, if all of them fit."""
         copies = [
-            (name, target.numpy(), value.numpy())
+            (name, target, value.numpy())
             for (name, target), value in zip(self._targets.items(), outputs, strict=True)
-            if target is not None
+            if isinstance(target, np.ndarray)
         ]
         for name, target, result in copies:
             if (target.dtype, target.shape) != (result.dtype, result.shape):
@@ -189,7 +191,9 @@ class IOBinding:
         for _, target, result in copies:
             target[...] = result
         pairs = zip(self._targets.values(), outputs, strict=True)
-        return [value if target is None else target for target, value in pairs]
+        return [
+            OrtValue(target) if isinstance(target, np.ndarray) else value for target, value in pairs
+        ]
 
     def _bind_vectors(
         self, feeds: dict[str, Any], names: Sequence[str], fetches: Any, devices: Sequence[Any]

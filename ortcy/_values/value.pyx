@@ -21,7 +21,7 @@ from ortcy._runtime.package import package
 from ortcy._values import dlpack
 from ortcy._values.devices import element_code
 from ortcy._values.faults import input_error
-from ortcy.errors import InputError, OrtError
+from ortcy.errors import InputError
 
 
 cdef extern from "_runtime/package_objects.hpp" namespace "ortcy":
@@ -63,7 +63,7 @@ cdef object by_package(str subject, object call, tuple arguments):
     except MemoryError:
         raise
     except Exception as error:
-        raise OrtError(f"cannot {subject}: {error}") from None
+        raise InputError(f"cannot {subject}: {error}") from None
 
 
 cdef Value made_by_package(str maker, tuple arguments):
@@ -97,8 +97,12 @@ def value_at(size_t address, int element, vector[int64_t] shape, memory_info):
 
 
 cdef object as_array(object data):
+    if type(data) is np.ndarray:
+        return data
     if isinstance(data, np.ma.MaskedArray):
         raise ValueError("it has a mask; fill it first")
+    if hasattr(data, "_ortvalue"):  # onnxruntime's, from another copy of the runtime
+        return data.numpy()
     if hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray):
         return dlpack.to_array(data)
     array = np.asarray(data)

@@ -15,8 +15,17 @@ from ortcy import InputError, OrtSession, OrtValue
 
 pytestmark = pytest.mark.usefixtures("shared")
 same = np.testing.assert_array_equal
-QUESTIONS = """data_type device_name element_type has_value is_sparse_tensor is_tensor
-    is_tensor_sequence shape tensor_size_in_bytes""".split()
+QUESTIONS = [
+    "data_type",
+    "device_name",
+    "element_type",
+    "has_value",
+    "is_sparse_tensor",
+    "is_tensor",
+    "is_tensor_sequence",
+    "shape",
+    "tensor_size_in_bytes",
+]
 
 
 def answers(value, questions=QUESTIONS):

@@ -86,6 +86,8 @@ def test_external_data_that_is_on_no_disk(as_file):
     model, value, content = shifted_trees(), value_of(shift), shift.tobytes()
     onnx.external_data_helper.set_external_data(model.graph.initializer[0], "absent.bin", 0, 16)
     model.graph.initializer[0].ClearField("raw_data")
+    if as_file and not hasattr(options, "add_external_initializers_from_files_in_memory"):
+        pytest.skip("needs a later onnxruntime")
     if as_file:
         options.add_external_initializers_from_files_in_memory(["absent.bin"], [content], [16])
     else:
@@ -153,7 +155,7 @@ def test_a_cancelled_load():
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.set_load_cancellation_flag(True)
-    with pytest.raises(ModelError, match="(?i)cancel"):
+    with pytest.raises(ModelError, match=r"(?i)cancel"):
         OrtSession(add(), options)
 
 
@@ -178,7 +180,7 @@ def test_options_in_the_model(monkeypatch):
         options = session.get_session_options()
         assert {name: int(getattr(options, name)) for name in settings} == settings
     entry.value = '{"session_options": {"intra_op_num_threads": "many"}}'
-    with pytest.raises(ModelError, match="ort_config.*'many'"):
+    with pytest.raises(ModelError, match=r"ort_config.*'many'"):
         OrtSession(model)
 
 

@@ -133,6 +133,20 @@ def test_fixed_buffers_on_the_device():
         session.run([OrtValue.ortvalue_from_numpy(np.ones((3, 5), "f"), "webgpu")])
 
 
+def test_outputs_on_both_sides():
+    model = parse("g (float[3, 4] X) => (float[3, 4] Y, float[3, 4] Z) { Y = Neg(X) Z = Abs(X) }")
+    session, x, z = by_name(model), rows(3), np.zeros((3, 4), "f")
+    binding = session.io_binding()
+    binding.bind_cpu_input("X", x)
+    binding.bind_output("Y", "webgpu")
+    binding.bind_output("Z", "cpu", 0, np.float32, z.shape, z.ctypes.data)
+    for _ in range(2):
+        x -= 1
+        session.run_with_iobinding(binding)
+        assert [value.device_name() for value in binding.get_outputs()] == ["webgpu", "cpu"]
+        same([binding.get_outputs()[0].numpy(), z], [-x, abs(x)])
+
+
 def test_changing_providers():
     session = OrtSession(add())
     session.set_providers([WEBGPU])

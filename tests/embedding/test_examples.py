@@ -1,15 +1,18 @@
 """The outside projects of examples/ and docs/, each built in a folder of its own."""
 
+import pickle
 import re
 import runpy
 import sys
 
 import numpy as np
+import onnxruntime
 import pytest
 from outside import EXAMPLES, call, copy_example, cythonize, load, model
 from stock import stock_session
 
 import ortcy
+from ortcy._runtime.api import is_shared
 
 pytestmark = pytest.mark.unsanitized
 
@@ -90,6 +93,14 @@ def test_cpp_operator(tmp_path):
     np.testing.assert_allclose(session.run([x])[0], np.logaddexp(0, x / 2) * 2)
     with pytest.raises(ortcy.ModelError, match="beta must be positive, not -1"):
         ortcy.OrtSession(model(text % "-1.0"), custom_libs=[library])
+
+    if is_shared():
+        options = onnxruntime.SessionOptions()
+        options.register_custom_ops_library(str(library))
+        registered = ortcy.OrtSession(model(text % "0.5"), options)
+        np.testing.assert_array_equal(registered.run([x]), session.run([x]))
+        with pytest.raises(ortcy.ModelError, match="name their library in custom_libs"):
+            pickle.dumps(registered)
 
 
 def test_python_operator(tmp_path):

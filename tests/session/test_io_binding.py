@@ -52,7 +52,7 @@ def test_mistakes_are_named():
     binding.bind_cpu_input("X", rows(1))
     with pytest.raises(InputError, match="no output is bound"):
         session.run_with_iobinding(binding)
-    with pytest.raises(OrtError, match="'abacus' names no device|needs"):
+    with pytest.raises(OrtError, match=r"'abacus' names no device|needs"):
         binding.bind_output("Y", "abacus")
     with pytest.raises(InputError, match="'X' is bound to a null address"):
         binding.bind_input("X", "cpu", 0, np.float32, [1, 4], 0)

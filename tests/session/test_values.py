@@ -13,7 +13,7 @@ from small_models import add, identity, identity_of, parse, rows, stumps
 from stock import stock_session
 
 import ortcy
-from ortcy import InputError, OrtSession, OrtValue
+from ortcy import InputError, OrtError, OrtSession, OrtValue
 
 NUMPY_TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 FLOAT8_TYPES = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
@@ -263,8 +263,8 @@ class TestOrtValue:
 def test_onnxruntimes_way_to_name_the_device():
     x = np.ones(2, "f")
     assert OrtValue.ortvalue_from_numpy(x, "cpu", 0).data_ptr() == x.ctypes.data
-    with pytest.raises(InputError, match="main memory"):
-        OrtValue.ortvalue_from_numpy(x, "cuda", 0)
+    with pytest.raises(OrtError, match=r"abacus|needs"):
+        OrtValue.ortvalue_from_numpy(x, "abacus", 0)
 
 
 def test_an_empty_sequence_is_built_once(monkeypatch):
