@@ -6,6 +6,7 @@ import warnings
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ from ortcy._predict.exports import Export, output_positions
 from ortcy._predict.original import Original
 from ortcy._predict.precision import Precisions, Setting
 from ortcy._predict.served import Served
+from ortcy._predict.streams import answer_in_pieces, is_stream
 from ortcy.errors import ModelError
 from ortcy.session import OrtSession, _sibling
 
@@ -61,8 +63,9 @@ class Predictor:
     `session_options` to `OrtSession`. Any number of threads may share a Predictor, and it pickles.
 
     The data `X` is a pandas, polars or Arrow frame, a dict, a list of dicts, an array or a sparse
-    matrix. Columns and categories go by name, and None, NaN and nulls are missing values. Data that
-    does not fit raises InputError.
+    matrix; or a polars LazyFrame or an Arrow stream, which is read in pieces. Columns and
+    categories go by name, and None, NaN and nulls are missing values. Data that does not fit raises
+    InputError.
     """
 
     def __init__(
@@ -114,14 +117,25 @@ class Predictor:
         arranged = in_training_order(sample, lambda n: every_column.places_in(n, "the sample"))
         check_agreement(self, model, sample, arranged)
 
-    def _answer(self, X: Any, method: str) -> Array:
-        wanted = self._positions[method]
+    def _run(self, X: Any, wanted: list[int]) -> list[Array]:
+        if is_stream(type(X)):  # type: ignore[arg-type, unused-ignore]
+            is_named = not self._export and self._description.feature_names
+            find = (
+                partial(self._served.features.places_in, holder="the frame") if is_named else None
+            )
+            return answer_in_pieces(partial(self._run, wanted=wanted), X, find)
         if self._export:
-            return self._export.run(X, wanted[0], method != "predict_proba")
+            return self._export.run(X, wanted)
         if not self._description.switches:
-            return self._served.run(X, wanted)
+            return self._served.run_all(X, wanted)
         setting = self._precisions.setting_for(X)
-        return (self._by_setting.get(setting) or self._serve(setting)).run(X, wanted)
+        return (self._by_setting.get(setting) or self._serve(setting)).run_all(X, wanted)
+
+    def _answers(self, X: Any, methods: list[str]) -> list[Any]:
+        """What several methods return, from one run."""
+        results = self._run(X, [self._positions[method][0] for method in methods])
+        finish = {"predict": self._as_labels, "predict_proba": self._by_output}
+        return [finish.get(m, lambda x: x)(x) for m, x in zip(methods, results, strict=True)]
 
     def _serve(self, setting: Setting) -> Served:
         """Loads the model for data of another precision than it was converted for."""
@@ -139,28 +153,30 @@ class Predictor:
     @_IfAnswered
     def predict(self, X: Any) -> Array:
         """Each row's label, or a regressor's value."""
-        result = self._answer(X, "predict")
+        return self._as_labels(self._run(X, self._positions["predict"])[0])
+
+    def _as_labels(self, result: Array) -> Array:
         class_type = self._description.class_type
         return result.astype(class_type) if class_type else result
 
     @_IfAnswered
     def predict_proba(self, X: Any) -> Any:
         """Each row's probabilities, in the order of `classes_`. A list, for several outputs."""
-        result = self._answer(X, "predict_proba")
-        return self._by_output(result) if self._description.class_counts else result
+        return self._by_output(self._run(X, self._positions["predict_proba"])[0])
 
-    def _by_output(self, array: Array) -> list[Array]:
-        return np.split(array, np.cumsum(self._description.class_counts)[:-1], axis=-1)
+    def _by_output(self, array: Array) -> Any:
+        counts = self._description.class_counts
+        return np.split(array, np.cumsum(counts)[:-1], axis=-1) if counts else array
 
     @_IfAnswered
     def decision_function(self, X: Any) -> Array:
         """Each row's raw margins."""
-        return self._answer(X, "decision_function")
+        return self._run(X, self._positions["decision_function"])[0]
 
     @_IfAnswered
     def transform(self, X: Any) -> Array:
         """What a transformer makes of each row, as a dense matrix."""
-        return self._answer(X, "transform")
+        return self._run(X, self._positions["transform"])[0]
 
     def _explainer(self, X: Any = None) -> "Explainer":
         """For data of the precision of `X`."""
@@ -175,7 +191,7 @@ class Predictor:
                     original.with_switches(switches, setting) or original.source.parse(),
                     self._session,
                     self._description,
-                    lambda data: weakly._answer(data, "predict"),
+                    lambda data: weakly._run(data, weakly._positions["predict"])[0],
                 )
             return self._explainers[setting]
 
@@ -206,8 +222,7 @@ class Predictor:
         """A classifier's labels. A list of arrays, for several outputs."""
         if classes := self._description.classes:
             kind = "O" if isinstance(classes[0], str) else self._description.class_type or "int64"
-            array = np.array(classes, kind)
-            return self._by_output(array) if self._description.class_counts else array
+            return self._by_output(np.array(classes, kind))
         labels = self._session.classes_ if self._export else None
         if labels is None:
             raise AttributeError("this model has no classes_, for it is not a classifier")

@@ -17,7 +17,12 @@ def _run(arguments: Sequence[str] | None) -> int:
     options = make_parser().parse_args(arguments)
     # A command is imported when it is chosen, for onnx and onnxruntime load slowly.
     outcome: Outcome = importlib.import_module(f"{__name__}.{options.command}").run(options)
-    print(json.dumps(outcome.data, indent=2, allow_nan=False) if options.json else outcome.text)
+    if (
+        text := json.dumps(outcome.data, indent=2, allow_nan=False)
+        if options.json
+        else outcome.text
+    ):
+        print(text)
     sys.stdout.flush()
     return 0 if outcome.passed else 1
 

@@ -1,10 +1,13 @@
 """The grammar of the command line."""
 
 import argparse
+import csv
+import io
 import math
 from typing import NoReturn
 
 import ortcy
+from ortcy._cli.formats import ENDINGS, STANDARD_STREAM, Format, format_in
 from ortcy._cli.terminal import UserError
 
 
@@ -43,6 +46,89 @@ def _amount(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number of 0 or more")
 
 
+def _names(text: str) -> list[str]:
+    return next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
+
+
+def _format(text: str) -> Format:
+    if form := format_in(text):
+        return form
+    raise argparse.ArgumentTypeError(f"{text!r} is not {ENDINGS}")
+
+
+def _encoding(text: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), text)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an encoding of text") from None
+    return text
+
+
+def _delimiter(text: str) -> str:
+    text = "\t" if text in ("tab", r"\t") else text
+    if len(text) != 1 or not text.isascii() or text in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} is not one ASCII character, or tab")
+    return text
+
+
+def _add_table_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading a table").add_argument
+    add("--from", dest="input_format", type=_format, metavar="FORMAT", help="such as tsv or csv.gz")
+    add(
+        "--features",
+        action="extend",
+        default=[],
+        type=_names,
+        metavar="NAMES",
+        help="the file's names for the model's columns, in the model's order",
+    )
+    add("--encoding", type=_encoding, help="such as cp1252 (default: UTF-8)")
+    add("--delimiter", type=_delimiter, metavar="CHARACTER", help="if not , ; | or tab")
+    add("--decimal", choices=list(".,"), metavar="MARK", help="the decimal mark, . or ,")
+    add("--thousands", choices=list(".,' "), metavar="MARK", help="one of . , ' or a space")
+    add(
+        "--na",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="one more text that means a missing value; may be repeated",
+    )
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether a CSV file has a header; without one, its columns are named 1, 2, ...",
+    )
+
+
+def _add_missing(parser: argparse.ArgumentParser) -> None:
+    purpose = "XGBoost's `missing` in training, which its files do not keep"
+    parser.add_argument("--missing", type=float, metavar="NUMBER", help=purpose)
+
+
+def _add_predict_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="ONNX, or a file of XGBoost, LightGBM or CatBoost")
+    add("table", metavar="TABLE", help="CSV, TSV, Parquet or JSON Lines; - for standard input")
+    add("-o", "--output", default=STANDARD_STREAM, metavar="OUT", help="default: standard output")
+    add("--to", dest="output_format", type=_format, metavar="FORMAT", help="such as jsonl")
+    add(
+        "--keep",
+        action="extend",
+        default=[],
+        type=_names,
+        metavar="NAMES",
+        help="columns to copy to the output, such as id,name",
+    )
+    add("--contributions", action="store_true", help="also write each column's SHAP value")
+    add("--reasons", type=_size, default=0, metavar="K", help="also write the K largest of those")
+    add("--background", metavar="TABLE", help="typical rows, to explain linear models and exports")
+    add("--verbatim", action="store_true", help="leave text that a spreadsheet would run")
+    add("--threads", type=_size, help="default: one for each core")
+    _add_missing(parser)
+    _add_session_options(parser)
+    _add_table_options(parser)
+
+
 def _add_session_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--lib",
@@ -62,7 +148,7 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[NAME=]FILE",
-        help="inputs in a .npy, .npz or .pb file, in place of generated ones; may be repeated",
+        help="a table, or arrays in .npy, .npz or .pb files, in place of generated inputs",
     )
     add(
         "--row-shape",
@@ -77,11 +163,12 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--rtol", type=_amount, help="relative tolerance (default: 1e-5; for a folder, 1e-3)")
     add("--atol", type=_amount, help="absolute tolerance (default: 1e-6; for a folder, 1e-7)")
     add("--threads", type=_size, default=1, help="for each runtime (default: 1)")
+    _add_table_options(parser)
 
 
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
-        prog="ortcy", description="Inspects, accelerates, checks and times ONNX models."
+        prog="ortcy", description="Converts, runs, inspects, accelerates, checks and times models."
     )
     parser.add_argument("--version", action="version", version=f"ortcy {ortcy.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -102,12 +189,25 @@ def make_parser() -> argparse.ArgumentParser:
     command("info", "show versions, providers, the instruction set and the operators")
     _add_session_options(command("explain", "show a model's ends and what is accelerated", "MODEL"))
 
+    convert = command("convert", "write a booster's own file as ONNX")
+    add = convert.add_argument
+    add("model", metavar="MODEL", help="a file of XGBoost, LightGBM or CatBoost")
+    add("-o", "--output", required=True, metavar="OUT", help="the new file")
+    add(
+        "--sample", metavar="PARQUET", help="training rows, where the file is unclear on categories"
+    )
+    _add_missing(convert)
+
+    _add_predict_options(command("predict", "score the rows of a table file"))
+
     accelerate = command("accelerate", "write a model that uses ortcy's kernels", "MODEL")
     accelerate.add_argument("-o", "--output", required=True, metavar="OUT", help="the new file")
 
-    purpose = "compare ortcy with onnxruntime, or with a folder's stored outputs"
+    purpose = "compare ortcy with onnxruntime, the training library, or a folder's stored outputs"
     check = command("check", purpose, "MODEL|FOLDER")
     _add_run_options(check)
+    check.add_argument("--against", metavar="FILE", help="a booster's file, for its library to run")
+    _add_missing(check)
     check.add_argument("--rows", type=_size, help="how many rows to generate (default: to 2,000)")
 
     bench = command("bench", "time ortcy and onnxruntime in turn", "MODEL")

@@ -19,7 +19,7 @@ from ortcy._cli.compare import agree, describe
 from ortcy._cli.files import check_destination, write_whole
 from ortcy._cli.models import dimensions
 from ortcy._cli.runtimes import Runtimes, refuse_options
-from ortcy._cli.stored import Feeds, read_inputs
+from ortcy._cli.stored import Feeds
 from ortcy._cli.terminal import Outcome, UserError, about, count, progress_bar, table
 from ortcy.kernels import _isa
 
@@ -79,11 +79,23 @@ def _given_batches(runtimes: Runtimes, feeds: Feeds) -> Batches:
     return Batches(make, None, sum(x[:1].size for x in batched.values()))
 
 
+def _first_rows(runtimes: Runtimes) -> Feeds:
+    """Of a table, as many as the largest batch needs."""
+    wanted, parts = max(runtimes.options.batch or DEFAULT_BATCHES), []
+    for feeds in runtimes.given_inputs():
+        parts.append(feeds)
+        if len(parts) > 1 and sum(len(next(iter(part.values()))) for part in parts) >= wanted:
+            break
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 def _batches(runtimes: Runtimes) -> Batches:
     options = runtimes.options
     if options.input:
         refuse_options(options, ["row_shape", "seed"], "with --input")
-        return _given_batches(runtimes, read_inputs(options.input, runtimes.model))
+        return _given_batches(runtimes, _first_rows(runtimes))
     generator = runtimes.generator()
     return Batches(partial(generator.feeds, odd=False), generator.fixed_rows, generator.row_size)
 

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from ortcy._cli.compare import Comparison, Tolerance, agree, describe
+import ortcy
+from ortcy._cli.compare import Comparison, Tolerance, agree, describe, verdict
 from ortcy._cli.generate import Generator
 from ortcy._cli.models import open_session, read_model, required_inputs
 from ortcy._cli.runtimes import Runtimes, refuse_options
-from ortcy._cli.stored import Feeds, numbered, read_inputs, read_numbered
+from ortcy._cli.stored import Feeds, numbered, read_numbered
 from ortcy._cli.terminal import Outcome, UserError, about, count
 
 ONNX_TOLERANCE = Tolerance(rtol=1e-3, atol=1e-7)
@@ -19,10 +20,6 @@ DEFAULT_ROWS = 2000
 DEFAULT_VALUES = 2_000_000
 # The batch size decides which method of a kernel runs.
 SMALL_BATCHES = (1, 1, 1, 1, 3, 20, 100)
-
-
-def _verdict(passed: bool, tolerance: Tolerance) -> str:
-    return f"{'passed' if passed else 'FAILED'} (rtol {tolerance.rtol:g}, atol {tolerance.atol:g})"
 
 
 def _model_in(folder: Path) -> Path:
@@ -47,7 +44,9 @@ def _stored_tolerance(folder: Path) -> Tolerance:
 
 
 def _check_folder(options: Namespace) -> Outcome:
-    refuse_options(options, ["input", "reference", "rows", "row_shape", "seed"], "on a folder")
+    refuse_options(
+        options, ["against", "input", "reference", "rows", "row_shape", "seed"], "on a folder"
+    )
     folder = Path(options.model)
     data_sets = numbered(folder, r"test_data_set_(\d+)").values()
     path = str(_model_in(folder))
@@ -75,8 +74,9 @@ def _check_folder(options: Namespace) -> Outcome:
     ]
     parts = [f"{name}\n{describe(found)}" for name, found in results.items()]
     return Outcome(
-        {"model": path, "passed": passed, **asdict(tolerance), "data_sets": records},
-        "\n\n".join([*parts, _verdict(passed, tolerance)]),
+        {"model": path, "against": "the stored outputs", "passed": passed, **asdict(tolerance)}
+        | {"data_sets": records},
+        "\n\n".join([*parts, verdict(passed, tolerance, "the stored outputs")]),
         passed,
     )
 
@@ -94,7 +94,7 @@ def _check_model(options: Namespace) -> Outcome:
     rows = thresholds = None
     if options.input:
         refuse_options(options, ["rows", "row_shape", "seed"], "with --input")
-        batches: Iterator[Feeds] = iter([read_inputs(options.input, runtimes.model)])
+        batches: Iterator[Feeds] = runtimes.given_inputs()
         source = "the given inputs"
     else:
         generator = runtimes.generator()
@@ -107,12 +107,13 @@ def _check_model(options: Namespace) -> Outcome:
             message = f"generated values do not aim at the thresholds of {unreached}"
             warnings.warn(f"{message}, whose input is computed", stacklevel=1)
     comparisons = runtimes.compare(batches)
-    passed = agree(comparisons)
+    passed, peer = agree(comparisons), f"onnxruntime {ortcy.get_ort_version()}"
     return Outcome(
-        {"model": options.model, "passed": passed, **asdict(runtimes.tolerance)}
+        {"model": options.model, "against": peer, "passed": passed, **asdict(runtimes.tolerance)}
         | {"rows": rows, "thresholds": thresholds, "outputs": [asdict(c) for c in comparisons]},
         f"ortcy against onnxruntime on {source}\n\n{describe(comparisons)}\n\n"
-        + _verdict(passed, runtimes.tolerance),
+        + verdict(passed, runtimes.tolerance, peer)
+        + "\nThe training library was not asked, so a faulty export can pass; see --against",
         passed,
     )
 
@@ -120,4 +121,9 @@ def _check_model(options: Namespace) -> Outcome:
 def run(options: Namespace) -> Outcome:
     with about(options.model):
         is_folder = bool(options.model) and Path(options.model).is_dir()
+    if options.against and not is_folder:
+        from ortcy._cli.against import check_against
+
+        return check_against(options)
+    refuse_options(options, ["missing"], "without --against")
     return _check_folder(options) if is_folder else _check_model(options)

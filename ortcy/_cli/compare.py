@@ -29,7 +29,9 @@ class Comparison:
     largest_difference: float = 0.0
     first_mismatch: str | None = None
 
-    def add(self, got: Any, wanted: Any, tolerance: Tolerance, place: str = "") -> None:
+    def add(
+        self, got: Any, wanted: Any, tolerance: Tolerance, place: str = "", first_row: int = 0
+    ) -> None:
         kinds = _kind(got), _kind(wanted)
         if kinds[0] != kinds[1]:
             self.values += 1
@@ -42,7 +44,7 @@ class Comparison:
             ours, theirs = (np.array([side[key] for key in wanted]) for side in (got, wanted))
             self._add_arrays(ours, theirs, tolerance, place, list(wanted))
         elif wanted is not None:
-            self._add_arrays(np.asarray(got), np.asarray(wanted), tolerance, place)
+            self._add_arrays(np.asarray(got), np.asarray(wanted), tolerance, place, (), first_row)
 
     def _add_arrays(
         self,
@@ -51,6 +53,7 @@ class Comparison:
         tolerance: Tolerance,
         place: str,
         labels: Sequence[Any] = (),
+        first_row: int = 0,
     ) -> None:
         if "float" in wanted.dtype.name or wanted.dtype.kind == "c":
             wide = complex if wanted.dtype.kind == "c" else float
@@ -66,6 +69,8 @@ class Comparison:
         if not np.all(agree):
             index = tuple(map(int, np.unravel_index(np.argmin(agree), wanted.shape)))
             position = [labels[index[0]], *index[1:]] if labels else list(index)
+            if first_row:
+                position[0] += first_row
             fault = f"{place}{position or ''} is {got[index]!s}"
             self._fail(int(np.sum(~agree)), f"{fault}, and {wanted[index]!s} was expected")
 
@@ -93,6 +98,11 @@ def _kind(value: Any) -> str:
 
 def agree(comparisons: list[Comparison]) -> bool:
     return not any(comparison.mismatches for comparison in comparisons)
+
+
+def verdict(passed: bool, tolerance: Tolerance, peer: str) -> str:
+    limits = f"(rtol {tolerance.rtol:g}, atol {tolerance.atol:g})"
+    return f"{'passed' if passed else 'FAILED'} against {peer} {limits}"
 
 
 def describe(comparisons: list[Comparison]) -> str:

@@ -2,8 +2,10 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from ortcy._cli.terminal import UserError, about
 
@@ -20,18 +22,29 @@ def check_destination(path: str, inputs: Iterable[str | Path]) -> None:
             raise UserError(f"{path}: it is an input, and would be lost; name another file")
 
 
-def write_whole(path: str, data: bytes) -> None:
+@contextmanager
+def whole_file(path: str) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends well."""
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".ortcy-{os.urandom(8).hex()}.partial")
     with about(path):
         file = open(partial, "xb")  # noqa: SIM115
-        try:
-            with file:
-                if target.exists():
-                    partial.chmod(stat.S_IMODE(target.stat().st_mode))
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+    try:
+        with about(path):
+            if target.exists():
+                os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+        yield file
+        with about(path):
+            file.flush()
+            os.fsync(file.fileno())
+            file.close()
             partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+    finally:
+        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # the same failure to write, a second time
+            file.close()
+
+
+def write_whole(path: str, data: bytes) -> None:
+    with whole_file(path) as file, about(path):
+        file.write(data)

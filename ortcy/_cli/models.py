@@ -1,12 +1,16 @@
 """Opens the model that a command was given."""
 
+from __future__ import annotations
+
 from argparse import Namespace
+from typing import TYPE_CHECKING, Any
 
-from onnx import ModelProto, ValueInfoProto
-
-from ortcy import OrtSession
+from ortcy import OrtSession, Predictor
 from ortcy._cli.terminal import UserError, about
 from ortcy._load.source import Source
+
+if TYPE_CHECKING:
+    from onnx import ModelProto, ValueInfoProto
 
 # The log level. onnxruntime raises each error that it logs, so a lower one would print it twice.
 FATAL_ONLY = 4
@@ -33,6 +37,17 @@ def open_session(path: str, options: Namespace) -> OrtSession:
             fix_known_errors=options.fix_known_errors,
             intra_op_num_threads=getattr(options, "threads", 1),
             log_severity_level=FATAL_ONLY,
+        )
+
+
+def open_predictor(path: str, options: Namespace, threads: int = 1, **settings: Any) -> Predictor:
+    with about(path):
+        return Predictor(
+            path,
+            custom_libs=options.lib,
+            intra_op_num_threads=threads,
+            log_severity_level=FATAL_ONLY,
+            **settings,
         )
 
 

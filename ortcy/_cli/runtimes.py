@@ -12,10 +12,11 @@ from onnx import helper
 
 import ortcy
 from ortcy._cli.compare import Comparison, Tolerance, agree
+from ortcy._cli.formats import STANDARD_STREAM, format_in
 from ortcy._cli.generate import Generator
 from ortcy._cli.info import bundled_operators
 from ortcy._cli.models import FATAL_ONLY, open_session, read_model
-from ortcy._cli.stored import Feeds
+from ortcy._cli.stored import Feeds, conformed, read_inputs
 from ortcy._cli.terminal import UserError, about
 from ortcy._graph.graph import all_nodes, attribute, is_op
 from ortcy._load.options import CPU
@@ -87,6 +88,29 @@ class Runtimes:
     def generator(self) -> Generator:
         with about(self.options.model):
             return Generator(self.reference, dict(self.options.row_shape), self.options.seed)
+
+    def given_inputs(self) -> Iterator[Feeds]:
+        """Those of --input: all arrays at once, or a table's rows in batches."""
+        options, path = self.options, self.options.input[0]
+        if not (
+            options.input_format or path == STANDARD_STREAM or any(map(format_in, options.input))
+        ):
+            yield read_inputs(options.input, self.model)
+            return
+        if len(options.input) > 1:
+            raise UserError(f"{', '.join(options.input)}: a table must be the only --input")
+        from ortcy._cli.tables.intake import intake_of
+        from ortcy._cli.tables.source import open_table
+
+        with about(options.model):
+            intake = intake_of(self.ours, options.model)
+        declared = {value.name: value for value in self.model.graph.input}
+        with open_table(path, intake, options) as source:
+            for batch in source.batches():
+                if not len(batch):
+                    raise ValueError("there are no rows")
+                feeds = source.apply(intake.feeds, batch)
+                yield {name: conformed(x, declared[name]) for name, x in feeds.items()}
 
     def compare(self, batches: Iterable[Feeds]) -> list[Comparison]:
         comparisons = [Comparison(name) for name in self.output_names]

@@ -78,7 +78,7 @@ def _read_file(path: Path, target: ValueInfoProto | None) -> dict[str, Any]:
         return dict([read_pb(path, target.type if target else TypeProto())])
     if path.suffix.lower() in (".npy", ".npz"):
         return _read_numpy(path)
-    raise ValueError("inputs must be in a .npy, .npz or .pb file")
+    raise ValueError("inputs must be in a .npy, .npz or .pb file, or in a table; see --from")
 
 
 def read_inputs(arguments: Sequence[str], model: ModelProto) -> Feeds:

@@ -1,5 +1,6 @@
 """What the commands print, and how they fail."""
 
+import importlib
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,7 +29,7 @@ def about(subject: object) -> Iterator[None]:
     """Turns what bad input raises into a UserError that names `subject`."""
     try:
         yield
-    except RuntimeUnavailable:
+    except (RuntimeUnavailable, BrokenPipeError):
         raise
     except OSError as error:
         raise UserError(f"{subject}: {error.strerror or error}") from None
@@ -39,8 +40,22 @@ def about(subject: object) -> Iterator[None]:
         raise UserError(message if f"{subject} " in message else f"{subject}: {message}") from None
 
 
+def imported(package: str, user: str) -> Any:
+    try:
+        return importlib.import_module(package)
+    except ImportError:
+        raise UserError(f"{user} needs {package} here; install it with pip") from None
+
+
 def in_flags(message: str) -> str:
     """A message of the library, with its advice put as the command line takes it."""
+    message = message.replace(
+        "pass convert a sample, a pandas frame", "give `ortcy convert --sample` a Parquet file"
+    )
+    message = message.replace("the argument `missing`", "--missing").replace(
+        "`missing`", "--missing"
+    )
+    message = message.replace("as `background`", "in --background")
     return message.replace("fix_known_errors=True", "--fix-known-errors")
 
 

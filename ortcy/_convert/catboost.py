@@ -22,7 +22,7 @@ from ortcy.errors import ModelError
 
 _MODEL = "ctr_data features_info model_info oblivious_trees scale_and_bias trees"
 _FEATURES = "cat_features_hash categorical_features ctrs float_features"
-_COLUMN = "feature_id feature_index flat_feature_index"
+_COLUMN = "feature_id feature_index feature_name flat_feature_index"
 _MISSING_IS_ABOVE = {"AsIs": False, "AsFalse": False, "AsTrue": True}
 _BINARY, _MULTILABEL = ("Logloss", "CrossEntropy"), ("MultiLogloss", "MultiCrossEntropy")
 _MULTICLASS = ("MultiClass", "MultiClassOneVsAll")

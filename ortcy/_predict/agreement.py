@@ -53,7 +53,7 @@ def differing_rows(ours: Array, theirs: Array, tolerance: float = TOLERANCE) -> 
     return np.asarray(differs.any(axis=tuple(range(1, differs.ndim))))
 
 
-def _is_tie(scores: Array) -> Array:
+def is_tie(scores: Array) -> Array:
     """Whether a row's label hangs on less than the tolerance."""
     scores = np.column_stack([scores, -scores]) if scores.ndim == 1 else scores
     if scores.shape[1] < 2:
@@ -94,7 +94,7 @@ def check_agreement(predictor: Any, model: Any, sample: Any, arranged: Any) -> N
         if method == "predict" and ties is not None and hasattr(predictor, "classes_"):
             differs &= ~ties
         elif ties is None and ours.ndim <= 2:
-            ties = _is_tie(theirs)
+            ties = is_tie(theirs)
         if differs.any():
             row = int(np.argmax(differs))
             raise ModelError(

@@ -29,6 +29,7 @@ class Export:
         inputs = session.get_inputs()
         self._inputs = [port.name for port in inputs]
         self._outputs = [port.name for port in session.get_outputs()]
+        self._probabilities = output_positions(session.get_outputs()).get("predict_proba")
         widths = [port.shape[1] if len(port.shape) == 2 else None for port in inputs]
         are_columns = len(inputs) > 1 and all(port.shape[1:] in ([], [1]) for port in inputs)
         self.feature_names = self._inputs if are_columns else []
@@ -63,8 +64,12 @@ class Export:
             return list(array.T[:, :, None])
         return [value] if isinstance(value, list | tuple) else value
 
-    def run(self, value: Any, position: int, is_vector: bool) -> Array:
-        """`is_vector` drops the second axis of an output of one column."""
-        (result,) = self._session.run(self._feeds(value), output_names=[self._outputs[position]])
-        has_one_column = isinstance(result, np.ndarray) and result.shape[1:] == (1,)
-        return result[:, 0] if is_vector and has_one_column else result  # type: ignore[no-any-return]
+    def run(self, value: Any, wanted: list[int]) -> list[Array]:
+        """The outputs at those positions. One column is a vector, but for probabilities."""
+        names = [self._outputs[position] for position in wanted]
+        results = self._session.run(self._feeds(value), output_names=names)
+        for index, result in enumerate(results):
+            has_one_column = isinstance(result, np.ndarray) and result.shape[1:] == (1,)
+            if has_one_column and wanted[index] != self._probabilities:
+                results[index] = result[:, 0]
+        return results

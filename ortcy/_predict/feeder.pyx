@@ -67,16 +67,14 @@ cdef class ColumnFeeder(Feeder):
                 self.rules[input].null_text = NULL_TEXT
 
     def run(self, value, list wanted):
-        """The one output at the position in `wanted`, or None if `feeds` has to read `value`."""
-        cdef list results
+        """The outputs at the positions in `wanted`, or None if `feeds` has to read `value`."""
         self.runner.enter()
         try:
-            results = run_fed(self.runner.model, self, value, wanted)
+            return run_fed(self.runner.model, self, value, wanted)
         except (InputError, TypeError, ValueError):
             return None
         finally:
             self.runner.leave()
-        return None if results is None else results[0]
 
     cdef bint fill(self, Sources sources, object value) except -1:
         if type(value) is dict:

@@ -24,12 +24,16 @@ class Served:
 
     def run(self, data: Any, wanted: list[int]) -> Array:
         """The one output at the position in `wanted`."""
+        return self.run_all(data, wanted)[0]
+
+    def run_all(self, data: Any, wanted: list[int]) -> list[Array]:
+        """The outputs at the positions in `wanted`."""
         if (result := self.feeder.run(data, wanted)) is not None:
             return result
-        names = [self._outputs[wanted[0]]]
+        names = [self._outputs[position] for position in wanted]
         try:
             runs = feeds_of(self.features, data)
-            parts = [self.session.run(feeds, output_names=names)[0] for feeds in runs]
+            parts = [self.session.run(feeds, output_names=names) for feeds in runs]
         except OrtError as error:
             # The nodes by which a converted model refuses what its library refuses.
             if isinstance(error, InputError) or not any(x in str(error) for x in _GUARDS):
@@ -38,7 +42,7 @@ class Served:
                 "the library has no answer for some row: a step is given a value that is missing, "
                 "infinite or outside its range, such as the logarithm of a negative number"
             ) from error
-        return np.concatenate(parts) if len(parts) > 1 else np.asarray(parts[0])
+        return [np.concatenate(x) if len(x) > 1 else x[0] for x in zip(*parts, strict=True)]
 
 
 _GUARDS = ("Binarizer node", "Gather node")

@@ -92,7 +92,7 @@ def test_the_usual_forms_are_read_in_place(trained, form):
     estimator, rows = trained
     predictor, given = ortcy.Predictor(estimator), FORMS[form](rows)
     predictor.predict(given)  # learns that LightGBM respelt a name
-    assert_close(predictor._served.feeder.run(given, [0]), estimator.predict(rows))
+    assert_close(predictor._served.feeder.run(given, [0])[0], estimator.predict(rows))
 
 
 def test_one_row(served):

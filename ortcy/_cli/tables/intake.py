@@ -1,0 +1,141 @@
+"""The columns that a model takes, and how they become its inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ortcy._cli.tables.names import Wanted
+from ortcy._cli.tables.reader import Cells
+from ortcy._dtypes import Array
+from ortcy._formats import DESCRIPTION_KEY
+from ortcy._graph.description import Category, read_description
+from ortcy._load.source import Source
+from ortcy._predict.features import Features
+from ortcy._predict.feeds import feeds_of
+from ortcy.session import OrtSession
+
+
+@dataclass(frozen=True)
+class Feature:
+    is_text: bool
+    categories: Sequence[Category] = field(default_factory=list)
+    takes_missing: bool = False
+    is_hashed: bool = False
+
+
+class Intake:
+    names: list[str]  # of all columns; empty if they go by position
+    count: int  # 0 if the model leaves it open
+    used: Sequence[int]
+
+    def features(self, count: int) -> list[Feature]:
+        """The used columns, given that the file has `count` of them."""
+        raise NotImplementedError
+
+    def data(self, columns: list[Cells]) -> Any:
+        """The used columns, as Predictor takes them."""
+        raise NotImplementedError
+
+    def feeds(self, columns: list[Cells]) -> dict[str, Array]:
+        """The used columns, as the graph takes them."""
+        raise NotImplementedError
+
+    def wanted(self, chosen: list[str], kept: list[str]) -> Wanted:
+        """`chosen` names the file's columns in the model's order, in place of its own names."""
+        if chosen and len(chosen) != (self.count or len(chosen)):
+            raise ValueError(
+                f"--features names {len(chosen)} columns, and the model has {self.count}"
+            )
+        names = chosen or self.names
+        used = [names[place] for place in self.used] if names and self.count else names
+        return Wanted(used, len(used) or self.count, kept, sorted(set(names) - set(used)))
+
+
+class Converted(Intake):
+    def __init__(self, features: Features, inputs: list[str]) -> None:
+        self._features, self._inputs = features, inputs
+        self.names, self.count = features.description.feature_names, features.count
+        self.used = features.used
+
+    def features(self, count: int) -> list[Feature]:
+        found = []
+        for index, column in enumerate(map(self._features.column, self.used)):
+            is_text = self._features.dtype(index).kind == "O"
+            takes_missing = not column.refuses_missing
+            found.append(Feature(is_text, column.categories, takes_missing, column.spells_integers))
+        return found
+
+    def data(self, columns: list[Cells]) -> Any:
+        if self.names:
+            return pa.record_batch(columns, self._features.used_names)
+        by_place, unread = dict(zip(self.used, columns, strict=True)), columns[0]
+        arrays = [by_place.get(place, unread) for place in range(self.count)]
+        return pa.record_batch(arrays, list(map(str, range(self.count))))
+
+    def feeds(self, columns: list[Cells]) -> dict[str, Array]:
+        (arrays,) = feeds_of(self._features, self.data(columns))
+        return dict(zip(self._inputs, arrays, strict=True))
+
+
+class Exported(Intake):
+    """Another tool's model. Each input takes as many columns as it is wide."""
+
+    def __init__(self, session: OrtSession, path: str) -> None:
+        self._path = path
+        self._ports = ports = session.get_inputs()
+        widths = [port.shape[1] if len(port.shape) == 2 else 1 for port in ports]
+        self._widths = [width if isinstance(width, int) else 0 for width in widths]
+        for port, width in zip(ports, self._widths, strict=True):
+            is_flat = port.type.startswith("tensor") and len(port.shape) <= 2
+            if not is_flat or (not width and len(ports) > 1):
+                raise ValueError(
+                    f"its input {port.name!r} is a {port.type} {port.shape}, not a table's rows"
+                )
+        self.count = sum(self._widths)
+        self.names = [port.name for port in ports] if self.count == len(ports) > 1 else []
+        self.used = range(self.count)
+
+    def features(self, count: int) -> list[Feature]:
+        pairs = zip(self._ports, self._widths, strict=True)
+        places = [(port, place) for port, width in pairs for place in range(width or count)]
+        known = self._categories()
+        return [Feature("string" in p.type, known.get((p.name, place), [])) for p, place in places]
+
+    def _categories(self) -> dict[tuple[str, int], list[Category]]:
+        """Those of the graph's encoders, by input and column."""
+        source = Source.of(self._path)
+        if not source.mentions(["OneHotEncoder", "LabelEncoder"]):
+            return {}
+        from ortcy._cli.landmarks import find_landmarks
+
+        found = find_landmarks(source.parse()).categories
+        # An encoder of one key is an imputer, which lets all other text through.
+        return {place: keys.tolist() for place, keys in found.items() if len(keys) > 1}
+
+    def feeds(self, columns: list[Cells]) -> dict[str, Array]:
+        feeds, rest = {}, iter(map(_array_of, columns))
+        for port, width in zip(self._ports, self._widths, strict=True):
+            matrix = np.column_stack([next(rest) for _ in range(width or len(columns))])
+            feeds[port.name] = matrix[:, 0] if len(port.shape) == 1 else matrix
+        return feeds
+
+    data = feeds
+
+
+def _array_of(cells: Cells) -> Array:
+    if not pa.types.is_dictionary(cells.type):
+        return np.asarray(cells.to_numpy(False))
+    # ONNX has no missing text, and exporters take empty text for it.
+    texts = np.append(cells.dictionary.to_numpy(False), "")
+    return np.asarray(texts[cells.indices.fill_null(-1).to_numpy()])
+
+
+def intake_of(session: OrtSession, path: str) -> Intake:
+    description = read_description(session.get_modelmeta().custom_metadata_map.get(DESCRIPTION_KEY))
+    if not description.feature_count:
+        return Exported(session, path)
+    inputs = session.get_inputs()
+    return Converted(Features.of(description, inputs), [port.name for port in inputs])

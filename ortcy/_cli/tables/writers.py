@@ -1,0 +1,197 @@
+"""Writes tables. `encode` may run on any thread, and `write` takes its results in order."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ortcy._cli.formats import Format
+from ortcy._cli.tables.numbers import NUMBER
+from ortcy._cli.tables.reader import Cells, holds_any
+from ortcy._cli.terminal import about
+
+_FORMULA = r"^(\s*[-+=@].|[\t\r])"
+_ROW_GROUP_BYTES = 1 << 24
+
+
+def table_of(columns: list[tuple[str, Any]], rows: int) -> Any:
+    """Of named arrays, numpy's or Arrow's."""
+    arrays = []
+    for name, values in columns:
+        if len(values) != rows:
+            raise ValueError(f"the model gives {len(values)} values of {name} for {rows} rows")
+        if isinstance(values, np.ndarray):
+            values = pa.array(values, pa.string() if values.dtype.kind == "O" else None)
+        arrays.append(values)
+    return pa.record_batch(arrays, [name for name, _ in columns])
+
+
+def _is_numeric(kind: Any) -> bool:
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
+    return any(test(kind) for test in tests)
+
+
+def _dumped(cells: Cells) -> Cells:
+    values = cells.to_pylist()
+    texts = [v if v is None else json.dumps(v, ensure_ascii=False, default=str) for v in values]
+    return pa.array(texts, pa.string())
+
+
+def _as_text(cells: Cells) -> Cells:
+    if cells.type == pa.json_():
+        texts = cells.storage.to_pylist()
+        return pa.array([json.loads(t) if t[0] in '"n' else t for t in texts], pa.string())
+    if isinstance(cells.type, pa.BaseExtensionType):
+        return pa.array([v if v is None else str(v) for v in cells.to_pylist()], pa.string())
+    return _dumped(cells) if pa.types.is_nested(cells.type) else cells.cast(pa.string())
+
+
+def _joined(*parts: Any) -> Cells:
+    return pc.binary_join_element_wise(*parts, "", null_handling="replace")
+
+
+def _content(lines: Cells) -> Any:
+    """All of a new array's texts, end to end."""
+    _, offsets, content = lines.buffers()
+    return content[: np.frombuffer(offsets, np.int32)[len(lines)]] if len(lines) else b""
+
+
+class Writer:
+    def __init__(self, sink: Any) -> None:
+        self._sink = sink
+        self.formulas = 0  # cells that were made inert
+
+    def encode(self, table: Any, is_first: bool) -> Any:
+        raise NotImplementedError
+
+    def write(self, encoded: Any) -> None:
+        self._sink.write(encoded)
+
+    def finish(self) -> None:
+        pass
+
+
+class _Delimited(Writer):
+    def __init__(self, sink: Any, delimiter: str, verbatim: bool) -> None:
+        super().__init__(sink)
+        self._delimiter, self._verbatim, self._lock = delimiter, verbatim, threading.Lock()
+
+    def _inert(self, texts: Cells) -> Cells:
+        is_number = pc.match_substring_regex(texts, rf"^ *{NUMBER} *$")
+        is_formula = pc.and_not(pc.match_substring_regex(texts, _FORMULA), is_number)
+        with self._lock:
+            self.formulas += is_formula.true_count
+        return pc.if_else(is_formula, _joined("'", texts), texts)
+
+    def _fields(self, cells: Cells) -> Cells:
+        texts = _as_text(cells)
+        if _is_numeric(cells.type):
+            return texts
+        if not self._verbatim and holds_any(texts, b"-+=@\t\r"):
+            texts = self._inert(texts)
+        # A spreadsheet may split at any of these, and then find a formula behind it.
+        if holds_any(texts, b'",;\t\r\n'):
+            quoted = _joined('"', pc.replace_substring(texts, '"', '""'), '"')
+            texts = pc.if_else(pc.match_substring_regex(texts, '[",;\t\r\n]'), quoted, texts)
+        return texts
+
+    def encode(self, table: Any, is_first: bool) -> Any:
+        parts = [part for cells in table.columns for part in (self._fields(cells), self._delimiter)]
+        content = _content(_joined(*parts[:-1], "\n"))
+        if not is_first:
+            return content
+        header = self._delimiter.join(self._fields(pa.array(table.schema.names)).to_pylist())
+        return f"{header}\n".encode() + bytes(content)
+
+
+class _JsonLines(Writer):
+    def _values(self, cells: Cells) -> Cells:
+        if cells.type == pa.json_():
+            return cells.storage
+        if pa.types.is_floating(cells.type):
+            cells = pc.if_else(pc.is_finite(cells), cells, None)
+        texts = _as_text(cells)
+        if _is_numeric(cells.type) or pa.types.is_nested(cells.type):
+            return texts
+        if holds_any(texts, b'"\\' + bytes(range(32))):
+            return _dumped(texts)
+        return pc.binary_join_element_wise('"', texts, '"', "")
+
+    def encode(self, table: Any, is_first: bool) -> Any:
+        parts: list[Any] = []
+        for name, cells in zip(table.schema.names, table.columns, strict=True):
+            key = json.dumps(name, ensure_ascii=False)
+            parts += [f"{',' if parts else '{'}{key}:", self._values(cells).fill_null("null")]
+        return _content(_joined(*parts, "}\n"))
+
+
+class _Parquet(Writer):
+    def __init__(self, sink: Any) -> None:
+        super().__init__(sink)
+        self._file: Any = None
+        self._waiting: list[Any] = []
+
+    def encode(self, table: Any, is_first: bool) -> Any:
+        columns = [_as_text(c) if c.type == pa.json_() else c for c in table.columns]
+        return pa.record_batch(columns, table.schema.names)
+
+    def write(self, encoded: Any) -> None:
+        if self._file is None:
+            coded = [field.name for field in encoded.schema if not pa.types.is_floating(field.type)]
+            self._file = pq.ParquetWriter(self._sink, encoded.schema, use_dictionary=coded)
+        self._waiting.append(encoded)
+        if sum(rows.nbytes for rows in self._waiting) > _ROW_GROUP_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        if waiting:
+            self._file.write_table(pa.Table.from_batches(waiting))
+
+    def finish(self) -> None:
+        if self._file is not None:
+            self._flush()
+            self._file.close()
+
+
+class _Outlet:
+    """Lets Arrow close its end, and write nothing more once the work has failed."""
+
+    closed = False
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self.file: BinaryIO | None = file
+        self._name = name
+
+    def write(self, content: Any) -> None:
+        if self.file:
+            with about(self._name):
+                self.file.write(content)
+                self.file.flush()
+
+    def close(self) -> None:
+        pass
+
+
+@contextmanager
+def open_writer(file: BinaryIO, form: Format, verbatim: bool, name: str) -> Iterator[Writer]:
+    outlet = _Outlet(file, name)
+    sink = pa.PythonFile(outlet, "w")
+    sink = pa.CompressedOutputStream(sink, form.codec) if form.codec else sink
+    writer: Writer
+    if form.kind in ("csv", "tsv"):
+        writer = _Delimited(sink, "," if form.kind == "csv" else "\t", verbatim)
+    else:
+        writer = _JsonLines(sink) if form.kind == "jsonl" else _Parquet(sink)
+    try:
+        yield writer
+        writer.finish()
+        sink.close()
+    finally:
+        outlet.file = None  # so that a part on standard output gets no trailer that makes it valid

@@ -1,0 +1,430 @@
+"""`ortcy convert` and `ortcy predict`, against the training libraries on the frames themselves."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import os
+import subprocess
+import sys
+import unicodedata
+from decimal import Decimal
+from pathlib import Path
+
+import catboost
+import lightgbm
+import numpy as np
+import onnx
+import pandas as pd
+import pipeline_models
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xgboost
+from booster_data import classes, customers, numbers
+from sklearn.linear_model import LinearRegression
+from stock import stock_session
+
+import ortcy
+from ortcy._cli.tables import delimited, json_lines, parquet
+
+CITIES = ["Oslo", "Zürich", "New York", "NA", "007", "a, b"]
+FRAME, TARGET = customers(cities=CITIES)
+FRAME["net income"] = (FRAME["net income"].astype(float) * 1000 + 2000.25).round(2)
+ROWS = FRAME[:60].assign(id=[f"{i:03}" for i in range(60)])[["id", *FRAME]]
+CSV = ROWS.to_csv(index=False)
+GERMAN = ROWS.to_csv(index=False, sep=";", decimal=",")
+SMALL = {"n_estimators": 8, "n_jobs": 1}
+CATBOOST = {"iterations": 5, "thread_count": 1, "verbose": 0, "allow_writing_files": False}
+
+
+@pytest.fixture(scope="module")
+def estimator():
+    return lightgbm.LGBMClassifier(verbose=-1, **SMALL).fit(FRAME, classes(TARGET, 3))
+
+
+@pytest.fixture
+def predict(cli, estimator):
+    """Scores a file's content with model.txt."""
+    estimator.booster_.save_model("model.txt")
+
+    def run(content, *flags, name="rows.csv"):
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return cli("predict", "model.txt", name, *flags)
+
+    return run
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    for module in (delimited, json_lines, parquet):
+        monkeypatch.setattr(module, "BATCH_BYTES", 400)
+
+
+def table_in(done):
+    assert done.status == 0, done.err
+    return pd.read_csv(io.StringIO(done.out), dtype={"id": str})
+
+
+def assert_scores(scores, estimator, rows=ROWS):
+    assert list(scores) == ["id", "prediction", *(f"probability_{k}" for k in range(3))]
+    assert scores.id.tolist() == rows.id.tolist()
+    assert scores.prediction.tolist() == estimator.predict(rows[list(FRAME)]).tolist()
+    expected = estimator.predict_proba(rows[list(FRAME)])
+    np.testing.assert_allclose(scores.iloc[:, 2:], expected, atol=1e-6)
+
+
+def with_line(text, number, line):
+    lines = text.splitlines()
+    return "\n".join([*lines[: number - 1], line, *lines[number - 1 :]]) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("a.csv", "b.parquet"),
+        ("a.parquet", "b.jsonl.gz"),
+        ("a.jsonl.bz2", "b.tsv"),
+        ("it's [a]*.TSV.gz", '~b"; .csv.bz2'),
+        ("a.jsonl", "b.jsonl"),
+        ("a.jsonl", "b.parquet"),
+    ],
+)
+def test_formats(predict, estimator, small_batches, source, target):
+    content = {
+        "csv": CSV.encode(),
+        "tsv": ROWS.to_csv(index=False, sep="\t").encode(),
+        "jsonl": ROWS.to_json(orient="records", lines=True).encode(),
+        "parquet": ROWS.to_parquet(),
+    }[source.split(".")[1].lower()]
+    content = {"gz": gzip.compress, "bz2": bz2.compress}.get(source.split(".")[-1], bytes)(content)
+    done = predict(content, "--keep=id", "-o", target, "--threads=3", "--json", name=source)
+    assert (done.json["rows"], done.err) == (60, "")
+    path = Path(target).absolute()
+    if "parquet" in target:
+        scores = pd.read_parquet(path)
+    elif "jsonl" in target:
+        scores = pd.read_json(path, lines=True, dtype=False)
+    else:
+        scores = pd.read_csv(path, sep="\t" if "tsv" in target else ",", dtype={"id": str})
+    assert_scores(scores, estimator)
+
+
+AS_SAVED = {
+    "semicolons and decimal commas": GERMAN,
+    "semicolons and points": ROWS.to_csv(index=False, sep=";"),
+    "byte-order mark": "\ufeff" + CSV,
+    "UTF-16": ROWS.to_csv(index=False, sep="\t").encode("utf-16"),
+    "CRLF": CSV.replace("\n", "\r\n"),
+    "CR": "Title\r\r" + CSV.replace("\n", "\r"),
+    "no last line end": CSV.rstrip(),
+    "words for missing": ROWS.to_csv(index=False, na_rep="#N/A"),
+    "all quoted": ROWS.to_csv(index=False, quoting=csv.QUOTE_ALL),
+    "empty rows": with_line(with_line(CSV, 9, "  "), 4, "") + ",,,,,\n,,\n\n",
+    "title": 'Customers, "new"\n\nExported,2024,,,,\n' + CSV,
+    "title of another delimiter": "sep=;\n" + GERMAN,
+    "order": ROWS.iloc[:, ::-1].to_csv(index=False),
+    "more columns": ROWS.assign(note='two\nlines, "quoted"').to_csv(),
+    "header": ROWS.rename(columns=lambda name: f" {name.upper()} ").to_csv(index=False),
+    "accents apart": unicodedata.normalize("NFD", CSV),
+    "spaces": GERMAN.replace(";", "; "),
+    "minus sign": CSV.replace("-", "\u2212"),
+}
+
+
+@pytest.mark.parametrize("name", AS_SAVED)
+def test_files_as_people_save_them(predict, estimator, small_batches, name):
+    assert_scores(table_in(predict(AS_SAVED[name], "--keep", "id")), estimator)
+
+
+GROUPED = ROWS.assign(**{"net income": ROWS["net income"].map("{:,}".format)}).to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    ("content", "phrases", "flags"),
+    [
+        (CSV.encode("cp1252"), ["line ", "column 'city'", "--encoding"], ["--encoding=cp1252"]),
+        (GROUPED, ["line 2, column 'net income'", "--thousands"], ["--thousands=,"]),
+        (ROWS.to_csv(index=False, decimal=","), ["line 2", "--decimal"], ["--decimal=,"]),
+        (ROWS.to_csv(index=False, na_rep="?"), ["column 'age'", "--na"], ["--na=?"]),
+        (ROWS.to_csv(index=False, sep="^"), ["--delimiter"], ["--delimiter=^"]),
+        (
+            CSV.replace("age", "years"),
+            ["['age']"],
+            ["--features=years,city,net income,shop,visits"],
+        ),
+    ],
+    ids=lambda value: value[0] if isinstance(value, list) else "",
+)
+def test_a_flag_settles_what_is_unclear(predict, estimator, content, phrases, flags):
+    predict(content, "--keep=id").assert_refused("rows.csv", *phrases)
+    assert_scores(table_in(predict(content, "--keep=id", *flags)), estimator)
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_three_digits_after_a_mark_prove_nothing(predict, mark):
+    head = "age;city;net income;shop;visits\n"
+    content = f"{head}1;Oslo;12;7;1\n1;Oslo;2{mark}500;7;1\n"
+    predict(content).assert_refused("line 3, column 'net income'", "--decimal", "--thousands")
+    as_whole, as_part = (predict(content.replace(f"2{mark}500", x)).out for x in ("2500", "2.5"))
+    assert predict(content, "--thousands", mark).out == as_whole != as_part
+    assert predict(content, "--decimal", mark).out == as_part
+    assert predict(f"{content}0{mark}5;Oslo;1;7;1\n").out.startswith(as_part)
+
+
+@pytest.mark.parametrize(
+    ("line", "phrases"),
+    [
+        ("x,old,Oslo,1,7,1", ["line 50, column 'age': 'old' is not a number"]),
+        ("x,1,Oslo,1,7", ["line 50 has 5 fields, and the table 6"]),
+        ("x,1,5,Oslo,1,7,1", ["line 50 has 7 fields"]),
+        ('x,1,Oslo,1,7,"1', ["line 50"]),
+        ('"x,1,Oslo,1,7,1\n"y,1,Oslo,1,7,1', ["line 50", "quote"]),
+    ],
+)
+def test_a_fault_names_its_line_and_leaves_the_output_alone(predict, small_batches, line, phrases):
+    Path("out.csv").write_text("as before")
+    content = "Title\n" + with_line(with_line(CSV, 5, '"two\nlines",1,Oslo,1,7,1'), 3, "")
+    predict(with_line(content, 50, line), "-o", "out.csv").assert_refused(*phrases)
+    assert Path("out.csv").read_text() == "as before" and not list(Path().glob(".ortcy*"))
+
+
+def test_refusals(predict, cli):
+    predict("").assert_refused("it is empty")
+    predict(CSV, "--keep=name").assert_refused("['name']", "--keep")
+    predict(CSV.replace("id,age", "Age,AGE")).assert_refused("columns 1 and 2", "'age'")
+    predict(CSV, name="rows.xlsx").assert_refused("--from")
+    predict(CSV, name="rows.parquet").assert_refused("rows.parquet")
+    predict(gzip.compress(CSV.encode())[:-20], name="rows.csv.gz").assert_refused("rows.csv.gz")
+    predict(CSV, "-o", "out.xls").assert_refused("--to")
+    predict(CSV.replace("id,", "prediction,"), "--keep=prediction").assert_refused("twice")
+    predict(GERMAN + "x;1.5;Oslo;1;7;1\n").assert_refused("line ")
+    os.symlink("rows.csv", "link.csv")
+    for name in ("rows.csv", "link.csv", "model.txt"):
+        predict(CSV, "-o", name).assert_refused("it is an input")
+    cli("predict", "model.txt", "absent.csv").assert_refused("absent.csv")
+    cli("convert", "model.txt", "-o", "model.txt").assert_refused("it is an input")
+    cli("convert", "rows.csv", "-o", "model.onnx").assert_refused("rows.csv")
+
+
+def test_no_rows(predict):
+    header = "id,prediction,probability_0,probability_1,probability_2\n"
+    assert predict(CSV.splitlines()[0], "--keep=id").out == header
+    assert predict(ROWS[:0].to_parquet(), "--keep=id", name="rows.parquet").out == header
+
+
+def test_unseen_categories_are_counted(predict, estimator, small_batches):
+    rows = ROWS.astype({"city": object, "shop": int})
+    rows.loc[[3, 30, 59], "city"], rows.loc[7, "shop"] = "Bern", 8
+    done = predict(rows.to_csv(index=False), "--keep=id")
+    assert (
+        "4 cells held a category that the model never saw: 3 in 'city', such as 'Bern'" in done.err
+    )
+    assert "1 in 'shop', such as 8" in done.err
+    assert_scores(table_in(done), estimator, rows.astype({"city": "category", "shop": "category"}))
+
+
+def test_formulas_are_inert_and_other_text_is_kept(predict):
+    formulas = ["=1+1", "@SUM(A1)", "+A1", "-2+3", " =A1", "\tx"]
+    others = ["-5", "+1.5e3", "-", "a=b", "1e5", "NA", " x ", 'say "hi"', "a\nb", "a;=1", ""]
+    content = (
+        ROWS[:17].assign(id=formulas + others).rename(columns={"id": "=id"}).to_csv(index=False)
+    )
+
+    def ids(done):
+        return [cells[0] for cells in csv.reader(io.StringIO(done.out))]
+
+    done = predict(content, "--keep", "=id")
+    assert ids(done) == [f"'{text}" for text in ["=id", *formulas]] + others
+    assert "before 7 cells" in done.err and '"a;=1"' in done.out
+    assert ids(predict(content, "--keep", "=id", "--verbatim")) == ["=id", *formulas, *others]
+    lines = predict(content, "--keep", "=id", "--to=jsonl").out.splitlines()
+    assert [json.loads(line)["=id"] or "" for line in lines] == formulas + others
+
+
+def test_json_records_that_differ(predict):
+    lines = [
+        '{"id": 1.10, "age": 1, "city": "Oslo", "net_income": 5, "shop": 7, "visits": true}',
+        '{"visits": 1, "AGE": "1", "city": "Oslo", "net income": 5e0, "shop": 7, "id": [1, "a"]}',
+        "",
+        '{"id": "null", "age": null, "city": null, "net income": NaN, "shop": null, "visits": 1}',
+        '{"visits": 1, "other": {}}',
+    ]
+    done = predict("\n".join(lines), "--keep=id", "--to=jsonl", name="rows.jsonl")
+    records = list(map(json.loads, done.out.splitlines()))
+    assert [record.pop("id") for record in records] == [1.1, [1, "a"], "null", None]
+    assert done.out.startswith('{"id":1.10,')
+    assert records[0] == records[1] != records[2] == records[3]
+    for line, phrase in (('{"age": [1]}', "line 6, column 'age'"), ('{"age": 1', "line 6, char")):
+        predict("\n".join([*lines, line]), name="rows.jsonl").assert_refused(phrase)
+
+
+def test_parquet_types(predict, estimator, cli):
+    rows = ROWS.assign(when=pd.Timestamp("2024-01-02"), tags=[["a"]] * 60)
+    incomes = [Decimal(f"{income:.2f}") for income in rows["net income"]]
+    content = rows.assign(**{"net income": incomes}).astype({"city": object}).to_parquet()
+    scores = table_in(predict(content, "--keep=when,tags,id", name="rows.parquet"))
+    assert scores.when[0].startswith("2024-01-02") and scores.tags[0] == '["a"]'
+    assert_scores(scores.iloc[:, 2:], estimator)
+    cli("predict", "model.txt", "rows.parquet", "--keep=when,tags", "-o", "out.parquet")
+    assert pq.read_table("out.parquet").select([0, 1]) == pa.table(rows[["when", "tags"]])
+    predict(rows.assign(age=rows.when).to_parquet(), name="rows.parquet").assert_refused(
+        "timestamp"
+    )
+
+
+def test_a_model_without_names(cli):
+    x, y = numbers(gaps=0)
+    x[0, :3] = np.nan
+    model = xgboost.XGBRegressor(missing=0, **SMALL).fit(x, y)
+    model.save_model("model.ubj")
+    assert cli("convert", "model.ubj", "-o", "model.onnx", "--missing=0").status == 0
+    frame = pd.DataFrame(x, columns=list("abcd"))
+
+    def run(table, *flags, **options):
+        table.to_csv("rows.csv", **options)
+        return cli("predict", "model.onnx", "rows.csv", *flags)
+
+    for done in (
+        run(frame),
+        run(frame, "--keep=id", index_label="id"),
+        run(frame.iloc[:, ::-1].assign(e=1), "--features=a,b,c,d"),
+        run(pd.DataFrame(x), "--header"),
+        run(frame, "--no-header", header=False, index=False),
+        run(frame, "--no-header", "--keep=1", header=False),
+    ):
+        np.testing.assert_allclose(table_in(done).prediction, model.predict(x), atol=1e-5)
+    run(frame, header=False, index=False).assert_refused("has numbers", "--no-header")
+    run(frame.assign(e=1)).assert_refused("takes 4 columns", "has 5", "--features")
+
+
+def test_a_row_that_the_model_refuses_is_named(cli, small_batches):
+    frame = FRAME.assign(city=FRAME.city.cat.rename_categories({"Zürich": "Bern"}))
+    xgboost.XGBRegressor(enable_categorical=True, **SMALL).fit(frame, TARGET).save_model("m.json")
+    Path("rows.csv").write_text(with_line(frame.to_csv(index=False), 77, "1,Rome,1,7,1"))
+    done = cli("predict", "m.json", "rows.csv", "-o", "out.csv")
+    done.assert_refused("line 77: column 'city'", "'Rome'", "--na")
+
+
+def test_catboost_takes_all_text_as_categories(cli):
+    frame = FRAME.assign(city=FRAME.city.astype(object).fillna(""), shop=FRAME.shop.astype(int))
+    pool = catboost.Pool(frame, np.where(TARGET > 1, "=yes", "no"), cat_features=["city", "shop"])
+    model = catboost.CatBoostClassifier(**CATBOOST).fit(pool)
+    model.save_model("model.json", format="json", pool=pool)
+    Path("rows.csv").write_text(frame.to_csv(index=False, sep=";").replace(";", "; "), "utf-8")
+    scores = table_in(cli("predict", "model.json", "rows.csv"))
+    np.testing.assert_allclose(
+        scores["probability_no"], model.predict_proba(frame)[:, 1], atol=1e-6
+    )
+    assert scores.prediction.tolist() == [x.replace("=", "'=") for x in model.predict(frame)]
+
+
+def test_an_export_of_a_pipeline(cli):
+    model, feeds = pipeline_models.on_frame(next(iter(pipeline_models.ON_FRAME)))
+    onnx.save(model, "model.onnx")
+    frame = pd.DataFrame({name: x[:, 0] for name, x in reversed(feeds.items())})
+    frame.to_csv("rows.csv", index=False)
+    done = cli("predict", "model.onnx", "rows.csv")
+    labels, chances = stock_session(model).run(None, feeds)
+    assert table_in(done).prediction.tolist() == labels.tolist()
+    np.testing.assert_allclose(table_in(done).iloc[:, 1:], chances, atol=1e-5)
+    assert "86 in 'city', such as 'elsewhere'" in done.err
+    assert (
+        cli("check", "model.onnx", "-i", "rows.csv", "--json").json["outputs"][0]["values"] == 600
+    )
+
+
+def test_contributions_and_reasons(predict, estimator):
+    scores = table_in(predict(CSV, "--contributions", "--reasons=2"))
+    expected = estimator.predict(ROWS[list(FRAME)], pred_contrib=True).reshape(60, 3, 6)
+    names = np.array(estimator.feature_name_)
+    for k in range(3):
+        columns = [*(f"contribution_{k}_{name}" for name in names), f"bias_{k}"]
+        np.testing.assert_allclose(scores[columns], expected[:, k], atol=1e-4)
+    own = expected[np.arange(60), scores.prediction, :-1]
+    for rank, places in enumerate(np.argsort(-np.abs(own)).T[:2], 1):
+        assert scores[f"reason_{rank}"].tolist() == names[places].tolist()
+        values = own[np.arange(60), places]
+        np.testing.assert_allclose(scores[f"reason_{rank}_contribution"], values, atol=1e-4)
+    assert len(scores.columns) == 4 + 18 + 4
+
+
+def test_a_linear_model_is_explained_against_a_background(cli, small_batches):
+    x, y = numbers(gaps=0)
+    frame = pd.DataFrame(x, columns=list("abcd"))
+    model = LinearRegression().fit(frame, y)
+    onnx.save(ortcy.convert(model), "model.onnx")
+    frame[:9].to_csv("rows.csv")
+    frame.to_parquet("typical.parquet")
+    command = "predict", "model.onnx", "rows.csv", "--contributions"
+    cli(*command).assert_refused("model.onnx", "--background")
+    scores = table_in(cli(*command, "--background", "typical.parquet"))
+    assert list(scores) == ["prediction", *(f"contribution_{name}" for name in "abcd"), "bias"]
+    np.testing.assert_allclose(scores.iloc[:, 1:5], (x[:9] - x.mean(0)) * model.coef_, atol=1e-5)
+
+
+@pytest.mark.unsanitized
+def test_pipes(predict, estimator):
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "ortcy",
+            "predict",
+            "model.txt",
+            "-",
+            "--keep=id",
+            "--from=csv.gz",
+            "--to=parquet",
+        ],
+        input=gzip.compress(CSV.encode()),
+        capture_output=True,
+        check=True,
+    )
+    assert_scores(pd.read_parquet(io.BytesIO(done.stdout)), estimator)
+
+
+def test_check_and_bench_take_tables(predict, cli, small_batches):
+    assert predict(GERMAN).status == cli("convert", "model.txt", "-o", "model.onnx").status == 0
+    done = cli("check", "model.onnx", "-i", "rows.csv")
+    assert done.status == 0 and "passed against onnxruntime" in done.out and "60 values" in done.out
+    done = cli("bench", "model.onnx", "-i", "rows.csv", "--batch=20", "--seconds=0", "--json")
+    assert done.json["passed"] and done.json["results"][0]["batch"] == 20
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
+def test_against_the_library(cli, library):
+    frame, labels = FRAME.dropna().astype({"shop": int}), classes(TARGET, 2)
+    frame["city"] = frame.city.cat.rename_categories({"Zürich": "Bern"})
+    frame.to_csv("rows.csv")
+    for name, y in (("right.json", labels[frame.index]), ("wrong.json", 1 - labels[frame.index])):
+        if library == "lightgbm":
+            lightgbm.LGBMClassifier(verbose=-1, **SMALL).fit(frame, y).booster_.save_model(name)
+        elif library == "xgboost":
+            xgboost.XGBClassifier(enable_categorical=True, **SMALL).fit(frame, y).save_model(name)
+        else:
+            model = catboost.CatBoostClassifier(cat_features=["city"], **CATBOOST).fit(frame, y)
+            model.save_model(name, format="cbm")
+    cli("convert", "right.json", "-o", "model.onnx")
+    done = cli("check", "model.onnx", "--against", "right.json", "-i", "rows.csv")
+    assert done.status == 0 and f"passed against {library} " in done.out, done
+    done = cli("check", "model.onnx", "--against", "wrong.json", "-i", "rows.csv", "--json")
+    assert done.status == 1 and all(output["mismatches"] for output in done.json["outputs"])
+
+
+def test_against_finds_a_faulty_export_that_onnxruntime_passes(cli, monkeypatch):
+    x, y = numbers()
+    model = catboost.CatBoostRegressor(nan_mode="Min", **CATBOOST).fit(x, y)
+    model.save_model("model.cbm")
+    model.save_model("good.onnx", format="onnx")
+    model.set_scale_and_bias(1, 0.47)
+    model.save_model("bad.onnx", format="onnx")
+    pd.DataFrame(x, columns=list("abcd")).dropna().to_parquet("rows.parquet")
+    assert "library was not asked" in cli("check", "bad.onnx", "-i", "rows.parquet").out
+    flags = "--against", "model.cbm", "-i", "rows.parquet"
+    assert [cli("check", name, *flags).status for name in ("good.onnx", "bad.onnx")] == [0, 1]
+    cli("check", "good.onnx", *flags[:2]).assert_refused("--input")
+    cli("check", "good.onnx", *flags[2:], "--against", "bad.onnx").assert_refused("--reference")
+    monkeypatch.setitem(sys.modules, "catboost", None)
+    cli("check", "good.onnx", *flags).assert_refused("catboost")
