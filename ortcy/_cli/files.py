@@ -32,7 +32,7 @@ def whole_file(path: str) -> Iterator[BinaryIO]:
     try:
         with about(path):
             if target.exists():
-                os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+                partial.chmod(stat.S_IMODE(target.stat().st_mode))
         yield file
         with about(path):
             file.flush()

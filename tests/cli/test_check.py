@@ -258,7 +258,7 @@ def test_bad_inputs(two):
     np.save("objects.npy", np.array([None]))
     np.savez("misnamed.npz", A=rows(2), C=rows(2))
     Path("empty.npy").touch()
-    Path("table.csv").write_text("1,2,3,4\n")
+    Path("table.xls").write_text("1,2,3,4\n")
     Path("table.npy").write_text("1,2,3,4\n")
     Path("cut.npy").write_bytes(Path("a.npy").read_bytes()[:-4])
     Path("cut.npz").write_bytes(Path("misnamed.npz").read_bytes()[:-40])
@@ -270,6 +270,6 @@ def test_bad_inputs(two):
     two("C=a.npy").assert_refused("a.npy", "no input 'C'")
     two("misnamed.npz").assert_refused("misnamed.npz", "no input 'C'")
     two("objects.npy").assert_refused("objects.npy", "Python objects")
-    two("table.csv").assert_refused("table.csv", ".npy, .npz or .pb")
+    two("table.xls").assert_refused("table.xls", ".npy, .npz or .pb")
     for name in ("empty.npy", "table.npy", "cut.npy", "cut.npz"):
         two(name).assert_refused(name, "cannot read")

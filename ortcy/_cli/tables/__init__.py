@@ -6,3 +6,10 @@ from ortcy._cli.terminal import UserError
 
 if find_spec("pyarrow") is None:
     raise UserError('table files need pyarrow; install it with: pip install "ortcy[files]"')
+
+
+def core_count() -> int:
+    """As Arrow counts them, so OMP_NUM_THREADS sets a limit."""
+    import pyarrow
+
+    return int(pyarrow.cpu_count())
