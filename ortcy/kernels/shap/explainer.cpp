@@ -10,7 +10,6 @@ struct CodeScratch;
 struct SumScratch;
 struct TotalScratch;
 
-constexpr size_t kRowsForThePriceOfATile = 4;
 constexpr size_t kMostTileBytes = size_t(64) << 20;
 // Sums move from floats to doubles after so many branches for each player.
 constexpr size_t kTermsInFloat = 64;
@@ -26,7 +25,8 @@ Explainer::Explainer(Program program, std::vector<Margin> margins, std::vector<P
       isa_(isa) {}
 
 bool Explainer::is_worth_a_tile(size_t count) const {
-  return count >= kRowsForThePriceOfATile && tile_bytes(program_, isa_) <= kMostTileBytes;
+  // A row by itself costs about four times as much as its lane of a tile.
+  return count >= tile_rows(isa_) / 4 && tile_bytes(program_, isa_) <= kMostTileBytes;
 }
 
 size_t Explainer::block_rows(size_t count) const {
@@ -70,12 +70,10 @@ void Explainer::add_up(const Target& target, const uint32_t* codes, size_t lanes
   const size_t size = program_.player_count * lanes;
   float* sums = thread_scratch<SumScratch, float>(size);
   std::fill_n(totals, size, 0);
-  const Tree* const end = target.trees.data() + target.trees.size();
-  Walk walk{program_, target.branches.data(), target.trees.data(), target.trees.data(), codes,
-            sums};
-  for (; walk.first != end; walk.first = walk.end) {
-    const size_t limit = walk.first->first + kTermsInFloat * program_.player_count;
-    while (walk.end != end && walk.end->first < limit) ++walk.end;
+  const Pack *const first = target.packs.data(), *const end = first + target.packs.size();
+  for (Walk walk{program_, first, first, codes, sums}; walk.first != end; walk.first = walk.end) {
+    for (size_t terms = 0; walk.end != end && terms < kTermsInFloat * program_.player_count;)
+      terms += walk.end++->terms.size();
     std::fill_n(sums, size, 0);
     (lanes == 1 ? walk_row : walk_tile)(walk, isa_);
     for (size_t i = 0; i < size; ++i) totals[i] += sums[i];

@@ -8,7 +8,9 @@
 namespace ortcy::shap {
 namespace {
 
-constexpr size_t kMostBranches = size_t(1) << 25;
+constexpr size_t kMostBranches = size_t(1) << 24;
+// Enough to fill the strips of most levels, and few enough to stay in the cache for all points.
+constexpr size_t kPackBranches = 1000;
 
 class Builder {
  public:
@@ -37,7 +39,7 @@ class Builder {
       }
       find_means(root, end);
       program_.targets[target].mean += means_[root];
-      if (!is_flat_[root]) lay_out(root, program_.targets[target]);
+      if (!is_flat_[root]) lay_out(root, target);
     }
   }
 
@@ -79,11 +81,9 @@ class Builder {
     return branch;
   }
 
-  void lay_out(uint32_t root, Target& target) {
-    std::vector<Branch>& branches = target.branches;
-    const uint32_t first = uint32_t(branches.size());
-    uint32_t closed = first;
-    size_t most_players = 0, slots = 0;
+  void lay_out(uint32_t root, int32_t target) {
+    std::vector<Branch> branches;
+    size_t closed = 0, most_players = 0, slots = 0;
     std::vector<Visit> path;
     const auto enter = [&](uint32_t node, uint32_t slot, size_t players) {
       if (++branch_total_ > kMostBranches)
@@ -101,7 +101,7 @@ class Builder {
       const Branch& branch = branches[visit.branch];
       if (side == 2) {
         latest_[branch.player] = visit.before;
-        branches[closed++].closes = visit.branch - first;
+        branches[closed++].closes = visit.branch;
         path.pop_back();
       } else if (!branch.is_leaf[side]) {
         const Node& node = nodes_.all[visit.node];
@@ -110,13 +110,23 @@ class Builder {
         enter(node.children[side], branch.child_slot() + side, visit.players);
       }
     }
-    const Tree tree{first, closed - first, rule_with(points_for(most_players))};
-    target.trees.push_back(tree);
-    const size_t points = program_.rules[tree.rule].points.size();
+    const uint32_t rule = rule_with(points_for(most_players));
     program_.slot_count = std::max(program_.slot_count, slots);
-    program_.branch_count = std::max(program_.branch_count, size_t(tree.size));
-    program_.slot_points = std::max(program_.slot_points, slots * points);
-    program_.branch_points = std::max(program_.branch_points, tree.size * points);
+    program_.slot_points =
+        std::max(program_.slot_points, slots * program_.rules[rule].points.size());
+    add_to_pack(branches, target, rule);
+  }
+
+  void add_to_pack(const std::vector<Branch>& tree, int32_t target, uint32_t rule) {
+    std::vector<Pack>& packs = program_.targets[target].packs;
+    const auto [open, is_new] = open_packs_.try_emplace({target, rule});
+    if (is_new || packs[open->second].branches.size() >= kPackBranches) {
+      open->second = packs.size();
+      packs.push_back({rule});
+    }
+    std::vector<Branch>& branches = packs[open->second].branches;
+    const uint32_t first = uint32_t(branches.size());
+    for (const Branch& branch : tree) branches.emplace_back(branch).closes += first;
   }
 
   uint32_t rule_with(size_t points) {
@@ -133,6 +143,7 @@ class Builder {
   std::vector<bool> is_flat_;  // all leaves below have one value
   std::vector<LastTest> latest_;
   std::map<size_t, uint32_t> rules_;
+  std::map<std::pair<int32_t, uint32_t>, size_t> open_packs_;  // by target and rule
   size_t branch_total_ = 0;
 };
 
@@ -146,7 +157,13 @@ Program::Program(const trees::Forest<double>& forest, const std::vector<double>&
   Builder builder(*this, nodes, players);
   for (size_t tree = 0; tree + 1 < nodes.offsets.size(); ++tree)
     builder.add_tree(forest, nodes.offsets[tree], nodes.offsets[tree + 1]);
-  for (Target& target : targets) target.branches.shrink_to_fit();
+  for (Target& target : targets) {
+    for (Pack& pack : target.packs) {
+      pack.tree_count = add_strips(pack.branches, pack.strips, pack.terms);
+      pack.branches.shrink_to_fit();
+      pack.strips.shrink_to_fit();
+    }
+  }
 }
 
 }  // namespace ortcy::shap

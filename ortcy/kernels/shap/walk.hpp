@@ -8,8 +8,7 @@ namespace ortcy::shap {
 
 struct Walk {
   const Program& program;
-  const Branch* branches;
-  const Tree *first, *end;
+  const Pack *first, *end;
   const uint32_t* codes;  // [source, row]
   float* sums;            // [player, row]
 };
