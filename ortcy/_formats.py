@@ -1,6 +1,7 @@
 """What identifies a rewritten model. docs/formats.md describes the stored forms."""
 
 DOMAIN = "ai.ortcy"
+TRANSIENT_DOMAIN = "ai.ortcy.transient"  # of nodes that are made at run time, and never saved
 PRODUCER = "ortcy"  # of a converted model
 
 _TREES = (

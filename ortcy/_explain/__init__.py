@@ -18,7 +18,7 @@ from ortcy._explain.converted import converted_estimator
 from ortcy._explain.exported import exported_estimator
 from ortcy._explain.front import Front
 from ortcy._explain.linear import linear_contributions
-from ortcy._explain.trees import contributions_node, leaves_node, trees_of_leaves
+from ortcy._explain.trees import LeafNumbers, alone, contributions_node, trees_of_leaves
 from ortcy._graph.damage import reporting_damage
 from ortcy._graph.description import Description
 from ortcy._graph.forest import Forest
@@ -69,9 +69,11 @@ class Explainer:
             self._guard(data)
         return data
 
-    def _open_leaves(self, forest: Forest, columns: Array, numbers: Array) -> Run:
-        node = leaves_node(forest, self._explained.input, self._front.output, columns, numbers)
-        return self._open(node, TensorProto.FLOAT, 2)
+    def _open_leaves(self, forest: Forest, trees: Array, numbers: Array) -> Run:
+        numbered, output = LeafNumbers(forest, trees, numbers), self._front.output
+        node = numbered.forest.to_node([self._explained.input], [output], output)
+        run = self._open(node, TensorProto.FLOAT, 2)
+        return lambda data: numbered.unpack(run(data))
 
     @cached_property
     def _features(self) -> Run:
@@ -90,7 +92,10 @@ class Explainer:
                 "this model does not keep its library's numbers for its leaves; give Predictor the "
                 "trained model, or what `convert` made of it before `accelerate`"
             )
-        return self._open_leaves(forest, leaves.tree_ids, leaves.ids)
+        # A tree that `convert` added has one leaf, numbered 0, and so can share any column.
+        count = self._explained.tree_count
+        run = self._open_leaves(forest, leaves.tree_ids * (leaves.tree_ids < count), leaves.ids)
+        return run if count else lambda data: run(data)[:, :0]
 
     @cached_property
     def _leaf_counter(self) -> Run:
@@ -100,9 +105,7 @@ class Explainer:
         firsts = np.full(trees.max() + 1, forest.leaf_count)
         np.minimum.at(firsts, trees, leaves)
         run = self._open_leaves(forest, trees, leaves - firsts[trees])
-        return lambda data: np.bincount(
-            (run(data).astype(np.int64) + firsts).ravel(), minlength=forest.leaf_count
-        )
+        return lambda data: np.bincount((run(data) + firsts).ravel(), minlength=forest.leaf_count)
 
     def columns(self, by_column: bool) -> Columns:
         if by_column not in self._columns:
@@ -118,6 +121,13 @@ class Explainer:
             return np.asarray(features.mean(axis=0))
         raise InputError("the background has no rows")
 
+    def _open_kernel(self, node: NodeProto) -> Run:
+        if self._front.is_empty:
+            return self._open(node, TensorProto.DOUBLE, 3)
+        # Apart, each session is one kernel, and reads its data in place.
+        features, kernel = self._features, _sibling(self._session, serialize(alone(node)))
+        return lambda data: np.asarray(kernel.run(features(data))[0])
+
     def _kernel(self, forest: Forest, counts: Array | None, by_column: bool) -> Run:
         leaves = self._estimator.leaves
         covers = leaves.covers if counts is None and leaves else counts
@@ -132,7 +142,7 @@ class Explainer:
             if kept is None or not (kept[0] is covers or np.array_equal(kept[0], covers)):
                 output, columns = self._front.output, self.columns(by_column)
                 node = contributions_node(forest, self._explained, output, covers, columns)
-                kept = self._kernels[key] = covers, self._open(node, TensorProto.DOUBLE, 3)
+                kept = self._kernels[key] = covers, self._open_kernel(node)
         return kept[1]
 
     def contributions(self, data: Any, summary: Array | None, by_column: bool) -> Array:
@@ -152,4 +162,4 @@ class Explainer:
         return result[:, 0] if result.shape[1] == 1 else result
 
     def leaves(self, data: Any) -> Array:
-        return self._leaf_ids(self._checked(data))[:, : self._explained.tree_count].astype(np.int32)
+        return self._leaf_ids(self._checked(data))

@@ -6,7 +6,7 @@ from onnx import NodeProto, numpy_helper
 from ortcy._explain.estimator import FUSED, Estimator, Leaves, refusal
 from ortcy._formats import DOMAIN
 from ortcy._graph.description import Description
-from ortcy._graph.explained import EXPLAINED_KEY, Explained
+from ortcy._graph.explained import EXPLAINED_KEY, Explained, damaged
 from ortcy._graph.forest import Forest
 from ortcy._graph.graph import ML, Graph, attribute, is_op
 from ortcy._rewrite.rows.instructions import Opcode
@@ -41,6 +41,9 @@ def converted_estimator(graph: Graph, description: Description) -> Estimator:
     explained = Explained.from_text(entries[EXPLAINED_KEY], description.feature_count)
     if explained.refused:
         raise refusal(f"this {explained.refused}")
+    is_rewritten = any(node.domain == DOMAIN for node in graph.nodes())
+    if not graph.is_used(explained.input) and not is_rewritten:
+        raise damaged("it does not fit the graph")
     if explained.weights:
         products = [node for node in graph.consumers(explained.input) if is_op(node, "MatMul")]
         if not any(node.input[1] == explained.weights for node in products):

@@ -29,6 +29,7 @@ class Front:
             ir_version=graph.model.ir_version,
             producer_name=graph.model.producer_name,
         )
+        self.is_empty = not nodes
         self._is_whole = graph.element_type(name) in (TensorProto.INT32, TensorProto.INT64)
         # `convert` has a Binarizer fail the run on what the library refuses.
         guards = len(graph.nodes("Binarizer", domain=ML))

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
-from onnx import NodeProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from ortcy._dtypes import Array
 from ortcy._explain.columns import Columns
+from ortcy._formats import TRANSIENT_DOMAIN
 from ortcy._graph.explained import Explained
 from ortcy._graph.forest import Aggregate, Decision, Forest, Transform
 from ortcy.errors import ModelError
 
-TRANSIENT = "ortcy.transient"  # the domain of kernels/shap/ops.cpp
-_EXACT_IN_FLOAT = 2**24
+_FLOAT_BITS = 24  # whole numbers of so many bits are exact
 
 
 def _plain(forest: Forest) -> Forest:
@@ -34,19 +34,35 @@ def trees_of_leaves(forest: Forest) -> Array:
     return owners
 
 
-def leaves_node(forest: Forest, x: str, output: str, columns: Array, numbers: Array) -> NodeProto:
-    """A forest with a target for each tree. Each leaf writes its number to its column."""
-    if np.abs(numbers).max() > _EXACT_IN_FLOAT:
-        raise ModelError(f"a tree has a leaf with a number above {_EXACT_IN_FLOAT:,}")
-    numbered = replace(
-        _plain(forest),
-        leaf_offsets=np.arange(forest.leaf_count + 1),
-        leaf_targets=columns,
-        leaf_weights=numbers.astype(np.float32),
-        target_count=int(columns.max()) + 1,
-        float_sums=forest.has_doubles,
-    )
-    return numbered.to_node([x], [output], output)
+class LeafNumbers:
+    """A forest whose sums spell out the leaf of each tree.
+
+    Writing the sums costs more than finding the leaves, so each holds the bits of several trees.
+    """
+
+    def __init__(self, forest: Forest, trees: Array, numbers: Array) -> None:
+        """Each leaf has its tree in `trees`, and its number in `numbers`."""
+        self._bits, self._tree_count = int(numbers.max() | 1).bit_length(), int(trees.max()) + 1
+        if numbers.min() < 0 or self._bits > _FLOAT_BITS:
+            raise ModelError(f"a leaf's number is negative, or has over {_FLOAT_BITS} bits")
+        width = -(-self._tree_count // (_FLOAT_BITS // self._bits))
+        self.forest = replace(
+            _plain(forest),
+            leaf_offsets=np.arange(forest.leaf_count + 1),
+            leaf_targets=trees % width,
+            leaf_weights=(numbers << trees // width * self._bits).astype(np.float32),
+            target_count=width,
+            float_sums=forest.has_doubles,
+        )
+
+    def unpack(self, sums: Array) -> Array:
+        packed, width = sums.astype(np.int32), sums.shape[1]
+        numbers = np.empty((len(sums), self._tree_count), np.int32)
+        for first in range(0, self._tree_count, width):
+            part = numbers[:, first : first + width]
+            np.bitwise_and(packed[:, : part.shape[1]], (1 << self._bits) - 1, out=part)
+            packed >>= self._bits
+        return numbers
 
 
 def contributions_node(
@@ -80,7 +96,18 @@ def contributions_node(
         [explained.input],
         [output],
         output,
-        domain=TRANSIENT,
+        domain=TRANSIENT_DOMAIN,
         columns=len(columns.names),
         **attributes,
     )
+
+
+def alone(node: NodeProto) -> ModelProto:
+    """A model of nothing but that node, on a matrix of doubles."""
+    ports = [
+        [helper.make_tensor_value_info(names[0], TensorProto.DOUBLE, [None] * rank)]
+        for names, rank in ((node.input, 2), (node.output, 3))
+    ]
+    opsets = [helper.make_opsetid(TRANSIENT_DOMAIN, 1), helper.make_opsetid("", 13)]
+    graph = helper.make_graph([node], "explanation", ports[0], ports[1])
+    return helper.make_model(graph, opset_imports=opsets, ir_version=8)

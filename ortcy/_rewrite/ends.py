@@ -6,7 +6,7 @@ from copy import deepcopy
 from onnx import NodeProto, TensorProto, TypeProto, helper
 
 from ortcy._dtypes import code_of_onnx
-from ortcy._formats import DOMAIN
+from ortcy._formats import DOMAIN, TRANSIENT_DOMAIN
 from ortcy._graph.description import Labels
 from ortcy._graph.graph import ML, Graph, attribute, is_op
 from ortcy._rewrite.classes import declared_labels
@@ -98,7 +98,7 @@ def find_route(graph: Graph) -> Route | None:
     loaded kernel knows the types of its outputs, so the route passes those casts on.
     """
     kernels = [node for node in graph.nodes() if not is_op(node, *_IDLE)]
-    if len(kernels) != 1 or kernels[0].domain != DOMAIN:
+    if len(kernels) != 1 or kernels[0].domain not in (DOMAIN, TRANSIENT_DOMAIN):
         return None
     inputs, outputs = list(kernels[0].input), list(kernels[0].output)
     if len(inputs) != len(graph.proto.input):

@@ -29,8 +29,8 @@ bool Explainer::is_worth_a_tile(size_t count) const {
   return count >= tile_rows(isa_) / 4 && tile_bytes(program_, isa_) <= kMostTileBytes;
 }
 
-size_t Explainer::block_rows(size_t count) const {
-  return is_worth_a_tile(count) ? tile_rows(isa_) : 1;
+size_t Explainer::block_rows() const {
+  return is_worth_a_tile(tile_rows(isa_)) ? tile_rows(isa_) : 1;
 }
 
 template <class T>

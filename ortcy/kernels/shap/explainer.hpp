@@ -24,8 +24,8 @@ class Explainer {
   Explainer(Program program, std::vector<Margin> margins, std::vector<Portion> portions,
             size_t columns, Isa isa);
 
-  // How many rows to hand to one call of `explain`, out of `count`.
-  size_t block_rows(size_t count) const;
+  // How many rows to hand to one call of `explain`, or to one thread.
+  size_t block_rows() const;
 
   // Reads `count` rows that lie `stride` elements apart, and
   // writes [count, margins, columns + 1] values. Their bits depend on neither `count` nor the

@@ -1,5 +1,6 @@
 // The operator behind Predictor.contributions. ortcy/_explain/trees.py writes its node.
-#include "common/chunks.hpp"
+#include "common/scratch.hpp"
+#include "row_outputs.hpp"
 #include "shap/explainer.hpp"
 #include "trees/ops_stored.hpp"
 
@@ -7,7 +8,7 @@ namespace ortcy::shap {
 namespace {
 
 // Its nodes are made at run time and never saved, so their attributes are no stored format.
-constexpr char kTransientDomain[] = "ortcy.transient";
+constexpr char kTransientDomain[] = "ai.ortcy.transient";
 
 template <class T>
 std::vector<T> read_list(const KernelInfo& info, const char* name, size_t size) {
@@ -25,69 +26,96 @@ std::vector<uint32_t> read_indices(const KernelInfo& info, const char* name, siz
   return indices;
 }
 
-class Contributions {
- public:
-  explicit Contributions(const KernelInfo& info)
-      : columns_(size_t(info.get<int64_t>("columns"))), explainer_(read(info)) {}
+struct RowScratch;
+struct EntryScratch;
 
-  template <class T>
-  void compute_on(const Context& context) const {
+template <class T>
+class Contributions : public RowKernel {
+ public:
+  explicit Contributions(const KernelInfo& info) : explainer_(read(info)) {
+    block_rows = explainer_.block_rows();
+    vector_is_one_row = true;
+    offer(*this);
+  }
+
+  void compute(const Context& context) const {
     const Tensor input = context.input(0);
-    if (input.rank() < 1 || input.rank() > 2 || size_t(input.shape().back()) < min_columns_)
-      fail("the trees need rows of at least ", min_columns_, " columns, and got the shape ",
+    if (input.rank() < 1 || input.rank() > 2 || size_t(input.shape().back()) < width())
+      fail("the trees need rows of at least ", width(), " columns, and got the shape ",
            to_string(input.shape()));
-    const size_t count = input.rank() == 2 ? size_t(input.shape()[0]) : 1;
-    const size_t stride = size_t(input.shape().back()), width = columns_ + 1;
-    const T* rows = input.data<T>();
-    double* results =
-        context.output<double>(0, {int64_t(count), int64_t(margins_), int64_t(width)});
-    for_chunks(context, count, explainer_.block_rows(count), [&](size_t first, size_t size) {
-      explainer_.explain(rows + first * stride, stride, size, results + first * margins_ * width);
+    const size_t rows = input.rank() == 2 ? size_t(input.shape()[0]) : 1;
+    const size_t stride = size_t(input.shape().back());
+    const T* values = input.data<T>();
+    answer_rows(*this, context, rows, [&](size_t first, size_t count, void* const* targets) {
+      explainer_.explain(values + first * stride, stride, count, static_cast<double*>(targets[0]));
     });
   }
 
+  void run_block(const Matrix* sources, size_t first, size_t count,
+                 void* const* targets) const override {
+    T* rows = thread_scratch<RowScratch, T>(count * width());
+    if (sources->is_sparse()) {
+      for (size_t row = 0; row < count; ++row) spread(*sources, first + row, rows + row * width());
+    } else {
+      check_range<T>(*sources, first, count);
+      read_rows(*sources, first, count, width(), rows);
+    }
+    explainer_.explain(rows, width(), count, static_cast<double*>(targets[0]));
+  }
+
  private:
+  size_t width() const { return inputs[0].min_width; }
+
+  void spread(const Matrix& sparse, size_t row, T* dense) const {
+    const size_t first = size_t(sparse.offsets[row]),
+                 count = size_t(sparse.offsets[row + 1]) - first;
+    T* entries = thread_scratch<EntryScratch, T>(count);
+    read_column(sparse.first, first, count, entries);
+    std::fill_n(dense, width(), sparse.absent<T>());
+    for (size_t i = 0; i < count; ++i)
+      if (const size_t column = size_t(sparse.indices[first + i]); column < width())
+        dense[column] = entries[i];
+  }
+
+  // Also describes the input and the output.
   Explainer read(const KernelInfo& info) {
-    if (columns_ > trees::kMaxEntries) fail("columns is out of range");
+    const size_t columns = size_t(info.get<int64_t>("columns"));
+    if (columns > trees::kMaxEntries) fail("columns is out of range");
     const trees::TreeModel model = trees::read_stored(info, trees::Labels::None);
     const trees::Forest<double>& forest = model.ensemble.forest;
     const auto players = read_indices(info, "players", info.get<Tensor>("players").size());
     for (const int32_t feature : forest.features)
-      min_columns_ = std::max(min_columns_, size_t(feature) + 1);
-    if (min_columns_ > players.size()) fail("the trees read a column that has no player");
+      if (size_t(feature) >= players.size()) fail("the trees read a column that has no player");
+    inputs.push_back({element_type<T>, players.size(), SIZE_MAX});
     Program program(forest, read_list<double>(info, "covers", forest.leaf_offsets.size() - 1),
                     players);
 
     const auto targets = read_indices(info, "margin_targets", program.targets.size());
-    const auto factors = read_list<double>(info, "margin_factors", margins_ = targets.size());
-    const auto addends = read_list<double>(info, "margin_addends", margins_);
+    const auto factors = read_list<double>(info, "margin_factors", targets.size());
+    const auto addends = read_list<double>(info, "margin_addends", targets.size());
     std::vector<Margin> margins;
-    for (size_t i = 0; i < margins_; ++i) margins.push_back({targets[i], factors[i], addends[i]});
+    for (size_t i = 0; i < targets.size(); ++i)
+      margins.push_back({targets[i], factors[i], addends[i]});
 
     const auto givers = read_indices(info, "portion_players", program.player_count);
-    const auto takers = read_indices(info, "portion_columns", columns_);
+    const auto takers = read_indices(info, "portion_columns", columns);
     const auto parts = read_list<double>(info, "portion_parts", givers.size());
     if (takers.size() != givers.size()) fail("the lists of portions differ in length");
     std::vector<Portion> portions;
     for (size_t i = 0; i < parts.size(); ++i) portions.push_back({givers[i], takers[i], parts[i]});
-    return {std::move(program), std::move(margins), std::move(portions), columns_, selected_isa()};
+    const Shape shape{-1, int64_t(margins.size()), int64_t(columns + 1)};
+    outputs.push_back({element_type<double>, shape, margins.size() * (columns + 1), {}});
+    return {std::move(program), std::move(margins), std::move(portions), columns, selected_isa()};
   }
 
-  size_t columns_, min_columns_ = 0, margins_ = 0;
   Explainer explainer_;
 };
 
-template <class T>
-struct ContributionsOf : Contributions {
-  using Contributions::Contributions;
-  void compute(const Context& context) const { compute_on<T>(context); }
-};
-
 const Family family([](OperatorTable& table) {
-  table.add<ContributionsOf<float>>(kTransientDomain, "TreeContributions", {required<float>},
-                                    {required<double>});
-  table.add<ContributionsOf<double>>(kTransientDomain, "TreeContributions", {required<double>},
-                                     {required<double>});
+  table.add<Contributions<float>>(kTransientDomain, "TreeContributions", {required<float>},
+                                  {required<double>});
+  table.add<Contributions<double>>(kTransientDomain, "TreeContributions", {required<double>},
+                                   {required<double>});
 });
 
 }  // namespace
