@@ -80,7 +80,7 @@ def linear_sums(
         raise ModelError("it has too many linear leaves for the number of features in them")
     centres = _centres(trees, used)
     expanded = [_expanded(*pair, used, centres) for pair in zip(trees, leaves, strict=True)]
-    sums = boosted_sums(x, expanded, Mode.LEQ, output_count * width)
+    sums, _ = boosted_sums(x, expanded, Mode.LEQ, output_count * width)
     if not len(used):
         return sums
     distances = x.take(used) - centres

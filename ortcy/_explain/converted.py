@@ -1,7 +1,9 @@
 """Finds the last estimator of a model that `convert` made."""
 
+from dataclasses import replace
+
 import numpy as np
-from onnx import NodeProto, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from ortcy._explain.estimator import FUSED, Estimator, Leaves, refusal
 from ortcy._formats import DOMAIN
@@ -9,29 +11,37 @@ from ortcy._graph.description import Description
 from ortcy._graph.explained import EXPLAINED_KEY, Explained, damaged
 from ortcy._graph.forest import Forest
 from ortcy._graph.graph import ML, Graph, attribute, is_op
-from ortcy._rewrite.rows.instructions import Opcode
+from ortcy._rewrite.rows.instructions import Kind, Opcode
 from ortcy._rewrite.trees.node import read_tree_node
 
 
-def _forest_inputs(program: NodeProto) -> list[str]:
-    """For each forest of a RowProgram, the input that it reads as it is, or ''."""
-    code, place, inputs = numpy_helper.to_array(attribute(program, "code")).tolist(), 0, []
+def _forest_instructions(program: NodeProto) -> list[tuple[int, int]]:
+    """The kind and the variant of each."""
+    code, place, found = numpy_helper.to_array(attribute(program, "code")).tolist(), 0, []
     while place < len(code):
-        opcode, _, variant, _, count = code[place : place + 5]
+        opcode, kind, variant, _, count = code[place : place + 5]
         if opcode == Opcode.FOREST:
-            inputs.append(program.input[variant - 1] if variant else "")
+            found.append((kind, variant))
         place += 5 + count
-    return inputs
+    return found
 
 
-def _stored_forest(graph: Graph, explained: Explained) -> Forest | None:
-    """What `accelerate` has left of the trees, if they still read the same tensor."""
-    for node in graph.consumers(explained.input):
-        if is_op(node, "TreeRegressor", domain=DOMAIN) and node.name == explained.trees:
-            return Forest.from_node(node)
-        if is_op(node, "RowProgram", domain=DOMAIN) and _forest_inputs(node) == [explained.input]:
-            return Forest.from_node(node, "forest_0_")
-    return None
+def _accelerated(graph: Graph, explained: Explained) -> Estimator:
+    """Its trees are still a node of their own, or a program runs them on the user's own matrix."""
+    for node in graph.nodes("TreeRegressor", domain=DOMAIN):
+        if node.name == explained.trees:
+            found = replace(explained, input=node.input[0])
+            return Estimator(explained=found, forest=Forest.from_node(node))
+    programs = graph.nodes("RowProgram", domain=DOMAIN)
+    if len(programs) == len(graph.proto.input) == 1 and not explained.origins:
+        (program,), matrix = programs, graph.proto.input[0].name
+        for kind, element in ((Kind.FLOAT, TensorProto.FLOAT), (Kind.DOUBLE, TensorProto.DOUBLE)):
+            if program.input == [matrix] and _forest_instructions(program) == [(kind, 1)]:
+                read = graph.fresh_name("read")
+                graph.add(helper.make_node("Cast", [matrix], [read], to=element))
+                found = replace(explained, input=read, players=[], sharers=[])
+                return Estimator(explained=found, forest=Forest.from_node(program, "forest_0_"))
+    raise refusal("this sum of trees", FUSED)
 
 
 def converted_estimator(graph: Graph, description: Description) -> Estimator:
@@ -53,6 +63,4 @@ def converted_estimator(graph: Graph, description: Description) -> Estimator:
     if node is not None and is_op(node, "TreeEnsembleRegressor", domain=ML):
         forest = read_tree_node(graph, node).forest
         return Estimator(explained=explained, forest=forest, leaves=Leaves.of(node))
-    if (stored := _stored_forest(graph, explained)) is None:
-        raise refusal("this sum of trees", FUSED)
-    return Estimator(explained=explained, forest=stored)
+    return _accelerated(graph, explained)

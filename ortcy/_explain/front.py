@@ -4,7 +4,7 @@ from copy import deepcopy
 
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
-from ortcy._graph.graph import ML, Graph, domain_of, reads
+from ortcy._graph.graph import Graph, domain_of, reads
 
 
 class Front:
@@ -29,11 +29,11 @@ class Front:
             ir_version=graph.model.ir_version,
             producer_name=graph.model.producer_name,
         )
-        self.is_empty = not nodes
+        self.is_empty = all(node.op_type == "Identity" for node in nodes)
         self._is_whole = graph.element_type(name) in (TensorProto.INT32, TensorProto.INT64)
-        # `convert` has a Binarizer fail the run on what the library refuses.
-        guards = len(graph.nodes("Binarizer", domain=ML))
-        self.lacks_guards = guards > sum(node.op_type == "Binarizer" for node in nodes)
+        # `convert` has a Binarizer fail the run on what the library refuses, and it may be fused.
+        behind = [node for node in graph.nodes() if needed.isdisjoint(node.output)]
+        self.lacks_guards = any(node.op_type in ("Binarizer", "RowProgram") for node in behind)
 
     def ending_in(self, last: NodeProto, element: int, shape: list[int | None]) -> ModelProto:
         """`last` reads the estimator's input, and writes `output`."""

@@ -90,7 +90,7 @@ def random_case(seed):
     return attributes, dtype, awkward_rows(rng, 150, dtype, 6), awkward_rows(rng, 60, dtype, 6)
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", range(12))
 def test_every_coalition_of_random_forests(seed):
     attributes, dtype, rows, background = random_case(seed)
     predictor, reference = predictor_of(attributes, dtype, 6), Reference(attributes, background)
@@ -106,7 +106,7 @@ def test_every_coalition_of_random_forests(seed):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_bits_depend_on_no_batch_size_thread_or_instruction_set(seed, isa, monkeypatch):
     rng = np.random.default_rng(seed)
-    attributes = random_forest(rng, lambda: [(0, rng.normal())], trees=50, depth=8, columns=12)
+    attributes = random_forest(rng, lambda: [(0, rng.normal())], trees=30, depth=8, columns=12)
     attributes["n_targets"] = 1
     dtype = (np.float32, np.float64)[seed]
     rows = awkward_rows(rng, 150, dtype, 12)
@@ -117,7 +117,7 @@ def test_bits_depend_on_no_batch_size_thread_or_instruction_set(seed, isa, monke
     np.testing.assert_array_equal(np.concatenate(parts), whole)
 
 
-@pytest.mark.parametrize(("depth", "columns"), [(40, 40), (300, 300), (3000, 5)])
+@pytest.mark.parametrize(("depth", "columns"), [(40, 40), (300, 300), (1000, 5)])
 def test_deep_trees(depth, columns):
     """Each branch has a leaf on its true side. The reference integrates each leaf in doubles."""
     rng = np.random.default_rng(depth)

@@ -110,8 +110,9 @@ def test_an_accelerated_file_needs_background_rows(estimator, labels):
     saved = ortcy.Predictor(ortcy.accelerate(converted))
     with pytest.raises(ortcy.InputError, match="`background`"):
         saved.contributions(X)
-    expected = ortcy.Predictor(converted).contributions(X, X)
-    np.testing.assert_allclose(saved.contributions(X, X), expected, atol=1e-6)
+    rows = numbers(seed=1)[0]  # in doubles, which lie within rounding of thresholds
+    expected = ortcy.Predictor(converted).contributions(rows, X)
+    np.testing.assert_allclose(saved.contributions(rows, X), expected, atol=1e-6)
     with pytest.raises(ortcy.ModelError, match="before `accelerate`"):
         saved.apply(X)
 
@@ -129,7 +130,7 @@ def test_a_fused_pipeline_is_refused(last):
     ("estimator", "name", "in_export"),
     [
         (make_pipeline(PCA(), svm.SVR()), "this SVR", "SVMRegressor node"),
-        (MLPRegressor((3,), max_iter=2), "this MLPRegressor", "MatMul node"),
+        (MLPRegressor(hidden_layer_sizes=(3,), max_iter=2), "this MLPRegressor", "MatMul node"),
         (
             ensemble.VotingRegressor([("a", boosting()), ("b", linear_model.Ridge())]),
             "this VotingRegressor",
@@ -173,7 +174,8 @@ def test_records_no_rows_threads_and_pickles():
     records = frame[:8].astype(object).where(frame.notna(), None).to_dict("records")
     with ThreadPoolExecutor(4) as pool:
         singles = np.concatenate(list(pool.map(predictor.contributions, records)))
-    assert len(packed := pickle.dumps(predictor)) == size
+    packed = pickle.dumps(predictor)
+    assert len(packed) == size
     np.testing.assert_array_equal(singles, pickle.loads(packed).contributions(frame)[:8])
     assert predictor.contributions(frame[:0]).shape == (0, 6)
     assert predictor.apply(frame[:0]).shape == (0, 5)
