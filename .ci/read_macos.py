@@ -27,6 +27,7 @@ for source in sources:
     (module,) = source.parent.glob(f"{source.stem}.*-darwin.so")
     _, exports, unbound = read(module)
     assert f"_PyInit_{source.stem}" in exports, module
+    assert ("_RegisterCustomOps" in exports) == (source.stem == "api"), module
     missing = [name for name in unbound if not name.startswith(PYTHON_PREFIXES)]
     assert not missing, f"{module} lacks {missing}"
 
