@@ -7,6 +7,7 @@ from math import comb
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 from tree_models import awkward_rows, classic_attributes, leaf, random_forest, tree_model
 
 import ortcy
@@ -172,3 +173,26 @@ def test_trees_that_share_a_node_are_refused():
     rows = np.zeros((1, 2), np.float32)
     with pytest.raises(ortcy.ModelError, match="share a node"):
         predictor_of(attributes, np.float32, 2).contributions(rows, rows)
+
+
+@pytest.mark.parametrize("members", [[1, 3], [1, 3, 70, *range(100, 140)]])
+def test_sets_of_the_newer_operator(members):
+    """onnxruntime truncates a value before it looks it up in a large set."""
+    attributes = {
+        "n_targets": 1,
+        "tree_roots": [0],
+        "nodes_modes": numpy_helper.from_array(np.array([6], np.uint8)),
+        "nodes_splits": numpy_helper.from_array(np.zeros(1, np.float32)),
+        "membership_values": numpy_helper.from_array(np.array([*members, np.nan], np.float32)),
+        "leaf_weights": numpy_helper.from_array(np.array([5, 1], np.float32)),
+        "leaf_targetids": [0, 0],
+    }
+    lists = {"featureids": 0, "truenodeids": 0, "falsenodeids": 1, "trueleafs": 1, "falseleafs": 1}
+    attributes |= {f"nodes_{name}": [value] for name, value in lists.items()}
+    predictor = ortcy.Predictor(tree_model("TreeEnsemble", attributes))
+    rows = np.float32([*np.arange(-1, 150, 0.5), np.nan])[:, None]
+    sums = predictor.predict(rows)
+    expected = np.c_[sums - sums.mean(), np.full(len(rows), sums.mean())]
+    for count in (10, len(rows)):
+        values = predictor.contributions(rows[:count], rows, by_column=False)
+        np.testing.assert_allclose(values, expected[:count], atol=1e-6)
