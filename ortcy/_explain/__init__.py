@@ -62,7 +62,13 @@ class Explainer:
         session = _sibling(self._session, serialize(model))
         if self._description.feature_count:
             return partial(Served(session, self._description).run, wanted=[0])
-        return partial(Export(session).run, position=0, is_vector=False)
+        export = Export(session)
+
+        def run(data: Any) -> Array:
+            (result,) = export.run(data, [0])
+            return result[:, None] if result.ndim == 1 else result
+
+        return run
 
     def _checked(self, data: Any) -> Any:
         if self._guard:
