@@ -99,7 +99,7 @@ def _list_providers(providers: Sequence[Any], options: Sequence[Any] | None) -> 
         if len(options) != len(providers) or not all(isinstance(p, str) for p in providers):
             raise ValueError("provider_options needs one dict for each name in providers")
         providers = list(zip(providers, options, strict=True))
-    pairs = [(p, {}) if isinstance(p, str) else p for p in providers]
+    pairs: list[Any] = [(p, {}) if isinstance(p, str) else p for p in providers]
     for pair in pairs:
         is_pair = isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)
         if not is_pair or not isinstance(pair[1], Mapping | None):

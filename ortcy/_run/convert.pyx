@@ -173,8 +173,11 @@ cdef object convert(Side side, Py_ssize_t position, object value, Origin origin)
     cdef const Port* port = &side.ports[position]
     cdef cnp.ndarray array
     if strstr(Py_TYPE(value).tp_name, "OrtValue") != NULL:  # ours, or either of the package's
-        value = from_package(value)
+        if not isinstance(value, Value):
+            value = from_package(value)
         if isinstance(value, Value):
+            if (<Value>value).array is not None and is_ready(port, (<Value>value).array):
+                return (<Value>value).array
             if port.optional and not value.has_value():
                 return None
             if (<Value>value).is_on_device():  # the runtime checks its type and shape

@@ -149,11 +149,14 @@ cdef object output_object(RunArguments* call, Model model, size_t index, list va
     cdef const Port* port = call.output_ports[index]
     cdef Handle* value = call.outputs[index]
     cdef Layout layout
-    if is_sparse(value):
+    try:
+        if port.element == 0 or port.optional or value == NULL:
+            return to_python(value)
+        read_layout(value, &layout)
+    except OrtError:  # asking first would cost every call
+        if not is_sparse(value):
+            raise
         return adopt(take(call, index, values)).as_sparse_tensor()
-    if port.element == 0 or port.optional or value == NULL:
-        return to_python(value)
-    read_layout(value, &layout)
     if port.zipped:
         if not 1 <= layout.rank <= 2:
             raise OrtError(f"the ZipMap of output {port.name.decode()!r} needs 1 or 2 dimensions")

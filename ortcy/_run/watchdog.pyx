@@ -5,6 +5,7 @@ another thread can come between two of those steps.
 """
 
 cimport cython
+from cpython.ref cimport PyObject
 from libc.math cimport INFINITY
 from libc.stdlib cimport free
 
@@ -26,14 +27,27 @@ from ortcy.errors import RunCancelled, RunTimeout
 
 cdef extern from "_runtime/package_objects.hpp" namespace "ortcy":
     void* borrow_run_options(void* original)
+    void* wrapped_object(PyObject* instance)
 
 # Nothing tells when `terminate` is set, so it is polled.
 cdef double POLL_SECONDS = 0.002
 cdef double LONGEST_SLEEP = 3600  # a wait cannot be infinite
 
+cdef object borrowable = None  # the last class whose instances `take` has borrowed from
 cdef set limits = set()
 cdef object wake_ups = None  # the thread's queue, once it is started
 cdef double wakes_at = INFINITY
+
+
+cdef int borrow(Limit limit, void* original) except -1:
+    if original == NULL:
+        raise TypeError("this RunOptions was never initialised")
+    cdef void* borrowed = borrow_run_options(original)
+    if borrowed == NULL:
+        raise MemoryError
+    ort.ReleaseRunOptions(limit.handle)
+    limit.handle, limit.borrows = <OrtRunOptions*>borrowed, True
+    return check(ort.RunOptionsUnsetTerminate(limit.handle))  # `enforce` sets it, with a reason
 
 
 @cython.final
@@ -50,7 +64,9 @@ cdef class Limit(Control):
             raise TypeError(f"run_options must be a RunOptions, not {type(run_options).__name__}")
         self.timeout, self.run_options = timeout, run_options
         self.deadline = <double>monotonic() + seconds
-        if run_options is not None and "onnxruntime" in sys.modules:
+        if type(run_options) is borrowable:
+            borrow(self, wrapped_object(<PyObject*>run_options))
+        elif run_options is not None and "onnxruntime" in sys.modules:
             if isinstance(run_options, sys.modules["onnxruntime"].RunOptions):
                 self.take(run_options)
 
@@ -61,17 +77,13 @@ cdef class Limit(Control):
 
     cdef int take(self, object run_options) except -1:
         """Has the run follow an onnxruntime.RunOptions."""
-        cdef void* borrowed
+        global borrowable
         if not is_shared():
             warnings.warn(too_old("run_options is read in part: an adapter or entry in it"))
             check(ort.RunOptionsSetRunLogSeverityLevel(self.handle, run_options.log_severity_level))
             return check(ort.RunOptionsSetRunTag(self.handle, run_options.logid.encode()))
-        borrowed = borrow_run_options(handle_of(run_options, "RunOptions"))
-        if borrowed == NULL:
-            raise MemoryError
-        ort.ReleaseRunOptions(self.handle)
-        self.handle, self.borrows = <OrtRunOptions*>borrowed, True
-        return check(ort.RunOptionsUnsetTerminate(self.handle))  # `enforce` sets it, with a reason
+        borrowable = type(run_options)
+        return borrow(self, handle_of(run_options, "RunOptions"))
 
     cdef double enforce(self, double now) except -1:
         """Stops the run if that is due. Returns when to look again."""
