@@ -5,11 +5,13 @@ Each is a finite table from a key to a number, so it is worked out here, and onl
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import reduce
+from math import prod
 
 import numpy as np
 
 from ortcy._convert.documents import Fields
-from ortcy._convert.net import INT64, Tensor, total
+from ortcy._convert.net import FLOAT, INT64, Tensor
 from ortcy._dtypes import Array
 from ortcy.errors import ModelError
 
@@ -19,6 +21,8 @@ COUNTER = (
 )
 _ELEMENT = "border cat_feature_index combination_element float_feature_index value"
 _MIXER, _EMPTY_SLOT = 0x4906BA494954CB65, 2**64 - 1
+_NO_HASH = 2**40  # stands for all unseen categories
+_FEW_COMBINATIONS = 2**12
 # One part of a key: its kind, its feature, and the border or the hash that it is compared with.
 Element = tuple[str, int, float]
 
@@ -34,13 +38,6 @@ def elements_of(counter: Fields) -> tuple[Element, ...]:
         else:
             raise ModelError(f"{element.path} is of the kind {kind!r:.80}, which is unknown")
     return tuple(elements)
-
-
-def _key(parts: Sequence[Tensor]) -> Tensor:
-    """Each part makes the key M * (key + M * part), modulo 2^64. That is a weighted sum."""
-    powers = [pow(_MIXER, len(parts) + 1 - place, 2**64) for place in range(len(parts))]
-    factors = np.array(powers, np.uint64).astype(np.int64)
-    return total([part * factor for part, factor in zip(parts, factors, strict=True)])
 
 
 def _counts(table: Fields) -> tuple[Array, Array]:
@@ -78,22 +75,60 @@ def _values(counter: Fields, table: Fields, counts: Array) -> Array:
     return np.asarray((share + shift) * scale)
 
 
-def _looked_up(key: Tensor, counters: Sequence[Fields], tables: dict[str, Fields]) -> Tensor:
-    """A column for each of `counters`, which share their key."""
+def _table(counters: Sequence[Fields], tables: dict[str, Fields]) -> tuple[Array, Array]:
+    """The keys of `counters`, and a row of their values for each, then one for any other key."""
     read = {name: _counts(tables[name]) for name in {c.get("identifier") for c in counters}}
     keys = np.unique(np.concatenate([own for own, _ in read.values()]))
     values = np.empty((len(keys) + 1, len(counters)), np.float32)
-    matters = np.zeros(len(values), bool)
     for column, counter in zip(values.T, counters, strict=True):
         own, counts = read[name := counter.get("identifier")]
         found = _values(counter, tables[name], counts)
         column[:] = found[-1]
         column[keys.searchsorted(own)] = found[:-1]
-        bins = np.sort(counter.numbers("borders", np.float32)).searchsorted(column)
-        matters |= bins != bins[-1]
-    # A key that no border tells from an unseen one need not be stored.
-    kept = np.flatnonzero(matters).tolist() or [0] * bool(len(keys))
-    return key.positions(keys[kept].tolist() or [0]).pick(values[[*(kept or [-1]), -1]])
+    return keys, values
+
+
+class _Keys:
+    """Finds each row's place among a table's keys."""
+
+    def __init__(self, part_of: Callable[[Element], Tensor], known: dict[Element, Array]) -> None:
+        self._part_of, self._known = (
+            part_of,
+            known,
+        )  # the hashes that some columns are known to have
+        self._digits: dict[Element, Tensor] = {}
+
+    def _choices(self, element: Element) -> Array:
+        if element[0] != "cat_feature_value":
+            return np.arange(2)
+        return np.append(self._known.get(element, np.empty(0, np.int64)), _NO_HASH)
+
+    def _digit(self, element: Element) -> Tensor:
+        if element not in self._digits:
+            part, choices = self._part_of(element), self._choices(element)
+            if part.element == INT64:
+                part = part.positions(choices.tolist()).apply("Min", len(choices) - 1)
+            self._digits[element] = part.cast(FLOAT)
+        return self._digits[element]
+
+    def look_up(self, elements: tuple[Element, ...], keys: Array, values: Array) -> Tensor:
+        """By counting through all combinations where they are few, which saves hashing the key."""
+        choices = list(map(self._choices, elements))
+        if prod(map(len, choices)) <= max(_FEW_COMBINATIONS, 4 * len(keys)) < 2**22:
+            every = reduce(
+                lambda key, part: ((key[:, None] + part * _MIXER) * _MIXER).ravel(),
+                choices,
+                np.zeros(1, np.int64),
+            )
+            if np.isin(keys, every).all():
+                index = self._digit(elements[0])
+                for element, own in zip(elements[1:], choices[1:], strict=True):
+                    index = index * len(own) + self._digit(element)
+                rows = np.where(np.isin(every, keys), keys.searchsorted(every), -1)
+                return index.positions(range(len(rows))).pick(values[np.append(rows, -1)])
+        first, *others = (self._part_of(element).cast(INT64) * _MIXER for element in elements)
+        key = reduce(lambda key, term: (key + term) * _MIXER, others, first * _MIXER)
+        return key.positions(keys.tolist()).pick(values)
 
 
 def counter_columns(
@@ -105,9 +140,12 @@ def counter_columns(
     alike = defaultdict(list)
     for index, counter in enumerate(counters):
         alike[elements_of(counter)].append(index)
+    read = {key: _table([counters[i] for i in own], tables) for key, own in alike.items()}
+    # The key of one column is its hash times M twice, modulo 2^64, which can be undone.
+    unmixer = np.array(pow(_MIXER, -2, 2**64), np.uint64).astype(np.int64)
+    finder = _Keys(part_of, {e[0]: keys * unmixer for e, (keys, _) in read.items() if len(e) == 1})
     columns = {}
     for elements, indices in alike.items():
-        key = _key([part_of(element).cast(INT64) for element in elements])
-        values = _looked_up(key, [counters[index] for index in indices], tables)
+        values = finder.look_up(elements, *read[elements])
         columns |= {index: values.take(place) for place, index in enumerate(indices)}
     return [columns[index] for index in range(len(counters))]

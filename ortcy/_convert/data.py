@@ -137,7 +137,10 @@ class Data:
         return concat(tensors)
 
     def computed(self, function: Callable[[Tensor], Tensor]) -> Tensor:
-        """`function` of all columns, in float32 or float64 as scikit-learn would have them."""
+        """`function` of all columns, in float32 or float64 as scikit-learn would have them.
+
+        It must hold no guard, which would keep both forms in the program.
+        """
         if not (precision := self.precision):
             return function(self.tensor(DOUBLE if precision is None else FLOAT))
         narrow = function(self.tensor(FLOAT)).cast(DOUBLE)

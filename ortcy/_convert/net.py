@@ -127,7 +127,7 @@ class Tensor:
     def refusing(self, suspects: "Tensor") -> "Tensor":
         """The same values, but the run fails if any of `suspects` is NaN or infinite."""
         zero = (suspects * 0).reduce("ReduceSum").cast(FLOAT)
-        return self + zero.apply("Binarizer", domain=ML).cast(self.element)
+        return self + zero.apply("Binarizer", domain=ML, threshold=np.inf).cast(self.element)
 
     def reduce(self, op_type: str, width: int = 1) -> "Tensor":
         """Each of `width` equal groups of adjacent columns, by an operator such as ReduceSum."""

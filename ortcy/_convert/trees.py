@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 from ortcy._convert.net import DOUBLE, FLOAT, INT64, Tensor
 from ortcy._dtypes import Array
 from ortcy._graph.explained import Explained
-from ortcy._graph.forest import Mode
+from ortcy._graph.forest import Mode, as_floats
 from ortcy._graph.graph import ML
 from ortcy.errors import ModelError
 
@@ -79,15 +79,6 @@ def _reached(children: Array, roots: Array) -> Array:
         is_reached[level] = True
         level = children[:, level[children[0, level] != LEAF]].ravel()
     return is_reached
-
-
-def _as_floats(thresholds: Array, mode: Mode) -> Array:
-    """Rounded toward the side that keeps every comparison with a float."""
-    with np.errstate(over="ignore"):
-        nearest = thresholds.astype(np.float32)
-    if mode in (Mode.LEQ, Mode.GT):
-        return np.where(nearest > thresholds, np.nextafter(nearest, np.float32("-inf")), nearest)
-    return np.where(nearest < thresholds, np.nextafter(nearest, np.float32("inf")), nearest)
 
 
 def _shares(tree: Tree) -> Array:
@@ -159,7 +150,7 @@ class _Nodes:
             "featureids": features,
             "modes": modes[np.where(is_leaf, 2, in_chain)],
             "missing_value_tracks_true": flags.astype(np.int64),
-            "values": _as_floats(thresholds, mode) if x.element == FLOAT else thresholds,
+            "values": as_floats(thresholds, mode) if x.element == FLOAT else thresholds,
         }
         if all(tree.covers is not None for tree in self.trees):
             shares = np.concatenate(list(map(_shares, self.trees)))

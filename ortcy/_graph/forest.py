@@ -232,3 +232,12 @@ def _read_list(held: dict[str, Any], name: str) -> Array:
 def _narrowest(values: Array) -> Array:
     extent = max(int(values.max()), ~int(values.min()))
     return values.astype(np.min_scalar_type(~extent))
+
+
+def as_floats(thresholds: Array, mode: Mode) -> Array:
+    """Rounded toward the side that keeps every comparison with a float."""
+    with np.errstate(over="ignore"):
+        nearest = thresholds.astype(np.float32)
+    if mode in (Mode.LEQ, Mode.GT):
+        return np.where(nearest > thresholds, np.nextafter(nearest, np.float32("-inf")), nearest)
+    return np.where(nearest < thresholds, np.nextafter(nearest, np.float32("inf")), nearest)

@@ -26,12 +26,12 @@ class Precisions:
     def setting_for(self, data: Any) -> Setting:
         """Python's own numbers, as in JSON, have no dtype, and so get the stored setting."""
         if type(data) is np.ndarray:
-            return self._all[data.dtype is _FLOAT32]
+            return self._all[data.dtype == _FLOAT32]
         if isinstance(data, dict):
             dtypes = [getattr(data.get(name), "dtype", None) for name in self._witnesses]
             if not dtypes or dtypes[0] is None:
                 return self.stored
-            return tuple([dtype is _FLOAT32 for dtype in dtypes])
+            return tuple([dtype == _FLOAT32 for dtype in dtypes])
         if (frame := as_frame(data)) is None:
             return self._all[data.dtype == _FLOAT32] if hasattr(data, "dtype") else self.stored
         layout, last = (frame.names(), frame.layout()), self._last

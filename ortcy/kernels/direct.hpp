@@ -41,6 +41,7 @@ class RowKernel {
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   size_t block_rows = 0;
+  bool skips_outputs = false;      // it takes a null target for an output that is not wanted
   bool vector_is_one_row = false;  // otherwise an input of rank 1 is one column
 };
 

@@ -6,6 +6,7 @@ Name the cases whose stored form is new in the release; without names, all are r
 expected outputs are onnxruntime's, from the original models.
 """
 
+import json
 import pickle
 import sys
 from functools import partial
@@ -15,12 +16,22 @@ import numpy as np
 import onnx
 import outside
 import pipeline_models
+from catboost import CatBoostRegressor
+from lightgbm import LGBMClassifier
 from onnx import TensorProto, helper
 from random_graphs import RandomGraph
 from released_operators import TOTAL, scale
-from sklearn.feature_extraction.text import TfidfVectorizer
+from skl2onnx import to_onnx
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+from sklearn_data import people
 from stock import stock_session
 from text_models import (
     ODD_TEXTS,
@@ -142,6 +153,58 @@ def program_cases():
     yield "random_graph", graph.model()[0], graph.feeds(24)
 
 
+def sample_cases():
+    x = rng.normal(size=(64, 3)).astype(np.float32)
+    machine = SVC(kernel="poly", probability=True, random_state=0)
+    for name, estimator in (("svc", machine), ("knn", KNeighborsClassifier(3))):
+        estimator.fit(x[24:], np.arange(40) % 3)
+        yield name, to_onnx(estimator, x, options={"zipmap": False}), {"X": x[:24]}
+
+
+def converted_cases():
+    """Between them: both hashes, each form of Documents, switches, and notes for loading."""
+    frame, y = people(120)
+    texts, quiet = np.array(random_texts(120), object), {"verbose": 0, "allow_writing_files": False}
+    coded = frame.fillna({"city": "none"})
+    catboost = CatBoostRegressor(iterations=6, depth=3, max_ctr_complexity=2, **quiet)
+    yield "catboost", catboost.fit(coded, y, cat_features=["city", "plan"]), coded
+    typed = frame.astype({"city": "category", "plan": "category"})
+    yield "lightgbm", LGBMClassifier(n_estimators=3, verbose=-1).fit(typed, y > 3), typed
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), ["age", "debt"]),
+        (OneHotEncoder(), ["city"]),
+    )
+    forest = RandomForestRegressor(2, max_depth=4, random_state=0)
+    yield "columns", make_pipeline(columns, forest).fit(frame, y), frame
+    words = TfidfVectorizer(max_features=40, lowercase=False, ngram_range=(1, 2))
+    yield "words", make_pipeline(words, LogisticRegression()).fit(texts, y > 3), texts
+    hashing = HashingVectorizer(n_features=32, analyzer="char_wb", lowercase=False)
+    yield "hashing", make_pipeline(hashing, forest).fit(texts, y), texts
+
+
+def record_converted(folder, name, estimator, data):
+    """The expected answers are the library's."""
+    folder /= "converted"
+    folder.mkdir(exist_ok=True)
+    rows, model = data[:24], ortcy.convert(estimator)
+    given = (
+        json.loads(rows.to_json(orient="records", double_precision=15))
+        if hasattr(rows, "iloc")
+        else list(rows)
+    )
+    method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
+    answers = {
+        "rows": given,
+        "method": method,
+        "expected": getattr(estimator, method)(rows).tolist(),
+    }
+    (folder / f"{name}.json").write_text(json.dumps(answers))
+    onnx.save(model, folder / f"{name}.onnx")
+    onnx.save(ortcy.accelerate(model), folder / f"{name}.accelerated.onnx")
+    predictor = ortcy.Predictor(model, intra_op_num_threads=1)
+    (folder / f"{name}.pickle").write_bytes(pickle.dumps(predictor, protocol=4))
+
+
 def as_stored(value):
     """No pickles inside the archives: ZipMap's rows become a matrix, and objects become text."""
     array = np.array([list(row.values()) for row in value]) if isinstance(value, list) else value
@@ -187,11 +250,12 @@ def record_objects(folder):
 if __name__ == "__main__":
     target, names = Path(sys.argv[1]), sys.argv[2:]
     target.mkdir(exist_ok=bool(names))
-    cases = (*tree_cases(), *token_cases(), *text_cases(), *program_cases())
+    cases = (*tree_cases(), *token_cases(), *text_cases(), *program_cases(), *sample_cases())
     recorders = {case[0]: partial(record, target, *case) for case in cases}
+    recorders |= {case[0]: partial(record_converted, target, *case) for case in converted_cases()}
     recorders["custom_operators"] = partial(record_operators, target)
     recorders["objects"] = partial(record_objects, target)
     for name in names or recorders:
-        if any(target.glob(f"{name}.*")):
+        if any(target.rglob(f"{name}.*")):
             sys.exit(f"{name} is already recorded in {target}, and records never change")
         recorders[name]()

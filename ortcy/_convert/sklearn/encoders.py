@@ -88,8 +88,7 @@ def _bins(step: Any, data: Data) -> Data:
         x, precision = data.tensor(FLOAT if step.dtype == np.float32 else DOUBLE), None
     else:
         x, precision = data.computed(lambda x: x), data.precision
-    # The guard is inside the bins, so that it runs whichever of them are read.
-    bins = intervals(x.refusing(x), edges)
+    bins = intervals(x.refusing(data.tensor(FLOAT)), edges)
     if step.encode == "ordinal":
         return data.of(bins.cast(FLOAT), precision, origin=data.origins)
     pieces = [

@@ -182,6 +182,8 @@ def _one_versus_one(estimator: Any, data: Data) -> Answers:
         raise NoImporter("ortcy has no importer for a precomputed kernel")
     members, count = estimator.estimators_, len(estimator.classes_)
     scores = concat([_binary_score(member, answer(member, data)) for member in members])
+    if all(getattr(member, "coef_", np.empty(0)).dtype == np.float32 for member in members):
+        scores = scores.cast(FLOAT)
     wins = scores.apply("Greater", _cut(members[0])).cast(scores.element)
     margin = ranked_votes(wins, scores, count)
     answers = by_margin(estimator.classes_, margin)

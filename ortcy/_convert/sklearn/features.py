@@ -27,13 +27,14 @@ def _normalizer(step: Any, data: Data) -> Data:
         if data.is_sparse and x.element == FLOAT and step.norm != "max":  # it keeps text sparse
             return x.apply("Normalizer", domain=ML, norm=step.norm.upper())
         reducer = {"l1": "ReduceL1", "l2": "ReduceL2", "max": "ReduceMax"}[step.norm]
-        size = x.apply("Abs").reduce(reducer).refusing(x)
+        size = x.apply("Abs").reduce(reducer)
         least = 10 * np.finfo(np.float32 if x.element == FLOAT else np.float64).eps
         return x / size.replaced(size.apply("Less", least), 1)
 
     data.refuse_missing()
-    result = data.of(data.computed(normalized), data.precision, is_tame=True)
-    return replace(result, is_sparse=data.is_sparse)
+    result = data.computed(normalized)
+    result = result if data.is_sparse else result.refusing(data.tensor(FLOAT))
+    return replace(data.of(result, data.precision, is_tame=True), is_sparse=data.is_sparse)
 
 
 @transformer("PolynomialFeatures")

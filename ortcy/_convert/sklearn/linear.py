@@ -12,7 +12,7 @@ from ortcy._convert.answers import (
     labelled,
     second_if_above,
 )
-from ortcy._convert.data import Data, Precision, precision_of
+from ortcy._convert.data import Data, Precision
 from ortcy._convert.net import DOUBLE, FLOAT, INT64, Tensor, concat, shares, total
 from ortcy._convert.sklearn.registry import NoImporter, model
 from ortcy._dtypes import Array
@@ -42,9 +42,8 @@ def product(
         result, precision = data.computed(lambda x: x @ weights + bias), data.precision
     else:
         in_floats = may_round and is_modest and not data.sums_exactly
-        result = data.tensor(FLOAT if in_floats else DOUBLE) @ weights + bias
-        precision = precision_of(float)
-    return result.refusing(result.take(0)), precision
+        result, precision = data.tensor(FLOAT if in_floats else DOUBLE) @ weights + bias, None
+    return result.refusing(result.take(0).cast(FLOAT)), precision
 
 
 def _weights(estimator: Any) -> Array:
@@ -91,13 +90,13 @@ def by_labels(scores: Tensor, cut: float, **answers: Tensor | None) -> Answers:
 def _probabilities(estimator: Any, margin: Tensor) -> Tensor | None:
     if not hasattr(estimator, "predict_proba"):
         return None
-    loss = getattr(estimator, "loss", "")
+    loss, is_narrow = getattr(estimator, "loss", ""), estimator.coef_.dtype == np.float32
     if loss == "modified_huber":
         each = (margin.apply("Max", -1).apply("Min", 1) + 1) / 2
     elif loss or margin.width == 1:
         each = margin.apply("Sigmoid")
     else:
-        return margin.apply("Softmax")
+        return margin.cast(FLOAT if is_narrow else margin.element).apply("Softmax")
     if margin.width == 1:
         return each
     if loss != "modified_huber":  # onnxruntime's Sigmoid loses the small values

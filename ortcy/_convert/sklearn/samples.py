@@ -38,8 +38,7 @@ def dense(samples: Any) -> Array:
 
 def finite(data: Data, element: int) -> Tensor:
     data.refuse_missing()
-    x = data.tensor(element)
-    return x.refusing(x)
+    return data.tensor(element).refusing(data.tensor(FLOAT))
 
 
 def measured(x: Tensor, samples: Array, measure: str) -> Tensor:
@@ -65,7 +64,7 @@ def _floats_suffice(estimator: Any, data: Data, weights: Array) -> bool:
     squares = (probes**2).sum(1)[:, None] + (samples**2).sum(1) - 2 * probes @ samples.T
     walk = np.sqrt(np.exp(-2 * estimator._gamma * squares) @ weights**2).max()
     is_near = estimator._gamma * (samples**2).sum(1).max() < 16
-    return bool(is_near and walk < 12 and not data.sums_exactly)
+    return bool(is_near and walk < 18 and not data.sums_exactly)
 
 
 def _decisions(estimator: Any, data: Data, weights: Array, exactly: bool = False) -> Tensor:

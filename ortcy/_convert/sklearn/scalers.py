@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._convert.data import Data
-from ortcy._convert.net import DOUBLE, Tensor
+from ortcy._convert.net import DOUBLE, FLOAT, Tensor
 from ortcy._convert.sklearn.curves import expm1, interpolated, log1p, normal_quantile
 from ortcy._convert.sklearn.registry import transformer
 from ortcy._dtypes import Array
@@ -75,12 +75,9 @@ def _robust(step: Any, data: Data) -> Data:
 
 @transformer("Binarizer")
 def _binarizer(step: Any, data: Data) -> Data:
-    def above(x: Tensor) -> Tensor:
-        bits = x.apply("Greater", step.threshold).cast(x.element)
-        return bits if data.is_sparse else bits.refusing(x)
-
     data.refuse_missing()
-    return data.mapped(data.computed(above), is_tame=True)
+    bits = data.computed(lambda x: x.apply("Greater", step.threshold).cast(x.element))
+    return data.mapped(bits if data.is_sparse else bits.refusing(data.tensor(FLOAT)), is_tame=True)
 
 
 @transformer("PowerTransformer")
@@ -92,8 +89,7 @@ def _power(step: Any, data: Data) -> Data:
     def transformed(x: Tensor) -> Tensor:
         wide, power = x.cast(DOUBLE), step.lambdas_.astype(float)
         if step.method == "box-cox":
-            logarithm = wide.apply("Log")
-            y = shrunk(logarithm, power).refusing(logarithm.replaced(wide.apply("IsNaN"), 0))
+            y = shrunk(wide.apply("Log"), power)
         else:
             logarithm = log1p(wide.apply("Abs"))
             y = shrunk(logarithm, 2 - power) * -1
@@ -102,7 +98,11 @@ def _power(step: Any, data: Data) -> Data:
         return _standardized(step._scaler, y) if step.standardize else y
 
     data.saw(step.lambdas_.dtype)
-    return data.mapped(data.computed(transformed), is_tame=step.standardize)
+    result = data.computed(transformed)
+    if step.method == "box-cox":  # which takes NaN, but no value up to 0
+        x = data.tensor(FLOAT)
+        result = result.refusing(x.replaced(x.apply("IsNaN"), 1).apply("Log"))
+    return data.mapped(result, is_tame=step.standardize)
 
 
 @transformer("QuantileTransformer")

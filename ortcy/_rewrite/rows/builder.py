@@ -41,6 +41,10 @@ def converted(values: Array, kind: Kind) -> Array:
         return values.astype(kind.dtype)
 
 
+def are_floats(values: Array) -> bool:
+    return np.array_equal(converted(values, Kind.FLOAT), values, equal_nan=True)
+
+
 class Builder:
     def __init__(self, model_bytes: int, is_converted: bool = False) -> None:
         self.is_converted = is_converted
@@ -242,6 +246,17 @@ class Builder:
             results[others] = self._compute(Opcode.CAST, 0, np.asarray, kind, columns[others])
         return results
 
+    def holds_floats(self, doubles: Array) -> bool:
+        """Whether casting these columns to floats is known to change no value."""
+        codes = self.codes(doubles)
+        steps = (self.steps[i] for i in np.unique(self.step_indices(doubles[codes == COMPUTED])))
+        tables = map(self.table_of, doubles[codes >= 0].tolist())
+        return (
+            all(s.opcode == Opcode.CAST and self.kind(s.operands) == Kind.FLOAT for s in steps)
+            and all(are_floats(np.append(table.values, table.default)) for table in tables)
+            and are_floats(self.numbers(doubles[codes == CONSTANT], Kind.DOUBLE))
+        )
+
     def _as_floats_already(self, columns: Array) -> Array:
         """Replaces the doubles that were cast from floats, or that can be loaded as floats."""
         columns, indices = np.array(columns), self.step_indices(columns)
@@ -262,6 +277,11 @@ class Builder:
         if kind == Kind.INTEGER and function > Function.Where:
             raise NotFused(f"a program has no {function.name} of integers")
         given = [x if isinstance(x, np.ndarray) else self.constants(x, kind) for x in operands]
+        if function == Function.Add and self.is_converted:  # its guards add 0
+            first, last = given
+            is_zero = (self.codes(last) == CONSTANT).all() and not self.numbers(last, kind).any()
+            if is_zero and np.broadcast_shapes(first.shape, last.shape) == first.shape:
+                return first
         return self._compute(Opcode.MAP, function, partial(evaluate, function.name), kind, *given)
 
     def reduce(self, function: Function, columns: Array) -> Array:

@@ -61,6 +61,9 @@ def _imputer(node: Lowering) -> Value:
 
 def _binarizer(node: Lowering) -> Value:
     map_, value = node.builder.map, node.matrix(FLOAT)
+    if node.builder.is_converted and node.attribute("threshold") == np.inf:  # of 0 or NaN
+        node.require(value.array, "was given NaN")
+        return value.holding(node.builder.constants(np.zeros(value.shape), Kind.FLOAT))
     node.require(map_(F.Equal, map_(F.Equal, value.array, value.array), 0), "was given NaN")
     return value.holding(map_(F.Less, node.attribute("threshold", 0.0), value.array))
 
@@ -134,7 +137,9 @@ def _label_encoder(node: Lowering) -> Value:
         given = constant_value(builder, numpy_helper.to_array(tensor))
         defaults = {given.element: given.array.ravel()[0]} if given else {}
     pairs = zip(map(categories.key_of, keys.array.tolist()), range(len(keys.array)), strict=True)
-    positions = dict(reversed(list(pairs)))  # the first of equal keys counts
+    positions: dict[Hashable, int] = {}
+    for key, position in pairs:
+        positions.setdefault(key, position)  # the first of equal keys counts
     if node.opset < 4:
         positions.pop(categories.key_of(np.nan), None)
     choices = builder.constants(np.append(values.array, defaults[values.element]), values.kind)
@@ -216,6 +221,8 @@ def _trees(node: Lowering) -> list[Value]:
         raise NotFused("its decision or its number of targets is unusual")
     in_double = value.element == DOUBLE or (forest.has_doubles and value.element != FLOAT)
     (features,) = builder.cast(value.array, Kind.DOUBLE if in_double else Kind.FLOAT)
+    if in_double and builder.is_converted:
+        forest, features = models.in_floats_if_exact(builder, forest, features)
     element = value.element if op_type == "TreeEnsemble" else FLOAT
     score_kind = Kind.DOUBLE if element == DOUBLE else Kind.FLOAT
     index, scores = models.forest_answers(builder, forest, features, score_kind)

@@ -14,9 +14,10 @@ from ortcy._graph.forest import (
     Forest,
     Mode,
     Transform,
+    as_floats,
     joined,
 )
-from ortcy._rewrite.rows.builder import CONSTANT, NO_OPERANDS, Builder
+from ortcy._rewrite.rows.builder import CONSTANT, NO_OPERANDS, Builder, are_floats
 from ortcy._rewrite.rows.instructions import Function, Kind, NotFused, Opcode, Step, Table, Weights
 
 # Beyond so many weights, onnxruntime's matrix product is as fast. One that reads an input itself
@@ -160,6 +161,19 @@ def _read_codes(
     branches = np.flatnonzero(table_numbers[forest.features] >= 0)
     owners = table_numbers[forest.features[branches]]
     return _test_codes(builder, forest, branches, tables, owners), columns
+
+
+def in_floats_if_exact(builder: Builder, forest: Forest, columns: Array) -> tuple[Forest, Array]:
+    """If floats hold all values of these doubles, a forest over floats that goes the same ways."""
+    modes = forest.modes & MODE_MASK
+    points = np.r_[forest.thresholds[np.isin(modes, (Mode.EQ, Mode.NEQ))], forest.members]
+    has_float_sums = forest.float_sums and forest.leaf_weights.dtype == np.float32
+    if not (has_float_sums and are_floats(points) and builder.holds_floats(columns)):
+        return forest, columns
+    lower, upper = (as_floats(forest.thresholds, mode) for mode in (Mode.LEQ, Mode.LT))
+    thresholds = np.where(np.isin(modes, (Mode.LEQ, Mode.GT)), lower, upper)
+    narrow = replace(forest, thresholds=thresholds, members=forest.members.astype(np.float32))
+    return replace(narrow, float_sums=False), builder.cast(columns, Kind.FLOAT)
 
 
 def _has_one_sum(forest: Forest) -> bool:

@@ -62,14 +62,15 @@ def _partition(
         is_plain = node.op_type in RULES[""] and not domain_of(node)
         if is_read.isdisjoint(node.output) and is_plain:
             continue  # it has no effect
-        is_read.update(reads(node))
         if not member or not all(
             can_store(lowered.builder, lowered.tensors[n].value) for n in wanted
         ):
             kept.add(id(node))
         if id(node) in kept or member is None:
             needed.update(reads(node))
+            is_read.update(reads(node))
             continue
+        is_read.update(n for n, t in member.inputs.items() if t.is_loaded or n in lowered.tensors)
         needed.update(name for name, tensor in member.inputs.items() if tensor.is_loaded)
         for name in reversed(wanted):
             outputs[lowered.stages[name], lowered.rows_of(lowered.tensors[name])].append(name)

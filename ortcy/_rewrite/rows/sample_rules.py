@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, NodeProto, numpy_helper
 
-from ortcy._dtypes import Array
 from ortcy._graph.graph import attribute, domain_of
 from ortcy._rewrite.rows.builder import CONSTANT
 from ortcy._rewrite.rows.formulas import Applied, ByRow, Formula, Measure, Measured, least, summed

@@ -152,7 +152,7 @@ void* const* targets_from(const DirectCall& call, size_t first, size_t count) {
   const std::vector<RowKernel::Output>& outputs = call.kernel->outputs;
   size_t unwanted = 0;
   for (size_t i = 0; i < outputs.size(); ++i)
-    if (!call.targets[i]) unwanted += count * outputs[i].width + 1;
+    if (!call.targets[i] && !call.kernel->skips_outputs) unwanted += count * outputs[i].width + 1;
   if (first == 0 && unwanted == 0) return call.targets;
   void** const targets = thread_scratch<DirectCall, void*>(outputs.size());
   int64_t* spare = thread_scratch<DirectCall, int64_t>(unwanted);
@@ -160,7 +160,7 @@ void* const* targets_from(const DirectCall& call, size_t first, size_t count) {
     if (call.targets[i])
       targets[i] = static_cast<char*>(call.targets[i]) + first * outputs[i].row_bytes();
     else
-      targets[i] = std::exchange(spare, spare + count * outputs[i].width);
+      targets[i] = unwanted ? std::exchange(spare, spare + count * outputs[i].width) : nullptr;
   }
   return targets;
 }

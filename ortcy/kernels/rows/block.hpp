@@ -50,6 +50,11 @@ ORTCY_INLINE void transpose_tile(const T* const (&from)[4], T* const (&to)[4]) {
 // Writes `count` rows of `width` columns to `rows`, one every `step` elements.
 template <class T>
 void to_rows(Columns<T> columns, size_t width, size_t count, T* rows, size_t step) {
+  constexpr size_t kStrip = 32;  // rows whose lines stay in the first cache until they are full
+  for (; count >= 2 * kStrip && width > 16; count -= kStrip, rows += kStrip * step) {
+    to_rows(columns, width, kStrip, rows, step);
+    columns = columns.below(kStrip);
+  }
   const size_t tiled = sizeof(T) == 4 && count >= 4 ? width / 4 * 4 : 0;
   for (size_t j = 0; j < tiled; j += 4) {
     const T *a = columns[j], *b = columns[j + 1], *c = columns[j + 2], *d = columns[j + 3];

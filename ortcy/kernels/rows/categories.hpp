@@ -31,18 +31,26 @@ class NumberCodes {
     std::vector<text::Key> keys(count);
     for (size_t i = 0; i < count; ++i) keys[i] = key_of(numbers[i]);
     table_ = table_of(keys);
-    if constexpr (std::is_integral_v<T>) {
-      are_consecutive_ = count > 0;
-      for (size_t i = 0; i < count; ++i) are_consecutive_ &= keys[i].low == keys[0].low + i;
-      if (are_consecutive_) first_ = keys[0].low, count_ = count;
-    }
+    are_consecutive_ = count > 0 && numbers[0] >= -kSmall && numbers[0] <= kSmall;
+    first_ = are_consecutive_ ? int32_t(numbers[0]) : 0, count_ = int32_t(count);
+    for (size_t i = 0; i < count; ++i) are_consecutive_ &= numbers[i] == T(first_ + int32_t(i));
+    are_consecutive_ &= count_ <= kSmall;
   }
   template <class T>
-  int32_t operator()(T number) const {
-    if constexpr (std::is_integral_v<T>)
-      if (const uint64_t place = uint64_t(number) - first_; are_consecutive_)
-        return place < count_ ? int32_t(place + 1) : 0;
-    return int32_t(table_.value(table_.find(key_of(number))));
+  void encode(const T* numbers, size_t count, int32_t* __restrict codes) const {
+    if (are_consecutive_) {
+      const int32_t before = first_ - 1;
+      const T lowest = T(before), highest = T(before + count_);
+      for (size_t i = 0; i < count; ++i) {
+        const T above = numbers[i] > lowest ? numbers[i] : lowest;
+        const int32_t whole = int32_t(above < highest ? above : highest);
+        codes[i] = (whole - before) & -int32_t(T(whole) == numbers[i]);
+      }
+      return;
+    }
+    for (size_t i = 0; i < count; ++i) codes[i] = int32_t(table_.guess(key_of(numbers[i])));
+    for (size_t i = 0; i < count; ++i)
+      codes[i] = int32_t(table_.value(table_.confirm(uint32_t(codes[i]), key_of(numbers[i]))));
   }
 
   // Of keys that repeat, the last counts.
@@ -62,7 +70,8 @@ class NumberCodes {
 
   text::KeyTable table_;
   bool are_consecutive_ = false;  // as indices are, which need no table
-  uint64_t first_ = 0, count_ = 0;
+  static constexpr int32_t kSmall = 1 << 22;
+  int32_t first_, count_;
 };
 
 }  // namespace ortcy::rows

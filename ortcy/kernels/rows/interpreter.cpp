@@ -19,6 +19,22 @@ size_t stride_for(size_t rows) {
   return rows == 1 ? 1 : stride % 128 ? stride : stride + 16;
 }
 
+// The last bit stands for all later outputs too.
+uint64_t bit_of(size_t output) { return uint64_t(1) << std::min<size_t>(output, 63); }
+
+std::vector<uint64_t> purposes_of(const Program& program) {
+  std::vector<uint64_t> of_columns(program.kinds.size()), purposes(program.instructions.size());
+  for (size_t i = purposes.size(); i--;) {
+    const Instruction& step = program.instructions[i];
+    // A load refuses what its type cannot hold, whichever outputs are wanted.
+    if (step.opcode == Opcode::Require || step.opcode == Opcode::Load) purposes[i] = ~uint64_t(0);
+    if (step.opcode == Opcode::Store) purposes[i] = bit_of(step.variant);
+    for (size_t j = 0; j < step.width; ++j) purposes[i] |= of_columns[step.first + j];
+    for (const ColumnId operand : step.operands) of_columns[operand] |= purposes[i];
+  }
+  return purposes;
+}
+
 std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) {
   switch (instruction.opcode) {
     case Opcode::Map:
@@ -53,7 +69,8 @@ bool Step::are_neighbours(size_t begin, size_t count, size_t size) const {
   return true;
 }
 
-Interpreter::Interpreter(Program program) : texts_(program.inputs.size()) {
+Interpreter::Interpreter(Program program)
+    : purposes_(purposes_of(program)), texts_(program.inputs.size()) {
   const Layouts layouts = {lay_out_compactly(program), lay_out_in_order(program)};
   Blueprint blueprint{program, layouts, selected_isa()};
   size_t sample_values = 0;
@@ -110,7 +127,7 @@ void Interpreter::run(const Matrix* sources, size_t first, size_t count,
   for (size_t row = first; row < first + count; ++row) {
     run_steps(sources, row, 1, next.data());
     for (size_t i = 0; i < next.size(); ++i)
-      next[i] = static_cast<char*>(next[i]) + output_bytes_[i];
+      if (next[i]) next[i] = static_cast<char*>(next[i]) + output_bytes_[i];
   }
 }
 
@@ -121,7 +138,10 @@ void Interpreter::run_steps(const Matrix* sources, size_t first, size_t count,
   char* const memory =
       thread_scratch<Interpreter, char>(column_bytes + spare_bytes_[layout] + kPadding);
   const Block block{sources, first, count, targets, memory, stride, memory + column_bytes};
-  for (const auto& step : steps_) step->run(block);
+  uint64_t wanted = 0;
+  for (size_t i = 0; i < output_bytes_.size(); ++i) wanted |= targets[i] ? bit_of(i) : 0;
+  for (size_t i = 0; i < steps_.size(); ++i)
+    if (purposes_[i] & wanted) steps_[i]->run(block);
 }
 
 }  // namespace ortcy::rows

@@ -29,6 +29,7 @@ class Interpreter {
   void run_steps(const Matrix* sources, size_t first, size_t count, void* const* targets) const;
 
   std::vector<std::unique_ptr<Step>> steps_;
+  std::vector<uint64_t> purposes_;             // of each step: a bit for each output that needs it
   std::vector<TextInput> texts_;               // by input
   std::vector<size_t> output_bytes_;           // of one row
   size_t row_bytes_[2], spare_bytes_[2] = {};  // by layout

@@ -1,6 +1,4 @@
 // The steps that move, convert and look up values.
-#include <functional>
-
 #include "common/refuse.hpp"
 #include "rows/categories.hpp"
 #include "rows/step.hpp"
@@ -62,6 +60,7 @@ class Store final : public Step {
 
   void run(const Block& block) const override {
     const Columns<T> in = operands<T>(block);
+    if (!block.targets[output_]) return;
     if constexpr (kKind<T> == Kind::Code) {
       auto* const indices = static_cast<int64_t*>(block.targets[output_]);
       for (size_t j = 0; j < operand_count_; ++j)
@@ -135,8 +134,7 @@ class Encode final : public Step {
   void run(const Block& block) const override {
     const Columns<T> in = operands<T>(block);
     const Columns<int32_t> out = results<int32_t>(block);
-    for (size_t j = 0; j < width_; ++j)
-      std::transform(in[j], in[j] + block.count, out[j], std::cref(codes_[j]));
+    for (size_t j = 0; j < width_; ++j) codes_[j].encode(in[j], block.count, out[j]);
   }
 
  private:
@@ -190,9 +188,12 @@ class Require final : public Step {
 
   void run(const Block& block) const override {
     const Columns<float> faults = operands<float>(block);
-    for (size_t j = 0; j < operand_count_; ++j)
-      for (size_t i = 0; i < block.count; ++i)
-        if (faults[j][i] != 0) refuse(message_);
+    int has_fault = 0;
+    for (size_t j = 0; j < operand_count_; ++j) {
+      const float* const column = faults[j];
+      for (size_t i = 0; i < block.count; ++i) has_fault |= column[i] != 0;
+    }
+    if (has_fault) refuse(message_);
   }
 
  private:

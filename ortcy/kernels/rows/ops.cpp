@@ -71,6 +71,7 @@ class RowProgram final : public RowKernel {
  public:
   explicit RowProgram(const KernelInfo& info) : interpreter_(read_program(info)) {
     block_rows = interpreter_.block_rows();
+    skips_outputs = true;
     offer(*this);
   }
 
