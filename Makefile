@@ -25,8 +25,12 @@ $(VENV)/tools: $(VENV)/installed
 build: $(VENV)/installed
 	$(BIN)/python setup.py --quiet build_ext --inplace
 
-demo: build
-	$(BIN)/python examples/demo.py
+# The demo's peers download while ortcy compiles.
+demo: $(BIN)/python
+	$(BIN)/pip install --quiet "setuptools>=77" "Cython>=3.1" "numpy>=2.0"
+	$(BIN)/pip install --quiet --no-compile onnxruntime pandas skl2onnx & \
+	  $(BIN)/python setup.py --quiet build_ext --inplace && wait $$!
+	PYTHONPATH=. $(BIN)/python examples/demo.py
 
 # The tests of a file stay together and in order, for they share fixtures and random generators.
 test: $(VENV)/tools build

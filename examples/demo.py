@@ -1,4 +1,7 @@
-"""Runs a small boosted classifier in onnxruntime and in ortcy, and compares answers and times."""
+"""Serves one scikit-learn pipeline by itself, in onnxruntime and in ortcy, and compares them.
+
+The table is scikit-learn's copy of the diabetes data of Efron, Hastie, Johnstone and Tibshirani.
+"""
 
 import os
 
@@ -6,36 +9,54 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import timeit
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from skl2onnx import to_onnx
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_diabetes
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import ortcy
 
-path = Path(__file__).with_name("model.onnx")
+table, progress = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+table = table.astype(np.float32).assign(sex=table.sex.map("group {:.0f}".format).astype(object))
+columns = make_column_transformer(
+    (make_pipeline(SimpleImputer(), StandardScaler()), list(table.columns.drop("sex"))),
+    (OneHotEncoder(), ["sex"]),
+)
+pipeline = make_pipeline(columns, RandomForestRegressor(max_depth=8, random_state=0))
+pipeline.fit(table[::2], progress[::2])
+unseen = table[1::2]
+
+model = ortcy.Predictor(pipeline, intra_op_num_threads=1)
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1
-stock = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-fast = ortcy.OrtSession(path, intra_op_num_threads=1)
-print(fast.explain())
+stock = onnxruntime.InferenceSession(to_onnx(pipeline, table).SerializeToString(), options)
 
-rows = np.random.default_rng(1).standard_normal((10_000, 8)).astype(np.float32)
-stock_labels, stock_scores = stock.run(None, {"X": rows})
-labels, scores = fast.run(None, {"X": rows})
-np.testing.assert_array_equal(labels, stock_labels)
-np.testing.assert_allclose(scores, stock_scores, atol=1e-6)
 
-print(f"\n{'label, P(1)':12} {'onnxruntime':>14} {'ortcy':>14}")
-for i in range(5):
-    answers = [(stock_labels[i], stock_scores[i, 1]), (labels[i], scores[i, 1])]
-    print(f"row {i:<8}", *(f"{label:4}, {score:.6f}" for label, score in answers))
-difference = np.abs(scores - stock_scores).max()
-print(f"All {len(rows):,} labels are equal, and scores differ by at most {difference:.1e}.")
+def calls(frame):
+    """onnxruntime gets its arrays ready-made."""
+    feeds = {name: frame[[name]].to_numpy() for name in frame}
+    return {
+        "scikit-learn": partial(pipeline.predict, frame),
+        "onnxruntime": partial(stock.run, None, feeds),
+        "ortcy": partial(model.predict, frame),
+    }
 
-print(f"\n{'one thread':12} {'onnxruntime':>14} {'ortcy':>14}")
-for title, batch, repeats in [("10,000 rows", rows, 2), ("one row", rows[:1], 2000)]:
-    calls = [partial(session.run, None, {"X": batch}) for session in (stock, fast)]
-    turns = [[timeit.timeit(call, number=repeats) for call in calls] for _ in range(7)]
-    before, after = np.median(turns, axis=0) / repeats * 1e6
-    print(f"{title:12} {before:11,.1f} us {after:11,.1f} us {before / after:6.1f}x")
+
+answers = {name: np.ravel(call()) for name, call in calls(unseen).items()}
+np.testing.assert_allclose(answers["ortcy"], answers["scikit-learn"], rtol=1e-5)
+for name in ("onnxruntime", "ortcy"):
+    same = np.isclose(answers[name], answers["scikit-learn"], rtol=1e-5).sum()
+    print(f"{name} gives scikit-learn's answer for {same} of {len(unseen)} unseen rows.")
+
+one_row = calls(unseen[:1]) | {"ortcy": partial(model.predict, unseen.to_dict("records")[0])}
+batch = calls(unseen.sample(10_000, replace=True, random_state=0))
+print(f"\n{'one thread':12}", *(f"{name:>15}" for name in batch))
+for title, sides, repeats in [("10,000 rows", batch, 1), ("one record", one_row, 20)]:
+    turns = [[timeit.timeit(call, number=repeats) for call in sides.values()] for _ in range(5)]
+    print(f"{title:12}", *(f"{t:12,.1f} us" for t in np.median(turns, axis=0) / repeats * 1e6))

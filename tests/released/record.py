@@ -198,6 +198,8 @@ def record_converted(folder, name, estimator, data):
         "method": method,
         "expected": getattr(estimator, method)(rows).tolist(),
     }
+    if isinstance(estimator, LGBMClassifier):
+        answers["contributions"] = estimator.predict(rows, pred_contrib=True).tolist()
     (folder / f"{name}.json").write_text(json.dumps(answers))
     onnx.save(model, folder / f"{name}.onnx")
     onnx.save(ortcy.accelerate(model), folder / f"{name}.accelerated.onnx")

@@ -20,6 +20,9 @@ from ortcy._load import pickling
 HERE = Path(__file__).parent
 MODELS, PICKLES = sorted(HERE.glob("*/*.onnx")), sorted(HERE.glob("*/*.pickle"))
 
+CONVERTED = sorted(p for p in HERE.glob("*/converted/*") if p.suffix != ".json")
+ALL_MODELS = MODELS + [path for path in CONVERTED if path.suffix == ".onnx"]
+
 
 def name_of(path):
     return f"{path.parent.name}/{path.stem}"
@@ -56,6 +59,18 @@ def test_pickled_session(path):
     assert any(report.accelerated for report in session.explain()) == has_kernels
 
 
+@pytest.mark.parametrize("path", CONVERTED, ids=lambda path: path.name)
+def test_converted_model_or_pickled_predictor(path):
+    recorded = json.loads(path.with_name(path.name.split(".")[0] + ".json").read_text())
+    is_pickle = path.suffix == ".pickle"
+    predictor = pickle.loads(path.read_bytes()) if is_pickle else ortcy.Predictor(path)
+    answers = getattr(predictor, recorded["method"])(recorded["rows"])
+    np.testing.assert_allclose(answers, recorded["expected"], rtol=1e-5, atol=1e-6)
+    if "contributions" in recorded and "accelerated" not in path.name:
+        contributions = predictor.contributions(recorded["rows"])
+        np.testing.assert_allclose(contributions, recorded["contributions"], atol=1e-4)
+
+
 @pytest.mark.parametrize("path", sorted(HERE.glob("*/objects.pkl")), ids=name_of)
 def test_pickled_reports_metadata_and_errors(path):
     explanation, inputs, metadata, *errors = pickle.loads(path.read_bytes())
@@ -89,7 +104,7 @@ def test_the_newest_format_of_descriptions_is_recorded():
 def test_each_operator_is_recorded_in_the_newest_format():
     recorded = {
         (node.op_type, attribute(node, "format"))
-        for path in MODELS
+        for path in ALL_MODELS
         for node in onnx.load(path).graph.node
     }
     assert sorted(FORMATS) == bundled_operators()[DOMAIN]
@@ -98,7 +113,7 @@ def test_each_operator_is_recorded_in_the_newest_format():
 
 def test_each_kernel_refuses_the_format_after_the_one_that_is_written():
     untried = dict(FORMATS)
-    for path in MODELS:
+    for path in ALL_MODELS:
         for position, node in enumerate(onnx.load(path).graph.node):
             if node.domain == DOMAIN and (newest := untried.pop(node.op_type, 0)):
                 model = onnx.load(path)

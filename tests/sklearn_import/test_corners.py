@@ -66,7 +66,7 @@ def test_a_value_that_the_library_refuses(last, value):
         fitted(make_pipeline(columns, last), frame.fillna({"debt": 0}), y > 3)
     )
     assert len(predictor.predict({"age": None, "debt": 1})) == 1
-    with pytest.raises(ortcy.InputError, match="column 'debt'.*row 0"):
+    with pytest.raises(ortcy.InputError, match=r"column 'debt'.*row 0"):
         predictor.predict({"age": None, "debt": value})
 
 
@@ -76,7 +76,7 @@ def test_a_category_that_the_encoder_refuses():
     pipeline = make_pipeline(make_column_transformer((text, ["city"])), Ridge())
     predictor = ortcy.Predictor(fitted(pipeline, frame, y))
     assert predictor.predict({"city": None}) == predictor.predict({"city": "Oslo"})
-    with pytest.raises(ortcy.InputError, match="column 'city'.*'Atlantis', a category"):
+    with pytest.raises(ortcy.InputError, match=r"column 'city'.*'Atlantis', a category"):
         predictor.predict({"city": "Atlantis"})
 
 
@@ -145,7 +145,7 @@ def test_an_unknown_state_and_an_unfitted_step():
 def test_other_steps_go_through_skl2onnx_with_a_sample(steps, y, monkeypatch):
     pipeline = fitted(make_pipeline(*steps), X, y)
     assert_agrees(ortcy.Predictor(pipeline, sample=X).predict(X), pipeline.predict(X))
-    with pytest.raises(ortcy.ModelError, match="no importer for its step .*; pass a sample"):
+    with pytest.raises(ortcy.ModelError, match=r"no importer for its step .*; pass a sample"):
         ortcy.convert(pipeline)
     monkeypatch.setitem(sys.modules, "skl2onnx", None)
     with pytest.raises(ortcy.ModelError, match="install skl2onnx"):

@@ -145,7 +145,7 @@ def test_text_beside_other_columns(last):
     )
     pipeline = fitted(make_pipeline(columns, last), table(TRAIN), Y)
     predictor = assert_same(pipeline, table(NEW), fused=False)
-    with pytest.raises(ortcy.InputError, match="column 'body'.*has no value"):
+    with pytest.raises(ortcy.InputError, match=r"column 'body'.*has no value"):
         predictor.predict({"body": None, "size": 1, "kind": "k0"})
 
 

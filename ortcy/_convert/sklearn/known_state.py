@@ -19,11 +19,11 @@ _FAMILIES = [
     ),
     (
         "BaggingClassifier BaggingRegressor IsolationForest",
-        "_average_path_length_per_tree _decision_path_lengths _max_features _max_samples _n_samples "
-        "_sample_weight _seeds bootstrap bootstrap_features classes_ contamination estimator "
-        "estimator_ estimator_params estimators_ estimators_features_ max_features max_samples "
-        "max_samples_ n_classes_ n_estimators n_jobs offset_ oob_decision_function_ oob_prediction_ "
-        "oob_score oob_score_ random_state verbose warm_start",
+        "_average_path_length_per_tree _decision_path_lengths _max_features _max_samples "
+        "_n_samples _sample_weight _seeds bootstrap bootstrap_features classes_ contamination "
+        "estimator estimator_ estimator_params estimators_ estimators_features_ max_features "
+        "max_samples max_samples_ n_classes_ n_estimators n_jobs offset_ oob_decision_function_ "
+        "oob_prediction_ oob_score oob_score_ random_state verbose warm_start",
     ),
     (
         "BernoulliNB CategoricalNB ComplementNB MultinomialNB",
@@ -42,8 +42,8 @@ _FAMILIES = [
     (
         "ColumnTransformer FeatureUnion",
         "_columns _remainder _transformer_to_input_indices _transformers_feature_names_out "
-        "force_int_remainder_cols n_jobs output_indices_ remainder sparse_output_ sparse_threshold "
-        "transformer_list transformer_weights transformers transformers_ verbose "
+        "force_int_remainder_cols n_jobs output_indices_ remainder sparse_output_ "
+        "sparse_threshold transformer_list transformer_weights transformers transformers_ verbose "
         "verbose_feature_names_out",
     ),
     (
@@ -100,14 +100,14 @@ _FAMILIES = [
     (
         "GaussianProcessClassifier",
         "base_estimator_ classes_ copy_X_train kernel log_marginal_likelihood_value_ "
-        "max_iter_predict multi_class n_classes_ n_jobs n_restarts_optimizer optimizer random_state "
-        "warm_start",
+        "max_iter_predict multi_class n_classes_ n_jobs n_restarts_optimizer optimizer "
+        "random_state warm_start",
     ),
     (
         "GaussianProcessRegressor",
         "L_ X_train_ _rng _y_train_mean _y_train_std alpha alpha_ copy_X_train kernel kernel_ "
-        "log_marginal_likelihood_value_ n_jobs n_restarts_optimizer n_targets normalize_y optimizer "
-        "random_state y_train_",
+        "log_marginal_likelihood_value_ n_jobs n_restarts_optimizer n_targets normalize_y "
+        "optimizer random_state y_train_",
     ),
     (
         "GenericUnivariateSelect SelectFdr SelectFpr SelectFwe SelectKBest SelectPercentile",
@@ -119,8 +119,8 @@ _FAMILIES = [
         "estimators_ init init_ learning_rate loss max_depth max_features max_features_ "
         "max_leaf_nodes min_impurity_decrease min_samples_leaf min_samples_split "
         "min_weight_fraction_leaf n_classes_ n_estimators n_estimators_ n_iter_no_change "
-        "n_trees_per_iteration_ oob_improvement_ oob_score_ oob_scores_ random_state subsample tol "
-        "train_score_ validation_fraction verbose warm_start",
+        "n_trees_per_iteration_ oob_improvement_ oob_score_ oob_scores_ random_state subsample "
+        "tol train_score_ validation_fraction verbose warm_start",
     ),
     (
         "GridSearchCV HalvingGridSearchCV HalvingRandomSearchCV RandomizedSearchCV",
@@ -129,8 +129,9 @@ _FAMILIES = [
         "best_index_ best_params_ best_score_ cv cv_results_ error_score estimator factor "
         "max_resources max_resources_ min_resources min_resources_ multimetric_ n_candidates "
         "n_candidates_ n_iter n_iterations_ n_jobs n_possible_iterations_ n_remaining_candidates_ "
-        "n_required_iterations_ n_resources_ n_splits_ param_distributions param_grid pre_dispatch "
-        "random_state refit refit_time_ resource return_train_score scorer_ scoring verbose",
+        "n_required_iterations_ n_resources_ n_splits_ param_distributions param_grid "
+        "pre_dispatch random_state refit refit_time_ resource return_train_score scorer_ scoring "
+        "verbose",
     ),
     (
         "HistGradientBoostingClassifier HistGradientBoostingRegressor",
@@ -159,9 +160,9 @@ _FAMILIES = [
         "KMeans MiniBatchKMeans",
         "_algorithm _batch_size _counts _ewa_inertia _ewa_inertia_min _init_size _n_features_out "
         "_n_init _n_since_last_reassign _n_threads _no_improvement _random_state _tol algorithm "
-        "batch_size cluster_centers_ compute_labels copy_x inertia_ init init_size labels_ max_iter "
-        "max_no_improvement n_clusters n_init n_iter_ n_steps_ random_state reassignment_ratio tol "
-        "verbose",
+        "batch_size cluster_centers_ compute_labels copy_x inertia_ init init_size labels_ "
+        "max_iter max_no_improvement n_clusters n_init n_iter_ n_steps_ random_state "
+        "reassignment_ratio tol verbose",
     ),
     (
         "KNeighborsClassifier KNeighborsRegressor LocalOutlierFactor RadiusNeighborsClassifier "
@@ -207,9 +208,9 @@ _FAMILIES = [
         "_no_improvement_count _optimizer _random_state activation alpha batch_size best_loss_ "
         "best_validation_score_ beta_1 beta_2 classes_ coefs_ early_stopping epsilon "
         "hidden_layer_sizes intercepts_ learning_rate learning_rate_init loss loss_ loss_curve_ "
-        "max_fun max_iter momentum n_iter_ n_iter_no_change n_layers_ n_outputs_ nesterovs_momentum "
-        "out_activation_ power_t random_state shuffle solver t_ tol validation_fraction "
-        "validation_scores_ verbose warm_start",
+        "max_fun max_iter momentum n_iter_ n_iter_no_change n_layers_ n_outputs_ "
+        "nesterovs_momentum out_activation_ power_t random_state shuffle solver t_ tol "
+        "validation_fraction validation_scores_ verbose warm_start",
     ),
     (
         "MaxAbsScaler MinMaxScaler",
@@ -230,8 +231,8 @@ _FAMILIES = [
     ),
     (
         "NuSVC NuSVR OneClassSVM SVC SVR",
-        "C __Xfit _dual_coef_ _effective_probability _gamma _intercept_ _n_support _num_iter _probA "
-        "_probB _sparse break_ties cache_size class_weight class_weight_ classes_ coef0 "
+        "C __Xfit _dual_coef_ _effective_probability _gamma _intercept_ _n_support _num_iter "
+        "_probA _probB _sparse break_ties cache_size class_weight class_weight_ classes_ coef0 "
         "decision_function_shape degree dual_coef_ epsilon fit_status_ gamma intercept_ kernel "
         "max_iter n_iter_ nu offset_ probability random_state shape_fit_ shrinking support_ "
         "support_vectors_ tol verbose",
@@ -240,8 +241,8 @@ _FAMILIES = [
         "OneHotEncoder OrdinalEncoder",
         "_default_to_infrequent_mappings _drop_idx_after_grouping _infrequent_enabled "
         "_infrequent_indices _missing_indices _n_features_outs categories categories_ drop "
-        "drop_idx_ dtype encoded_missing_value feature_name_combiner handle_unknown max_categories "
-        "min_frequency sparse_output unknown_value",
+        "drop_idx_ dtype encoded_missing_value feature_name_combiner handle_unknown "
+        "max_categories min_frequency sparse_output unknown_value",
     ),
     (
         "OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV TheilSenRegressor",
@@ -290,8 +291,8 @@ _FAMILIES = [
     ),
     (
         "RidgeCV RidgeClassifierCV",
-        "_label_binarizer alpha_ alpha_per_target alphas best_score_ class_weight classes_ coef_ cv "
-        "cv_results_ fit_intercept gcv_mode intercept_ scoring store_cv_results",
+        "_label_binarizer alpha_ alpha_per_target alphas best_score_ class_weight classes_ coef_ "
+        "cv cv_results_ fit_intercept gcv_mode intercept_ scoring store_cv_results",
     ),
     (
         "RobustScaler",
@@ -304,8 +305,8 @@ _FAMILIES = [
     ),
     (
         "SequentialFeatureSelector",
-        "cv direction estimator n_features_to_select n_features_to_select_ n_jobs scoring support_ "
-        "tol",
+        "cv direction estimator n_features_to_select n_features_to_select_ n_jobs scoring "
+        "support_ tol",
     ),
     (
         "SimpleImputer",
