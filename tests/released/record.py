@@ -22,6 +22,7 @@ from onnx import TensorProto, helper
 from random_graphs import RandomGraph
 from released_operators import TOTAL, scale
 from skl2onnx import to_onnx
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
@@ -179,7 +180,7 @@ def converted_cases():
     words = TfidfVectorizer(max_features=40, lowercase=False, ngram_range=(1, 2))
     yield "words", make_pipeline(words, LogisticRegression()).fit(texts, y > 3), texts
     hashing = HashingVectorizer(n_features=32, analyzer="char_wb", lowercase=False)
-    yield "hashing", make_pipeline(hashing, forest).fit(texts, y), texts
+    yield "hashing", make_pipeline(hashing, clone(forest)).fit(texts, y), texts
 
 
 def record_converted(folder, name, estimator, data):
