@@ -134,8 +134,8 @@ class Predictor:
     def _answers(self, X: Any, methods: list[str]) -> list[Any]:
         """What several methods return, from one run."""
         results = self._run(X, [self._positions[method][0] for method in methods])
-        finish = {"predict": self._as_labels, "predict_proba": self._by_output}
-        return [finish.get(m, lambda x: x)(x) for m, x in zip(methods, results, strict=True)]
+        finish: dict[str, Any] = {"predict": self._as_labels, "predict_proba": self._by_output}
+        return [finish.get(m, np.asarray)(x) for m, x in zip(methods, results, strict=True)]
 
     def _serve(self, setting: Setting) -> Served:
         """Loads the model for data of another precision than it was converted for."""

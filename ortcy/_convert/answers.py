@@ -146,7 +146,8 @@ def build_model(inputs: Inputs, answers: Answers, library: str) -> ModelProto:
     }
     if answers.is_transform:
         roles = {"transform": ("features", answers.prediction)}
-    outputs, methods = [], {}
+    outputs: list[ValueInfoProto] = []
+    methods: dict[str, str] = {}
     for method, (name, tensor) in roles.items():
         if tensor is None:
             continue

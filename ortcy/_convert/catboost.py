@@ -148,7 +148,7 @@ class CatBoostModel:
                 return number.apply("LessOrEqual", value).apply("Not")
             return number.apply("Greater", value)
 
-        borders = [
+        borders: list[Any] = [
             f.numbers("borders", np.float32) if f.get("borders") else () for f in self._floats
         ]
         tests = [
@@ -172,7 +172,11 @@ class CatBoostModel:
         known = self._info.get("class_params", {})
         known = json.loads(known) if isinstance(known, str) else known
         names = known.get("class_names") or range(count)
-        kind = {"Float": float, "Integer": int, "Boolean": lambda x: x in (True, "True", "true")}
+        kind: dict[str, Any] = {
+            "Float": float,
+            "Integer": int,
+            "Boolean": lambda x: x in (True, "True", "true"),
+        }
         return class_array(list(map(kind.get(known.get("class_label_type"), lambda x: x), names)))
 
     def _answers(self, margin: Tensor) -> Answers:

@@ -144,7 +144,7 @@ def counter_columns(
     # The key of one column is its hash times M twice, modulo 2^64, which can be undone.
     unmixer = np.array(pow(_MIXER, -2, 2**64), np.uint64).astype(np.int64)
     finder = _Keys(part_of, {e[0]: keys * unmixer for e, (keys, _) in read.items() if len(e) == 1})
-    columns = {}
+    columns: dict[int, Tensor] = {}
     for elements, indices in alike.items():
         values = finder.look_up(elements, *read[elements])
         columns |= {index: values.take(place) for place, index in enumerate(indices)}

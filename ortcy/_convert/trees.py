@@ -194,7 +194,7 @@ def add_trees(
     for number, tree in enumerate(trees):
         _check(tree, number, target_count)
     numbers = np.arange(len(trees)) if order is None else np.asarray(order)
-    nodes = _Nodes([trees[number] for number in numbers], numbers)
+    nodes = _Nodes([trees[number] for number in numbers.tolist()], numbers)
     output = x.net.fresh_name("trees")
     node = helper.make_node(
         "TreeEnsembleRegressor", [x.name], [output], "trees", domain=ML, n_targets=target_count

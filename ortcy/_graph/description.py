@@ -17,7 +17,7 @@ Labels = tuple[int, ...] | tuple[str, ...]
 Category = str | float
 # What a converted model's input of text takes for a missing value, and for a code of no category.
 MISSING_TEXT, OTHER_TEXT = "<ortcy:missing>", "<ortcy:other>"
-CLASS_TYPES = ("bool", "float16", "float32", "float64")
+CLASS_TYPES: tuple[str, ...] = ("bool", "float16", "float32", "float64")
 CLASS_TYPES += tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 
 

@@ -10,6 +10,11 @@ from ortcy._values.frames import as_frame
 from ortcy.errors import ModelError
 
 TOLERANCE = 1e-5
+_ASK_FOR_MARGINS: dict[str, dict[str, Any]] = {
+    "xgboost": {"output_margin": True},
+    "lightgbm": {"raw_score": True},
+    "catboost": {"prediction_type": "RawFormulaVal"},
+}
 
 
 def _package_of(model: object) -> str:
@@ -25,11 +30,7 @@ def library_methods(model: Any, data: Any) -> dict[str, Callable[[], Any]]:
 
         matrix = DMatrix(data, enable_categorical=True)
         return {"decision_function": lambda: model.predict(matrix, output_margin=True)}
-    raw: dict[str, Any] | None = {
-        "xgboost": {"output_margin": True},
-        "lightgbm": {"raw_score": True},
-        "catboost": {"prediction_type": "RawFormulaVal"},
-    }.get(package)
+    raw = _ASK_FOR_MARGINS.get(package)
     # A bare booster's `predict` gives scores, where Predictor's gives labels.
     is_bare = type(model).__name__ in ("Booster", "CatBoost")
     names = () if is_bare else ("predict_proba", "decision_function", "predict", "transform")

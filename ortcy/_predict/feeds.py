@@ -29,7 +29,7 @@ def _array_of(value: Any) -> Array:
         return np.where(np.ma.getmaskarray(value), None, value.data.astype(object))  # type: ignore[call-overload, no-any-return, unused-ignore]
     if isinstance(value, np.ndarray):
         return np.asarray(value)
-    if library := library_of(type(value)):
+    if library := library_of(type(value)):  # type: ignore[arg-type, unused-ignore]
         return column_array(value, library)
     return np.asarray(value) if hasattr(value, "__array__") else np.array(value, object)
 
@@ -71,7 +71,7 @@ def _keys_in(features: Features, record: Mapping[Any, Any], holder: str) -> list
 
 def _from_mapping(features: Features, mapping: Mapping[Any, Any]) -> list[Array]:
     """One record, or a column for each name."""
-    columns = []
+    columns: list[Array] = []
     for index, key in enumerate(_keys_in(features, mapping, "the dict")):
         values, label = np.atleast_1d(_array_of(mapping[key])), features.label(features.used[index])
         if values.shape[1:] not in ((), (1,)):
@@ -173,7 +173,7 @@ def _dense_pieces(features: Features, matrix: Any) -> Iterator[Array]:
 def feeds_of(features: Features, value: Any) -> Iterator[list[Array]]:
     """The inputs of one run, or of several runs on consecutive rows."""
     try:
-        is_sparse = library_of(type(value)) == "scipy"
+        is_sparse = library_of(type(value)) == "scipy"  # type: ignore[arg-type, unused-ignore]
         for piece in _dense_pieces(features, value) if is_sparse else [value]:
             columns = _columns(features, piece)
             yield columns if features.own_inputs or len(columns) == 1 else [np.hstack(columns)]

@@ -36,6 +36,6 @@ class Precisions:
             return self._all[data.dtype == _FLOAT32] if hasattr(data, "dtype") else self.stored
         layout, last = (frame.names(), frame.layout()), self._last
         if layout != last[0]:
-            dtypes = column_dtypes(data, self._names, self._count)
-            last = self._last = layout, self._of_dtypes(dtypes)
+            names = column_dtypes(data, self._names, self._count)
+            last = self._last = layout, self._of_dtypes(names)
         return last[1]

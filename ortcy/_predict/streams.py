@@ -26,7 +26,7 @@ def is_stream(kind: type) -> bool:
 
 def _pieces(stream: Any, find: Finder | None) -> Iterator[Any]:
     """Ends with a piece of no rows, which gives an empty stream's answer its shape."""
-    if library_of(type(stream)) == "polars":
+    if library_of(type(stream)) == "polars":  # type: ignore[arg-type, unused-ignore]
         import polars
 
         if find:  # so that polars reads no other column

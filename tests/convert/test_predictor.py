@@ -90,9 +90,9 @@ def test_forms_of_data(served, form):
 )
 def test_the_usual_forms_are_read_in_place(trained, form):
     estimator, rows = trained
-    predictor, given = ortcy.Predictor(estimator), FORMS[form](rows)
-    predictor.predict(given)  # learns that LightGBM respelt a name
-    assert_close(predictor._served.feeder.run(given, [0])[0], estimator.predict(rows))
+    predictor, data = ortcy.Predictor(estimator), FORMS[form](rows)
+    predictor.predict(data)  # learns that LightGBM respelt a name
+    assert_close(predictor._served.feeder.run(data, [0])[0], estimator.predict(rows))
 
 
 def test_one_row(served):
@@ -101,8 +101,8 @@ def test_one_row(served):
         scalars = {name: rows[name].iloc[number] for name in rows}
         decimals = {k: Decimal(v) if type(v) is float else v for k, v in record.items()}
         series = rows.astype(object).iloc[number][::-1]
-        for given in (record, record | {"id": [1]}, scalars, decimals, series, [*record.values()]):
-            assert_close(predictor.predict_proba(given), expected[number : number + 1])
+        for data in (record, record | {"id": [1]}, scalars, decimals, series, [*record.values()]):
+            assert_close(predictor.predict_proba(data), expected[number : number + 1])
 
 
 CELLS = st.one_of(st.none(), st.floats(width=32), st.integers(-9, 9), st.booleans())
@@ -159,9 +159,9 @@ def test_faults_are_named(served, spoil, message):
 
 def test_a_number_is_not_taken_for_text():
     predictor = ortcy.Predictor(lgb.LGBMRegressor(**SMALL).fit(FRAME, Y))
-    for given in (NEW.assign(city=7), records(NEW)[0] | {"city": 7}, NEW.assign(city=0.5)):
+    for data in (NEW.assign(city=7), records(NEW)[0] | {"city": 7}, NEW.assign(city=0.5)):
         with pytest.raises(ortcy.InputError, match=r"column 'city': row 0 holds .*, not text"):
-            predictor.predict(given)
+            predictor.predict(data)
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -170,8 +170,8 @@ def test_a_model_without_names_goes_by_position():
     estimator = lgb.LGBMRegressor(**SMALL).fit(x, y)
     predictor, expected = ortcy.Predictor(estimator), estimator.predict(x)
     masked = np.ma.masked_array(np.nan_to_num(x, nan=9), np.isnan(x))
-    for given in (x, np.asfortranarray(x), masked, pd.DataFrame(x), pl.DataFrame(x), x.tolist()):
-        assert_close(predictor.predict(given), expected)
+    for data in (x, np.asfortranarray(x), masked, pd.DataFrame(x), pl.DataFrame(x), x.tolist()):
+        assert_close(predictor.predict(data), expected)
     assert_close(predictor.predict(x[0]), expected[:1])
     assert predictor.n_features_in_ == 4
     for name in ("feature_names_in_", "classes_", "predict_proba"):

@@ -67,7 +67,7 @@ def preparing_attributes(lowers: bool, accents: str | None) -> dict[str, Any]:
     else:
         results = ((c, strip(c.lower() if lowers else c)) for c in _assigned()[128:])
         changed = {c: new for c, new in results if new != c}
-    attributes = {
+    attributes: dict[str, Any] = {
         "lowers": int(lowers),
         "drops_others": int(accents == "ascii"),
         "changed": np.array(list(map(ord, changed)), np.int64),

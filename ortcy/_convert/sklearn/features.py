@@ -43,8 +43,9 @@ def _polynomial(step: Any, data: Data) -> Data:
 
     def expanded(x: Tensor) -> Tensor:
         # A term is its first factor times the term of the others.
-        levels, level = [x.take(0) * 0 + 1, x], {(i,): i for i in range(x.width)}
-        places = {(): 0} | {term: 1 + i for term, i in level.items()}
+        levels = [x.take(0) * 0 + 1, x]
+        level: dict[tuple[int, ...], int] = {(i,): i for i in range(x.width)}
+        places: dict[tuple[int, ...], int] = {(): 0, **{term: 1 + i for term, i in level.items()}}
         for degree in range(2, max(map(len, terms)) + 1):
             own = list(dict.fromkeys(term[-degree:] for term in terms if len(term) >= degree))
             others = levels[-1].take([level[term[1:]] for term in own])

@@ -45,7 +45,7 @@ def _check_fields(nodes: Array, known: str) -> None:
 
 def _members(words: Array, takes_missing: bool) -> Array:
     codes = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))
-    return np.r_[codes, [MISSING_CATEGORY] * int(takes_missing)]  # type: ignore[no-any-return]
+    return np.r_[codes, [MISSING_CATEGORY] * int(takes_missing)]
 
 
 def _with_codes(estimator: Any, data: Data) -> Data:

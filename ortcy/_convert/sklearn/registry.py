@@ -15,9 +15,15 @@ from ortcy.errors import ModelError
 Result = TypeVar("Result")
 Importer = Callable[[Any, Data], Result]
 # What any estimator may have, beside that which `KNOWN_STATE` lists for its class.
-_COMMON_STATE = ("n_features_in_", "feature_names_in_", "_sklearn_output_config")
+_COMMON_STATE: tuple[str, ...] = ("n_features_in_", "feature_names_in_", "_sklearn_output_config")
 _COMMON_STATE += ("_metadata_request", "classes_")
-_BEHAVIOUR = ("transform", "predict", "predict_proba", "decision_function", "build_analyzer")
+_BEHAVIOUR: tuple[str, ...] = (
+    "transform",
+    "predict",
+    "predict_proba",
+    "decision_function",
+    "build_analyzer",
+)
 _BEHAVIOUR += ("build_preprocessor", "build_tokenizer", "get_stop_words", "inverse_transform")
 _BEHAVIOUR += ("score_samples", "kneighbors", "decode", "_decision_function", "_transform")
 _BEHAVIOUR += ("_joint_log_likelihood", "_raw_predict", "_word_ngrams", "_validate_X_predict")

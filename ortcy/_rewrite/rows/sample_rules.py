@@ -220,7 +220,7 @@ def _extract(node: Lowering) -> Value:
     test, *indices = choice.arguments  # type: ignore[union-attr]
     if not all(isinstance(own, np.ndarray) and own.min() >= -1 for own in indices):
         raise NotFused("its indices are computed")
-    found = (_formula(node, table.holding(table.array[own]), spread) for own in indices)
+    found = (_formula(node, table.holding(table.array[np.asarray(own)]), spread) for own in indices)
     return replace(spread.following(Applied(F.Where, (test, *found)), table.element), axis=1)
 
 
