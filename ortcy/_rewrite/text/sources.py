@@ -15,6 +15,7 @@ from ortcy._rewrite.text.rows import SparseMatrix
 
 MICROSOFT = "com.microsoft"
 _POOL = ("min_gram_length", "max_gram_length", "max_skip_count", "ngram_counts", "ngram_indexes")
+_LISTS = ("ints", "floats", "strings")
 _TOKENIZER_TYPES = {
     "mark": AttributeProto.INT,
     "mincharnum": AttributeProto.INT,
@@ -28,12 +29,25 @@ _MOST_COLUMNS = 2**32 - 1
 _MOST_WEIGHTED_COLUMNS = 2**22
 
 
+def _abridged(node: NodeProto) -> NodeProto:
+    """A copy whose lists end after one item: a schema asks no more, and a pool is slow to check."""
+    copy = NodeProto(name=node.name, op_type=node.op_type, domain=node.domain)
+    copy.input.extend(node.input)
+    copy.output.extend(node.output)
+    for held in node.attribute:
+        fields = {f.name: v[:1] if f.name in _LISTS else v for f, v in held.ListFields()}
+        copy.attribute.add(**fields)
+    return copy
+
+
 def is_valid(graph: Graph, node: NodeProto) -> bool:
     """Whether a node has the inputs and attributes of its schema. If not, onnxruntime says so."""
     if is_op(node, "Tokenizer", domain=MICROSOFT):
         typed = all(_TOKENIZER_TYPES.get(a.name) == a.type for a in node.attribute)
         return typed and len(node.input) == len(node.output) == 1
-    return not schema_fault(graph.model, node)
+    return not schema_fault(
+        graph.model, _abridged(node) if is_op(node, "TfIdfVectorizer") else node
+    )
 
 
 def _made_by(graph: Graph, value: str, *op_types: str, domain: str = "") -> NodeProto | None:
@@ -115,7 +129,7 @@ def _texts(graph: Graph, tokens: str, fix: bool) -> tuple[str, dict[str, Any]] |
 
 def _weighted(node: NodeProto, rows: SparseMatrix, columns: Any) -> SparseMatrix | str:
     mode = attribute(node, "mode")
-    weights = np.array(attribute(node, "weights", []), np.float32)
+    weights = np.array(next((a.floats for a in node.attribute if a.name == "weights"), ()), "f4")
     if mode not in (b"TF", b"IDF", b"TFIDF") or weights.size not in (0, columns.size):
         return "its mode or the number of its weights is not valid"
     if mode == b"IDF":

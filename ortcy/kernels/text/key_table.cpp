@@ -1,16 +1,51 @@
 #include "text/key_table.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <numeric>
 #include <stdexcept>
 
 namespace ortcy::text {
+namespace {
+
+// How far a loop over random places looks ahead, so that its cache misses overlap.
+constexpr size_t kAhead = 16;
+
+// Keeps the first of each key. The seed changes only the time taken, so no file can aim at it.
+void drop_repeats(std::vector<Key>& keys) {
+  if (keys.size() >= UINT32_MAX) throw std::invalid_argument("the pool has over 2^32 items");
+  const auto seed = uint64_t(std::chrono::steady_clock::now().time_since_epoch().count());
+  size_t size = 2;
+  while (size < keys.size() + keys.size() / 2) size *= 2;
+  // Part of a key's hash, and its place in `keys` counted from 1.
+  std::vector<std::pair<uint32_t, uint32_t>> slots(size);
+  const auto hash = [&](Key key) {
+    return folded_product(folded_product(key.low ^ seed, 0xA0761D6478BD642F) ^ key.high,
+                          0x9E3779B97F4A7C15);
+  };
+  uint32_t kept = 0;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (i + kAhead < keys.size()) __builtin_prefetch(&slots[hash(keys[i + kAhead]) & (size - 1)]);
+    const Key key = keys[i];
+    const uint64_t code = hash(key);
+    for (size_t at = code;; ++at) {
+      auto& [check, place] = slots[at & (size - 1)];
+      if (place == 0) {
+        keys[kept] = key;
+        check = uint32_t(code >> 32), place = ++kept;
+        break;
+      }
+      if (check == code >> 32 && keys[place - 1].low == key.low && keys[place - 1].high == key.high)
+        break;
+    }
+  }
+  keys.resize(kept);
+}
+
+}  // namespace
 
 KeyTable::KeyTable(std::vector<Key> keys) {
-  std::sort(keys.begin(), keys.end(),
-            [](Key a, Key b) { return a.low != b.low ? a.low < b.low : a.high < b.high; });
-  const auto same = [](Key a, Key b) { return a.low == b.low && a.high == b.high; };
-  keys.erase(std::unique(keys.begin(), keys.end(), same), keys.end());
+  drop_repeats(keys);
   if (keys.size() > INT32_MAX) throw std::invalid_argument("the pool has over 2^31 n-grams");
 
   bucket_count_ = keys.size() / 3 + 1;
@@ -21,7 +56,12 @@ KeyTable::KeyTable(std::vector<Key> keys) {
     if (attempt == 64) throw std::invalid_argument("no hash function separates the pool's items");
   }
   entries_.resize(1 + place_count_);
-  for (const Key key : keys) {
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (i + kAhead < keys.size()) {
+      const uint64_t later = hash(keys[i + kAhead]);
+      __builtin_prefetch(&entries_[place(later, buckets_[bucket(later)].pilot)], 1);
+    }
+    const Key key = keys[i];
     const uint64_t code = hash(key);
     Bucket& home = buckets_[bucket(code)];
     home.signatures |= signature(code);
@@ -38,8 +78,12 @@ bool KeyTable::choose_pilots(const std::vector<Key>& keys) {
   std::vector<uint64_t> codes(keys.size());
   for (const Key key : keys) codes[--begins[bucket(hash(key))]] = hash(key);
 
-  std::vector<bool> taken(1 + place_count_);
+  // Most pilots fail, so those are found out without a branch for each key, and without a write.
+  std::vector<uint8_t> taken(1 + place_count_);
   const auto claim = [&](const uint64_t* members, uint32_t size, uint32_t pilot) {
+    uint8_t clashes = 0;
+    for (uint32_t i = 0; i < size; ++i) clashes |= taken[place(members[i], pilot)];
+    if (clashes) return false;
     for (uint32_t i = 0; i < size; ++i) {
       if (taken[place(members[i], pilot)]) {
         while (i--) taken[place(members[i], pilot)] = false;

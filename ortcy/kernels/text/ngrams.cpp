@@ -22,6 +22,7 @@ std::vector<Ngram> list_ngrams(const PoolAttributes& attributes, size_t pool_siz
   const auto& begins = attributes.ngram_counts;
   const auto items = static_cast<int64_t>(pool_size);
   std::vector<Ngram> ngrams;
+  ngrams.reserve(attributes.ngram_indexes.size());
   size_t position = 0;
   for (int64_t length = 1; length <= static_cast<int64_t>(begins.size()); ++length) {
     const int64_t begin = begins[length - 1];
@@ -99,7 +100,7 @@ NgramPool::NgramPool(const PoolAttributes& attributes) : has_words_(!attributes.
     }
     KeyTable& table = depths_[depth];
     for (size_t i = first; i < ngrams.size(); ++i)
-      ngrams[i].prefix = depth > 0 ? table.find(key_of(ngrams[i])) : tokens[ngrams[i].begin];
+      ngrams[i].prefix = depth > 0 ? table.guess(key_of(ngrams[i])) : tokens[ngrams[i].begin];
     for (; first < ngrams.size() && ngrams[first].length == depth + 1; ++first) {
       const Ngram& ngram = ngrams[first];
       uint32_t& counter =
@@ -119,12 +120,17 @@ std::vector<uint32_t> NgramPool::rank_columns(const std::vector<int64_t>& ngram_
     if (column < 0 || column >= static_cast<int64_t>(kMaxColumns))
       refuse("ngram_indexes has " + to_string(column) + ", which is outside 0 to 2^32 - 2");
   std::vector<uint32_t> ranks(ngram_indexes.begin(), ngram_indexes.end());
+  width_ = size_t{*std::max_element(ranks.begin(), ranks.end())} + 1;
+  counter_limit_ = width_ + 1;
+  if (width_ <= ranks.size()) {
+    std::vector<bool> used(width_);
+    for (const uint32_t column : ranks) used[column] = true;
+    if (std::find(used.begin(), used.end(), false) == used.end()) return ranks;
+  }
   std::vector<uint32_t> columns = ranks;
   std::sort(columns.begin(), columns.end());
   columns.erase(std::unique(columns.begin(), columns.end()), columns.end());
-  width_ = size_t{columns.back()} + 1;
   counter_limit_ = columns.size() + 1;
-  if (columns.size() == width_) return ranks;
   for (uint32_t& rank : ranks)
     rank = std::lower_bound(columns.begin(), columns.end(), rank) - columns.begin();
   columns_ = std::move(columns);
@@ -165,6 +171,7 @@ std::vector<uint32_t> NgramPool::index_tokens(const PoolAttributes& attributes) 
     }
   }
   std::vector<Key> keys;
+  keys.reserve(has_words_ ? attributes.words.size() : integers.size());
   if (has_words_)
     for (const std::string_view word : attributes.words) keys.push_back(word_key(word));
   else
@@ -172,7 +179,7 @@ std::vector<uint32_t> NgramPool::index_tokens(const PoolAttributes& attributes) 
   const KeyTable& table = depths_.emplace_back(keys);
   if (has_words_) spellings_ = Spellings(table, attributes.words);
   std::vector<uint32_t> ids(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i) ids[i] = table.find(keys[i]);
+  for (size_t i = 0; i < keys.size(); ++i) ids[i] = table.guess(keys[i]);  // all are present
   return ids;
 }
 
