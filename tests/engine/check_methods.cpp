@@ -34,6 +34,7 @@ struct Generator {
   size_t weights_a_leaf = one_of<size_t>({0, 0, 1, 4, 12});  // 0: one target for each tree
   bool sparse = below(4) == 0;  // most values are absent, and those go down the larger child
   T absent = below(2) ? 0 : std::numeric_limits<T>::quiet_NaN();
+  bool bushy = below(3) == 0;
   Forest<T> forest{};
   std::vector<size_t> set_of_branch{};
 
@@ -86,8 +87,9 @@ struct Generator {
     if (leaves == 1)
       return sharing && below(30) == 0 && !forest.modes.empty() ? Link(below(forest.modes.size()))
                                                                 : leaf();
+    if (bushy && leaves < 40 && below(12) == 0) return leaf();
     if (sparse && modes <= kEq && leaves <= 2000) return run(leaves);
-    const size_t left = 1 + below(leaves - 1);
+    const size_t left = bushy ? (leaves + below(2)) / 2 : 1 + below(leaves - 1);
     const Link yes = tree(left);
     Link no = tree(leaves - left);
     Question asked = question();
@@ -257,7 +259,7 @@ void check_many(int rounds) {
     const size_t most_leaves = one_of<size_t>({2, 8, 40, 64, 200, 1500});
     check(Generator<T>(), below(most_leaves > 64 ? 12 : 140), most_leaves);
   }
-  const Generator<T> fine_cuts{20, 1000000, 4, true, false, false, 0, false};
+  const Generator<T> fine_cuts{20, 1000000, 4, true, false, false, 0, false, 0, false};
   check(fine_cuts, 1500, 128);  // more planes than one stage has
   check(fine_cuts, 3, 200000);  // children too far apart for narrow nodes
 }

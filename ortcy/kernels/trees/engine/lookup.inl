@@ -42,3 +42,33 @@ ORTCY_INLINE void with_lookup_bits(uint32_t bits, const Task& task) {
     bits <= Bits ? task.template run<Bits>() : with_lookup_bits<Key, Bits + 1>(bits, task);
   }
 }
+
+// For `lookup_bytewise`, each 16 entries become a window for each of their bytes. A window is
+// stored as its XOR with the one before.
+template <class Key>
+void arrange_bytewise(Key* table, size_t size) {
+  for (size_t first = size; first > 0;) {
+    first -= 16;
+    uint8_t windows[sizeof(Key)][16] = {};
+    for (size_t i = first; i < first + 16; ++i)
+      for (size_t byte = 0; byte < sizeof(Key); ++byte)
+        windows[byte][i - first] = uint8_t((table[i] ^ (first ? table[i - 16] : 0)) >> 8 * byte);
+    std::memcpy(table + first, windows, sizeof windows);
+  }
+}
+
+// found[b] gets the entries that byte b of each lane names. A window adds nothing for an index
+// below its own, so the XORs leave just the right one.
+template <size_t Windows, class Key>
+ORTCY_INLINE void lookup_bytewise(const Key* table, Bytes index, Vector<Key>* found) {
+  const int8_t* window = reinterpret_cast<const int8_t*>(table);
+  Bytes bytes[sizeof(Key)] = {};
+  index = order_for_joining<Key>(index);
+#pragma GCC unroll 4
+  for (size_t w = 0; w < Windows; ++w, index -= 16) {
+#pragma GCC unroll 4
+    for (size_t byte = 0; byte < sizeof(Key); ++byte, window += 16)
+      bytes[byte] ^= shuffle_window(window, index);
+  }
+  join_bytes<Key>(bytes, found);
+}

@@ -66,7 +66,8 @@ void add_walks(const Blueprint<T>& blueprint, Methods<T>& methods);
 template <class T>
 void add_shortcuts(const Blueprint<T>& blueprint, Methods<T>& methods);
 
-// Evaluates a branch of 64 trees at once, row by row. Adds nothing unless the trees are small.
+// Evaluates a branch of 64 trees at once, row by row. Adds nothing unless the trees are small, and
+// it may beat `methods`.
 template <class T>
 void add_sweep(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods);
 

@@ -1,6 +1,9 @@
 #include "trees/engine/plane_program.hpp"
 
+#include <array>
 #include <map>
+
+#include "trees/engine/cuts.hpp"
 
 namespace ortcy::trees {
 namespace {
@@ -23,22 +26,32 @@ class StagePlanner {
   using Split = typename Splits<T>::Split;
 
   explicit StagePlanner(const Blueprint<T>& blueprint)
-      : splits_(blueprint.splits), payloads_(blueprint.payloads) {}
+      : splits_(blueprint.splits), payloads_(blueprint.payloads), uses_(splits_.sources.size()) {}
 
   // Empty if these trees need too many planes.
   std::optional<Stage> plan(size_t first_tree, size_t end_tree) && {
     stage_.first_tree = first_tree;
-    for (size_t tree = first_tree; tree < end_tree; ++tree) add_tree(splits_.roots[tree]);
-    stage_.payloads.resize(stage_.payloads.size() + Stage::kTablePadding);
+    for (size_t tree = first_tree; tree < end_tree; ++tree) note_cuts(splits_.roots[tree]);
     if (!add_columns()) return std::nullopt;
-    for (size_t i = 0; i < tests_.size(); ++i) stage_.branches[i].test = test_of(*tests_[i]);
+    for (size_t tree = first_tree; tree < end_tree; ++tree) add_tree(splits_.roots[tree]);
     if (stage_.plane_count > kMaxPlanes) return std::nullopt;
+    stage_.payloads.resize(stage_.payloads.size() + Stage::kTablePadding);
+    stage_.branches.resize(stage_.branches.size() + Stage::kBranchesAhead);
     return std::move(stage_);
   }
 
  private:
+  using Form = typename Stage::Form;
+  static constexpr Test kNoRows{1, 0};
+
+  struct Member {
+    uint32_t sets = 0;            // how many hold it
+    std::array<Test, 2> terms{};  // their XOR is "equals it"
+    uint8_t term_count = 0;
+  };
   struct Use {
     std::vector<Key> cuts;
+    std::vector<Member> members;  // by category
     size_t column = 0;
   };
   struct Visit {
@@ -47,57 +60,123 @@ class StagePlanner {
   };
 
   size_t leaf_count(Link link) const { return static_cast<size_t>(splits_.extent(link).leaves); }
+  static uint16_t place(size_t index) { return static_cast<uint16_t>(index * Stage::kPlaceScale); }
 
-  std::vector<Visit> breadth_first(Link root) const {
-    std::vector<Visit> visits{{root, 0}};
-    for (size_t i = 0; i < visits.size(); ++i) {
-      const auto [link, first] = visits[i];
+  // Valid until the next call.
+  const std::vector<Visit>& breadth_first(Link root) {
+    visits_.assign(1, {root, 0});
+    for (size_t i = 0; i < visits_.size(); ++i) {
+      const auto [link, first] = visits_[i];
       if (link < 0) continue;
       const Split& split = splits_.splits[link];
-      visits.push_back({split.low, first});
-      visits.push_back({split.high, first + leaf_count(split.low)});
+      visits_.push_back({split.low, first});
+      visits_.push_back({split.high, first + leaf_count(split.low)});
     }
-    return visits;
+    return visits_;
+  }
+
+  void note_cuts(Link root) {
+    const bool symmetric = splits_.extent(root).symmetric;
+    for (const auto& [link, first] : breadth_first(root)) {
+      if (link < 0 || (symmetric && first > 0)) continue;
+      const Split& split = splits_.splits[link];
+      Use& use = uses_[split.source];
+      ++test_count_;
+      if (flips_missing(split)) use.cuts.push_back(kBelowMissing);
+      if (!split.is_set) {
+        use.cuts.push_back(split.cut);
+        continue;
+      }
+      const auto& set = splits_.sets[split.cut];
+      const Categories<T>& categories = splits_.categories[set.categories];
+      use.members.resize(categories.count());
+      use.cuts.push_back(kBelowMissing);  // so that even an empty set has a column
+      for (size_t i = set.first; i < set.first + set.count; ++i) {
+        if (use.members[splits_.members[i]].sets++) continue;
+        const Key key = categories.key(splits_.members[i]);
+        use.cuts.insert(use.cuts.end(), {key - 1, key});
+      }
+    }
+  }
+
+  // A path must not need a dearer lookup than a leaf's number would.
+  Form form_of(Link root) const {
+    const auto extent = splits_.extent(root);
+    if (extent.symmetric) return Form::Symmetric;
+    const uint32_t bits = bits_to_count(leaf_count(root));
+    const bool fits = extent.depth == bits || (bits > 8 && extent.depth <= bits + 1);
+    return fits && extent.depth > Stage::kTwigDepth &&
+                   extent.depth <= bits_to_count(Stage::kMaxLeaves)
+               ? Form::Full
+               : Form::Any;
   }
 
   void add_tree(Link root) {
-    const uint32_t bits = bits_to_count(leaf_count(root));
-    const bool symmetric = splits_.extent(root).symmetric;
-    const size_t table = stage_.payloads.size(), earlier_branches = tests_.size();
-    stage_.payloads.resize(table + (size_t(1) << bits));
-    const auto place = [](size_t leaf) { return static_cast<uint16_t>(leaf * Stage::kPlaceScale); };
+    const Form form = form_of(root);
+    const uint32_t bits =
+        form == Form::Full ? uint32_t(splits_.extent(root).depth) : bits_to_count(leaf_count(root));
+    stage_.trees.push_back({0, 0, uint8_t(bits), form});
+    const size_t first_payload = stage_.payloads.size();
+    stage_.payloads.resize(first_payload + Stage::table_size(bits));
+    Key* const table = &stage_.payloads[first_payload];
+    if (form == Form::Full) return add_forks(root, 1, bits, table);
+    const bool symmetric = form == Form::Symmetric;
     for (const auto& [link, first] : breadth_first(root)) {
       if (link < 0) {
-        stage_.payloads[table + (symmetric ? first : first ^ (first >> 1))] = payloads_[~link];
+        table[symmetric ? first : first ^ (first >> 1)] = payloads_[~link];
       } else if (!symmetric || first == 0) {
         const Split& split = splits_.splits[link];
-        tests_.push_back(&split);
-        stage_.branches.push_back({{},
-                                   place(first),
+        ++stage_.trees.back().branch_count;
+        stage_.branches.push_back({test_of(split), place(first),
                                    place(first + leaf_count(split.low)),
                                    place(first + leaf_count(link))});
       }
     }
-    stage_.trees.push_back(
-        {static_cast<uint32_t>(tests_.size() - earlier_branches), bits, symmetric});
+  }
+
+  // `table` is the part below `node`. A row that meets a leaf early goes low from there on.
+  void add_forks(Link link, size_t node, size_t levels, Key* table) {
+    if (link < 0) {
+      *table = payloads_[~link];
+    } else if (levels == Stage::kTwigDepth) {
+      ++stage_.trees.back().twig_count;
+      auto& twig = stage_.twigs.emplace_back();
+      twig.place = place(node);
+      std::fill(std::begin(twig.tests), std::end(twig.tests), kNoRows);
+      fill_twig(link, levels, twig.tests, table);
+    } else {
+      const Split& split = splits_.splits[link];
+      ++stage_.trees.back().branch_count;
+      stage_.forks.push_back({test_of(split), place(node), uint16_t(--levels)});
+      add_forks(split.low, 2 * node, levels, table);
+      add_forks(split.high, 2 * node + 1, levels, table + (size_t(1) << levels));
+    }
+  }
+
+  void fill_twig(Link link, size_t levels, Test* tests, Key* table) {
+    if (link < 0) {
+      *table = payloads_[~link];
+      return;
+    }
+    const Split& split = splits_.splits[link];
+    const size_t half = size_t(1) << --levels;
+    *tests = test_of(split);
+    fill_twig(split.low, levels, tests + 1, table);
+    fill_twig(split.high, levels, tests + half, table + half);
   }
 
   bool add_columns() {
-    size_t cut_count = 0;
-    for (const Split* split : tests_) {
-      Use& use = uses_[split->source];
-      for_each_cut(*split, [&](Key cut) { use.cuts.push_back(cut); });
-    }
-    for (auto& [source, use] : uses_) {
-      std::sort(use.cuts.begin(), use.cuts.end());
-      use.cuts.erase(std::unique(use.cuts.begin(), use.cuts.end()), use.cuts.end());
+    size_t cut_count = 0, column_count = 0;
+    for (Use& use : uses_) {
+      sort_unique(use.cuts);
       if (use.cuts.size() >= kMaxPlanes) return false;
       cut_count += use.cuts.size();
+      column_count += !use.cuts.empty();
     }
-    stage_.keeps_digits = cut_count > 32 * uses_.size() && 3 * cut_count > tests_.size();
+    stage_.keeps_digits = cut_count > 32 * column_count && 3 * cut_count > test_count_;
     stage_.plane_count = 2;
-    for (auto& [source, use] : uses_) {
-      add_column(splits_.sources[source], use);
+    for (size_t source = 0; source < uses_.size(); ++source) {
+      if (!uses_[source].cuts.empty()) add_column(splits_.sources[source], uses_[source]);
       if (stage_.plane_count > kMaxPlanes) return false;
     }
     stage_.search.resize(stage_.search.size() + Stage::kTablePadding);
@@ -123,33 +202,16 @@ class StagePlanner {
     return !splits_.sources[split.source].missing_key && split.missing_is_high == split.is_set;
   }
 
-  // The cuts at which the split's answer changes.
-  template <class Visitor>
-  void for_each_cut(const Split& split, Visitor visit) const {
-    if (flips_missing(split)) visit(kHighestKey<T> - 1);
-    if (!split.is_set) return visit(split.cut);
-    const auto& set = splits_.sets[split.cut];
-    for (size_t i = set.first; i < set.first + set.count; ++i) {
-      const Key member = splits_.categories[set.categories].key(splits_.members[i]);
-      visit(member - 1);
-      visit(member);
-    }
-  }
-
   Test above(const Use& use, Key cut) const {
     const auto& column = stage_.columns[use.column];
-    const size_t rank = std::lower_bound(use.cuts.begin(), use.cuts.end(), cut) - use.cuts.begin();
+    const size_t rank = count_below(use.cuts, cut);
     if (!stage_.keeps_digits) return {PlaneIndex(column.first_plane + rank), 0};
     const size_t lows = column.low_planes();
     return {PlaneIndex(column.first_plane + rank % lows),
             PlaneIndex(column.first_plane + lows + rank / lows)};
   }
 
-  Test test_of(const Split& split) {
-    const Use& use = uses_[split.source];
-    if (!split.is_set && !flips_missing(split)) return above(use, split.cut);
-    std::vector<Test> terms;
-    for_each_cut(split, [&](Key cut) { terms.push_back(above(use, cut)); });
+  Test combination(std::vector<Test> terms) {
     std::sort(terms.begin(), terms.end());
     const auto [known, added] = combined_.try_emplace(terms, PlaneIndex(stage_.plane_count));
     if (added) {
@@ -160,11 +222,36 @@ class StagePlanner {
     return {known->second, 0};
   }
 
+  Test test_of(const Split& split) {
+    Use& use = uses_[split.source];
+    if (!split.is_set && !flips_missing(split)) return above(use, split.cut);
+    std::vector<Test> terms;
+    if (flips_missing(split)) terms.push_back(above(use, kBelowMissing));
+    if (!split.is_set) return combination({terms[0], above(use, split.cut)});
+    const auto& set = splits_.sets[split.cut];
+    for (size_t i = set.first; i < set.first + set.count; ++i) {
+      Member& member = use.members[splits_.members[i]];
+      if (!member.term_count) {
+        const Key key = splits_.categories[set.categories].key(splits_.members[i]);
+        member.terms = {above(use, key - 1), above(use, key)};
+        // A member of many sets earns a plane of its own.
+        member.term_count = member.sets > 3 ? 1 : 2;
+        if (member.term_count == 1)
+          member.terms[0] = combination({member.terms[0], member.terms[1]});
+      }
+      terms.insert(terms.end(), member.terms.begin(), member.terms.begin() + member.term_count);
+    }
+    return terms.size() == 1 ? terms[0] : combination(std::move(terms));
+  }
+
+  static constexpr Key kBelowMissing = kHighestKey<T> - 1;
+
   const Splits<T>& splits_;
   const std::vector<Key>& payloads_;
   Stage stage_;
-  std::vector<const Split*> tests_;  // one for each of the stage's branches
-  std::map<uint32_t, Use> uses_;     // by source
+  std::vector<Use> uses_;  // by source
+  size_t test_count_ = 0;
+  std::vector<Visit> visits_;
   std::map<std::vector<Test>, PlaneIndex> combined_;
 };
 

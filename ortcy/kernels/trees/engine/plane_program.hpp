@@ -12,6 +12,10 @@
 // 3. Bit k of the Gray code of a row's leaf is the XOR of reach[m] over the m that have k trailing
 //    zeros. Transposed, those planes give each row's index into the tree's table of payloads.
 //
+// In a tree that is nearly full, a leaf's index is instead its path, with one bit for each level.
+// The rows that get to a branch are split between its children, and those that go high are added to
+// the level's bit. That needs more operations, but the lowest levels stay in registers.
+//
 // docs/tree-engine.md follows four rows through these steps.
 #pragma once
 
@@ -34,6 +38,9 @@ struct PlaneStage {
   static constexpr size_t kPlaceScale = 8;
   // Lookups load whole vectors, past the end of a small table.
   static constexpr size_t kTablePadding = 32;
+  // The planes of so many branches ahead are prefetched, and `branches` has that many spare ones.
+  static constexpr size_t kBranchesAhead = 16;
+  static constexpr size_t kTwigDepth = 3;
 
   // Plane `first_plane + k` holds the rows above cut k or, in a stage that keeps digits, those
   // whose low digit is above k. The planes "high >= h" then follow, for h from 0.
@@ -64,12 +71,30 @@ struct PlaneStage {
     uint16_t first, middle, end;  // as in step 2 above, times kPlaceScale
   };
 
-  // A symmetric tree has one branch a level, whose test is itself a bit of the index.
-  struct Tree {
-    uint32_t branch_count;
-    uint32_t index_bits;
-    bool symmetric;
+  // In a full tree, `reach[n]` holds the rows that get to node n, whose children are 2n and 2n + 1.
+  struct Fork {
+    Test test;
+    uint16_t place;  // n, times kPlaceScale
+    uint16_t bit;
   };
+  // The last levels below node n of a full tree, in preorder.
+  struct Twig {
+    Test tests[(1 << kTwigDepth) - 1];
+    uint32_t place;
+  };
+
+  // A symmetric tree has one branch a level, whose test is itself a bit of the index. A full one
+  // has forks in place of branches, and twigs.
+  enum class Form : uint8_t { Any, Symmetric, Full };
+  struct Tree {
+    uint16_t branch_count, twig_count;
+    uint8_t index_bits;
+    Form form;
+  };
+
+  static size_t table_size(size_t index_bits) {
+    return size_t(1) << std::max<size_t>(index_bits, 4);
+  }
 
   size_t first_tree = 0;
   // Where few branches share a cut, as in a random forest, a plane for each cut would cost more
@@ -83,7 +108,9 @@ struct PlaneStage {
   std::vector<Test> terms;
   std::vector<Tree> trees;
   std::vector<Branch> branches;  // tree by tree, parents first
-  std::vector<Key> payloads;     // tree by tree, 2^index_bits each
+  std::vector<Fork> forks;       // likewise
+  std::vector<Twig> twigs;
+  std::vector<Key> payloads;  // tree by tree, a table each
 };
 
 // Splits the forest into stages. Empty if some tree is too large for this method.

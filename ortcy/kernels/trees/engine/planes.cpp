@@ -20,10 +20,12 @@ class BitPlanes final : public Method<T> {
         score_block_(ORTCY_FOR_ISA(isa, Block<T>::score)) {
     constexpr size_t kCacheBytes = 1 << 20;
     const double per_lookup = isa == Isa::Avx512 ? 0.3 : isa == Isa::Avx2 ? 0.9 : 1.3;
-    for (const PlaneStage<T>& stage : stages_) {
+    for (PlaneStage<T>& stage : stages_) {
+      ORTCY_FOR_ISA(isa, Block<T>::arrange)(stage);
       const double per_plane = stage.plane_count * plane_rows_ / 8 > kCacheBytes ? 10 : 3;
       cycles_per_block_ += per_plane * stage.plane_count + 2.0 * stage.terms.size() +
-                           5.0 * stage.branches.size() + 80.0 * stage.trees.size() +
+                           5.0 * (stage.branches.size() + stage.forks.size()) +
+                           16.0 * stage.twigs.size() + 80.0 * stage.trees.size() +
                            150.0 * stage.columns.size();
       cycles_per_row_ += (per_lookup + 2 * !leaves.scalar()) * stage.trees.size();
       for (const auto& column : stage.columns) cycles_per_row_ += 2 + per_lookup * column.levels;
@@ -60,8 +62,12 @@ void add_bit_planes(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods)
   const double least =
       8 * blocks * splits.members.size() + 6.0 * kBlockRows * splits.sources.size();
   if (least > plausible_cycles(methods, kBlockRows)) return;
-  if (auto stages = plan_stages(blueprint))
-    methods.push_back(std::make_unique<BitPlanes<T>>(std::move(*stages), blueprint.leaves, isa));
+  auto stages = plan_stages(blueprint);
+  if (!stages) return;
+  // Half a block fits in narrower planes, of which the caches hold twice as many.
+  if (isa == Isa::Avx512)
+    methods.push_back(std::make_unique<BitPlanes<T>>(*stages, blueprint.leaves, Isa::Avx2));
+  methods.push_back(std::make_unique<BitPlanes<T>>(std::move(*stages), blueprint.leaves, isa));
 }
 
 template void add_bit_planes(const Blueprint<float>&, Isa, Methods<float>&);

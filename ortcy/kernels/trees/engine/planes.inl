@@ -49,6 +49,16 @@ class Block {
   using Key = KeyOf<T>;
   using Stage = PlaneStage<T>;
 
+  // Puts the tables of payloads in the order in which this instruction set reads them.
+  static void arrange(Stage& stage) {
+    Key* table = stage.payloads.data();
+    for (const auto tree : stage.trees) {
+      const size_t size = Stage::table_size(tree.index_bits);
+      if (tree.index_bits <= kMostBytewiseBits<Key>) arrange_bytewise(table, size);
+      table += size;
+    }
+  }
+
   static void score(const std::vector<Stage>& stages, const Leaves<T>& leaves, RowSpan<T> rows,
                     T* scores) {
     size_t plane_count = 0;
@@ -68,6 +78,8 @@ class Block {
   static constexpr size_t kVectors = kPlaneRows / kLanes<Key>;
   static constexpr size_t kVectorsPerSlice = sizeof(Key);
   static constexpr size_t kTileColumns = 64 / sizeof(T);  // a cache line of each row
+
+  static constexpr size_t kPlaceBytes = kVectorBytes / Stage::kPlaceScale;
 
   struct Memory {
     Vector<T> tile[kTileColumns][kVectors + 1];  // padded, to spread the columns over the cache
@@ -100,7 +112,8 @@ class Block {
     planes_[0] = ~Plane{}, planes_[1] = Plane{};
     for (size_t first = 0; first < stage.columns.size(); first += kTileColumns) {
       const size_t count = std::min(kTileColumns, stage.columns.size() - first);
-      fill_tile(&stage.columns[first], count);
+      const size_t last_of_next = std::min(first + 2 * kTileColumns, stage.columns.size()) - 1;
+      fill_tile(&stage.columns[first], count, stage.columns[last_of_next].source.feature);
       for (size_t i = 0; i < count; ++i) {
         const auto& column = stage.columns[first + i];
         rank(column, &stage.search[column.first_cut], reinterpret_cast<T*>(memory_.tile[i]));
@@ -126,12 +139,16 @@ class Block {
 
   // Copies `count` features of the rows into `tile`, each into a line of its own. Lanes past the
   // last row repeat it.
-  __attribute__((noinline)) void fill_tile(const typename Stage::Column* columns, size_t count) {
+  __attribute__((noinline)) void fill_tile(const typename Stage::Column* columns, size_t count,
+                                           size_t next_feature) {
     Memory& memory = memory_;
     for (size_t v = 0, vectors = vectors_; v < vectors; ++v) {
       const T* rows[kLanes<T>];
       for (size_t lane = 0; lane < kLanes<T>; ++lane)
         rows[lane] = rows_[std::min(v * kLanes<T> + lane, rows_.count - 1)];
+      // The processor does not foresee the next tile of rows that lie far apart.
+      for (size_t lane = 0; count == kTileColumns && lane < kLanes<T>; ++lane)
+        __builtin_prefetch(rows[lane] + next_feature, 0, 2);
       for (size_t i = 0; i < count; ++i)
         memory.tile[i][v] =
             read_feature(rows, columns[i].source.feature, std::make_index_sequence<kLanes<T>>());
@@ -159,6 +176,33 @@ class Block {
     }
   };
 
+  // The levels whose cuts fit in registers are searched in one pass.
+  static constexpr uint32_t kTopLevels = std::clamp(kRegisterBits<Key> + 1, 1, 7);
+
+  template <uint32_t Levels, uint32_t Level = 0>
+  static ORTCY_INLINE Vector<Key> search_top(const Key* search, Vector<Key> keys,
+                                             Vector<Key> rank) {
+    if constexpr (Level == 0) {
+      rank = -(keys > search[1]);
+    } else {
+      rank += rank - (keys > lookup_in_registers<Level>(search + (1 << Level), rank));
+    }
+    if constexpr (Level + 1 < Levels) return search_top<Levels, Level + 1>(search, keys, rank);
+    return rank;
+  }
+
+  template <uint32_t Levels = 1>
+  ORTCY_INLINE void rank_top(uint32_t levels, const Key* __restrict search) {
+    if constexpr (Levels < kTopLevels)
+      if (levels > Levels) return rank_top<Levels + 1>(levels, search);
+    Memory& memory = memory_;
+    for (size_t v = 0, vectors = vectors_; v < vectors; v += 2) {
+      const Vector<Key> one = search_top<Levels>(search, memory.keys[v], Vector<Key>{});
+      memory.indices[v + 1] = search_top<Levels>(search, memory.keys[v + 1], Vector<Key>{});
+      memory.indices[v] = one;
+    }
+  }
+
   // Counts the cuts below each value, into `indices`.
   __attribute__((noinline)) void rank(const typename Stage::Column& column, const Key* search,
                                       T* values) {
@@ -168,9 +212,10 @@ class Block {
     Key* __restrict keys = reinterpret_cast<Key*>(memory_.keys);
     const Key missing_key = column.source.key_of_missing(true);
     for (size_t i = 0; i < count; ++i) keys[i] = to_key(values[i], missing_key);
-    std::memset(memory_.indices, 0, vectors * kVectorBytes);
-    for (uint32_t level = 0; level < column.levels; ++level)
-      with_lookup_bits<Key>(level, SearchLevel{search + (size_t(1) << level), memory_, vectors});
+    rank_top(column.levels, search);
+    for (uint32_t level = kTopLevels; level < column.levels; ++level)
+      with_lookup_bits<Key, kTopLevels>(
+          level, SearchLevel{search + (size_t(1) << level), memory_, vectors});
   }
 
   // Turns the ranks in `indices` into the planes of their two digits.
@@ -209,7 +254,6 @@ class Block {
   template <bool Digits>
   ORTCY_INLINE void find_gray_code(const typename Stage::Branch* branch, size_t count,
                                    Plane* bits) const {
-    constexpr size_t kPlaceBytes = kVectorBytes / Stage::kPlaceScale;
     Plane* const reach = memory_.reach;
     const Plane* const planes = planes_;
     char* const places = reinterpret_cast<char*>(reach);
@@ -218,6 +262,9 @@ class Block {
     for (size_t i = 1; i <= 8; ++i) reach[count + i] = Plane{};
 #pragma GCC unroll 2
     for (const auto* end = branch + count; branch != end; ++branch) {
+      // Too many operations wait for a plane for the processor to look that far ahead itself.
+      const auto& later = branch[Stage::kBranchesAhead].test;
+      __builtin_prefetch(planes + later.low);
       *reinterpret_cast<Plane*>(places + branch->middle * kPlaceBytes) =
           *reinterpret_cast<Plane*>(places + branch->end * kPlaceBytes) |
           (*reinterpret_cast<Plane*>(places + branch->first * kPlaceBytes) &
@@ -233,6 +280,40 @@ class Block {
     bits[0] = bit0, bits[1] = bit1, bits[2] = bit2;
   }
 
+  template <bool Digits, size_t Levels>
+  static ORTCY_INLINE void split_twig(const Plane* planes, const typename Stage::Test* tests,
+                                      Plane rows, Plane* bits) {
+    const Plane test = passing<Digits>(planes, *tests), high = rows & test;
+    bits[Levels - 1] |= high;
+    if constexpr (Levels > 1) {
+      split_twig<Digits, Levels - 1>(planes, tests + 1, rows ^ high, bits);
+      split_twig<Digits, Levels - 1>(planes, tests + (1 << (Levels - 1)), high, bits);
+    }
+  }
+
+  // The same for a full tree. It moves `fork` and `twig` on to the next one.
+  template <bool Digits>
+  ORTCY_INLINE void find_path(typename Stage::Tree tree, const typename Stage::Fork*& fork,
+                              const typename Stage::Twig*& twig, Plane* bits) const {
+    const Plane* const planes = planes_;
+    char* const places = reinterpret_cast<char*>(memory_.reach);
+    memory_.reach[1] = ~Plane{};
+    for (const auto* end = fork + tree.branch_count; fork != end; ++fork) {
+      const size_t place = fork->place, bit = fork->bit;
+      const Plane rows = *reinterpret_cast<Plane*>(places + place * kPlaceBytes);
+      const Plane high = rows & passing<Digits>(planes, fork->test);
+      Plane* const children = reinterpret_cast<Plane*>(places + 2 * place * kPlaceBytes);
+      children[0] = rows ^ high, children[1] = high;
+      bits[bit] |= high;
+    }
+    Plane lowest[Stage::kTwigDepth] = {};
+    for (const auto* end = twig + tree.twig_count; twig != end; ++twig)
+      split_twig<Digits, Stage::kTwigDepth>(
+          planes, twig->tests, *reinterpret_cast<Plane*>(places + twig->place * kPlaceBytes),
+          lowest);
+    for (size_t i = 0; i < Stage::kTwigDepth; ++i) bits[i] = lowest[i];
+  }
+
   // Looks up each row's payload, and adds it to `out` or else stores it there.
   template <bool Add>
   struct FindPayloads {
@@ -240,6 +321,26 @@ class Block {
     const Plane* index_bytes;  // eight slices of low bytes, then eight of high ones
     size_t slices;
     Vector<T>* __restrict out;
+
+    ORTCY_INLINE void run(uint32_t bits) const {
+      if constexpr (kMostBytewiseBits<Key> > 0) {
+        if (bits <= kMostBytewiseBits<Key>)
+          return bits <= 4 ? run_bytewise<1>() : bits == 5 ? run_bytewise<2>() : run_bytewise<4>();
+      }
+      with_lookup_bits<Key, std::max(kPermuteBits<Key>, kMostBytewiseBits<Key> + 1)>(bits, *this);
+    }
+
+    template <size_t Windows>
+    ORTCY_INLINE void run_bytewise() const {
+      for (size_t slice = 0; slice < slices; ++slice) {
+        Vector<Key> found[kVectorsPerSlice];
+        lookup_bytewise<Windows>(table, Bytes(index_bytes[slice]), found);
+        for (size_t byte = 0; byte < kVectorsPerSlice; ++byte) {
+          Vector<T>& result = out[slice * kVectorsPerSlice + byte];
+          result = Add ? result + Vector<T>(found[byte]) : Vector<T>(found[byte]);
+        }
+      }
+    }
 
     template <int Bits>
     ORTCY_INLINE void run() const {
@@ -268,33 +369,37 @@ class Block {
     const auto* branches = stage.branches.data();
     const Key* table = stage.payloads.data();
     size_t number = stage.first_tree;
-    for (const auto [branch_count, index_bits, symmetric] : stage.trees) {
+    const auto* forks = stage.forks.data();
+    const auto* twigs = stage.twigs.data();
+    for (const auto tree : stage.trees) {
+      const size_t index_bits = tree.index_bits;
       Plane bits[16], index_bytes[16];
 #pragma GCC unroll 12
       for (size_t i = 0; i < 9; ++i) bits[i] = Plane{};
       if (index_bits > 8) std::memset(bits + 8, 0, 8 * kVectorBytes);
-      if (symmetric) {
+      if (tree.form == Stage::Form::Full) {
+        find_path<Digits>(tree, forks, twigs, bits);
+      } else if (tree.form == Stage::Form::Symmetric) {
         for (size_t i = 0; i < index_bits; ++i)
           bits[index_bits - 1 - i] = passing<Digits>(planes_, branches[i].test);
       } else {
-        find_gray_code<Digits>(branches, branch_count, bits);
+        find_gray_code<Digits>(branches, tree.branch_count, bits);
       }
       for (size_t i = 0; i == 0 || i < index_bits; i += 8)
         transpose_bits(bits + i, index_bytes + i);
       if (leaves_.scalar()) {
         Vector<T>* sums = sums_ + leaves_.target_of(number) * kVectors;
-        with_lookup_bits<Key>(index_bits, FindPayloads<true>{table, index_bytes, slices_, sums});
+        FindPayloads<true>{table, index_bytes, slices_, sums}.run(index_bits);
       } else {
         // The payloads of several trees wait in the tile, to be added together.
         const size_t line = (number - stage.first_tree) % kTileColumns;
-        with_lookup_bits<Key>(index_bits,
-                              FindPayloads<false>{table, index_bytes, slices_, memory_.tile[line]});
+        FindPayloads<false>{table, index_bytes, slices_, memory_.tile[line]}.run(index_bits);
         if (line + 1 == kTileColumns || number + 1 == stage.first_tree + stage.trees.size())
           leaves_.add_trees(number - line, line + 1, reinterpret_cast<const Key*>(memory_.tile),
                             (kVectors + 1) * kLanes<Key>, rows_.count, scores_);
       }
-      branches += branch_count;
-      table += size_t(1) << index_bits;
+      if (tree.form != Stage::Form::Full) branches += tree.branch_count;
+      table += Stage::table_size(index_bits);
       ++number;
     }
   }

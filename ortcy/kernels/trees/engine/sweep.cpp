@@ -48,6 +48,8 @@ class TreeSweep final : public Method<T> {
 
 template <class T>
 void add_sweep(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods) {
+  // Planning is slow for many features, which are also slow to rank.
+  if (10.0 * blueprint.splits.sources.size() > plausible_cycles(methods, 1)) return;
   if (auto program = plan_sweep(blueprint))
     methods.push_back(std::make_unique<TreeSweep<T>>(std::move(*program), blueprint.leaves, isa));
 }

@@ -1,7 +1,8 @@
 #include "trees/engine/sweep_program.hpp"
 
-#include <map>
 #include <utility>
+
+#include "trees/engine/cuts.hpp"
 
 namespace ortcy::trees {
 namespace {
@@ -42,16 +43,24 @@ class SweepPlanner {
   struct Place {
     Link link;
     uint8_t state;
+    uint8_t window = 0;
+    uint16_t leaves = 1;
   };
   // One tree while its group is scheduled.
   struct Lane {
     std::vector<Place> ready, leaves;
     size_t remaining = 0;
-
-    void reach(Link link, size_t state) {
-      (link < 0 ? leaves : ready).push_back({link, uint8_t(state)});
-    }
+    uint64_t windows = 0;  // one bit for each that a ready branch reads
+    uint8_t ready_in[Program::kMaxWindows] = {};
   };
+
+  void reach(Lane& lane, Link link, size_t state) const {
+    if (link < 0) return lane.leaves.push_back({link, uint8_t(state)});
+    const size_t window = tests_[link].window();
+    lane.ready.push_back({link, uint8_t(state), uint8_t(window), uint16_t(leaf_count(link))});
+    lane.windows |= uint64_t(1) << window;
+    ++lane.ready_in[window];
+  }
 
   size_t next_column() const {
     return program_.categories.size() * Program::kWindow + program_.columns.size();
@@ -74,26 +83,32 @@ class SweepPlanner {
   }
 
   void add_columns() {
-    std::map<std::pair<int32_t, Key>, std::vector<std::pair<Key, size_t>>> readers;
+    // Where no one key serves for NaN, a source is read twice: for the splits that send it low,
+    // and for the others.
+    const auto input_of = [&](const Split& split) {
+      return 2 * split.source +
+             (split.missing_is_high && !splits_.sources[split.source].missing_key);
+    };
+    std::vector<std::vector<Key>> cuts(2 * splits_.sources.size());
+    std::vector<size_t> first_columns;
+    for (const Split& split : splits_.splits)
+      if (!split.is_set) cuts[input_of(split)].push_back(split.cut);
+    for (size_t input = 0; input < cuts.size(); ++input) {
+      const auto& source = splits_.sources[input / 2];
+      std::vector<Key>& own = cuts[input];
+      sort_unique(own);
+      first_columns.push_back(next_column());
+      for (size_t first = 0; first < own.size(); first += Program::kMaxCuts)
+        add_column(
+            {source.feature, source.key_of_missing(input % 2)},
+            {own.begin() + first, own.begin() + std::min(first + Program::kMaxCuts, own.size())});
+    }
     for (size_t i = 0; i < splits_.splits.size(); ++i) {
       const Split& split = splits_.splits[i];
       if (split.is_set) continue;
-      const auto& source = splits_.sources[split.source];
-      readers[{source.feature, source.key_of_missing(split.missing_is_high)}].push_back(
-          {split.cut, i});
-    }
-
-    for (auto& [input, uses] : readers) {
-      std::sort(uses.begin(), uses.end());
-      std::vector<Key> cuts;
-      for (const auto& [cut, split] : uses) {
-        if (cuts.empty() || cuts.back() != cut) {
-          if (cuts.size() == Program::kMaxCuts) add_column(input, std::exchange(cuts, {}));
-          cuts.push_back(cut);
-        }
-        tests_[split] = {uint32_t(next_column()), uint8_t(cuts.size() - 1)};
-      }
-      add_column(input, std::move(cuts));
+      const size_t input = input_of(split), rank = count_below(cuts[input], split.cut);
+      tests_[i] = {uint32_t(first_columns[input] + rank / Program::kMaxCuts),
+                   uint8_t(rank % Program::kMaxCuts)};
     }
   }
 
@@ -133,13 +148,13 @@ class SweepPlanner {
     const size_t table = program_.payloads.size();
     program_.payloads.resize(table + Program::kTrees * state_count);
     for (size_t i = 0; i < count; ++i)
-      for (const auto [link, state] : lanes[i].leaves)
-        program_.payloads[table + i * state_count + state] = payloads_[~link];
+      for (const Place& leaf : lanes[i].leaves)
+        program_.payloads[table + i * state_count + leaf.state] = payloads_[~leaf.link];
     return true;
   }
 
   void start(Lane& lane, Link root) const {
-    lane.reach(root, 0);
+    reach(lane, root, 0);
     lane.remaining = leaf_count(root) - 1;
   }
 
@@ -147,13 +162,13 @@ class SweepPlanner {
   // state, so the final state is the leaf's number.
   void start_symmetric(Lane& lane, Link root) const {
     for (Link link = root; link >= 0; link = splits_.splits[link].low)
-      lane.reach(link, leaf_count(link) / 2);
+      reach(lane, link, leaf_count(link) / 2);
     lane.remaining = lane.ready.size();
     for (size_t number = 0; number < leaf_count(root); ++number) {
       Link link = root;
       for (const Place& level : lane.ready)
         link = number & level.state ? splits_.splits[link].high : splits_.splits[link].low;
-      lane.reach(link, number);
+      reach(lane, link, number);
     }
   }
 
@@ -161,9 +176,7 @@ class SweepPlanner {
   std::optional<size_t> busiest_window(const std::vector<Lane>& lanes) const {
     size_t votes[Program::kMaxWindows] = {};
     for (const Lane& lane : lanes) {
-      uint64_t wanted = 0;
-      for (const Place& branch : lane.ready) wanted |= uint64_t(1) << tests_[branch.link].window();
-      for (; wanted; wanted &= wanted - 1)
+      for (uint64_t wanted = lane.windows; wanted; wanted &= wanted - 1)
         votes[__builtin_ctzll(wanted)] += lane.remaining * lane.remaining;
     }
     const size_t* best = std::max_element(std::begin(votes), std::end(votes));
@@ -181,16 +194,18 @@ class SweepPlanner {
     program_.lines.resize(first_line + Program::kCutLine);
     program_.lines.insert(program_.lines.end(), categories ? categories->count() : 1, all_go_low);
     auto* const lines = &program_.lines[first_line];
-    const auto urgency = [&](const Place& branch) {
-      return tests_[branch.link].window() == window ? leaf_count(branch.link) : 0;
-    };
     for (size_t i = 0; i < lanes.size(); ++i) {
       Lane& lane = lanes[i];
-      const auto best = std::max_element(lane.ready.begin(), lane.ready.end(),
-                                         [&](auto& a, auto& b) { return urgency(a) < urgency(b); });
-      if (best == lane.ready.end() || !urgency(*best)) continue;
-      const auto [link, state] = *best;
-      lane.ready.erase(best);
+      if (!lane.ready_in[window]) continue;
+      size_t best = 0;  // the branch with the most leaves, whose place is the low byte
+      for (size_t k = 0; k < lane.ready.size(); ++k)
+        best = std::max(best, (lane.ready[k].leaves << 8 | k) * (lane.ready[k].window == window));
+      best %= 256;
+      const Link link = lane.ready[best].link;
+      const uint8_t state = lane.ready[best].state;
+      lane.ready[best] = lane.ready.back();
+      lane.ready.pop_back();
+      if (!--lane.ready_in[window]) lane.windows ^= uint64_t(1) << window;
       --lane.remaining;
       const Test test = tests_[link];
       lines[Program::kColumnLine].bytes[i] = Program::to_selector(test.column);
@@ -200,8 +215,8 @@ class SweepPlanner {
       };
       categories ? splits_.for_each_member(splits_.splits[link], set_cut) : set_cut(0);
       if (!new_state) continue;
-      lane.reach(splits_.splits[link].low, state);
-      lane.reach(splits_.splits[link].high, new_state);
+      reach(lane, splits_.splits[link].low, state);
+      reach(lane, splits_.splits[link].high, new_state);
     }
   }
 

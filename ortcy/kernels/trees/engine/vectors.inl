@@ -24,6 +24,17 @@ ORTCY_INLINE Vector<Lane> load(const Lane* from) {
 // `shuffle_window` looks up 16 bytes, or gives 0 for a negative index; `count_lower_lanes` counts
 // the lanes below a key; `replace_if` gives `next` where `rank > cut` and `state == expected`, else
 // `state`.
+// Up to 2^kMostBytewiseBits entries are looked up faster a byte at a time. Then `join_bytes` makes
+// four vectors of bytes into lanes, in an order that `order_for_joining` makes up for beforehand.
+template <class Key>
+constexpr int kMostBytewiseBits = kVectorBytes == 32 && sizeof(Key) == 4 ? 6 : -1;
+#if ORTCY_VECTOR_BYTES != 32
+template <class Key>
+Bytes order_for_joining(Bytes index);
+template <class Key>
+void join_bytes(const Bytes* bytes, Vector<Key>* lanes);
+#endif
+
 #if ORTCY_VECTOR_BYTES == 64
 
 template <class Key>
@@ -77,6 +88,23 @@ template <int Bit, class Key>
 ORTCY_INLINE Vector<Key> choose(Vector<Key> index, Vector<Key> clear, Vector<Key> set) {
   const __m256 sign = __m256(_mm256_slli_epi32(__m256i(index), 31 - Bit));
   return Vector<Key>(_mm256_blendv_ps(__m256(clear), __m256(set), sign));
+}
+
+template <class Key>
+ORTCY_INLINE Bytes order_for_joining(Bytes index) {
+  const __m128i order = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  return Bytes(_mm256_shuffle_epi8(__m256i(index), _mm256_broadcastsi128_si256(order)));
+}
+template <class Key>
+ORTCY_INLINE void join_bytes(const Bytes* bytes, Vector<Key>* lanes) {
+  const __m256i a = __m256i(bytes[0]), b = __m256i(bytes[1]), c = __m256i(bytes[2]),
+                d = __m256i(bytes[3]);
+  const __m256i low[] = {_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)};
+  const __m256i high[] = {_mm256_unpacklo_epi8(c, d), _mm256_unpackhi_epi8(c, d)};
+  for (size_t i = 0; i < 2; ++i) {
+    lanes[2 * i] = Vector<Key>(_mm256_unpacklo_epi16(low[i], high[i]));
+    lanes[2 * i + 1] = Vector<Key>(_mm256_unpackhi_epi16(low[i], high[i]));
+  }
 }
 
 ORTCY_INLINE Bytes shuffle_window(const int8_t* window, Bytes index) {

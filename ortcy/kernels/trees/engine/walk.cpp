@@ -15,10 +15,28 @@ constexpr size_t kPaths = kBlockRows;
 // The columns of the rows in flight stay in the second-level cache.
 constexpr size_t kColumnBytes = 256 << 10;
 
+constexpr size_t kWideRowBytes = 2048;
+
 // How lanes begin: with so many steps, after which all have arrived if `finishes`.
 struct Start {
   uint8_t steps;
   bool finishes;
+};
+
+// Fetches what is needed next, a little with each of so many steps.
+class Prefetcher {
+ public:
+  Prefetcher(const void* first, size_t bytes, size_t steps)
+      : at_(reinterpret_cast<uintptr_t>(first)),
+        stride_(std::min<uint32_t>(uint32_t(bytes) / uint32_t(2 * steps + 1), 64)) {}
+
+  ORTCY_INLINE void advance() {
+    for (int i = 0; i < 2; ++i, at_ += stride_)
+      __builtin_prefetch(reinterpret_cast<const void*>(at_), 0, 2);
+  }
+
+ private:
+  uintptr_t at_, stride_;
 };
 
 // What the walks of one forest share. Each has its own nodes.
@@ -35,6 +53,7 @@ struct Trails {
   WalkLayout<T> layout;
   size_t tree_count;
   std::vector<Start> tree_starts, group_starts;
+  size_t group_steps = 0;
   double fewest_steps = 0, most_steps = 0;  // that a row is likely to take
 
  private:
@@ -59,16 +78,17 @@ struct Trails {
       finishes &= tree_starts[tree].finishes;
     }
     group_starts.push_back({uint8_t(finishes ? most : (total + count / 2) / count), finishes});
+    group_steps += group_starts.back().steps;
   }
 };
 
 template <class T, class Reader>
 class Walk final : public Method<T> {
  public:
-  Walk(std::shared_ptr<const Trails<T>> trails, const Leaves<T>& leaves)
+  Walk(std::shared_ptr<const Trails<T>> trails, const Leaves<T>& leaves, bool row_by_row = false)
       : trails_(std::move(trails)), nodes_(Reader::nodes_of(trails_->layout)), leaves_(leaves) {
     const size_t groups = kColumnBytes / (kLanes * Reader::bytes_per_row(trails_->layout));
-    rows_per_pass_ = std::clamp<size_t>(groups, 1, kBlockRows / kLanes) * kLanes;
+    rows_per_pass_ = row_by_row ? 0 : std::clamp<size_t>(groups, 1, kBlockRows / kLanes) * kLanes;
   }
 
   Cycles cost(size_t rows) const override {
@@ -85,7 +105,8 @@ class Walk final : public Method<T> {
       score_groups(rows.slice(done, count), scores + done * width);
       done += count;
     }
-    for (; done < rows.count; ++done) score_row(rows.slice(done, 1), scores + done * width);
+    for (; done < rows.count; ++done)
+      score_row(rows.slice(done, 1), done + 1 == rows.count, scores + done * width);
   }
 
  private:
@@ -113,16 +134,14 @@ class Walk final : public Method<T> {
     end += path.at->delta != Reader::kNowhere.delta;
   }
 
-  // Lane i reads row i % Step. With several rows, each step also prefetches two lines after
-  // `ahead`.
+  // Lane i reads row i % Step.
   template <size_t Step>
   static ORTCY_INLINE void begin(const Reader& reader, const Node* (&at)[kLanes], const Cell* cells,
-                                 Start start, Key* payloads, Straggler*& end, uintptr_t& ahead) {
+                                 Start start, Key* payloads, Straggler*& end, Prefetcher& ahead) {
     for (size_t left = start.steps; left > 0; --left) {
 #pragma GCC unroll 16
       for (size_t i = 0; i < kLanes; ++i) step<Step>(reader, at[i], cells, i % Step);
-      for (size_t line = 0; Step > 1 && line < 2; ++line)
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead += 64), 0, 2);
+      ahead.advance();
     }
     if (start.finishes) {
 #pragma GCC unroll 16
@@ -158,12 +177,13 @@ class Walk final : public Method<T> {
     }
   }
 
-  void score_row(RowSpan<T> row, T* scores) const {
+  void score_row(RowSpan<T> row, bool is_last, T* scores) const {
     const Trails<T>& trails = *trails_;
     const Reader reader(trails.layout, row, 1);
     Straggler list[kPaths + kLanes];
     Key payloads[kPaths];
-    uintptr_t unused = 0;
+    Prefetcher ahead(row[is_last ? 0 : 1], is_last ? 0 : row.stride * sizeof(T),
+                     trails.group_steps);
     for (size_t first = 0; first < trails.tree_count; first += kPaths) {
       const size_t count = std::min(kPaths, trails.tree_count - first);
       Straggler* end = list;
@@ -172,7 +192,7 @@ class Walk final : public Method<T> {
 #pragma GCC unroll 16
         for (size_t i = 0; i < kLanes; ++i) at[i] = &nodes_[trails.layout.roots[first + k + i]];
         begin<1>(reader, at, reader.group(0), trails.group_starts[(first + k) / kLanes],
-                 payloads + k, end, unused);
+                 payloads + k, end, ahead);
       }
       finish<1>(reader, list, end);
       constexpr size_t kAtOnce = Leaves<T>::kMaxTreesAtOnce;
@@ -205,7 +225,10 @@ class Walk final : public Method<T> {
     const Start start = trails.tree_starts[tree];
     // A large forest outgrows the caches, so the next tree is fetched while this one is walked.
     const size_t next = tree + 1 < trails.tree_count ? tree + 1 : 0;
-    auto ahead = reinterpret_cast<uintptr_t>(&nodes_[trails.layout.roots[next]]);
+    const size_t first = trails.layout.roots[next];
+    const size_t last =
+        next + 1 < trails.tree_count ? trails.layout.roots[next + 1] : nodes_.size();
+    Prefetcher ahead(&nodes_[first], (last - first) * sizeof(Node), rows / kLanes * start.steps);
     for (size_t row = 0; row < rows; row += kLanes) {
       const Node* at[kLanes];
 #pragma GCC unroll 16
@@ -258,8 +281,13 @@ void add_walks(const Blueprint<T>& blueprint, Methods<T>& methods) {
   }
   // A leaf in place reads column 0, which a row need not have if there is no branch.
   if (splits.sets.empty() && !splits.splits.empty() &&
-      8.0 * layout.column_count > trails->fewest_steps)
-    add_walk<RowsInPlace<T>>(trails, blueprint.leaves, methods);
+      8.0 * layout.column_count > trails->fewest_steps) {
+    // A wide row that meets all trees at once stays in the first-level cache.
+    const bool row_by_row =
+        RowsInPlace<T>::bytes_per_row(layout) > kWideRowBytes && trails->tree_count >= 2 * kLanes;
+    methods.push_back(
+        std::make_unique<Walk<T, RowsInPlace<T>>>(trails, blueprint.leaves, row_by_row));
+  }
   layout.nodes = decltype(layout.nodes)();
 }
 
