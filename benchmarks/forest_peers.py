@@ -1,5 +1,6 @@
 """The other engines that can run a workload's estimator, each on one thread."""
 
+import json
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -72,9 +73,64 @@ def lleaves(estimator: Any) -> Predict | None:
     return lambda rows: model.predict(rows, n_jobs=1)
 
 
+def ydf(estimator: Any) -> Predict | None:
+    """YDF reads no other library's models, so the trees are copied into one of its own.
+
+    Its fast engines give a feature one value for missing. Each feature therefore comes twice:
+    with NaN as the lowest number, and as the highest.
+    """
+    import ydf as engine
+    from ydf import tree
+
+    if library_of(estimator) != "XGBoost" or getattr(estimator, "n_classes_", 2) > 2:
+        return None
+    booster, width = estimator.get_booster(), estimator.n_features_in_
+
+    def columns(rows: np.ndarray) -> dict[str, np.ndarray]:
+        both = np.vstack([np.fmax(rows.T, -1e30), np.fmin(rows.T, 1e30)])
+        return {f"x{i}": column for i, column in enumerate(np.ascontiguousarray(both))}
+
+    sample = np.random.default_rng(0).standard_normal((200, width), np.float32)
+    learner = engine.GradientBoostedTreesLearner(
+        label="y", task=engine.Task.REGRESSION, num_trees=1
+    )
+    model = learner.train(columns(sample) | {"y": sample[:, 0].copy()}, verbose=0)
+    places = {feature.name: feature.column_idx for feature in model.input_features()}
+
+    def copied(node: dict[str, Any]) -> Any:
+        if "leaf" in node:
+            return tree.Leaf(tree.RegressionValue(num_examples=1, value=node["leaf"]))
+        children = {child["nodeid"]: copied(child) for child in node["children"]}
+        column = int(node["split"][1:]) + width * (node["missing"] == node["no"])
+        condition = tree.NumericalHigherThanCondition(
+            missing=False,
+            score=0,
+            attribute=places[f"x{column}"],
+            threshold=node["split_condition"],
+        )
+        return tree.NonLeaf(
+            None, condition, pos_child=children[node["no"]], neg_child=children[node["yes"]]
+        )
+
+    for text in booster.get_dump(dump_format="json"):
+        model.add_tree(tree.Tree(copied(json.loads(text))))
+    model.remove_tree(0)
+    base = (
+        booster.inplace_predict(sample, predict_type="margin")[0]
+        - model.predict(columns(sample))[0]
+    )
+
+    def predict(rows: np.ndarray) -> np.ndarray:
+        margins = model.predict(columns(rows), num_threads=1) + base
+        return 1 / (1 + np.exp(-margins)) if hasattr(estimator, "predict_proba") else margins
+
+    return predict
+
+
 # Each returns None for an estimator that it does not cover.
 ENGINES: dict[str, Callable[[Any], Predict | None]] = {
     "oneDAL": onedal,
+    "YDF": ydf,
     "tl2cgen": tl2cgen,
     "lleaves": lleaves,
 }

@@ -178,7 +178,7 @@ def main() -> None:
     parser.add_argument(
         "--peers",
         nargs="*",
-        default=["library", "oneDAL"],
+        default=["library", "oneDAL", "YDF"],
         choices=["library", *forest_peers.ENGINES],
         help="tl2cgen and lleaves compile for minutes, and need the bench-compilers extra",
     )
