@@ -67,11 +67,12 @@ class Spelling:
 
     def _advice(self, text: str) -> str:
         if re.match(_grouped(",." + _SPACES + "'", ".,"), text) and not self.thousands:
-            return (
-                f"if {re.sub(r'^[-+0-9]+', '', text)[0]!r} parts thousands, give it in --thousands"
-            )
+            mark = text.lstrip("-+0123456789")[0].strip() or " "
+            return f"if {mark!r} parts thousands, give it in --thousands"
         if is_number(text):
             return f"the decimal mark is {self.decimal!r}, which --decimal changes"
+        if any(map(str.isdigit, text)) and not text.startswith("#"):
+            return f"write it plainly, as in -1234{self.decimal}5"
         return "if it means 'missing', give it in --na"
 
     def _plain(self, given: Cells) -> Cells:
