@@ -16,7 +16,8 @@ def packages_of(model: object) -> set[str]:
 
 def booster_in(content: bytes, kind: str, missing: float | None) -> Booster:
     if kind == "LightGBM":
-        return LightGBMModel(content.decode("utf-8-sig"))
+        lines = [line.rstrip(b" \t") for line in content.splitlines()]
+        return LightGBMModel(b"\n".join([*lines, b""]).decode("utf-8-sig"))
     if kind == "cbm":
         return CatBoostModel.of_binary(content)
     if not kind:

@@ -10,7 +10,7 @@ HEAD_BYTES = 256
 _SIGNS = {
     "UBJSON": rb"\{[iUIlL#]",
     "JSON": rb"(?:\xef\xbb\xbf)?\s*\{\s*\"",
-    "LightGBM": rb"(?:\xef\xbb\xbf)?tree\r?\n",
+    "LightGBM": rb"(?:\xef\xbb\xbf)?tree[ \t]*[\r\n]",
     "cbm": rb"CBM1",
 }
 _NAMES = {

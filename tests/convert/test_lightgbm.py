@@ -158,3 +158,11 @@ def test_what_is_unknown_or_damaged_is_refused_by_name(old, new, message):
     assert old in text
     with pytest.raises(ortcy.ModelError, match=message):
         ortcy.convert(text.replace(old, new, 1).encode())
+
+
+@pytest.mark.parametrize("line_end", ["  \n", "\r", "\r\n"])
+def test_a_file_that_an_editor_has_saved(line_end):
+    x, y = numbers()
+    model = lgb.LGBMRegressor(n_estimators=3, n_jobs=1, verbose=-1).fit(x, y)
+    content = model.booster_.model_to_string().replace("\n", line_end).encode()
+    assert_close(ortcy.Predictor(content).predict(x), model.predict(x))
