@@ -20,6 +20,8 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn_data import assert_same, fitted, name_of, numbers, people
 
+from ortcy._convert.sklearn.registry import release
+
 # Off the grid of one decimal, where neighbours would tie.
 JITTER = np.random.default_rng(0).normal(size=(2, 200, 4)) / 100
 X, Y, NEW = numbers()[0] + JITTER[0], numbers()[1], numbers(seed=1)[0] + JITTER[1]
@@ -96,7 +98,7 @@ CLASSIFIERS = [
     *(
         CalibratedClassifierCV(base, method=method, cv=2)
         for base in (forest, logistic)
-        for method in ("sigmoid", "isotonic", "temperature")
+        for method in ("sigmoid", "isotonic", "temperature")[: 2 + (release() >= (1, 8))]
     ),
     *(
         ensemble.VotingClassifier([("a", logistic), ("b", forest)], voting=voting, weights=[2, 1])

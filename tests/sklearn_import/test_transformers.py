@@ -12,6 +12,7 @@ from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn_data import assert_agrees, assert_same, dense, fitted, name_of, numbers, people
 
 import ortcy
+from ortcy._convert.sklearn.registry import release
 
 DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 # These have scikit-learn's very bits, as the trees after them need.
@@ -81,7 +82,7 @@ def test_close_values(step, dtype):
         pre.StandardScaler(),
         pre.PowerTransformer(),
         pre.QuantileTransformer(n_quantiles=20),
-        pre.SplineTransformer(handle_missing="zeros"),
+        *([pre.SplineTransformer(handle_missing="zeros")] if release() >= (1, 8) else []),
     ],
     ids=name_of,
 )

@@ -10,9 +10,11 @@ from ortcy._convert.answers import Answers, build_model
 from ortcy._convert.data import Data
 from ortcy._convert.inputs import Inputs
 from ortcy._convert.libraries import booster_of
-from ortcy._convert.sklearn.registry import answer, transform
+from ortcy._convert.sklearn.registry import answer, release, transform
 from ortcy._values.frames import as_frame
 from ortcy.errors import ModelError
+
+_OLDEST = (1, 7)
 
 for _family in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_family.name}")
@@ -37,6 +39,11 @@ def _columns(estimator: Any, sample: Any) -> tuple[int, list[str]]:
 def import_estimator(estimator: Any, sample: Any) -> ModelProto:
     import sklearn
 
+    if release() < _OLDEST and sample is None:
+        raise ModelError(
+            f"scikit-learn {sklearn.__version__} is older than the importers know; upgrade it, or "
+            "pass a sample of rows to check the answers on"
+        )
     inputs = Inputs(*_columns(estimator, sample), sample)
     if hasattr(estimator, "predict"):
         answers = answer(estimator, Data.own(inputs))

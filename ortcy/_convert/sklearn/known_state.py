@@ -14,8 +14,8 @@ _FAMILIES = [
     ),
     (
         "AdaBoostClassifier AdaBoostRegressor",
-        "classes_ estimator estimator_ estimator_errors_ estimator_params estimator_weights_ "
-        "estimators_ learning_rate loss n_classes_ n_estimators random_state",
+        "algorithm classes_ estimator estimator_ estimator_errors_ estimator_params "
+        "estimator_weights_ estimators_ learning_rate loss n_classes_ n_estimators random_state",
     ),
     (
         "BaggingClassifier BaggingRegressor IsolationForest",
@@ -246,8 +246,8 @@ _FAMILIES = [
     ),
     (
         "OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV TheilSenRegressor",
-        "breakdown_ coef_ copy cv fit_intercept intercept_ max_iter max_subpopulation n_iter_ "
-        "n_jobs n_nonzero_coefs n_nonzero_coefs_ n_subpopulation_ n_subsamples precompute "
+        "breakdown_ coef_ copy copy_X cv fit_intercept intercept_ max_iter max_subpopulation "
+        "n_iter_ n_jobs n_nonzero_coefs n_nonzero_coefs_ n_subpopulation_ n_subsamples precompute "
         "random_state tol verbose",
     ),
     (

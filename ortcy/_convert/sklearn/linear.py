@@ -87,13 +87,23 @@ def by_labels(scores: Tensor, cut: float, **answers: Tensor | None) -> Answers:
     return Answers(prediction=prediction, classes=np.arange(scores.width), **answers)  # type: ignore[arg-type]
 
 
+def _is_one_versus_rest(estimator: Any) -> bool:
+    """As a LogisticRegression could be, up to scikit-learn 1.7."""
+    choice = getattr(estimator, "multi_class", "multinomial")
+    return choice in ("ovr", "warn") or (
+        choice != "multinomial" and estimator.solver == "liblinear"
+    )
+
+
 def _probabilities(estimator: Any, margin: Tensor) -> Tensor | None:
     if not hasattr(estimator, "predict_proba"):
         return None
+    if margin.width == 1 and getattr(estimator, "multi_class", "") == "multinomial":
+        return (margin * 2).apply("Sigmoid")
     loss, is_narrow = getattr(estimator, "loss", ""), estimator.coef_.dtype == np.float32
     if loss == "modified_huber":
         each = (margin.apply("Max", -1).apply("Min", 1) + 1) / 2
-    elif loss or margin.width == 1:
+    elif loss or margin.width == 1 or _is_one_versus_rest(estimator):
         each = margin.apply("Sigmoid")
     else:
         return margin.cast(FLOAT if is_narrow else margin.element).apply("Softmax")

@@ -1,6 +1,7 @@
 """Finds a step's importer by its class, and refuses what the importer may misread."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -27,6 +28,12 @@ _BEHAVIOUR: tuple[str, ...] = (
 _BEHAVIOUR += ("build_preprocessor", "build_tokenizer", "get_stop_words", "inverse_transform")
 _BEHAVIOUR += ("score_samples", "kneighbors", "decode", "_decision_function", "_transform")
 _BEHAVIOUR += ("_joint_log_likelihood", "_raw_predict", "_word_ngrams", "_validate_X_predict")
+
+
+def release() -> tuple[int, ...]:
+    import sklearn
+
+    return tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
 
 
 class NoImporter(ModelError):

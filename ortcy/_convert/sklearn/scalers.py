@@ -7,7 +7,7 @@ import numpy as np
 from ortcy._convert.data import Data
 from ortcy._convert.net import DOUBLE, FLOAT, Tensor
 from ortcy._convert.sklearn.curves import expm1, interpolated, log1p, normal_quantile
-from ortcy._convert.sklearn.registry import transformer
+from ortcy._convert.sklearn.registry import release, transformer
 from ortcy._dtypes import Array
 
 _NEAR_BOUND = 1e-7  # of a QuantileTransformer
@@ -30,6 +30,9 @@ def _divided(x: Tensor, scale: Array | None, is_sparse: bool) -> Tensor:
 
 def _standardized(step: Any, x: Tensor, is_sparse: bool = False) -> Tensor:
     if is_sparse:
+        return _divided(x, step.scale_, is_sparse)
+    if release() < (1, 8):  # which does not round its constants first
+        x = _in_place(x, "Sub", step.mean_) if step.with_mean else x
         return _divided(x, step.scale_, is_sparse)
     x = x - step.mean_ if step.with_mean else x
     return x / step.scale_ if step.with_std else x
