@@ -161,6 +161,8 @@ def build_model(inputs: Inputs, answers: Answers, library: str) -> ModelProto:
     declared = inputs.declare([output.name for output in outputs])
     switches, read = inputs.set_switches(), set(methods.values())
     nodes = needed_nodes(net.nodes, read)
+    for node in nodes:  # onnxruntime 1.19 names new nodes after these, and needs them distinct
+        node.name = node.output[0]
     initializers = [tensor for tensor in net.initializers if tensor.name in read]
     domains = {"", *(node.domain for node in nodes)}
     model = helper.make_model(

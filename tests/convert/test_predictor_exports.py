@@ -36,7 +36,7 @@ def test_a_classifier_of_columns():
 
 def test_a_regressor_of_a_matrix():
     estimator = Ridge().fit(X, Y)
-    predictor = ortcy.Predictor(to_onnx(estimator, X[:1]))
+    predictor = ortcy.Predictor(to_onnx(estimator, X[:1], target_opset=18))
     for given in (X, X.tolist()):
         assert_close(predictor.predict(given), estimator.predict(X))
     assert predictor.n_features_in_ == 4

@@ -159,7 +159,7 @@ def sample_cases():
     machine = SVC(kernel="poly", probability=True, random_state=0)
     for name, estimator in (("svc", machine), ("knn", KNeighborsClassifier(3))):
         estimator.fit(x[24:], np.arange(40) % 3)
-        yield name, to_onnx(estimator, x, options={"zipmap": False}), {"X": x[:24]}
+        yield name, to_onnx(estimator, x, options={"zipmap": False}, target_opset=18), {"X": x[:24]}
 
 
 def converted_cases():

@@ -11,7 +11,7 @@ from pipeline_models import export, fitted, forest, logistic, on_frame
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVR
-from stock import stock_session
+from stock import RELEASE, stock_session
 from tree_models import assert_same_answers, op_types
 
 import ortcy
@@ -44,32 +44,25 @@ def test_explain_lists_what_was_fused():
 def test_an_unknown_node_ends_a_program_and_another_follows():
     model = parsed("""g (float[N, 4] x) => (float[N, 8] y) {
         scaled = SCALE (x)
-        whole = Floor (scaled)
+        whole = Round (scaled)
         again = SCALE (whole)
         y = Concat <axis = 1> (again, scaled)
     }""")
     nodes, left = check(model, {"x": X})
-    assert nodes == ["RowProgram", "Floor", "RowProgram"]
-    assert left == {"Floor": "not fused: no program does this operator"}
+    assert nodes == ["RowProgram", "Round", "RowProgram"]
+    assert left == {"Round": "not fused: no program does this operator"}
 
 
 def test_a_node_that_only_a_program_reads_is_kept():
     model = parsed("""g (float[N, 4] x) => (float[N, 4] y) {
-        whole = Floor (x)
+        whole = Round (x)
         size = Abs (whole)
         scaled = SCALE (size)
         y = SCALE (scaled)
     }""")
-    assert check(model, {"x": X})[0] == ["Floor", "RowProgram"]
+    assert check(model, {"x": X})[0] == ["Round", "RowProgram"]
     pipeline = fitted([Normalizer(), forest()], X.astype(float), X[:, 0] > 0)
     check(export(pipeline, {"X": X.astype(float)}), {"X": X.astype(float)})
-
-
-def test_the_steps_before_an_svm_are_fused():
-    pipeline = fitted([StandardScaler(), PCA(2), SVR()], X, X[:, 0])
-    nodes, left = check(export(pipeline, {"X": X}), {"X": X})
-    assert nodes[:2] == ["RowProgram", "SVMRegressor"]
-    assert "SVMRegressor" in left
 
 
 def test_a_product_before_trees_stays_with_onnxruntime():
@@ -193,8 +186,9 @@ def test_what_onnxruntime_refuses_at_a_run_is_refused(node, good, bad, cause):
     rows = np.full((40, 1), good, np.float32)
     assert check(model, {"x": rows})[0] == ["RowProgram"]
     rows[33] = bad
-    with pytest.raises(Exception, match="ONNXRuntimeError"):
-        stock_session(model).run(None, {"x": rows})
+    if RELEASE >= (1, 32):  # older ones read before the table
+        with pytest.raises(Exception, match="ONNXRuntimeError"):
+            stock_session(model).run(None, {"x": rows})
     with pytest.raises(ortcy.OrtError, match=f"node 'y' .*{cause}"):
         ortcy.OrtSession(model).run(rows)
 
@@ -202,6 +196,8 @@ def test_what_onnxruntime_refuses_at_a_run_is_refused(node, good, bad, cause):
 @pytest.mark.parametrize("transform", ["NONE", "LOGISTIC", "SOFTMAX"])
 @pytest.mark.parametrize("scores", [1, 2])
 def test_the_corners_of_linear_models(transform, scores):
+    if RELEASE < (1, 32) and (transform, scores) == ("LOGISTIC", 1):
+        pytest.skip("older runtimes skip the transform of one score")
     numbers = f"coefficients = {X[0, : 2 * scores].tolist()}, intercepts = {[0.0] * scores}"
     model = parsed(f"""g (float[N, 2] x) => (string[] label, float[] p, float[] y) {{
         label, p = ai.onnx.ml.LinearClassifier

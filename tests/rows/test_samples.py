@@ -12,7 +12,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessR
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn_data import fitted, name_of
-from stock import stock_session, stock_session_with_kernels
+from stock import RELEASE, stock_session, stock_session_with_kernels
 
 import ortcy
 from ortcy._graph.idioms import scan_body
@@ -148,6 +148,7 @@ def search(samples, count, measure):
     )
 
 
+@pytest.mark.skipif(RELEASE < (1, 32), reason="older runtimes add the squares in another order")
 @settings(max_examples=30)
 @given(
     st.sampled_from([1, 70, 300, 4500]),

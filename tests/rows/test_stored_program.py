@@ -47,7 +47,7 @@ def test_a_program_written_by_hand():
         (program(LOAD, ADD, STORE, input_widths=[2, 2]), "an entry for each"),
         (program(LOAD, ADD, STORE, input_widths=[-1]), "more than 2\\^24 columns"),
         (program(LOAD, ADD, STORE, input_widths=[1]), "lie within the input"),
-        (program(LOAD, ADD, STORE, input_types=[TensorProto.DOUBLE]), "of another type"),
+        (program(LOAD, ADD, STORE, input_types=[TensorProto.INT64]), "of another type"),
         (program(LOAD, ADD, STORE, integers=np.array([2, -1, 2])), "shape and operands disagree"),
         (program(LOAD, ADD, STORE, floats=np.float32([1])), "longer than the code needs"),
         (program(LOAD, ADD), "'integers' is longer"),

@@ -44,7 +44,7 @@ CASES = {
     "identity": (with_tail(stumps(), "Identity", TensorProto.FLOAT), True),
     "idle cast": (with_tail(stumps(LABELS), "Cast", TensorProto.INT64, to=TensorProto.INT64), True),
     "real cast": (with_tail(stumps(), "Cast", TensorProto.INT64, to=TensorProto.INT64), False),
-    "another node": (with_tail(stumps(), "Sin", TensorProto.FLOAT), False),
+    "another node": (with_tail(stumps(), "Atan", TensorProto.FLOAT), False),
     "string labels": (stumps(["x", "y", "z"], zipmap=True), True),
 }
 

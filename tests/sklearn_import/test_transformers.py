@@ -123,6 +123,8 @@ ENCODERS = [
 @pytest.mark.parametrize("step", ENCODERS, ids=name_of)
 def test_categories(step):
     (frame, y), new = people(), people(seed=1)[0]
+    if release() < (1, 8) and hasattr(step, "steps"):  # whose imputer fails on text beside booleans
+        frame, new = frame.astype(object), new.astype(object)
     assert_same(fitted(step, frame[CATEGORIES], y), new[CATEGORIES])
 
 
