@@ -133,7 +133,6 @@ def _description(inputs: Inputs, answers: Answers) -> Description:
         rounds_integer_arrays=inputs.rounds_integer_arrays,
         class_counts=answers.class_counts,
         refuses_missing=all_refuse,
-        refuses_sparse=inputs.refuses_sparse,
     )
 
 
@@ -171,12 +170,14 @@ def build_model(inputs: Inputs, answers: Answers, library: str) -> ModelProto:
         ir_version=_IR_VERSION,
         producer_name=PRODUCER,
     )
+    has_trees = any(node.op_type.startswith("Tree") for node in nodes)
     description = replace(
         _description(inputs, answers),
         library=library,
         methods=methods,
         switches=[switch for switch in switches if switch.name in read],
-        has_trees=any(node.op_type.startswith("Tree") for node in nodes),
+        has_trees=has_trees,
+        refuses_sparse=inputs.refuses_sparse or (has_trees and inputs.scales_sparse_otherwise),
     )
     describe(model, description)
     if answers.explained:

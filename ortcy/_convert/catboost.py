@@ -15,7 +15,7 @@ from ortcy._convert.catboost_counters import COUNTER, Element, counter_columns, 
 from ortcy._convert.catboost_trees import Splits, nested_tree, symmetric_tree
 from ortcy._convert.data import Data
 from ortcy._convert.documents import Fields
-from ortcy._convert.net import FLOAT, INT64, STRING, Tensor, concat
+from ortcy._convert.net import DOUBLE, FLOAT, INT64, STRING, Tensor, concat
 from ortcy._convert.trees import Tree, boosted_sums
 from ortcy._graph.forest import Mode
 from ortcy.errors import ModelError
@@ -40,6 +40,14 @@ def _document_of(model: Any) -> Any:
     with TemporaryDirectory() as folder:
         model.save_model(path := str(Path(folder, "model.json")), format="json")
         return json.loads(Path(path).read_bytes())
+
+
+def _spelled(data: Data, place: int) -> Tensor:
+    """CatBoost hashes the integers that an encoder gives it as their text."""
+    column = data.select(place)
+    if data.element(place) in (None, STRING):
+        return column.tensor(STRING)
+    return column.tensor(DOUBLE).cast(INT64).cast(STRING)
 
 
 class CatBoostModel:
@@ -132,7 +140,7 @@ class CatBoostModel:
             data.note(feature.get("flat_feature_index"), spells_integers=True, refuses_missing=True)
         if self._categories:
             places = [feature.get("flat_feature_index") for feature in self._categories]
-            texts = [data.select(place).tensor(STRING) for place in places]
+            texts = [_spelled(data, place) for place in places]
             hashes = concat([text.ortcy_node("CityHash", INT64, 1) for text in texts])
         above = [_MISSING_IS_ABOVE[f.get("nan_value_treatment", "AsIs")] for f in self._floats]
 

@@ -39,7 +39,8 @@ class Data:
     inputs: Inputs
     parts: tuple[tuple[Tensor, Precision], ...]
     columns: Array
-    is_sparse: bool = False  # as the library would hold it
+    is_sparse: bool | None = False  # as the library would hold it; None, if the user's data is
+    is_shared: bool = False  # models of other kinds read it too
     names: Sequence[str] = ()  # if the library has any for the result of a pipeline's steps
     sums_exactly: bool = False  # what a model makes of it goes into a step with cliffs
 
@@ -48,7 +49,7 @@ class Data:
         columns = np.zeros(inputs.count, _COLUMN)
         columns["part"], columns["is_verbatim"] = _OWN, True
         columns["place"] = columns["origin"] = np.arange(inputs.count)
-        return cls(inputs, (), columns, is_sparse=hasattr(inputs.sample, "tocsr"))
+        return cls(inputs, (), columns, is_sparse=hasattr(inputs.sample, "tocsr") or None)
 
     @property
     def width(self) -> int:
@@ -110,8 +111,21 @@ class Data:
 
     def note(self, index: int, **facts: Any) -> None:
         """Adds to the description of a column, if it still has the user's own values."""
+        if self.columns["is_filled"][index]:
+            facts.pop("refuses_missing", None)
         if self.columns["is_verbatim"][index]:
             self.inputs.note(int(self.origins[index]), **facts)
+
+    def unfilled(self, index: int) -> "Data":
+        """A column as it was before any imputer."""
+        if not self.columns["is_verbatim"][index]:
+            return self.select(index)
+        return Data.own(self.inputs).select(self.origins[index])
+
+    def element(self, index: int) -> int | None:
+        """That of a column which a step has computed."""
+        part = self.columns["part"][index]
+        return None if part == _OWN else self.parts[part][0].element
 
     def refuse_missing(self) -> None:
         """Notes which of the user's columns are to blame if a missing value fails a run."""
@@ -165,7 +179,7 @@ def side_by_side(pieces: Sequence[Data]) -> Data:
     for piece, own in zip(pieces, columns, strict=True):
         own["part"][own["part"] != _OWN] += len(parts)
         parts += piece.parts
-    is_sparse = any(piece.is_sparse for piece in pieces)
+    is_sparse = max((piece.is_sparse for piece in pieces), key=[False, None, True].index)
     return replace(
         pieces[0], parts=parts, columns=np.concatenate(columns), is_sparse=is_sparse, names=()
     )

@@ -35,6 +35,7 @@ class Inputs:
         self.net = Net()
         self.count, self.names, self.sample = count, list(names), sample
         self.absent_is_missing = self.rounds_integer_arrays = self.refuses_sparse = False
+        self.scales_sparse_otherwise = False  # in the last bit, which only a tree notices
         self.columns: dict[int, Column] = {}
         self.refuses_missing = np.zeros(count, bool)
         self.was_float32 = np.zeros(count, bool)  # in training, as far as any step shows
@@ -68,19 +69,31 @@ class Inputs:
         return switches
 
     def request(self, places: Array, element: int) -> Tensor:
-        earlier = self._elements[places]
-        clashes = (earlier != 0) & ((earlier == STRING) != (element == STRING))
-        if clashes.any():
-            raise ModelError(f"{self.label(places[clashes][0])} is read as text and as numbers")
-        self._elements[places] = np.maximum(earlier, element)  # DOUBLE is above FLOAT
         tensor = Tensor(self.net, self.net.fresh_name("columns"), element, len(places))
         self._requests.append((places, tensor))
         return tensor
+
+    def withdraw_text(self, place: int) -> None:
+        """For a column that an imputer took for text, and that turns out to hold numbers."""
+        self._requests = [
+            (places, tensor)
+            for places, tensor in self._requests
+            if tensor.element != STRING or places.tolist() != [place]
+        ]
+
+    def _settle_elements(self) -> None:
+        for places, tensor in self._requests:
+            earlier = self._elements[places]
+            clashes = (earlier != 0) & ((earlier == STRING) != (tensor.element == STRING))
+            if clashes.any():
+                raise ModelError(f"{self.label(places[clashes][0])} is read as text and as numbers")
+            self._elements[places] = np.maximum(earlier, tensor.element)  # DOUBLE is above FLOAT
 
     def declare(self, taken: Sequence[str]) -> list[ValueInfoProto]:
         """Makes the graph's inputs, with other names than `taken`, and meets all requests."""
         net, later = self.net, self.net.nodes
         net.nodes = []
+        self._settle_elements()
         # A column that nothing reads may hold anything, so it is left out unless there are many.
         unread = [0] if self.count > _MOST_UNNAMED_INPUTS and not self.names else []
         is_numeric = np.isin(self._elements, (FLOAT, DOUBLE, *unread)).all()

@@ -57,7 +57,7 @@ class LightGBMModel:
         return cls(model.booster_.model_to_string(), model.classes_ if has_classes else [])
 
     def answer(self, data: Data) -> Answers:
-        data.inputs.rounds_integer_arrays = data.is_own
+        data.inputs.rounds_integer_arrays = data.is_own and not data.is_shared
         x, trees, players = self._features(data)
         leaves = [parsed.linear_leaves for parsed in self._model.trees]
         if any(leaves):

@@ -239,11 +239,11 @@ class XGBoostModel:
         names = self._category_names(data, model)
         coded = with_codes(data, names, [np.nan, NO_CATEGORY], FLOAT)
         x = self._numbers(coded)
-        if data.is_own:
+        if data.is_own and data.is_sparse is not False and not data.is_shared:
             data.inputs.absent_is_missing = True
         elif data.is_sparse:
             x = x.replaced(x.apply("Equal", 0), np.nan)
-        else:
+        elif data.is_sparse is None:
             data.inputs.refuses_sparse = True
         if not (categorical := split_features(trees, by_sets=True)):
             return x

@@ -156,7 +156,7 @@ def _dense_pieces(features: Features, matrix: Any) -> Iterator[Array]:
 
     if features.description.refuses_sparse:
         raise InputError(
-            "XGBoost reads absent entries as missing, and this pipeline was converted for dense "
+            "the library answers otherwise for sparse data, and this model was converted for dense "
             "data; convert it with a sparse sample"
         )
     matrix = checked_rows(matrix)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._convert.data import Data, precision_of, side_by_side
-from ortcy._convert.net import DOUBLE, FLOAT, Tensor
+from ortcy._convert.data import ALWAYS_FLOAT32, Data, precision_of, side_by_side
+from ortcy._convert.net import DOUBLE, FLOAT, STRING, Tensor
 from ortcy._convert.sklearn.imputers import means_missing
 from ortcy._convert.sklearn.registry import transformer
 from ortcy._convert.trees import intervals
@@ -33,13 +33,22 @@ def _answers(encoder: Any, probes: list[list[Any]]) -> Any:
         return bare.transform(table)
 
 
+def _source(data: Data, index: int, names: list[Any], has_gap: bool) -> Data:
+    """An encoder's categories tell where the imputer before it did nothing in training."""
+    if data.element(index) == STRING and names and not isinstance(names[0], str):
+        data.inputs.withdraw_text(int(data.origins[index]))
+        return data.unfilled(index)
+    # An imputer of NaN lets None pass, and so the nulls of polars and Arrow.
+    return data.unfilled(index) if has_gap else data.select(index)
+
+
 def _encoded(encoder: Any, data: Data, widths: list[int]) -> Iterator[tuple[Tensor, Any]]:
     """For each column: its positions, and a table with the encoder's row for each position.
 
     The table ends early where the encoder refuses unseen categories.
     """
     refuses = getattr(encoder, "handle_unknown", "") == "error"
-    known, probes = [], []
+    known, probes, sources = [], [], []
     for index, categories in enumerate(encoder.categories_):
         gaps = [name for name in categories.tolist() if means_missing(name)]
         if len(gaps) > 1:
@@ -50,22 +59,24 @@ def _encoded(encoder: Any, data: Data, widths: list[int]) -> Iterator[tuple[Tens
         known.append(names := [name for name in categories.tolist() if not means_missing(name)])
         unseen = OTHER_TEXT if not names or isinstance(names[0], str) else -np.pi * 1e30
         probes.append(names + gaps + [unseen] * (0 if refuses else 3 - len(gaps)))
+        sources.append(_source(data, index, names, bool(gaps)))
         if refuses and not gaps:
-            data.select(index).refuse_missing()
+            sources[index].refuse_missing()
     answers, ends = _answers(encoder, probes), np.cumsum(widths)
     for index, (names, own) in enumerate(zip(known, probes, strict=True)):
         table = answers[: len(own), ends[index] - widths[index] : ends[index]]
-        yield data.positions(index, names, refuses_unseen=refuses), table
+        yield sources[index].positions(0, names, refuses_unseen=refuses), table
 
 
 @transformer("OneHotEncoder")
 def _one_hot(step: Any, data: Data) -> Data:
     pieces = [data.select([])]
+    precision = ALWAYS_FLOAT32 if np.can_cast(step.dtype, np.float32) else None
     for index, (positions, table) in enumerate(_encoded(step, data, step._n_features_outs)):
         if width := table.shape[1]:
             hot = np.asarray(table @ np.arange(1, width + 1)).astype(np.int64) - 1
             columns = positions.pick(hot).one_hot(width)
-            pieces.append(data.select(index).of(columns, precision_of(step.dtype), is_tame=True))
+            pieces.append(data.select(index).of(columns, precision, is_tame=True))
     return replace(side_by_side(pieces), is_sparse=step.sparse_output)
 
 

@@ -93,7 +93,7 @@ def _calibrated(estimator: Any, data: Data) -> Answers:
 @model("VotingClassifier VotingRegressor")
 def _voting(estimator: Any, data: Data) -> Answers:
     members, weights = estimator.estimators_, estimator._weights_not_none
-    pairs = [(member, answer(member, data)) for member in members]
+    pairs = [(member, answer(member, replace(data, is_shared=True))) for member in members]
     if not hasattr(estimator, "voting"):
         predictions = [_response(*pair, "predict") for pair in pairs]
         return Answers(prediction=_weighted_mean(predictions, weights))
@@ -110,8 +110,9 @@ def _stacking(estimator: Any, data: Data) -> Answers:
     classes, parts = getattr(estimator, "classes_", ()), []
     if isinstance(getattr(estimator, "_label_encoder", None), list):
         raise NoImporter("ortcy has no importer for a StackingClassifier of several labels")
+    shared = replace(data, sums_exactly=True, is_shared=True)
     for member, method in zip(estimator.estimators_, estimator.stack_method_, strict=True):
-        scores = _response(member, answer(member, replace(data, sums_exactly=True)), method)
+        scores = _response(member, answer(member, shared), method)
         parts.append(scores.take(1) if method == "predict_proba" and len(classes) == 2 else scores)
     features = side_by_side([data.of(concat(parts)), *[data] * estimator.passthrough])
     answers = replace(answer(estimator.final_estimator_, features), explained=None)
@@ -196,7 +197,7 @@ def _one_versus_one(estimator: Any, data: Data) -> Answers:
 def _bagged_trees(estimator: Any, data: Data) -> Answers:
     trees, classes = [], getattr(estimator, "classes_", ())
     for member, features in zip(estimator.estimators_, estimator.estimators_features_, strict=True):
-        values = member.tree_.value[:, 0]
+        values = member.tree_.value.reshape(member.tree_.node_count, -1)
         if len(classes):
             values = values @ np.eye(len(classes))[member.classes_]
         trees.append(forests.tree_of(member, values, features))

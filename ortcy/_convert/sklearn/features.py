@@ -73,6 +73,12 @@ def _projection(step: Any, data: Data) -> Data:
     return data.of(result, precision)
 
 
+@transformer("LinearDiscriminantAnalysis")
+def _discriminants(step: Any, data: Data) -> Data:
+    weights = step.scalings_[:, : step._max_components]
+    return data.of(*product(data, weights, -(step.xbar_ @ weights) if step.solver == "svd" else 0))
+
+
 def _pieces(spline: Any, extrapolation: str) -> tuple[Array, Array, Array]:
     """The edges between pieces, each piece's start, and its coefficients [piece, power, spline]."""
     degree = spline.k

@@ -173,7 +173,8 @@ def _linked(estimator: Any, margin: Tensor) -> Answers:
 
 def _initial_margin(estimator: Any, data: Data) -> Tensor:
     """That of a GradientBoosting's own `init`."""
-    answers, link = answer(estimator.init_, data), type(estimator._loss.link).__name__
+    answers = answer(estimator.init_, replace(data, is_shared=True))
+    link = type(estimator._loss.link).__name__
     if answers.probabilities is None:
         return answers.prediction.cast(DOUBLE)
     least = np.finfo(np.float64).eps

@@ -1,6 +1,7 @@
 """numpy's functions in a FunctionTransformer, and the inverses that a transformed target needs."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,8 @@ def _function(function: Any, arguments: dict[str, Any] | None) -> Function:
 
 @transformer("FunctionTransformer")
 def _apply(step: Any, data: Data) -> Data:
-    if step.func is None:
+    flattens = step.func in (np.ravel, np.squeeze) and data.width == 1  # as for a vectorizer
+    if step.func is None or (not step.kw_args and (flattens or step.func is np.asarray)):
         return data
     function = _function(step.func, step.kw_args)
     # Rounding the double result is the nearest that we can come to numpy's own float32 function.
@@ -104,6 +106,7 @@ _INVERSES: dict[str, Callable[[Any, Tensor], Tensor]] = {
     "RobustScaler": lambda step, y: _affine(y, step.scale_, step.center_),
     "MaxAbsScaler": lambda step, y: y * step.scale_,
     "MinMaxScaler": lambda step, y: (y - step.min_) / step.scale_,
+    "Pipeline": lambda steps, y: reduce(lambda y, s: inverse(s[1], y), steps.steps[::-1], y),
     "PowerTransformer": _unpowered,
     "QuantileTransformer": _unranked,
 }

@@ -43,6 +43,8 @@ def _indicator(step: Any, data: Data) -> Data:
 def _imputer(step: Any, data: Data) -> Data:
     fills, marker = step.statistics_, step.missing_values
     is_text = np.array([isinstance(fill, str) for fill in fills])
+    # To an imputer of NaN, None is a value, and it may be the most frequent.
+    is_idle = np.array([fill is None for fill in fills])
     is_kept = np.array([step.keep_empty_features or not means_missing(fill) for fill in fills])
     data.saw(step._fit_dtype)
 
@@ -59,8 +61,11 @@ def _imputer(step: Any, data: Data) -> Data:
         kept = {name: own.columns[name] for name in ("is_verbatim", "is_tame")}
         return own.mapped(result, is_filled=True, **kept)
 
-    groups = [np.flatnonzero(is_kept & (is_text == kind)) for kind in (False, True)]
-    pieces = [filled(places) for places in groups if len(places)] or [data.select([])]
+    # Texts go one by one, for a constant text may also have been given to a column of numbers.
+    groups = [np.flatnonzero(is_kept & ~is_text & ~is_idle), *np.argwhere(is_text)]
+    pieces = [filled(places) for places in groups if len(places)]
+    groups.append(np.flatnonzero(is_idle))
+    pieces.append(data.select(groups[-1]))
     result = side_by_side(pieces).select(np.argsort(np.concatenate(groups)))
     if step.add_indicator and len(places := step.indicator_.features_):
         result = side_by_side([result, _indicators(data, places, marker, is_text)])

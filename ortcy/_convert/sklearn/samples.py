@@ -16,7 +16,7 @@ from ortcy._convert.sklearn.curves import normal_cdf
 from ortcy._convert.sklearn.ensembles import pair_signs, pair_votes, ranked_votes
 from ortcy._convert.sklearn.forests import outlier_answers, several
 from ortcy._convert.sklearn.linear import by_margin, product
-from ortcy._convert.sklearn.registry import NoImporter, model
+from ortcy._convert.sklearn.registry import NoImporter, model, transformer
 from ortcy._dtypes import Array
 from ortcy._graph.idioms import coupling_body, coupling_sweeps, scan_body
 from ortcy.errors import ModelError
@@ -247,6 +247,11 @@ def _outlier_factor(estimator: Any, data: Data) -> Answers:
 def _clusters(estimator: Any, data: Data) -> Answers:
     squares = measured(finite(data, DOUBLE), estimator.cluster_centers_, "squares")
     return Answers(prediction=squares.smallest(1)[1])
+
+
+@transformer("KMeans MiniBatchKMeans")
+def _cluster_distances(step: Any, data: Data) -> Data:
+    return data.of(measured(finite(data, DOUBLE), step.cluster_centers_, "squares").apply("Sqrt"))
 
 
 def _covariances(kernel: Any, x: Tensor, samples: Array) -> Tensor:

@@ -19,28 +19,30 @@ def _in_place(x: Tensor, op_type: str, operand: Array) -> Tensor:
     return wide.apply(op_type, operand).cast(x.element)
 
 
-def _divided(x: Tensor, scale: Array | None, is_sparse: bool) -> Tensor:
+def _divided(x: Tensor, scale: Array | None, data: Data) -> Tensor:
     if scale is None:
         return x
-    if not is_sparse:
+    data.inputs.scales_sparse_otherwise |= data.is_sparse is None
+    if not data.is_sparse:
         return _in_place(x, "Div", scale)
     # Sparse rows of text stay sparse only through arithmetic in floats.
     return x * (1 / scale)
 
 
-def _standardized(step: Any, x: Tensor, is_sparse: bool = False) -> Tensor:
-    if is_sparse:
-        return _divided(x, step.scale_, is_sparse)
+def _standardized(step: Any, x: Tensor) -> Tensor:
     if release() < (1, 8):  # which does not round its constants first
         x = _in_place(x, "Sub", step.mean_) if step.with_mean else x
-        return _divided(x, step.scale_, is_sparse)
+        return _in_place(x, "Div", step.scale_) if step.with_std else x
     x = x - step.mean_ if step.with_mean else x
     return x / step.scale_ if step.with_std else x
 
 
 @transformer("StandardScaler")
 def _standard(step: Any, data: Data) -> Data:
-    result = data.computed(lambda x: _standardized(step, x, data.is_sparse))
+    if data.is_sparse:
+        return data.mapped(data.computed(lambda x: _divided(x, step.scale_, data)))
+    data.inputs.scales_sparse_otherwise |= data.is_sparse is None and step.with_std
+    result = data.computed(lambda x: _standardized(step, x))
     return data.mapped(result, is_tame=step.with_mean and step.with_std)
 
 
@@ -58,7 +60,7 @@ def _min_max(step: Any, data: Data) -> Data:
 @transformer("MaxAbsScaler")
 def _max_abs(step: Any, data: Data) -> Data:
     def scaled(x: Tensor) -> Tensor:
-        x = _divided(x, step.scale_, data.is_sparse)
+        x = _divided(x, step.scale_, data)
         return x.apply("Max", -1).apply("Min", 1) if getattr(step, "clip", False) else x
 
     data.saw(step.scale_.dtype)
@@ -69,7 +71,7 @@ def _max_abs(step: Any, data: Data) -> Data:
 def _robust(step: Any, data: Data) -> Data:
     def scaled(x: Tensor) -> Tensor:
         x = _in_place(x, "Sub", step.center_) if step.with_centering else x
-        return _divided(x, step.scale_, data.is_sparse)
+        return _divided(x, step.scale_, data)
 
     if step.with_centering:
         data.saw(step.center_.dtype)
@@ -128,4 +130,5 @@ def _quantile(step: Any, data: Data) -> Data:
     def of_present(x: Tensor) -> Tensor:
         return ranked(x).replaced(x.apply("Equal", 0), 0)
 
+    data.inputs.refuses_sparse |= data.is_sparse is None and step.output_distribution == "normal"
     return data.mapped(data.computed(of_present if data.is_sparse else ranked), is_tame=True)
