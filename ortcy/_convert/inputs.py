@@ -13,13 +13,19 @@ from onnx import ValueInfoProto, helper
 
 from ortcy._convert.net import BOOL, DOUBLE, FLOAT, STRING, Net, Tensor, concat
 from ortcy._dtypes import Array
-from ortcy._graph.description import Column, Switch
+from ortcy._graph.description import MISSING_TEXT, Column, Switch
 from ortcy._values.frames import column_dtypes, is_float32
 from ortcy.errors import ModelError
 
 MATRIX = "X"
 MOST_FEATURES = 2**24
 _MOST_UNNAMED_INPUTS = 64
+
+
+def gaps_in(x: Tensor) -> Tensor:
+    if x.element == STRING:
+        return x.positions([MISSING_TEXT]).apply("Equal", 0)
+    return x.apply("IsNaN")
 
 
 class Inputs:
@@ -41,6 +47,7 @@ class Inputs:
         self.was_float32 = np.zeros(count, bool)  # in training, as far as any step shows
         self._elements = np.zeros(count, np.int8)
         self._requests: list[tuple[Array, Tensor]] = []
+        self._gaps: list[tuple[int, Tensor]] = []
         self._switches: dict[frozenset[int], Tensor] = {}
 
     def label(self, place: int) -> str:
@@ -73,6 +80,11 @@ class Inputs:
         self._requests.append((places, tensor))
         return tensor
 
+    def gaps(self, place: int) -> Tensor:
+        """Whether a column is missing. It holds numbers unless some step reads it as text."""
+        self._gaps.append((place, tensor := Tensor(self.net, self.net.fresh_name("gaps"), BOOL, 1)))
+        return tensor
+
     def withdraw_text(self, place: int) -> None:
         """For a column that an imputer took for text, and that turns out to hold numbers."""
         self._requests = [
@@ -80,6 +92,14 @@ class Inputs:
             for places, tensor in self._requests
             if tensor.element != STRING or places.tolist() != [place]
         ]
+
+    def _find_gaps(self) -> None:
+        self._settle_elements()
+        for place, tensor in self._gaps:
+            x = self.request(
+                np.array([place]), STRING if self._elements[place] == STRING else DOUBLE
+            )
+            self.net.nodes.append(helper.make_node("Identity", [gaps_in(x).name], [tensor.name]))
 
     def _settle_elements(self) -> None:
         for places, tensor in self._requests:
@@ -93,6 +113,8 @@ class Inputs:
         """Makes the graph's inputs, with other names than `taken`, and meets all requests."""
         net, later = self.net, self.net.nodes
         net.nodes = []
+        self._find_gaps()
+        later, net.nodes = net.nodes + later, []
         self._settle_elements()
         # A column that nothing reads may hold anything, so it is left out unless there are many.
         unread = [0] if self.count > _MOST_UNNAMED_INPUTS and not self.names else []

@@ -13,7 +13,7 @@ from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn_data import assert_agrees, assert_same, fitted, name_of, numbers, people
@@ -62,6 +62,13 @@ def test_steps_before_catboosts_categories(steps):
     pipeline = on_columns(["city", "plan"], *steps)
     pipeline.steps[-1] = ("last", last)
     assert_same(pipeline.fit(frame, y, last__cat_features=[0, 1]), frame, fused=False)
+
+
+def test_indicators_for_text_and_numbers():
+    columns = make_column_transformer(
+        (MissingIndicator(), ["city", "age"]), (pre.OneHotEncoder(), ["city"])
+    )
+    assert_same(fitted(make_pipeline(columns, Ridge()), *people()), people()[0])
 
 
 def test_an_imputer_before_a_vectorizer():

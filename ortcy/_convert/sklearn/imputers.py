@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ortcy._convert.data import ALWAYS_FLOAT32, Data, side_by_side
+from ortcy._convert.inputs import gaps_in
 from ortcy._convert.net import DOUBLE, FLOAT, STRING, Tensor, concat
 from ortcy._convert.sklearn.registry import transformer
-from ortcy._graph.description import MISSING_TEXT
 from ortcy._values.casts import is_missing
 
 
@@ -17,16 +17,21 @@ def means_missing(value: Any) -> bool:
 
 
 def _gaps(x: Tensor, marker: Any) -> Tensor:
-    if x.element == STRING:
-        return x.positions([MISSING_TEXT if means_missing(marker) else marker]).apply("Equal", 0)
-    return x.apply("IsNaN") if means_missing(marker) else x.apply("Equal", marker)
+    if means_missing(marker):
+        return gaps_in(x)
+    return (
+        x.positions([marker]).apply("Equal", 0) if x.element == STRING else x.apply("Equal", marker)
+    )
 
 
 def _indicators(data: Data, places: Any, marker: Any, is_text: Any) -> Data:
-    columns = [
-        _gaps(data.select(place).tensor(STRING if is_text[place] else DOUBLE), marker).cast(FLOAT)
-        for place in places
-    ]
+    def gaps(place: int) -> Tensor:
+        column = data.select(place)
+        if column.is_own and means_missing(marker) and not is_text[place]:
+            return data.inputs.gaps(int(data.origins[place]))
+        return _gaps(column.tensor(STRING if is_text[place] else DOUBLE), marker)
+
+    columns = [gaps(place).cast(FLOAT) for place in places]
     origins = data.origins[places]
     return data.of(concat(columns), ALWAYS_FLOAT32, origin=origins, is_tame=True)
 
