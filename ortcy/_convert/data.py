@@ -206,7 +206,7 @@ def sampled_categories(data: Data) -> dict[int, list[Any]] | None:
     """The categories of each category-typed column of a pandas sample, or None."""
     inputs = data.inputs
     frame = inputs.sample
-    if not data.is_own or not hasattr(frame, "select_dtypes"):
+    if not hasattr(frame, "select_dtypes"):
         return None
     # LightGBM stores names with their spaces replaced.
     given = [str(name).replace(" ", "_") for name in frame.columns]
@@ -217,5 +217,5 @@ def sampled_categories(data: Data) -> dict[int, list[Any]] | None:
     return {
         index: kind.categories.tolist()
         for index, kind in enumerate(kinds[wanted[place]] for place in data.origins)
-        if kind.name == "category"
+        if kind.name == "category" and data.element(index) is None
     }

@@ -54,7 +54,7 @@ class Frame:
         raise NotImplementedError
 
     def dtypes(self) -> list[str]:
-        """Each column's, in lower case. Those of numbers are named as in numpy."""
+        """Each column's. Those of plain numbers are named as in numpy."""
         raise NotImplementedError
 
     def layout(self) -> object:
@@ -91,11 +91,12 @@ class _Pandas(Frame):
         return bool(column.dtype.name.startswith(("category", "dictionary<")))
 
     def dtypes(self) -> list[str]:
-        return [str(getattr(kind, "numpy_dtype", kind)).lower() for kind in self.table.dtypes]
+        # scikit-learn widens nullable columns, so "Float32" must not pass for "float32".
+        return list(map(str, self.table.dtypes))
 
     def layout(self) -> object:
         manager = self.table._mgr
-        return manager.blknos.tobytes(), [block.dtype.type for block in manager.blocks]
+        return manager.blknos.tobytes(), [type(block.dtype) for block in manager.blocks]
 
     def plain_matrix(self, rounds: bool) -> Array | None:
         blocks: Sequence[Any] = getattr(getattr(self.table, "_mgr", None), "blocks", ())

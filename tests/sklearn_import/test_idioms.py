@@ -1,7 +1,9 @@
 """Ways in which people put pipelines together, where one step changes what another means."""
 
 import catboost
+import lightgbm as lgb
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import xgboost as xgb
@@ -107,6 +109,24 @@ def test_small_integers_beside_floats_stay_floats():
     columns = make_column_transformer((encoder, [2]), remainder="passthrough")
     pipeline = fitted(make_pipeline(columns, pre.StandardScaler(), FOREST), X.astype("f4"), Y)
     assert_same(pipeline, numbers(seed=1, dtype="f4")[0])
+
+
+def test_nullable_floats_are_scaled_as_doubles():
+    old, new = (pd.DataFrame(rows).add_prefix("x") for rows in (X, numbers(seed=1)[0]))
+    pipeline = fitted(make_pipeline(pre.StandardScaler(), FOREST), old.astype("Float32"), Y)
+    predictor = ortcy.Predictor(pipeline)
+    for dtype in ("float32", "Float32", "float32[pyarrow]", "float32"):
+        assert_agrees(predictor.predict(new.astype(dtype)), pipeline.predict(new.astype(dtype)))
+
+
+def test_a_sample_names_lightgbms_categories_after_other_steps():
+    frame = pd.DataFrame(
+        {"x": X[:, 0], "count": (X[:, 1] > -1) * 1, "size": np.digitize(Y, [1, 2])}
+    )
+    frame["size"] = pd.Categorical.from_codes(frame["size"], ["S", "M", "L"], ordered=True)
+    columns = make_column_transformer((pre.StandardScaler(), ["x"]), remainder="passthrough")
+    pipeline = make_pipeline(columns, lgb.LGBMRegressor(n_estimators=6, n_jobs=1, verbose=-1))
+    assert_same(pipeline.set_output(transform="pandas").fit(frame, Y), frame, sample=frame)
 
 
 def test_bagged_trees_of_several_outputs():
