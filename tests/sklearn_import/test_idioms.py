@@ -37,7 +37,7 @@ def test_nulls_that_the_imputer_lets_pass(strategy, share):
     frame, y = people()
     cities = np.where(np.arange(len(y)) < share * len(y), None, frame.city.fillna("Oslo"))
     frame = pl.DataFrame({"city": cities.tolist(), "plan": frame.plan.tolist()})
-    pipeline = on_columns(["city", "plan"], SimpleImputer(strategy=strategy), pre.OneHotEncoder())
+    pipeline = make_pipeline(SimpleImputer(strategy=strategy), pre.OneHotEncoder(), Ridge())
     assert_same(fitted(pipeline, frame, y), frame)
 
 
