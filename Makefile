@@ -5,6 +5,7 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/pip install --quiet --no-build-isolation --config-settings editable_mode=compat -e
 NATIVE = $(shell git ls-files '*.h' '*.hpp' '*.cpp' '*.inl' '*.cu' '*.cuh')
 CYTHON = $(shell git ls-files '*.pyx' '*.pxd' '*.pxi')
+COMPILED = $(subst /,.,$(basename $(shell git ls-files '*.pyi')))
 
 export ORT_DISABLE_TELEMETRY = 1
 
@@ -28,7 +29,7 @@ build: $(VENV)/installed
 # The demo's peers download while ortcy compiles.
 demo: $(BIN)/python
 	$(BIN)/pip install --quiet "setuptools>=77" "Cython>=3.1" "numpy>=2.0"
-	$(BIN)/pip install --quiet --no-compile onnxruntime pandas skl2onnx & \
+	$(BIN)/pip install --quiet --no-compile onnxruntime pandas "scikit-learn<1.10" skl2onnx & \
 	  $(BIN)/python setup.py --quiet build_ext --inplace && wait $$!
 	PYTHONPATH=. $(BIN)/python examples/demo.py
 
@@ -42,7 +43,7 @@ lint: $(VENV)/tools build
 	PATH="$(BIN):$$PATH" cython-lint $(CYTHON)
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest --allowlist .ci/stubtest-allowlist --mypy-config-file pyproject.toml ortcy
+	$(BIN)/python -m mypy.stubtest --allowlist .ci/stubtest-allowlist --mypy-config-file pyproject.toml $(COMPILED)
 
 format: $(VENV)/tools
 	$(BIN)/ruff format .

@@ -10,7 +10,6 @@ import pytest
 from pipeline_models import export, fitted, forest, logistic, on_frame
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import Normalizer, StandardScaler
-from sklearn.svm import SVR
 from stock import RELEASE, stock_session
 from tree_models import assert_same_answers, op_types
 

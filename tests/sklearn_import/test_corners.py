@@ -119,6 +119,14 @@ def test_the_users_own_code_is_refused(step, message, sample):
         ortcy.convert(fitted(make_pipeline(step, Ridge()), X, Y), sample)
 
 
+def test_an_unknown_release_needs_a_sample(monkeypatch):
+    ridge = fitted(Ridge(), X, Y)
+    monkeypatch.setattr("sklearn.__version__", "2.0.1")
+    with pytest.raises(ortcy.ModelError, match="is not one that this ortcy knows; pass a sample"):
+        ortcy.convert(ridge)
+    assert_same(ridge, X, sample=X)
+
+
 def test_a_subclass_that_changes_nothing():
     assert_same(fitted(make_pipeline(Named("a note"), Ridge()), X, Y), X)
 
@@ -143,6 +151,7 @@ def test_an_unknown_state_and_an_unfitted_step():
     ],
 )
 def test_other_steps_go_through_skl2onnx_with_a_sample(steps, y, monkeypatch):
+    pytest.importorskip("skl2onnx", exc_type=ImportError)
     pipeline = fitted(make_pipeline(*steps), X, y)
     assert_agrees(ortcy.Predictor(pipeline, sample=X).predict(X), pipeline.predict(X))
     with pytest.raises(ortcy.ModelError, match=r"no importer for its step .*; pass a sample"):

@@ -14,7 +14,8 @@ from ortcy._convert.sklearn.registry import answer, release, transform
 from ortcy._values.frames import as_frame
 from ortcy.errors import ModelError
 
-_OLDEST = (1, 7)
+# A release can change an answer and no attribute, as 1.10 did in calibration.
+_OLDEST, _NEWEST = (1, 7), (1, 10)
 
 for _family in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_family.name}")
@@ -39,9 +40,9 @@ def _columns(estimator: Any, sample: Any) -> tuple[int, list[str]]:
 def import_estimator(estimator: Any, sample: Any) -> ModelProto:
     import sklearn
 
-    if release() < _OLDEST and sample is None:
+    if not _OLDEST <= release() <= _NEWEST and sample is None:
         raise ModelError(
-            f"scikit-learn {sklearn.__version__} is older than the importers know; upgrade it, or "
+            f"scikit-learn {sklearn.__version__} is not one that this ortcy knows; "
             "pass a sample of rows to check the answers on"
         )
     inputs = Inputs(*_columns(estimator, sample), sample)

@@ -13,7 +13,7 @@ from ortcy._convert.net import DOUBLE, FLOAT, Tensor, concat, shares, total
 from ortcy._convert.sklearn import forests
 from ortcy._convert.sklearn.curves import interpolated
 from ortcy._convert.sklearn.linear import by_labels, by_margin
-from ortcy._convert.sklearn.registry import NoImporter, answer, model
+from ortcy._convert.sklearn.registry import NoImporter, answer, model, release
 from ortcy._convert.trees import add_trees
 from ortcy._graph.forest import Mode
 
@@ -62,13 +62,28 @@ def _weighted_mean(parts: Sequence[Tensor], weights: Any = None) -> Tensor:
     return total([x * float(w) for x, w in zip(parts, weights, strict=True)]) / float(sum(weights))
 
 
+def _uncalibrated(fold: Any, data: Data) -> tuple[Answers, Tensor]:
+    """From 1.10 on, scikit-learn prefers probabilities to margins, and calibrates their logits."""
+    estimator, is_recent = fold.estimator, release() >= (1, 10)
+    methods = ("decision_function", "predict_proba")[:: -1 if is_recent else 1]
+    are_shares = next(name for name in methods if hasattr(estimator, name)) == "predict_proba"
+    exactly = fold.method == "isotonic" or (is_recent and are_shares)
+    answers = answer(estimator, replace(data, sums_exactly=exactly))
+    scores = _response(estimator, answers, *methods)
+    if not are_shares or fold.method == "isotonic":
+        return answers, scores
+    if not is_recent:
+        return answers, (scores + 1e-12).apply("Log") if fold.method == "temperature" else scores
+    in_floats = answers.probabilities is not None and answers.probabilities.element == FLOAT
+    least = float(np.finfo(np.float32 if in_floats else np.float64).eps)
+    scores = scores.apply("Max", least).apply("Min", 1 - least)
+    return answers, (scores / (1 - scores) if fold.method == "sigmoid" else scores).apply("Log")
+
+
 def _calibrated_once(fold: Any, data: Data) -> Tensor:
-    answers = answer(fold.estimator, replace(data, sums_exactly=fold.method == "isotonic"))
-    scores = _response(fold.estimator, answers, "decision_function", "predict_proba")
+    answers, scores = _uncalibrated(fold, data)
     count, calibrators = len(fold.classes), fold.calibrators
     if fold.method == "temperature":
-        if not hasattr(fold.estimator, "decision_function"):
-            scores = (scores + 1e-12).apply("Log")
         logits = concat([scores * -1, scores]) if scores.width == 1 else scores
         return (logits * calibrators[0].beta_).apply("Softmax")
     scores = scores.take(scores.width - 1) if count == 2 else scores

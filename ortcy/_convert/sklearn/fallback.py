@@ -1,7 +1,6 @@
 """Steps without an importer, through skl2onnx. Its exports can be wrong, so a sample is needed."""
 
 from collections.abc import Iterator
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,13 @@ from ortcy.errors import ModelError
 
 def _exported(step: Any, lack: NoImporter, data: Data, method: str) -> Iterator[Tensor]:
     """The outputs of skl2onnx's graph for the step, each as a matrix."""
-    if find_spec("skl2onnx") is None:
-        raise ModelError(f"{lack}; install skl2onnx, which may have one, and pass a sample")
-    from skl2onnx import convert_sklearn
-    from skl2onnx.common.data_types import FloatTensorType
-
+    try:
+        from skl2onnx import convert_sklearn
+        from skl2onnx.common.data_types import FloatTensorType
+    except ImportError as error:
+        raise ModelError(
+            f"{lack}; install skl2onnx for this scikit-learn, and pass a sample to check it on"
+        ) from error
     if data.inputs.sample is None:
         raise ModelError(f"{lack}; pass a sample of rows, to try skl2onnx's and check it on them")
     x, net = data.tensor(FLOAT), data.inputs.net

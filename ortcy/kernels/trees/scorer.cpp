@@ -175,7 +175,8 @@ class ScorerIn final : public Scorer {
           for (int64_t k = offsets[done + row]; k < offsets[done + row + 1]; ++k) {
             const size_t column = size_t(matrix.indices[k]);
             const size_t slot = reads_in_place_ ? column : size_t(used_.slot_of(column));
-            if (slot < width) block[row * width + slot] = clear ? absent : T(values[k - offsets[0]]);
+            if (slot < width)
+              block[row * width + slot] = clear ? absent : T(values[k - offsets[0]]);
           }
         }
       };
