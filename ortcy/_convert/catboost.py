@@ -169,6 +169,8 @@ class CatBoostModel:
         features = np.repeat(np.arange(len(borders)), list(map(len, borders)))
         is_above = np.r_[above, np.zeros(len(borders) - len(above))].astype(bool)
         splits = Splits(features, np.concatenate([[], *borders]), is_above[features])
+        if np.isnan(splits.borders).any():
+            raise ModelError("one of its borders is NaN")
         return concat(parts + tests + counters or [hashes.cast(FLOAT)]), splits
 
     def _loss(self) -> str:

@@ -12,6 +12,7 @@ import ortcy
 SHAPES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "forest_shapes.py"))
 
 
+@pytest.mark.skipif(RELEASE < (1, 32), reason="the oldest runtimes lack TreeEnsemble")
 @pytest.mark.parametrize("name", SHAPES["SHAPES"])
 def test_bits_depend_on_neither_the_call_nor_the_batch(name):
     shape = SHAPES["SHAPES"][name]
