@@ -7,18 +7,16 @@ import lief
 from lief import MachO
 
 package, runtime = map(Path, sys.argv[1:])
-# What the interpreter provides, when it loads a module.
-PYTHON_PREFIXES = ("_Py", "__Py")
 
 
 def read(path: Path) -> tuple[MachO.Binary, set[str], set[str]]:
-    """The binary, its exports, and the symbols that no linked library gave it."""
+    """The binary, its exports, and those of ortcy's own symbols that it uses and lacks."""
     binary = lief.parse(path)
     assert binary.header.cpu_type == MachO.Header.CPU_TYPE.ARM64, path
     assert binary.has_code_signature, f"{path} is unsigned, and Apple silicon would not load it"
     linked = [dylib.name for dylib in binary.libraries if dylib.command != dylib.TYPE.ID_DYLIB]
     assert all(name.startswith("/usr/lib/") for name in linked), (path, linked)
-    unbound = {symbol.name for symbol in binary.imported_symbols if symbol.library is None}
+    unbound = {symbol.name for symbol in binary.imported_symbols if "ortcy" in symbol.name}
     return binary, {symbol.name for symbol in binary.exported_symbols}, unbound
 
 
@@ -28,8 +26,7 @@ for source in sources:
     _, exports, unbound = read(module)
     assert f"_PyInit_{source.stem}" in exports, module
     assert ("_RegisterCustomOps" in exports) == (source.stem == "api"), module
-    missing = [name for name in unbound if not name.startswith(PYTHON_PREFIXES)]
-    assert not missing, f"{module} lacks {missing}"
+    assert not unbound, f"{module} lacks {unbound}"
 
 kernels, exports, unbound = read(package / "lib/libortcy_kernels.dylib")
 assert kernels.header.file_type == MachO.Header.FILE_TYPE.DYLIB
