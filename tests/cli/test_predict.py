@@ -18,7 +18,6 @@ import numpy as np
 import onnx
 import pandas as pd
 import pipeline_models
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xgboost
@@ -268,7 +267,9 @@ def test_parquet_types(predict, estimator, cli):
     assert scores.when[0].startswith("2024-01-02") and scores.tags[0] == '["a"]'
     assert_scores(scores.iloc[:, 2:], estimator)
     cli("predict", "model.txt", "rows.parquet", "--keep=when,tags", "-o", "out.parquet")
-    assert pq.read_table("out.parquet").select([0, 1]) == pa.table(rows[["when", "tags"]])
+    assert pq.read_table("out.parquet").select([0, 1]) == pq.read_table(
+        "rows.parquet", columns=["when", "tags"]
+    )
     predict(rows.assign(age=rows.when).to_parquet(), name="rows.parquet").assert_refused(
         "timestamp"
     )
