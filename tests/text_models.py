@@ -116,11 +116,11 @@ def assert_same(actual, expected, tolerance):
             np.testing.assert_array_equal(got, wanted, strict=True)
 
 
-def check(model, *feeds, tolerance=0.0, threads=1):
+def check(model, *feeds, tolerance=0.0, threads=1, reference=None):
     """Rewrites a model, and compares it with the original on each feed. Exactly, by default."""
     fast, explanation = rewritten(model)
     ours = stock_session_with_kernels(fast, threads=threads)
-    theirs = stock_session(with_installed_locale(model))
+    theirs = stock_session(with_installed_locale(reference or model))
     for feed in feeds:
         feed = feed if isinstance(feed, dict) else {"X": feed}
         assert_same(ours.run(None, feed), theirs.run(None, feed), tolerance)

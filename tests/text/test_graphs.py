@@ -138,7 +138,17 @@ def test_linear_models(kind, count, transform):
         node("LinearRegressor", "counts", "Z", targets=count, **weights),
     ]
     model = model_of(nodes, MATRIX, {"label": kind, "Y": FLOAT, "Z": FLOAT})
-    fast, _ = check(model, TOKENS, tolerance=1e-5)
+    reference = None
+    if RELEASE < (1, 32) and (count, transform) == (1, "LOGISTIC"):
+        # Older runtimes skip the transform of one score, so they get both classes' weights.
+        both = {name: [*np.negative(x).tolist(), *x] for name, x in weights.items()}
+        pair = node(
+            "LinearClassifier", "counts", "label Y", post_transform=transform, **both, **named
+        )
+        reference = model_of(
+            [COUNT, pair, nodes[2]], MATRIX, {"label": kind, "Y": FLOAT, "Z": FLOAT}
+        )
+    fast, _ = check(model, TOKENS, tolerance=1e-5, reference=reference)
     assert op_types(fast).count("JoinProduct") == 1
 
 
