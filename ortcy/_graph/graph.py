@@ -23,6 +23,7 @@ from ortcy._formats import DOMAIN, FORMATS
 from ortcy.metadata import Dimension
 
 ML = "ai.onnx.ml"
+MICROSOFT = "com.microsoft"
 # The version at which a model comes to import a domain that only an added node needs.
 _ADDED_OPSETS = {"": 13, ML: 1, DOMAIN: 1}
 _CONSTANT_TYPES = {

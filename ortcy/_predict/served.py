@@ -12,6 +12,9 @@ from ortcy._predict.feeds import feeds_of
 from ortcy.errors import InputError, OrtError
 from ortcy.session import OrtSession
 
+# The nodes by which a converted model refuses what its library refuses.
+_GUARDS = ("Binarizer node", "Gather node")
+
 
 class Served:
     """For a model whose inputs are those that `description` describes."""
@@ -35,7 +38,6 @@ class Served:
             runs = feeds_of(self.features, data)
             parts = [self.session.run(feeds, output_names=names) for feeds in runs]
         except OrtError as error:
-            # The nodes by which a converted model refuses what its library refuses.
             if isinstance(error, InputError) or not any(x in str(error) for x in _GUARDS):
                 raise
             raise InputError(
@@ -43,6 +45,3 @@ class Served:
                 "infinite or outside its range, such as the logarithm of a negative number"
             ) from error
         return [np.concatenate(x) if len(x) > 1 else x[0] for x in zip(*parts, strict=True)]
-
-
-_GUARDS = ("Binarizer node", "Gather node")

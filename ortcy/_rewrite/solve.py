@@ -3,14 +3,14 @@
 import numpy as np
 from onnx import helper
 
-from ortcy._graph.graph import Graph, attribute, node_name
+from ortcy._graph.graph import MICROSOFT, Graph, attribute, node_name
 from ortcy.report import NodeReport
 
 
 def rewrite_solves(graph: Graph) -> list[NodeReport]:
     """Its matrix is a constant there, so it becomes a product with the inverse."""
     reports = []
-    for node in graph.nodes("Solve", domain="com.microsoft"):
+    for node in graph.nodes("Solve", domain=MICROSOFT):
         matrix = graph.constant(node.input[0]) if len(node.input) == 2 else None
         if matrix is None or matrix.dtype.kind != "f":
             continue

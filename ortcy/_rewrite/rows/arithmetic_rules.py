@@ -321,8 +321,8 @@ def _gemm(node: Lowering) -> Value:
     return value.holding(builder.map(F.Add, columns, addends))
 
 
-_SIMPLE = (F.Add, F.Sub, F.Mul, F.Div, F.Abs, F.Sqrt, F.Exp, F.Log, F.Tanh, F.Sigmoid)
-_SIMPLE += (F.Floor, F.Sin, F.Cos)  # type: ignore[assignment]
+_SIMPLE = [F.Add, F.Sub, F.Mul, F.Div, F.Abs, F.Sqrt, F.Exp, F.Log, F.Tanh, F.Sigmoid]
+_SIMPLE += [F.Floor, F.Sin, F.Cos]
 RULES: dict[str, Rule] = {
     **{function.name: partial(_mapped, function) for function in _SIMPLE},
     "Neg": _negated,

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import NodeProto
 
 from ortcy._formats import DOMAIN, PRODUCER
-from ortcy._graph.graph import ML, Graph, all_nodes, domain_of, is_op, reads, subgraphs
+from ortcy._graph.graph import MICROSOFT, ML, Graph, all_nodes, domain_of, is_op, reads, subgraphs
 from ortcy._rewrite.rows import (
     arithmetic_rules,
     costs,
@@ -25,7 +25,7 @@ from ortcy._rewrite.rows.values import INT64, ROWS, Lowering, Rule, Value, const
 RULES: dict[str, dict[str, Rule]] = {
     "": layout_rules.RULES | arithmetic_rules.RULES | sample_rules.RULES | svm_rules.RULES,
     ML: layout_rules.ML_RULES | ml_rules.RULES | svm_rules.ML_RULES,
-    "com.microsoft": sample_rules.MICROSOFT_RULES,
+    MICROSOFT: sample_rules.MICROSOFT_RULES,
     DOMAIN: ml_rules.ORTCY_RULES,
 }
 _OLDEST_OPSET = 7  # before it, operators broadcast by other rules

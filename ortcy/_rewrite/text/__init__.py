@@ -7,13 +7,21 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
 from ortcy._formats import NOT_ASKED
-from ortcy._graph.graph import ML, Graph, attribute, domain_of, is_op, node_name, ortcy_node
+from ortcy._graph.graph import (
+    MICROSOFT,
+    ML,
+    Graph,
+    attribute,
+    domain_of,
+    is_op,
+    node_name,
+    ortcy_node,
+)
 from ortcy._rewrite.text.normalizer import locale_of, lost_rows_warning, normalizing_attributes
 from ortcy._rewrite.text.patterns import describe_pattern
 from ortcy._rewrite.text.products import merge_products, multiply
 from ortcy._rewrite.text.rows import SparseMatrix
 from ortcy._rewrite.text.sources import (
-    MICROSOFT,
     counted_rows,
     is_bare_vectorizer,
     is_valid,

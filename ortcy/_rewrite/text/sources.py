@@ -8,12 +8,11 @@ from onnx import AttributeProto, NodeProto
 
 from ortcy._formats import DOMAIN, FORMATS
 from ortcy._graph.damage import schema_fault
-from ortcy._graph.graph import Graph, attribute, is_op, node_name
+from ortcy._graph.graph import MICROSOFT, Graph, attribute, is_op, node_name
 from ortcy._rewrite.text.normalizer import normalizing_attributes, string_tensor
 from ortcy._rewrite.text.patterns import splitting_attributes
 from ortcy._rewrite.text.rows import SparseMatrix
 
-MICROSOFT = "com.microsoft"
 _POOL = ("min_gram_length", "max_gram_length", "max_skip_count", "ngram_counts", "ngram_indexes")
 _LISTS = ("ints", "floats", "strings")
 _TOKENIZER_TYPES = {
