@@ -158,8 +158,9 @@ def test_exit_under_a_daemon_keeps_the_output_and_status(python, work):
 @pytest.mark.parametrize("state", ["idle", "running", "parallel"])
 def test_fork(python, state):
     script = f"""
-        import signal
+        import signal, warnings
         import onnxruntime
+        warnings.filterwarnings("ignore", "sess_options is read in part")  # by an old runtime
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 3
         if {state == "parallel"}:
