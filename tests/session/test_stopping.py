@@ -1,6 +1,7 @@
 """A time limit, RunOptions, a cancelled task and Ctrl-C all stop ortcy's kernels between blocks."""
 
 import asyncio
+import os
 import queue
 import signal
 import threading
@@ -23,6 +24,8 @@ from ortcy import OrtSession, RunCancelled, RunTimeout
 FOR_EVER = 10**15
 # Each run below takes several times as long as this, unless it is stopped.
 PATIENCE = 2.0
+if "ASAN_OPTIONS" in os.environ:  # the runs, and their blocks, take over ten times as long
+    PATIENCE *= 10
 
 
 @cache
@@ -53,7 +56,7 @@ def ngrams():
         Y = TfIdfVectorizer<mode = "TF", min_gram_length = 2, max_gram_length = 2,
             max_skip_count = 1000, ngram_counts = [0, 0], ngram_indexes = [0],
             pool_int64s = [0, 1]>(X) }""")
-    return model, {"X": np.zeros((20_000, 1000), "i")}
+    return model, {"X": np.zeros((80_000, 500), "i")}
 
 
 def gemm(transposed=0):
