@@ -13,7 +13,6 @@ from ortcy._values.side cimport Side
 import os
 import warnings
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -89,9 +88,12 @@ cdef tuple sort_arguments(object inputs, object input_feed, object output_names)
     return input_feed, output_names if inputs is None else inputs
 
 
-def _run_within(Runner runner not None, inputs, output_names, Limit limit not None, bint as_values):
-    with limit:
+cdef list run_within(Runner runner, inputs, output_names, Limit limit, bint as_values):
+    limit.start()
+    try:
         return runner.run(inputs, output_names, limit, as_values)
+    finally:
+        limit.end()
 
 
 cdef list run_any(
@@ -101,7 +103,8 @@ cdef list run_any(
     inputs, output_names = sort_arguments(inputs, input_feed, output_names)
     if run_options is None and timeout is None:
         return runner_of(session).run(inputs, output_names, None, as_values)
-    return _run_within(session._state, inputs, output_names, Limit(timeout, run_options), as_values)
+    cdef Limit limit = Limit.__new__(Limit, timeout, run_options)
+    return run_within(runner_of(session), inputs, output_names, limit, as_values)
 
 
 cdef int open_once(OrtSession session, Model model) except -1:
@@ -225,7 +228,10 @@ cdef class OrtSession:
 
         inputs, output_names = map(snapshot, sort_arguments(inputs, input_feed, output_names))
         limit = Limit(timeout, run_options)
-        run = partial(_run_within, self._state, inputs, output_names, limit, False)
+
+        def run():
+            return run_within(runner_of(self), inputs, output_names, limit, False)
+
         if callback is None:
             return run_awaited(run, limit)
         return run_with_callback(run, callback, user_data)
@@ -250,6 +256,7 @@ cdef class OrtSession:
         """Runs the model on the inputs bound in `iobinding`, and stores its bound outputs there."""
         if not hasattr(iobinding, "_run"):
             raise TypeError("run_with_iobinding takes what this session's io_binding() returned")
+        iobinding._pin(runner_of(self).current(), run_options)
         iobinding._run(self._state, self.run_with_ort_values, run_options)
 
     def run_with_ortvaluevector(
@@ -353,6 +360,10 @@ cdef class OrtSession:
     def set_ep_dynamic_options(self, options):
         """Passes a dict of settings to the providers, which may change between runs."""
         placement.set_dynamic_options(runner_of(self).current(), options)
+
+    def release_captured_graph(self, graph_annotation_id=0):
+        """Forgets the graph that a provider captured under this `gpu_graph_id`, and its values."""
+        placement.release_graph(runner_of(self).current(), graph_annotation_id)
 
     def get_tuning_results(self):
         """An empty list on the CPU, which tunes nothing. The C API cannot ask other providers."""

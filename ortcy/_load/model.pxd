@@ -24,6 +24,7 @@ cdef class Model:
     cdef readonly object prepared
     cdef readonly object options
     cdef readonly str token
+    cdef readonly dict captured  # the values that each captured graph runs on
 
     cdef int open(self, object source) except -1
     cdef int read_signature(self) except -1

@@ -1,4 +1,4 @@
-from typing import final
+from typing import Any, final
 
 from ortcy._load.options import Options
 from ortcy._load.prepare import Prepared
@@ -13,6 +13,7 @@ class Model:
     prepared: Prepared
     options: Options
     token: str
+    captured: dict[int, dict[Any, Any]]
     def __init__(self, prepared: Prepared, options: Options, token: str | None = None) -> None: ...
     @property
     def has_plan(self) -> bool: ...

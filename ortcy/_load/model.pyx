@@ -39,6 +39,7 @@ cdef class Model:
         self.prepared = prepared
         self.options = options
         self.token = token or os.urandom(16).hex()
+        self.captured = {}
         self.open(prepared.source)
         return_free_memory(prepared.original_size)
 

@@ -19,6 +19,7 @@ AZURE = "AzureExecutionProvider"  # in every wheel, and takes no nodes
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 TENSORRT = "TensorrtExecutionProvider"
+WEBGPU = "WebGpuExecutionProvider"
 
 Provider = tuple[str, dict[str, str]]
 
@@ -71,6 +72,12 @@ class Options:
     @property
     def offloads(self) -> bool:
         return self.has_given_providers or any(name != AZURE for name, _ in self.providers)
+
+    @property
+    def captures(self) -> bool:
+        """Whether WebGPU records the first run, and replays it."""
+        own = dict(self.providers).get(WEBGPU, {}).get("enableGraphCapture")
+        return (own or self.config.get(f"ep.{WEBGPU.lower()}.enableGraphCapture")) == "1"
 
     @property
     def allows_fusion(self) -> bool:

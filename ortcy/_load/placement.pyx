@@ -100,3 +100,10 @@ def set_dynamic_options(Model model not None, options):
         keys.push_back(key)
         values.push_back(value)
     check(later().SetEpDynamicOptions(model.handle, keys.data(), values.data(), keys.size()))
+
+
+def release_graph(Model model not None, int graph):
+    if later().SessionReleaseCapturedGraph == NULL:
+        raise RuntimeUnavailable(too_old("release_captured_graph", "1.27"))
+    check(later().SessionReleaseCapturedGraph(model.handle, graph))
+    model.captured.pop(graph, None)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import PACKED_BITS, STRING, Array, dtype_of
+from ortcy._load.model import Model
+from ortcy._run import capture
 from ortcy._run.on_device import run_on_device
 from ortcy._run.runner import Runner
 from ortcy._run.watchdog import Limit
@@ -161,6 +163,9 @@ class IOBinding:
         """Does nothing: each run waits for the device by itself."""
 
     synchronize_outputs = synchronize_inputs
+
+    def _pin(self, model: Model, options: object) -> None:
+        capture.pin(model, self._inputs, self._targets, options)
 
     def _run(self, runner: Runner, run: Callable[..., list[OrtValue]], options: object) -> None:
         if not self._targets:

@@ -324,6 +324,8 @@ cdef BoundJob bind_spans(
     object owner
 ):
     cdef Model model = runner.current()
+    if model.options.captures:
+        raise InputError("a session that captures its graph cannot bind; use io_binding")
     cdef BoundJob bound = BoundJob()
     bound.generation = runner.generation
     cdef Job* job = &bound.job

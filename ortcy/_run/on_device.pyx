@@ -105,10 +105,12 @@ def run_on_device(Runner runner not None, inputs, targets, Limit limit not None)
         values = bind_inputs(binding, model, inputs)
         bind_outputs(binding, model, targets)
         check(ort.SynchronizeBoundInputs(binding))
-        with limit, nogil:
+        limit.start()
+        with nogil:
             begin_call()
             status = ort.RunWithBinding(model.handle, limit.handle, binding)
             end_call()
+        limit.end()
         if status != NULL:
             error = error_from(status)
             raise limit.reason or error

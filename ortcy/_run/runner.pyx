@@ -25,6 +25,7 @@ import threading
 import weakref
 from collections.abc import KeysView, ValuesView
 
+from ortcy._run.capture import NEEDS_FIXED_VALUES
 from ortcy._system import after_fork
 from ortcy.errors import InputError, OrtError
 
@@ -223,6 +224,10 @@ cdef list run_executor(Model model, list values, list wanted, Control control, b
         for index in range(outputs):
             results[index] = output_object(&call, model, index, values)
         return results
+    except OrtError as error:
+        if model.options.captures:  # a replay makes no outputs
+            error.args = (f"{error}; {NEEDS_FIXED_VALUES}",)
+        raise
     finally:
         release(&call, values)
         if slots != local:

@@ -10,5 +10,7 @@ cdef class Limit(Control):
     cdef double deadline
     cdef bint borrows  # whether `handle` borrows from `run_options`
 
+    cdef int start(self) except -1
+    cdef int end(self) except -1
     cdef int take(self, object run_options) except -1
     cdef double enforce(self, double now) except -1

@@ -7,6 +7,7 @@ another thread can come between two of those steps.
 cimport cython
 from cpython.ref cimport PyObject
 from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
 from ortcy._runtime.api cimport check, ort
@@ -17,7 +18,6 @@ import sys
 import warnings
 from _thread import start_new_thread
 from queue import Empty, SimpleQueue
-from time import monotonic
 
 from ortcy._runtime.api import is_shared
 from ortcy._runtime.package import too_old
@@ -29,6 +29,9 @@ cdef extern from "_runtime/package_objects.hpp" namespace "ortcy":
     void* borrow_run_options(void* original)
     void* wrapped_object(PyObject* instance)
 
+cdef extern from "common/watch.hpp" namespace "ortcy":
+    int64_t nanoseconds()
+
 # Nothing tells when `terminate` is set, so it is polled.
 cdef double POLL_SECONDS = 0.002
 cdef double LONGEST_SLEEP = 3600  # a wait cannot be infinite
@@ -39,36 +42,36 @@ cdef object wake_ups = None  # the thread's queue, once it is started
 cdef double wakes_at = INFINITY
 
 
+cdef inline double monotonic() noexcept:
+    return 1e-9 * nanoseconds()
+
+
 cdef int borrow(Limit limit, void* original) except -1:
     if original == NULL:
         raise TypeError("this RunOptions was never initialised")
     cdef void* borrowed = borrow_run_options(original)
     if borrowed == NULL:
         raise MemoryError
-    ort.ReleaseRunOptions(limit.handle)
     limit.handle, limit.borrows = <OrtRunOptions*>borrowed, True
     return check(ort.RunOptionsUnsetTerminate(limit.handle))  # `enforce` sets it, with a reason
 
 
 @cython.final
 cdef class Limit(Control):
-    """What may stop one run. Its time starts when it is made, and `with` has it watched."""
+    """What may stop one run. Its time starts when it is made, and `start` has it watched."""
 
-    def __init__(self, timeout, run_options):
+    def __cinit__(self, timeout, run_options):
         if timeout is not None and not hasattr(timeout, "__float__"):
             raise TypeError(f"timeout is {timeout!r}; it must be a number of seconds, or None")
         cdef double seconds = INFINITY if timeout is None else timeout
         if not seconds >= 0:
             raise ValueError(f"timeout is {timeout}; it must be a number of seconds, or None")
-        if run_options is not None and not hasattr(run_options, "terminate"):
-            raise TypeError(f"run_options must be a RunOptions, not {type(run_options).__name__}")
         self.timeout, self.run_options = timeout, run_options
-        self.deadline = <double>monotonic() + seconds
+        self.deadline = monotonic() + seconds
         if type(run_options) is borrowable:
             borrow(self, wrapped_object(<PyObject*>run_options))
-        elif run_options is not None and "onnxruntime" in sys.modules:
-            if isinstance(run_options, sys.modules["onnxruntime"].RunOptions):
-                self.take(run_options)
+        else:
+            self.take(run_options)
 
     def __dealloc__(self):
         if self.borrows:
@@ -76,14 +79,24 @@ cdef class Limit(Control):
             self.handle = NULL
 
     cdef int take(self, object run_options) except -1:
-        """Has the run follow an onnxruntime.RunOptions."""
+        """Makes the handle, which follows `run_options` if that is onnxruntime's."""
         global borrowable
-        if not is_shared():
+        cdef bint is_real = False
+        if run_options is not None:
+            if not hasattr(run_options, "terminate"):
+                kind = type(run_options).__name__
+                raise TypeError(f"run_options must be a RunOptions, not {kind}")
+            package = sys.modules.get("onnxruntime")
+            is_real = package is not None and isinstance(run_options, package.RunOptions)
+        if is_real and is_shared():
+            borrowable = type(run_options)
+            return borrow(self, handle_of(run_options, "RunOptions"))
+        check(ort.CreateRunOptions(&self.handle))
+        if is_real:
             warnings.warn(too_old("run_options is read in part: an adapter or entry in it"))
             check(ort.RunOptionsSetRunLogSeverityLevel(self.handle, run_options.log_severity_level))
-            return check(ort.RunOptionsSetRunTag(self.handle, run_options.logid.encode()))
-        borrowable = type(run_options)
-        return borrow(self, handle_of(run_options, "RunOptions"))
+            check(ort.RunOptionsSetRunTag(self.handle, run_options.logid.encode()))
+        return 0
 
     cdef double enforce(self, double now) except -1:
         """Stops the run if that is due. Returns when to look again."""
@@ -97,7 +110,7 @@ cdef class Limit(Control):
             return min(self.deadline, now + POLL_SECONDS)
         return INFINITY
 
-    def __enter__(self):
+    cdef int start(self) except -1:
         global wake_ups, wakes_at
         cdef double due = self.enforce(monotonic())
         if due < wakes_at:
@@ -108,10 +121,11 @@ cdef class Limit(Control):
             wake_ups.put(None)
             wakes_at = due
         limits.add(self)
-        return self
+        return 0
 
-    def __exit__(self, *exception):
+    cdef int end(self) except -1:
         limits.discard(self)
+        return 0
 
 
 cdef double enforce_all() except -1:

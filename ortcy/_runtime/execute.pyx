@@ -34,11 +34,10 @@ cdef unsigned long main_thread = threading.main_thread().ident
 
 
 cdef class Control:
-    """Stops one run from another thread."""
+    """Stops one run from another thread. A subclass makes its `handle`."""
 
     def __cinit__(self):
         load()
-        check(ort.CreateRunOptions(&self.handle))
 
     def __dealloc__(self):
         if self.handle != NULL:

@@ -54,5 +54,6 @@ cdef extern from "_runtime/later_api.hpp" nogil:
         OrtStatus* (*GetTensorElementTypeAndShapeDataReference)(
             const OrtValue*, ONNXTensorElementDataType*, const int64_t**, size_t*
         ) noexcept nogil
+        OrtStatus* (*SessionReleaseCapturedGraph)(OrtSession*, int) nogil
 
     LaterApi later_api "ortcy::later_api"(const OrtApiBase* base)

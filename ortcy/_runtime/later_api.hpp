@@ -49,12 +49,17 @@ struct OrtKeyValuePairs;
   CALL(GetTensorElementTypeAndShapeDataReference, 24, 414, OrtStatus*, const OrtValue*,            \
        ONNXTensorElementDataType*, const int64_t**, size_t*)
 
+// Later than any header that `.ci/check-abi` can fetch, so `.ci/check-webgpu` tries it instead.
+#define ORTCY_NEWEST_CALLS(CALL) \
+  CALL(SessionReleaseCapturedGraph, 27, 421, OrtStatus*, OrtSession*, int)
+
 namespace ortcy {
 
 // A function that the runtime lacks is null.
 struct LaterApi {
 #define ORTCY_DECLARE(name, version, slot, Result, ...) Result (*name)(__VA_ARGS__);
   ORTCY_LATER_CALLS(ORTCY_DECLARE)
+  ORTCY_NEWEST_CALLS(ORTCY_DECLARE)
 #undef ORTCY_DECLARE
 };
 
@@ -69,6 +74,7 @@ inline LaterApi later_api(const OrtApiBase* base) {
   };
 #define ORTCY_FIND(name, version, slot, ...) find(&later.name, version, slot);
   ORTCY_LATER_CALLS(ORTCY_FIND)
+  ORTCY_NEWEST_CALLS(ORTCY_FIND)
 #undef ORTCY_FIND
   return later;
 }

@@ -28,7 +28,6 @@ REVIEWED = {
         log_verbosity_level logid only_execute_path_to_fetches terminate
     """,
 }
-ABSENT = {"release_captured_graph"}  # docs/onnxruntime.md says so
 
 
 def public(kind):
@@ -47,8 +46,8 @@ def test_every_method_exists_and_takes_the_same_keywords(name):
         name, ortcy.OrtValue
     )
     theirs = getattr(onnxruntime, name)
-    assert not public(theirs) - public(ours) - ABSENT
-    for method in public(theirs) - ABSENT:
+    assert not public(theirs) - public(ours)
+    for method in public(theirs):
         parameters = inspect.signature(getattr(theirs, method)).parameters.values()
         keywords = {p.name for p in parameters if p.kind != p.POSITIONAL_ONLY} - {"self"}
         optional = {p.name for p in parameters if p.default is not p.empty}

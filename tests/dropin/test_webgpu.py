@@ -30,9 +30,10 @@ def plug_in():
     ortcy.register_execution_provider_library("webgpu", onnxruntime_ep_webgpu.get_library_path())
 
 
-def options_with_device():
+def options_with_device(**settings):
     options = onnxruntime.SessionOptions()
-    options.add_provider_for_devices([d for d in ortcy.get_ep_devices() if d.ep_name == WEBGPU], {})
+    devices = [device for device in ortcy.get_ep_devices() if device.ep_name == WEBGPU]
+    options.add_provider_for_devices(devices, settings)
     return options
 
 
@@ -131,6 +132,44 @@ def test_fixed_buffers_on_the_device():
         same(y.numpy(), 2 * (rows(3) + step))
     with pytest.raises(ortcy.OrtError, match="dimensions"):
         session.run([OrtValue.ortvalue_from_numpy(np.ones((3, 5), "f"), "webgpu")])
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_captured_graph_never_answers_for_other_values(named):
+    model, capture = add("3, 4"), {"enableGraphCapture": "1"}
+    session = (
+        OrtSession(model, providers=[(WEBGPU, capture)])
+        if named
+        else OrtSession(model, options_with_device(**capture))
+    )
+
+    def bound():
+        x, y = (OrtValue.ortvalue_from_shape_and_type([3, 4], np.float32, "webgpu") for _ in "xy")
+        binding = session.io_binding()
+        binding.bind_ortvalue_input("X", x)
+        binding.bind_ortvalue_output("Y", y)
+        return binding, x, y
+
+    for _ in range(2):
+        binding, x, y = bound()
+        for step in range(3):
+            x.update_inplace(rows(3) + step)
+            session.run_with_iobinding(binding)
+            same(y.numpy(), 2 * (rows(3) + step))
+        with pytest.raises(ortcy.InputError, match="captured with other values"):
+            session.run_with_iobinding(bound()[0])
+        with pytest.raises(ortcy.OrtError, match="needs run_with_iobinding"):
+            session.run([rows(3)])
+        session.release_captured_graph()
+    binding.bind_cpu_input("X", rows(3))
+    with pytest.raises(ortcy.InputError, match="on the device"):
+        session.run_with_iobinding(binding)
+    with pytest.raises(ortcy.InputError, match="cannot bind"):
+        session.bind([rows(3)], [rows(3)])
+    uncaptured = onnxruntime.RunOptions()
+    uncaptured.add_run_config_entry("gpu_graph_id", "-1")
+    session.run_with_iobinding(binding, uncaptured)
+    same(y.numpy(), 2 * rows(3))
 
 
 def test_outputs_on_both_sides():

@@ -56,7 +56,7 @@ def ngrams():
         Y = TfIdfVectorizer<mode = "TF", min_gram_length = 2, max_gram_length = 2,
             max_skip_count = 1000, ngram_counts = [0, 0], ngram_indexes = [0],
             pool_int64s = [0, 1]>(X) }""")
-    return model, {"X": np.zeros((80_000, 500), "i")}
+    return model, {"X": np.zeros((320_000, 250), "i")}
 
 
 def gemm(transposed=0):
