@@ -35,6 +35,7 @@ struct Generator {
   bool sparse = below(4) == 0;  // most values are absent, and those go down the larger child
   T absent = below(2) ? 0 : std::numeric_limits<T>::quiet_NaN();
   bool bushy = below(3) == 0;
+  size_t aside_odds = 8;  // against more than a leaf beside a run
   Forest<T> forest{};
   std::vector<size_t> set_of_branch{};
 
@@ -100,7 +101,7 @@ struct Generator {
   }
 
   Link run(size_t leaves) {
-    const size_t aside = 1 + below(below(8) ? 1 : leaves / 2);
+    const size_t aside = 1 + below(below(aside_odds) ? 1 : leaves / 2);
     const Link onward = tree(leaves - aside), exit = tree(aside);
     const Link at = branch(question(), onward, exit);
     if (!holds(at, absent)) std::swap(forest.true_children[at], forest.false_children[at]);
@@ -192,10 +193,16 @@ void check(Generator<T> generator, size_t trees, size_t most_leaves) {
   };
   const Splits<T> splits(generator.forest);
   std::vector<KeyOf<T>> payloads;
-  const Leaves<T> leaves(generator.forest, splits, aggregate, payloads);
+  const Leaves<T> leaves(generator.forest, splits, aggregate, selected_isa(), payloads);
   const Blueprint<T> blueprint{splits, leaves, payloads};
   compare_methods("walk", [&](auto& methods) { add_walks(blueprint, methods); });
   compare_methods("shortcuts", [&](auto& methods) { add_shortcuts(blueprint, methods); });
+  compare_methods("crowns", [&](auto& methods) {
+    add_walks(blueprint, methods);
+    const size_t walks = methods.size();
+    add_crowns(blueprint, selected_isa(), methods);
+    methods.erase(methods.begin(), methods.begin() + walks);
+  });
   ++checks["sets/" + std::to_string(int(WalkLayout<T>(blueprint).set_form))];
   for (const Isa isa : {Isa::Portable, Isa::Avx2, Isa::Avx512}) {
     if (!cpu_supports(isa)) continue;
@@ -260,6 +267,11 @@ void check_many(int rounds) {
     check(Generator<T>(), below(most_leaves > 64 ? 12 : 140), most_leaves);
   }
   const Generator<T> fine_cuts{20, 1000000, 4, true, false, false, 0, false, 0, false};
+  for (int round = 0; round < rounds / 5; ++round) {
+    Generator<T> chains{20, 40, 4, true, false, false, 0, true, 0, false};
+    chains.aside_odds = 1000;
+    check(chains, 1 + below(70), 300);
+  }
   check(fine_cuts, 1500, 128);  // more planes than one stage has
   check(fine_cuts, 3, 200000);  // children too far apart for narrow nodes
 }

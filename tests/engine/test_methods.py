@@ -41,6 +41,6 @@ def test_every_method_matches_a_plain_walk(tmp_path):
     counts = dict(line.split() for line in result.stdout.splitlines())
     methods = [f"{name}/{isa}" for name in ("sweep", "planes") for isa in _isa.supported()]
     assert all(int(counts[name]) > 50 for name in ["engine", "walk", *methods]), counts
-    rarer = ["walk/other", "shortcuts", "sets/1", "sets/2"]
+    rarer = ["walk/other", "crowns", "shortcuts", "sets/1", "sets/2"]
     assert all(int(counts[name]) > 5 for name in rarer), counts
     assert (counts["chooser/wrong"], counts["chooser/followed"]) == ("0", "2")

@@ -12,6 +12,7 @@ Methods<T> plan_methods(const Blueprint<T>& blueprint, Isa isa) {
   add_shortcuts(blueprint, methods);
   add_sweep(blueprint, isa, methods);
   add_bit_planes(blueprint, isa, methods);
+  add_crowns(blueprint, isa, methods);
   return methods;
 }
 
@@ -21,7 +22,7 @@ template <class T>
 struct Engine<T>::Parts {
   Parts(const Forest<T>& forest, const Splits<T>& splits, Aggregate aggregate, Isa isa,
         std::vector<KeyOf<T>> payloads = {})
-      : leaves(forest, splits, aggregate, payloads),
+      : leaves(forest, splits, aggregate, isa, payloads),
         chooser(plan_methods<T>({splits, leaves, payloads}, isa), leaves.target_count()) {}
 
   Leaves<T> leaves;

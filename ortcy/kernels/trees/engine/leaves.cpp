@@ -19,52 +19,24 @@ T neutral_element(Aggregate aggregate) {
 // Up to this many targets, even a single weight is added faster as a vector.
 constexpr size_t kFewTargets = 16;
 
-// Adds dense leaves to the scores, a row and a few vectors at a time, which stay in registers from
-// tree to tree. Where `width` is no multiple of Lanes, the last two vectors overlap.
-template <class T, size_t Lanes>
-struct DenseAddition {
+template <class T>
+struct DenseJob {
   const T* weights;
   const KeyOf<T>* payloads;
   size_t trees, stride, rows, width;
   T* scores;
-
-  template <size_t Count = 1>
-  void run(size_t first = 0) const {
-    if (width - first <= Count * Lanes) return add<Count>(first, width - Lanes);
-    if constexpr (Count < 5) {
-      run<Count + 1>(first);
-    } else {
-      for (; width - first > 5 * Lanes; first += 4 * Lanes) add<4>(first, first + 3 * Lanes);
-      run(first);
-    }
-  }
-
-  template <size_t Count>
-  void add(size_t first, size_t last) const {
-    typedef T Vector __attribute__((vector_size(Lanes * sizeof(T)), aligned(sizeof(T)), may_alias));
-    const DenseAddition job = *this;  // which the stores cannot change
-    const auto place = [=](size_t i) { return i + 1 < Count ? first + i * Lanes : last; };
-    for (size_t row = 0; row < job.rows; ++row) {
-      T* const out = job.scores + row * job.width;
-      Vector sums[Count];
-      for (size_t i = 0; i < Count; ++i) sums[i] = *reinterpret_cast<Vector*>(out + place(i));
-#pragma GCC unroll 4
-      for (size_t tree = 0; tree < job.trees; ++tree) {
-        const T* const leaf = job.weights + job.payloads[tree * job.stride + row];
-        for (size_t i = 0; i < Count; ++i)
-          sums[i] += *reinterpret_cast<const Vector*>(leaf + place(i));
-      }
-      for (size_t i = 0; i < Count; ++i) *reinterpret_cast<Vector*>(out + place(i)) = sums[i];
-    }
-  }
 };
+
+#define ORTCY_PER_ISA "trees/engine/dense_leaves.inl"
+#include "common/per_isa.hpp"
 
 }  // namespace
 
 template <class T>
-Leaves<T>::Leaves(const Forest<T>& forest, const Splits<T>& splits, Aggregate aggregate,
+Leaves<T>::Leaves(const Forest<T>& forest, const Splits<T>& splits, Aggregate aggregate, Isa isa,
                   std::vector<Payload>& payloads)
     : aggregate_(aggregate),
+      isa_(isa),
       neutral_(neutral_element<T>(aggregate)),
       target_count_(forest.target_count) {
   gather_entries(forest, payloads);
@@ -156,16 +128,14 @@ void Leaves<T>::add_trees(size_t first_tree, size_t trees, const Payload* payloa
       }
     }
   };
-  constexpr size_t kLanes = 16 / sizeof(T);
   if (scalar()) {
     for (size_t tree = first_tree; tree < first_tree + trees; ++tree, payloads += stride) {
       T* __restrict const column = scores + target_of(tree);
       for (size_t row = 0; row < rows; ++row) column[row * width] += bit_cast<T>(payloads[row]);
     }
-  } else if (layout_ == Layout::Dense && width >= kLanes) {
-    DenseAddition<T, kLanes>{dense_.data(), payloads, trees, stride, rows, width, scores}.run();
   } else if (layout_ == Layout::Dense) {
-    DenseAddition<T, 2>{dense_.data(), payloads, trees, stride, rows, width, scores}.run();
+    const DenseJob<T> job{dense_.data(), payloads, trees, stride, rows, width, scores};
+    ORTCY_FOR_ISA(isa_, add_dense<T>)(job);
   } else if (aggregate_ == Aggregate::Sum) {
     apply_entries([](T score, T weight) { return score + weight; });
   } else if (aggregate_ == Aggregate::Min) {

@@ -16,7 +16,7 @@ class Leaves {
   static constexpr size_t kMaxTreesAtOnce = 64;
 
   // Fills `payloads` with one entry for each leaf of `forest`.
-  Leaves(const Forest<T>& forest, const Splits<T>& splits, Aggregate aggregate,
+  Leaves(const Forest<T>& forest, const Splits<T>& splits, Aggregate aggregate, Isa isa,
          std::vector<Payload>& payloads);
 
   size_t target_count() const { return target_count_; }
@@ -65,6 +65,7 @@ class Leaves {
 
   Layout layout_ = Layout::Sparse;
   Aggregate aggregate_;
+  Isa isa_;
   T neutral_;
   size_t target_count_;
   std::vector<int32_t> tree_targets_;

@@ -47,7 +47,7 @@ class Method {
 };
 
 template <class T>
-using Methods = std::vector<std::unique_ptr<const Method<T>>>;
+using Methods = std::vector<std::shared_ptr<const Method<T>>>;
 
 // A method whose lowest estimate is above this will not beat all of `methods`.
 template <class T>
@@ -75,5 +75,10 @@ void add_sweep(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods);
 // that, or if it cannot beat `methods`.
 template <class T>
 void add_bit_planes(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods);
+
+// Scores the first levels of lopsided trees by those two, and leaves the rows that go deeper to the
+// first of `methods`.
+template <class T>
+void add_crowns(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods);
 
 }  // namespace ortcy::trees

@@ -42,6 +42,41 @@ ORTCY_INLINE void compare_with_all(const Plane* bits, size_t count, Plane* above
   }
 }
 
+// So many neighbouring features are read with one load.
+template <class T>
+constexpr size_t kRun = 16 / sizeof(T);
+
+// Within each 16 bytes, the lower or the upper halves of `a` and `b`, lane about.
+template <bool Upper, class T, size_t... Lane>
+ORTCY_INLINE Vector<T> interleave(Vector<T> a, Vector<T> b, std::index_sequence<Lane...>) {
+  constexpr size_t kHalf = Upper * kRun<T> / 2;
+  return __builtin_shufflevector(
+      a, b, (Lane % 2 * kLanes<T> + Lane - Lane % kRun<T> + kHalf + Lane % kRun<T> / 2)...);
+}
+
+// Makes a vector, `stride` apart, of each feature of a run.
+template <class T>
+ORTCY_INLINE void read_run(const T* const* rows, size_t feature, Vector<T>* out, size_t stride) {
+  constexpr size_t kCount = kRun<T>;
+  constexpr std::make_index_sequence<kLanes<T>> lanes;
+  Vector<T> lines[kCount];
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kCount; ++i) lines[i] = load_pieces(rows + i, kCount, feature);
+#pragma GCC unroll 2
+  for (size_t round = 1; round < kCount; round *= 2) {
+    Vector<T> mixed[kCount];
+#pragma GCC unroll 2
+    for (size_t i = 0; i < kCount / 2; ++i) {
+      mixed[2 * i] = interleave<false, T>(lines[i], lines[i + kCount / 2], lanes);
+      mixed[2 * i + 1] = interleave<true, T>(lines[i], lines[i + kCount / 2], lanes);
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kCount; ++i) lines[i] = mixed[i];
+  }
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kCount; ++i) out[i * stride] = lines[i];
+}
+
 // Scores up to kPlaneRows rows.
 template <class T>
 class Block {
@@ -142,6 +177,11 @@ class Block {
   __attribute__((noinline)) void fill_tile(const typename Stage::Column* columns, size_t count,
                                            size_t next_feature) {
     Memory& memory = memory_;
+    uint32_t runs = 0;  // bit i: the columns from i on read neighbouring features
+    for (size_t i = 0, length = 0; i < count; ++i) {
+      length = i && columns[i].source.feature == columns[i - 1].source.feature + 1 ? length + 1 : 1;
+      if (length >= kRun<T>) runs |= 1u << (i + 1 - kRun<T>);
+    }
     for (size_t v = 0, vectors = vectors_; v < vectors; ++v) {
       const T* rows[kLanes<T>];
       for (size_t lane = 0; lane < kLanes<T>; ++lane)
@@ -149,9 +189,15 @@ class Block {
       // The processor does not foresee the next tile of rows that lie far apart.
       for (size_t lane = 0; count == kTileColumns && lane < kLanes<T>; ++lane)
         __builtin_prefetch(rows[lane] + next_feature, 0, 2);
-      for (size_t i = 0; i < count; ++i)
-        memory.tile[i][v] =
-            read_feature(rows, columns[i].source.feature, std::make_index_sequence<kLanes<T>>());
+      for (size_t i = 0; i < count;) {
+        const size_t feature = columns[i].source.feature;
+        if (runs >> i & 1) {
+          read_run(rows, feature, &memory.tile[i][v], kVectors + 1);
+          i += kRun<T>;
+        } else {
+          memory.tile[i++][v] = read_feature(rows, feature, std::make_index_sequence<kLanes<T>>());
+        }
+      }
     }
   }
 

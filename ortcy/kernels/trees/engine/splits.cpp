@@ -190,6 +190,25 @@ Splits<T>::Splits(const Forest<T>& forest) {
   find_missing_keys(*this);
 }
 
+template <class T>
+Splits<T>::Splits(const Splits& whole, const std::vector<int>& levels, int depth, Link stump)
+    : sources(whole.sources),
+      sets(whole.sets),
+      members(whole.members),
+      categories(whole.categories) {
+  std::vector<Link> placed(levels.size(), stump);
+  const auto renumber = [&](Link link) { return link < 0 ? link : placed[link]; };
+  for (size_t link = 0; link < levels.size(); ++link) {
+    if (levels[link] >= depth) continue;
+    Split& split = splits.emplace_back(whole.splits[link]);
+    split.low = renumber(split.low);
+    split.high = renumber(split.high);
+    placed[link] = static_cast<Link>(extents.size());
+    extents.push_back(join(*this, split.low, split.high));
+  }
+  for (const Link root : whole.roots) roots.push_back(renumber(root));
+}
+
 template struct Splits<float>;
 template struct Splits<double>;
 

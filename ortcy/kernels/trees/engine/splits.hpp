@@ -55,6 +55,8 @@ struct Splits {
   };
 
   explicit Splits(const Forest<T>& forest);
+  // The splits of `whole` whose level is below `depth`. `stump` is the leaf that replaces the rest.
+  Splits(const Splits& whole, const std::vector<int>& levels, int depth, Link stump);
 
   Extent extent(Link link) const { return link < 0 ? Extent{} : extents[link]; }
 

@@ -18,6 +18,28 @@ ORTCY_INLINE Vector<Lane> load(const Lane* from) {
   return *reinterpret_cast<const typename VectorOf<Lane>::Unaligned*>(from);
 }
 
+// Piece k of 16 bytes comes from `rows[k * step] + offset`.
+template <class Lane>
+ORTCY_INLINE Vector<Lane> load_pieces(const Lane* const* rows, size_t step, size_t offset) {
+#if ORTCY_VECTOR_BYTES == 16
+  (void)step;
+  return load(rows[0] + offset);
+#else
+  const float* pieces[kVectorBytes / 16];
+  for (size_t k = 0; k < kVectorBytes / 16; ++k)
+    pieces[k] = reinterpret_cast<const float*>(rows[k * step] + offset);
+#if ORTCY_VECTOR_BYTES == 32
+  return Vector<Lane>(_mm256_loadu2_m128(pieces[1], pieces[0]));
+#else
+  __m512 all = _mm512_maskz_broadcast_f32x4(0xFFFF, _mm_loadu_ps(pieces[0]));
+#pragma GCC unroll 4
+  for (size_t k = 1; k < 4; ++k)
+    all = _mm512_mask_broadcast_f32x4(all, __mmask16(15 << 4 * k), _mm_loadu_ps(pieces[k]));
+  return Vector<Lane>(all);
+#endif
+#endif
+}
+
 // `permute` looks up 2^kPermuteBits entries and ignores the index's higher bits; `choose<Bit>`
 // takes `set` where that bit of the index is. Together they beat plain loads up to 2^kRegisterBits
 // entries.
