@@ -24,9 +24,10 @@ std::vector<T> mean_of(const T* samples, size_t count, size_t features) {
 // Each tile has its samples' first features side by side, then their second ones, and so on.
 template <class T>
 AlignedNumbers<T> in_panels(const T* samples, size_t count, size_t features) {
-  AlignedNumbers<T> panels((count + kTile - 1) / kTile * kTile * features);
+  const size_t padded = (count + kTile - 1) / kTile * kTile;
+  AlignedNumbers<T> panels(padded * features);
   // The last sample fills its tile, so that a formula makes no NaN of the rest.
-  for (size_t i = 0; i < count || i % kTile; ++i)
+  for (size_t i = 0; i < padded; ++i)
     for (size_t k = 0; k < features; ++k)
       panels.data[(i / kTile * features + k) * kTile + i % kTile] =
           samples[std::min(i, count - 1) * features + k];
