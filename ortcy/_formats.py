@@ -8,10 +8,12 @@ _TREES = (
     *("TreeRegressor", "TreeClassifier", "TreeStringClassifier", "TreeEnsemble"),
     *("SparseTreeRegressor", "SparseTreeClassifier", "SparseTreeStringClassifier"),
 )
-_TEXT = (
+_POOLED = (
     *("TextsToDense", "TextsToSparse", "TextsProduct"),
-    *("DocumentsToDense", "DocumentsToSparse", "DocumentsProduct"),
     *("TokensToDense", "TokensToSparse", "TokensProduct"),
+)
+_TEXT = (
+    *("DocumentsToDense", "DocumentsToSparse", "DocumentsProduct"),
     *("JoinToDense", "JoinToSparse", "JoinProduct"),
     *("JoinToDenseDouble", "JoinToSparseDouble", "JoinProductDouble"),
     "NormalizeStrings",
@@ -20,6 +22,7 @@ _TEXT = (
 # number to `read_format`, and reads all older formats too.
 FORMATS = {
     **dict.fromkeys(_TREES, 1),
+    **dict.fromkeys(_POOLED, 2),
     **dict.fromkeys(_TEXT, 1),
     "CityHash": 1,
     "RowProgram": 1,

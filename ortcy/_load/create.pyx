@@ -151,6 +151,8 @@ cdef bint needs_bundle(object source) except -1:
     cdef const OrtcyOpTable* table = (<GetTable>bundled("ortcy_op_table"))()
     if table == NULL or not source.is_onnx:
         return True
+    if source.op_types is not None:
+        return any([table.specs[i].name.decode() in source.op_types for i in range(table.count)])
     return source.mentions({table.specs[index].domain.decode() for index in range(table.count)})
 
 
@@ -179,8 +181,10 @@ cdef int add_libraries(
         check(ort.SetSessionExecutionMode(handle, capi.ORT_SEQUENTIAL))
     if CUDA in dict(options.providers) or options.has_given_providers:
         paths += cuda_libraries(source)
-    for path in [*paths, *options.custom_libs]:
-        domains.add_library(handle, path)
+    for path in paths:
+        domains.add_library(handle, path, source.op_types)
+    for path in options.custom_libs:
+        domains.add_library(handle, path, None)
     return 0
 
 

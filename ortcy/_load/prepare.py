@@ -65,7 +65,7 @@ class Prepared:
 
 
 def _edit(source: Source, model: "ModelProto", options: Options, has_candidates: bool) -> Prepared:
-    from ortcy._graph.graph import ML, Graph
+    from ortcy._graph.graph import ML, Graph, all_nodes
     from ortcy._rewrite import check, keep_classes, rewrite
     from ortcy._rewrite.classes import class_labels
     from ortcy._rewrite.ends import correct_output_shapes, find_route, remove_zipmaps
@@ -101,6 +101,7 @@ def _edit(source: Source, model: "ModelProto", options: Options, has_candidates:
     route = None if source.supplied else find_route(graph)
     restore_constants()
     edited = source.edited(serialize(model)) if changed else source
+    edited.op_types = frozenset(node.op_type for node in all_nodes(model.graph, *model.functions))
     return Prepared(edited, reports, zipmaps, route, classes, source.size, declared_shapes)
 
 

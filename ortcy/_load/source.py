@@ -34,6 +34,7 @@ class Source:
         self._external = ExternalFiles(folder, path)
         self.size = len(data)
         self.supplied: frozenset[str] = frozenset()  # initializers that the options replace
+        self.op_types: frozenset[str] | None = None  # all that it uses, if it has been parsed
 
     @classmethod
     def of(cls, model: Any, folder: str = "") -> "Source":

@@ -56,6 +56,7 @@ cdef class Domains:
 
     # `owner` keeps `spec` valid, and is held as long as this object.
     cdef int add(self, const OrtcyOpSpec* spec, object owner) except -1
-    cdef int add_library(self, OrtSessionOptions* options, object path) except -1
+    # Of a library of ortcy's kind, it adds only the operators in `names`, unless that is None.
+    cdef int add_library(self, OrtSessionOptions* options, object path, object names) except -1
     # Call once, after everything is added.
     cdef int register(self, OrtSessionOptions* options) except -1

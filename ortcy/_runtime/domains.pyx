@@ -47,7 +47,7 @@ cdef class Domains:
         ortcy_op_init(op, spec, runtime)
         return check(ort.CustomOpDomain_Add(self.domains[self.positions[name]], &op.base))
 
-    cdef int add_library(self, OrtSessionOptions* options, object path) except -1:
+    cdef int add_library(self, OrtSessionOptions* options, object path, object names) except -1:
         cdef const OrtcyOpTable* table = NULL
         cdef int first = 0
         cdef size_t i
@@ -58,7 +58,8 @@ cdef class Domains:
         if table != NULL:
             check(ortcy_claim_table(ort, options, table, &first))
             for i in range(table.count if first else 0):
-                self.add(&table.specs[i], None)
+                if names is None or table.specs[i].name.decode() in names:
+                    self.add(&table.specs[i], None)
             return 0
         cdef OrtStatus* status = ort.RegisterCustomOpsLibrary_V2(options, os.fsencode(path))
         if status != NULL:

@@ -57,6 +57,11 @@ def test_format_1():
     assert run("JoinToDense", feeds, format=1) == [[7, 1, 0, 2], [0, 0, 0, 0]]
 
 
+def packed(lengths, dtype="i4"):
+    text = np.frombuffer(b"abab", np.uint8)
+    return {"format": 2, "pool_text": text, "pool_lengths": np.array(lengths, dtype)}
+
+
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
@@ -71,6 +76,10 @@ def test_format_1():
         ({"token_bytes": [97]}, "pairs of a first and a last"),
         ({"token_bytes": [97, 200]}, "97 to 200"),
         ({"min_token_length": 0}, "must be positive"),
+        (packed([1, 1, 1]), "does not add up"),
+        (packed([1, 1, 1, 2]), "does not add up"),
+        (packed([1, 4, -1, 0]), "does not add up"),
+        (packed([1, 1, 1, 1], "i8"), "uint8 and of int32"),
         ({"pool_strings": None, "pool_int64s": [1, 2, 1, 2]}, "'pool_strings' is required"),
         ({"steps": "cube"}, "no step 'cube'"),
         ({"steps": "l1,add_up", "step_1": np.ones(1, np.float32)}, "straight after"),

@@ -101,4 +101,5 @@ class SparseMatrix:
         op_type, inputs = self.source + form, [*first, *self.inputs]
         name = graph.fresh_name(f"{self.name}_{op_type}")
         node = graph.add(ortcy_node(op_type, inputs, outputs, name, **self.attributes, **extra))
-        node.attribute.extend(self.pool)
+        for held in self.pool:  # `extend` would serialize each
+            node.attribute.add().CopyFrom(held)

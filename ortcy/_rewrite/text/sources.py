@@ -4,14 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, NodeProto
+from onnx import AttributeProto, NodeProto, helper, numpy_helper
 
 from ortcy._formats import DOMAIN, FORMATS
 from ortcy._graph.damage import schema_fault
 from ortcy._graph.graph import MICROSOFT, Graph, attribute, is_op, node_name
-from ortcy._rewrite.text.normalizer import normalizing_attributes, string_tensor
+from ortcy._rewrite.text.normalizer import normalizing_attributes
 from ortcy._rewrite.text.patterns import splitting_attributes
 from ortcy._rewrite.text.rows import SparseMatrix
+from ortcy._rewrite.text.words import pack_words
 
 _POOL = ("min_gram_length", "max_gram_length", "max_skip_count", "ngram_counts", "ngram_indexes")
 _LISTS = ("ints", "floats", "strings")
@@ -128,7 +129,7 @@ def _texts(graph: Graph, tokens: str, fix: bool) -> tuple[str, dict[str, Any]] |
 
 def _weighted(node: NodeProto, rows: SparseMatrix, columns: Any) -> SparseMatrix | str:
     mode = attribute(node, "mode")
-    weights = np.array(next((a.floats for a in node.attribute if a.name == "weights"), ()), "f4")
+    weights = np.asarray(next((a.floats for a in node.attribute if a.name == "weights"), ()), "f4")
     if mode not in (b"TF", b"IDF", b"TFIDF") or weights.size not in (0, columns.size):
         return "its mode or the number of its weights is not valid"
     if mode == b"IDF":
@@ -144,6 +145,12 @@ def _weighted(node: NodeProto, rows: SparseMatrix, columns: Any) -> SparseMatrix
     if (by_column[columns] != weights).any():
         return "n-grams with different weights share a column"
     return rows.then("multiply" if mode == b"IDF" else "add_up", by_column)
+
+
+def _packed(words: AttributeProto) -> list[AttributeProto]:
+    """onnxruntime would copy each item of a tensor of strings several times."""
+    arrays = zip(("pool_text", "pool_lengths"), pack_words(words), strict=True)
+    return [helper.make_attribute(name, numpy_helper.from_array(x)) for name, x in arrays]
 
 
 def is_bare_vectorizer(node: NodeProto) -> bool:
@@ -175,8 +182,7 @@ def counted_rows(graph: Graph, node: NodeProto, *, fix_known_errors: bool) -> Sp
     rows = SparseMatrix(node_name(node), "Tokens", (tokens,), int(columns.max()) + 1, pool=pool)
     rows = replace(rows, is_matrix=_is_matrix(graph, tokens))
     if "pool_strings" in held:
-        words = string_tensor(held["pool_strings"].strings)
-        pool.append(AttributeProto(name="pool_strings", type=AttributeProto.TENSOR, t=words))
+        pool += _packed(held["pool_strings"])
         if fused := _texts(graph, tokens, fix_known_errors):
             rows = replace(rows, source="Texts", inputs=fused[:1], attributes=fused[1])
     elif "pool_int64s" in held:

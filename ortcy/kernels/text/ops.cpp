@@ -7,18 +7,21 @@
 namespace ortcy::text {
 namespace {
 
-constexpr int64_t kNewestFormat = 1;
+template <class Source>
+constexpr int64_t kNewestFormat =
+    std::is_same_v<Source, TextSource> || std::is_same_v<Source, TokenSource> ? 2 : 1;
 
 // The first base class of every kernel of ai.ortcy, so that a newer format is refused before any
 // attribute that it may have changed is read.
 struct Stored {
-  explicit Stored(const KernelInfo& info) { read_format(info, kNewestFormat); }
+  explicit Stored(const KernelInfo& info, int64_t newest = 1) { read_format(info, newest); }
 };
 
 template <class Source>
 class StoredPipeline : Stored, public Pipeline<Source> {
  public:
-  explicit StoredPipeline(const KernelInfo& info) : Stored(info), Pipeline<Source>(info) {
+  explicit StoredPipeline(const KernelInfo& info)
+      : Stored(info, kNewestFormat<Source>), Pipeline<Source>(info) {
     std::istringstream names(info.get<std::string>("steps", ""));
     std::string name;
     for (size_t i = 0; std::getline(names, name, ','); ++i) {

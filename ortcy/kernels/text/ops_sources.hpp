@@ -25,14 +25,33 @@ struct Extent {
   }
 };
 
+// The words that lie end to end in `text`.
+inline std::vector<std::string_view> cut_words(const Tensor& text, const Tensor& lengths) {
+  if (text.type() != element_type<uint8_t> || lengths.type() != element_type<int32_t>)
+    fail("attributes 'pool_text' and 'pool_lengths' must be tensors of uint8 and of int32");
+  std::string_view rest(reinterpret_cast<const char*>(text.data<uint8_t>()), text.size());
+  const int32_t* const sizes = lengths.data<int32_t>();
+  std::vector<std::string_view> words(lengths.size());
+  size_t done = 0;
+  for (; done < words.size() && size_t(sizes[done]) <= rest.size(); ++done) {
+    words[done] = rest.substr(0, size_t(sizes[done]));
+    rest.remove_prefix(words[done].size());
+  }
+  if (done < words.size() || !rest.empty())
+    fail("attribute 'pool_lengths' does not add up to the size of 'pool_text'");
+  return words;
+}
+
 inline NgramPool read_pool(const KernelInfo& info) {
   using Integers = std::vector<int64_t>;
-  const Strings words = string_tensor(info, "pool_strings");
+  const Strings strings = string_tensor(info, "pool_strings");
+  const std::optional<Tensor> text = info.find<Tensor>("pool_text");
+  auto words = text ? cut_words(*text, info.get<Tensor>("pool_lengths")) : views_of(strings);
   return NgramPool({info.get<int64_t>("min_gram_length"), info.get<int64_t>("max_gram_length"),
                     info.get<int64_t>("max_skip_count"), info.get<Integers>("ngram_counts"),
                     info.get<Integers>("ngram_indexes"),
                     words.size() ? Integers() : info.get<Integers>("pool_int64s"),
-                    views_of(words)});
+                    std::move(words)});
 }
 
 // N-gram counts of tokens: integers, or strings that another node has split.
@@ -106,7 +125,7 @@ class TextSource {
         tokenizer_(read_tokenizer(info)),
         pool_(read_pool(info)),
         flattens_(info.get<int64_t>("flatten", 0) != 0) {
-    if (!pool_.has_words()) fail("attribute 'pool_strings' is required");
+    if (!pool_.has_words()) fail("attribute 'pool_text' or 'pool_strings' is required");
     pad_id_ = pool_.identify(info.get<std::string>("pad_value"));
   }
   size_t width() const { return pool_.width(); }

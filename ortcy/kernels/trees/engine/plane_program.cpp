@@ -202,9 +202,10 @@ class StagePlanner {
     return !splits_.sources[split.source].missing_key && split.missing_is_high == split.is_set;
   }
 
-  Test above(const Use& use, Key cut) const {
+  Test above(const Use& use, Key cut) const { return above_rank(use, count_below(use.cuts, cut)); }
+
+  Test above_rank(const Use& use, size_t rank) const {
     const auto& column = stage_.columns[use.column];
-    const size_t rank = count_below(use.cuts, cut);
     if (!stage_.keeps_digits) return {PlaneIndex(column.first_plane + rank), 0};
     const size_t lows = column.low_planes();
     return {PlaneIndex(column.first_plane + rank % lows),
@@ -233,7 +234,8 @@ class StagePlanner {
       Member& member = use.members[splits_.members[i]];
       if (!member.term_count) {
         const Key key = splits_.categories[set.categories].key(splits_.members[i]);
-        member.terms = {above(use, key - 1), above(use, key)};
+        const size_t rank = count_below(use.cuts, key);  // and key - 1 is the cut before it
+        member.terms = {above_rank(use, rank - 1), above_rank(use, rank)};
         // A member of many sets earns a plane of its own.
         member.term_count = member.sets > 3 ? 1 : 2;
         if (member.term_count == 1)
