@@ -23,15 +23,25 @@ class Precisions:
     def _of_dtypes(self, dtypes: list[str]) -> Setting:
         return tuple(is_float32([dtypes[place] for place in group]) for group in self._groups)
 
+    def _of_dict(self, data: dict[Any, Any]) -> Setting:
+        for name in self._witnesses:  # a record, which must be quick, shows by these
+            if hasattr(data.get(name), "dtype"):
+                break
+        else:
+            return self.stored
+        dtypes = [getattr(data.get(name), "dtype", None) for name in self._names]
+        # With their classes, for numpy and polars take a dtype to equal much else.
+        layout, last = (list(map(type, dtypes)), dtypes), self._last
+        if layout != last[0]:
+            last = self._last = layout, self._of_dtypes([str(dtype).lower() for dtype in dtypes])
+        return last[1]
+
     def setting_for(self, data: Any) -> Setting:
         """Python's own numbers, as in JSON, have no dtype, and so get the stored setting."""
         if type(data) is np.ndarray:
             return self._all[data.dtype == _FLOAT32]
         if isinstance(data, dict):
-            dtypes = [getattr(data.get(name), "dtype", None) for name in self._witnesses]
-            if not dtypes or dtypes[0] is None:
-                return self.stored
-            return tuple([dtype == _FLOAT32 for dtype in dtypes])
+            return self._of_dict(data)
         if (frame := as_frame(data)) is None:
             return self._all[data.dtype == _FLOAT32] if hasattr(data, "dtype") else self.stored
         layout, last = (frame.names(), frame.layout()), self._last

@@ -174,6 +174,8 @@ def test_each_branch_has_the_precision_of_its_own_columns(library):
         module = pytest.importorskip(library)
         given = getattr(module, "table", None) or module.DataFrame
         np.testing.assert_array_equal(predictor.transform(given(mixed)), step.transform(mixed))
+        columns = {name: given(mixed)[name].to_numpy() for name in mixed}
+        np.testing.assert_array_equal(predictor.transform(columns), step.transform(mixed))
 
 
 def test_an_accelerated_model_warns_of_another_precision():
