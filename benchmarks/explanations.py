@@ -7,7 +7,6 @@ Speeds are multiples of the library's, on one thread, on the same frame or array
 CatBoost get their DMatrix or Pool ready made. "apply" also shows its time over a prediction's.
 """
 
-import argparse
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -78,12 +77,8 @@ def measure(estimator: Any, rows: Any, rounds: int) -> dict[str, str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=NAMES, help=f"of {', '.join(NAMES)}")
-    parser.add_argument("--folder", type=Path, default=workloads.FOLDER, help="for trained models")
-    parser.add_argument("--seed", type=int, default=0)
+    parser = workloads.command_line(__doc__, NAMES, rounds=3)
     parser.add_argument("--rows", type=int, default=1_000)
-    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
 
     print(f"{cpu_name()}, {_isa.selected()}")

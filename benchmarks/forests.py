@@ -7,7 +7,6 @@ Speeds are multiples of `InferenceSession.run`, on one thread unless a column sa
 Every engine's answers are checked before it is timed. ORTCY_ISA picks the instruction set.
 """
 
-import argparse
 import json
 import subprocess
 import sys
@@ -170,11 +169,7 @@ def draw(results: dict[str, dict[str, Any]], path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=FORESTS, help=f"of {', '.join(FORESTS)}")
-    parser.add_argument("--folder", type=Path, default=workloads.FOLDER, help="for trained models")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser = workloads.command_line(__doc__, FORESTS, rounds=7)
     parser.add_argument(
         "--peers",
         nargs="*",

@@ -7,9 +7,7 @@ Speeds are multiples of `InferenceSession.run` on the same dict of arrays, on on
 frame or a record, onnxruntime still gets the ready arrays. ORTCY_ISA picks the instruction set.
 """
 
-import argparse
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from timing import cpu_name, time_in_turn  # isort: skip
@@ -65,11 +63,7 @@ def measure(workload: PipelineWorkload, rounds: int) -> dict[str, tuple[float, f
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=WORKLOADS, help=f"of {', '.join(WORKLOADS)}")
-    parser.add_argument("--folder", type=Path, default=workloads.FOLDER, help="for trained models")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rounds", type=int, default=9)
+    parser = workloads.command_line(__doc__, WORKLOADS, rounds=9)
     arguments = parser.parse_args()
 
     print(f"{cpu_name()}, {_isa.selected()}, onnxruntime {onnxruntime.__version__}")

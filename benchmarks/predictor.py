@@ -8,9 +8,7 @@ or array. For a record, the library gets a ready one-row frame. Where skl2onnx e
 "export" compares Predictor with that export in OrtSession, both on float32.
 """
 
-import argparse
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from timing import cpu_name, time_in_turn  # isort: skip
@@ -71,11 +69,7 @@ def measure(workload: PipelineWorkload, rounds: int) -> dict[str, tuple[float, f
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=ALL, help=f"of {', '.join(ALL)}")
-    parser.add_argument("--folder", type=Path, default=workloads.FOLDER, help="for trained models")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser = workloads.command_line(__doc__, ALL, rounds=7)
     arguments = parser.parse_args()
 
     print(f"{cpu_name()}, {_isa.selected()}")

@@ -5,11 +5,12 @@
 Needs the `bench` extra. A trained workload is kept as a pickle: use only a folder that you trust.
 """
 
+import argparse
 import os
 import pickle
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +24,16 @@ class Workload(NamedTuple):
     model: bytes  # the converter's ONNX export; it has one input
     rows: np.ndarray  # rows that training did not see
     estimator: Any  # the training library's own object, to time as a peer
+
+
+def command_line(summary: str, names: Collection[str], rounds: int) -> argparse.ArgumentParser:
+    """The arguments of every benchmark that trains models."""
+    parser = argparse.ArgumentParser(description=summary.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=names, help=f"of {', '.join(names)}")
+    parser.add_argument("--folder", type=Path, default=FOLDER, help="for trained models")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rounds", type=int, default=rounds)
+    return parser
 
 
 def table(seed: int, train: int, columns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -10,6 +10,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from skl2onnx import to_onnx
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import pipeline_models
@@ -177,6 +180,12 @@ def tokenizer():
     for least in (1, 2):
         yield encode("CheckTokenizer", RUNS | {"min_token_length": least}, TEXTS)
     yield encode("NormalizeStrings", NORMALIZER, TEXTS)
+    words = [word.encode() for word in WORDS[POOL]]
+    packed = {
+        "pool_text": np.frombuffer(b"".join(words), np.uint8),
+        "pool_lengths": np.array([len(word) for word in words], np.int32),
+    }
+    yield encode("TextsToSparse", TEXT_READER | packed | {"format": 2}, TEXTS)
     for tokens in ("runs", "characters"):
         attributes = TEXT_READER | {"tokens": tokens, "flatten": 0}
         yield encode("TextsToSparse", attributes, TEXTS)
@@ -189,6 +198,10 @@ def rows():
     for seed in range(30):
         graph = random_graphs.RandomGraph(seed, (np.float32, np.float64)[seed % 2], length=4)
         cases.append((graph.model()[0], graph.feeds(20)))
+    x = rng.normal(size=(40, 3)).astype(np.float32)
+    for estimator in (SVC(), SVC(kernel="poly", probability=True), KNeighborsClassifier(3, p=1)):
+        estimator.fit(x, np.arange(40) % 3)
+        cases.append((to_onnx(estimator, x, options={"zipmap": False}, target_opset=18), {"X": x}))
     for model, feeds in cases:
         graph = tree_models.rewritten(model).graph
         types = {v.name: v.type.tensor_type.elem_type for v in (*graph.value_info, *graph.output)}
