@@ -83,6 +83,8 @@ class Predictor:
             onnx_model = import_model(model, sample, missing)
         elif missing is not None:
             raise ModelError("`missing` is for an XGBoost model, and this one is already ONNX")
+        if session_options.get("zipmap"):
+            raise ValueError("a Predictor gives arrays; for zipmap=True, use OrtSession")
         accelerates = session_options.get("accelerate", True)
         options = {"fix_known_errors": accelerates, **session_options, "zipmap": False}
         source = Source.of(onnx_model)

@@ -230,6 +230,7 @@ cdef class OrtSession:
         limit = Limit(timeout, run_options)
 
         def run():
+            limit.renew()
             return run_within(runner_of(self), inputs, output_names, limit, False)
 
         if callback is None:
@@ -256,8 +257,8 @@ cdef class OrtSession:
         """Runs the model on the inputs bound in `iobinding`, and stores its bound outputs there."""
         if not hasattr(iobinding, "_run"):
             raise TypeError("run_with_iobinding takes what this session's io_binding() returned")
-        iobinding._pin(runner_of(self).current(), run_options)
-        iobinding._run(self._state, self.run_with_ort_values, run_options)
+        with iobinding._pinning(runner_of(self).current(), run_options):
+            iobinding._run(self._state, self.run_with_ort_values, run_options)
 
     def run_with_ortvaluevector(
         self, run_options, feed_names, feeds, fetch_names, fetches, fetch_devices

@@ -13,7 +13,7 @@ class Model:
     prepared: Prepared
     options: Options
     token: str
-    captured: dict[int, dict[Any, Any]]
+    captured: dict[int, dict[Any, Any]] | None
     def __init__(self, prepared: Prepared, options: Options, token: str | None = None) -> None: ...
     @property
     def has_plan(self) -> bool: ...

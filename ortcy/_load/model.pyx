@@ -39,7 +39,7 @@ cdef class Model:
         self.prepared = prepared
         self.options = options
         self.token = token or os.urandom(16).hex()
-        self.captured = {}
+        self.captured = {} if options.captures else None
         self.open(prepared.source)
         return_free_memory(prepared.original_size)
 

@@ -106,4 +106,5 @@ def release_graph(Model model not None, int graph):
     if later().SessionReleaseCapturedGraph == NULL:
         raise RuntimeUnavailable(too_old("release_captured_graph", "1.27"))
     check(later().SessionReleaseCapturedGraph(model.handle, graph))
-    model.captured.pop(graph, None)
+    if model.captured:
+        model.captured.pop(graph, None)

@@ -33,7 +33,7 @@ class Precisions:
         # With their classes, for numpy and polars take a dtype to equal much else.
         layout, last = (list(map(type, dtypes)), dtypes), self._last
         if layout != last[0]:
-            last = self._last = layout, self._of_dtypes([str(dtype).lower() for dtype in dtypes])
+            last = self._last = layout, self._of_dtypes(list(map(str, dtypes)))
         return last[1]
 
     def setting_for(self, data: Any) -> Setting:

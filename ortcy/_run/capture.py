@@ -1,14 +1,14 @@
 """Guards WebGPU's graph capture, which replays a run on the buffers that it was first given."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ortcy._load.model import Model
 from ortcy.errors import InputError
 
 UNCAPTURED = -1
-NEEDS_FIXED_VALUES = (
+_NEEDS_FIXED_VALUES = (
     "this session captures its graph, so it needs run_with_iobinding, with every input and output "
     f"bound to an OrtValue on the device; or set the run's entry gpu_graph_id to {UNCAPTURED}"
 )
@@ -22,19 +22,29 @@ def _graph_id(run_options: Any) -> int:
 
 def _addresses(values: Mapping[Any, Any]) -> dict[Any, int]:
     if not all(hasattr(v, "device_name") and v.device_name() == "webgpu" for v in values.values()):
-        raise InputError(NEEDS_FIXED_VALUES)
+        raise InputError(_NEEDS_FIXED_VALUES)
     return {key: value.data_ptr() for key, value in values.items()}
 
 
-def pin(
+def check_plain_run(run_options: Any) -> None:
+    """Its values are temporary, so it must not be captured."""
+    if _graph_id(run_options) != UNCAPTURED:
+        raise InputError(_NEEDS_FIXED_VALUES)
+
+
+@contextlib.contextmanager
+def pinning(
     model: Model, inputs: Mapping[str, Any], targets: Mapping[str, Any], run_options: Any
-) -> None:
+) -> Iterator[None]:
     """Keeps a graph's first values alive, and refuses others, which a replay would not touch."""
-    if not model.options.captures or (graph := _graph_id(run_options)) == UNCAPTURED:
+    if model.captured is None or (graph := _graph_id(run_options)) == UNCAPTURED:
+        yield
         return
     values = {**inputs, **{(name,): target for name, target in targets.items()}}
-    if _addresses(values) != _addresses(model.captured.setdefault(graph, values)):
+    if _addresses(values) != _addresses(model.captured.get(graph, values)):
         raise InputError(
             f"graph {graph} was captured with other values; update those in place, or call "
             f"release_captured_graph({graph}) first"
         )
+    yield
+    model.captured.setdefault(graph, values)

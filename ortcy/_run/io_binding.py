@@ -4,6 +4,7 @@ import ctypes
 import math
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -164,8 +165,8 @@ class IOBinding:
 
     synchronize_outputs = synchronize_inputs
 
-    def _pin(self, model: Model, options: object) -> None:
-        capture.pin(model, self._inputs, self._targets, options)
+    def _pinning(self, model: Model, options: object) -> AbstractContextManager[None]:
+        return capture.pinning(model, self._inputs, self._targets, options)
 
     def _run(self, runner: Runner, run: Callable[..., list[OrtValue]], options: object) -> None:
         if not self._targets:

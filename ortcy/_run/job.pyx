@@ -324,7 +324,7 @@ cdef BoundJob bind_spans(
     object owner
 ):
     cdef Model model = runner.current()
-    if model.options.captures:
+    if model.captured is not None:
         raise InputError("a session that captures its graph cannot bind; use io_binding")
     cdef BoundJob bound = BoundJob()
     bound.generation = runner.generation

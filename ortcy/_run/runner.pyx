@@ -25,7 +25,7 @@ import threading
 import weakref
 from collections.abc import KeysView, ValuesView
 
-from ortcy._run.capture import NEEDS_FIXED_VALUES
+from ortcy._run.capture import check_plain_run
 from ortcy._system import after_fork
 from ortcy.errors import InputError, OrtError
 
@@ -224,10 +224,6 @@ cdef list run_executor(Model model, list values, list wanted, Control control, b
         for index in range(outputs):
             results[index] = output_object(&call, model, index, values)
         return results
-    except OrtError as error:
-        if model.options.captures:  # a replay makes no outputs
-            error.args = (f"{error}; {NEEDS_FIXED_VALUES}",)
-        raise
     finally:
         release(&call, values)
         if slots != local:
@@ -244,6 +240,8 @@ cdef list run_model(Model model, object inputs, object names, Control control, b
     cdef list results, wanted = None if names is None else find_outputs(model, names)
     if not as_values and (results := run_direct(model, inputs, wanted, control)) is not None:
         return results
+    if model.captured is not None:
+        check_plain_run(getattr(control, "run_options", None))
     cdef Origin origin
     cdef list values = arrange(model, inputs, &origin)
     convert_all(model.inputs, values, origin)

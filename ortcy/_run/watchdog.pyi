@@ -4,4 +4,5 @@ from ortcy._runtime.execute import Control
 
 @final
 class Limit(Control):
+    run_options: Any
     def __init__(self, timeout: float | None, run_options: Any) -> None: ...

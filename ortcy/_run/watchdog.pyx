@@ -52,6 +52,7 @@ cdef int borrow(Limit limit, void* original) except -1:
     cdef void* borrowed = borrow_run_options(original)
     if borrowed == NULL:
         raise MemoryError
+    free(limit.handle)
     limit.handle, limit.borrows = <OrtRunOptions*>borrowed, True
     return check(ort.RunOptionsUnsetTerminate(limit.handle))  # `enforce` sets it, with a reason
 
@@ -109,6 +110,14 @@ cdef class Limit(Control):
         else:
             return min(self.deadline, now + POLL_SECONDS)
         return INFINITY
+
+    cdef int renew(self) except -1:
+        """For a run that begins later: its RunOptions may have freed what was borrowed."""
+        if self.borrows:
+            borrow(self, wrapped_object(<PyObject*>self.run_options))
+            if self.stopped.load():
+                self.stop(self.reason)
+        return 0
 
     cdef int start(self) except -1:
         global wake_ups, wakes_at

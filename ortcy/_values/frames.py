@@ -54,7 +54,7 @@ class Frame:
         raise NotImplementedError
 
     def dtypes(self) -> list[str]:
-        """Each column's. Those of plain numbers are named as in numpy."""
+        """Each column's. Those that scikit-learn reads as they are have numpy's names."""
         raise NotImplementedError
 
     def layout(self) -> object:
@@ -127,7 +127,8 @@ class _Polars(Frame):
         return type(column.dtype).__name__ in ("Categorical", "Enum")
 
     def dtypes(self) -> list[str]:
-        return [type(kind).__name__.lower().removesuffix("ean") for kind in self.table.dtypes]
+        # scikit-learn widens every column of polars, so "Float32" must not pass for "float32".
+        return [type(kind).__name__ for kind in self.table.dtypes]
 
     def plain_matrix(self, rounds: bool) -> Array | None:
         kinds = {kind.__name__ for kind in set(map(type, self.table.dtypes))}

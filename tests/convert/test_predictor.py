@@ -17,6 +17,7 @@ from booster_data import CITIES, assert_close, classes, customers, numbers
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from small_models import stumps
 
 import ortcy
 from ortcy._formats import DESCRIPTION_KEY
@@ -245,3 +246,8 @@ def test_what_is_no_model():
         ortcy.Predictor({})
     with pytest.raises(FileNotFoundError):
         ortcy.Predictor("absent.ubj")
+
+
+def test_dicts_of_scores_are_refused():
+    with pytest.raises(ValueError, match="use OrtSession"):
+        ortcy.Predictor(stumps([1, 2, 3], zipmap=True), zipmap=True)

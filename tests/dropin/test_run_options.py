@@ -67,3 +67,15 @@ def test_a_timeout_leaves_the_callers_options_alone():
         session.run(None, {"turns": np.array(10**12)}, options, timeout=0.02)
     assert not options.terminate
     assert session.run(None, {"turns": np.array(3)}, options)[0] == 3
+
+
+def test_entries_added_before_an_awaited_run_begins_take_effect():
+    options = onnxruntime.RunOptions()
+    for number in range(25):
+        options.add_run_config_entry(f"early {number}", "1")
+    run = OrtSession(add(), log_severity_level=4).run_async([rows(1)], run_options=options)
+    for number in range(200):  # which moves the earlier ones
+        options.add_run_config_entry(f"late {number}", "1")
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "no such device")
+    with pytest.raises(OrtError, match="no such device"):
+        asyncio.run(run)

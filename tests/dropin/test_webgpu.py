@@ -151,15 +151,19 @@ def test_a_captured_graph_never_answers_for_other_values(named):
         return binding, x, y
 
     for _ in range(2):
+        with pytest.raises(ortcy.InputError, match="needs run_with_iobinding"):
+            session.run([rows(3)])
         binding, x, y = bound()
+        binding.bind_ortvalue_input("X", OrtValue.ortvalue_from_numpy(rows(2), "webgpu"))
+        with pytest.raises(ortcy.OrtError, match="dimensions"):
+            session.run_with_iobinding(binding)
+        binding.bind_ortvalue_input("X", x)
         for step in range(3):
             x.update_inplace(rows(3) + step)
             session.run_with_iobinding(binding)
             same(y.numpy(), 2 * (rows(3) + step))
         with pytest.raises(ortcy.InputError, match="captured with other values"):
             session.run_with_iobinding(bound()[0])
-        with pytest.raises(ortcy.OrtError, match="needs run_with_iobinding"):
-            session.run([rows(3)])
         session.release_captured_graph()
     binding.bind_cpu_input("X", rows(3))
     with pytest.raises(ortcy.InputError, match="on the device"):
@@ -169,6 +173,7 @@ def test_a_captured_graph_never_answers_for_other_values(named):
     uncaptured = onnxruntime.RunOptions()
     uncaptured.add_run_config_entry("gpu_graph_id", "-1")
     session.run_with_iobinding(binding, uncaptured)
+    same([y.numpy()], session.run([rows(3)], None, uncaptured))
     same(y.numpy(), 2 * rows(3))
 
 

@@ -173,7 +173,8 @@ def test_each_branch_has_the_precision_of_its_own_columns(library):
         mixed = frame.astype(dict.fromkeys(narrow, "float32"))
         module = pytest.importorskip(library)
         given = getattr(module, "table", None) or module.DataFrame
-        np.testing.assert_array_equal(predictor.transform(given(mixed)), step.transform(mixed))
+        expected = step.transform(given(mixed) if library == "polars" else mixed)
+        np.testing.assert_array_equal(predictor.transform(given(mixed)), expected)
         columns = {name: given(mixed)[name].to_numpy() for name in mixed}
         np.testing.assert_array_equal(predictor.transform(columns), step.transform(mixed))
 
