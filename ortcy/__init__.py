@@ -1,6 +1,8 @@
 """ortcy: onnxruntime's C API from Python and Cython, with fast kernels for classical models."""
 
-from ortcy import kernels
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from ortcy._files import get_include, get_ort_ext_libs
 from ortcy._load.accelerate import accelerate
 from ortcy._runtime.api import (
@@ -62,3 +64,15 @@ __all__ = [
     "set_seed",
     "variadic",
 ]
+
+if _TYPE_CHECKING:
+    from ortcy import kernels
+else:
+    # Serving a model needs none of the extensions in `kernels`, so it is imported at its first use.
+    def __getattr__(name: str) -> object:
+        if name != "kernels":
+            raise AttributeError(f"module 'ortcy' has no attribute {name!r}")
+        return _import_module("ortcy.kernels")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,14 +1,14 @@
 """What a model declares about itself."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ortcy._dtypes import onnx_name
 
 Dimension = int | str | None
 
 
-@dataclass(frozen=True)
-class _ValueType:
+class _ValueType(NamedTuple):
     """`element` is a tensor's element type or a map's key type. No dimensions may mean any rank."""
 
     kind: str  # tensor, sparse_tensor, seq, map, optional or opaque
@@ -49,8 +49,7 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class AssignedNode:
+class AssignedNode(NamedTuple):
     """A node of the optimized graph."""
 
     name: str
@@ -58,8 +57,7 @@ class AssignedNode:
     op_type: str
 
 
-@dataclass(frozen=True)
-class AssignedSubgraph:
+class AssignedSubgraph(NamedTuple):
     """Nodes that one execution provider runs."""
 
     ep_name: str

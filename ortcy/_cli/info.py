@@ -5,6 +5,7 @@ import platform
 import textwrap
 from argparse import Namespace
 from importlib.metadata import distributions, version
+from pathlib import Path
 
 import ortcy
 from ortcy._cli.terminal import Outcome, about, table, tell
@@ -88,7 +89,7 @@ def run(options: Namespace) -> Outcome:
         "instruction_set": selected,
         "supported_instruction_sets": _isa.supported(),
         "operator_libraries": ortcy.get_ort_ext_libs(),
-        "cuda_library": next(map(str, PACKAGE.glob(f"lib/{PREFIX}*.so")), None),
+        "cuda_library": next(map(str, Path(PACKAGE).glob(f"lib/{PREFIX}*.so")), None),
         "include_path": ortcy.get_include(),
     }
     rows = [

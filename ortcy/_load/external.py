@@ -8,7 +8,6 @@ import math
 import os
 import stat
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ortcy._dtypes import PACKED_BITS, code_of_onnx, dtype_of
@@ -55,6 +54,8 @@ class ExternalFiles:
 
     def embed(self, tensor: "TensorProto") -> None:
         """Moves a tensor's external data into it. Raises OSError, TypeError or ValueError."""
+        from pathlib import Path  # slow to import, and few models get here
+
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
         path = Path(os.path.realpath(os.path.join(self._folder, location)))

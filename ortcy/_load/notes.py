@@ -5,8 +5,8 @@ The notes only save time. They are ignored if the graph has changed since, or if
 
 import json
 import zlib
-from dataclasses import astuple, dataclass
-from typing import Any
+from dataclasses import astuple
+from typing import Any, NamedTuple
 
 from ortcy._load import scan
 from ortcy.report import NodeReport
@@ -21,8 +21,7 @@ _NAME, _TYPE = 1, 2
 _WITH_SUBGRAPHS = (b"If", b"Loop", b"Scan", b"SequenceMap")
 
 
-@dataclass(frozen=True)
-class Notes:
+class Notes(NamedTuple):
     """As the fields of `Prepared`. Each report has the warning of `fix_known_errors=True`."""
 
     reports: tuple[NodeReport, ...]
@@ -31,7 +30,7 @@ class Notes:
     classes: Any
 
     def as_text(self, graph: bytes) -> str:
-        entries = vars(self) | {"reports": list(map(astuple, self.reports))}
+        entries = self._asdict() | {"reports": list(map(astuple, self.reports))}
         entries |= {"format": _FORMAT, "checksum": zlib.crc32(graph)}
         return json.dumps(entries, separators=(",", ":"))
 

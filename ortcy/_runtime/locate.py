@@ -2,16 +2,16 @@
 
 import importlib.util
 import os
-from dataclasses import dataclass
-from pathlib import Path
+import re
+from typing import NamedTuple
 
 from ortcy.errors import RuntimeUnavailable
 
 INSTALL = "pip install --upgrade 'onnxruntime>=1.19'"
+_FILE_NAME = re.compile(r"libonnxruntime\.(?:so\.)?(\d+\.\d+).*")
 
 
-@dataclass(frozen=True)
-class Library:
+class Library(NamedTuple):
     """`shared` asks for the runtime inside onnxruntime's Python module instead of `path`."""
 
     path: str
@@ -28,17 +28,15 @@ def find_library() -> Library:
     package = importlib.util.find_spec("onnxruntime")
     if package is None or package.origin is None:
         raise RuntimeUnavailable(f"onnxruntime is not installed; run {INSTALL}")
-    folder = Path(package.origin).parent / "capi"
-    found = [*folder.glob("libonnxruntime.so.*.*"), *folder.glob("libonnxruntime.*.*.dylib")]
-    if not found:
+    folder = os.path.join(os.path.dirname(package.origin), "capi")
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    releases = {release(found[1]): found[0] for found in map(_FILE_NAME.fullmatch, names) if found}
+    if not releases:
         raise RuntimeUnavailable(
             f"{folder} has no libonnxruntime, which wheels ship from 1.19 on (1.20 on macOS); "
             f"run {INSTALL}, or name a library in ORTCY_RUNTIME"
         )
-    releases = {
-        release(p.name.removeprefix("libonnxruntime.").removeprefix("so.")): p for p in found
-    }
     newest = max(releases)
     # With one copy of the runtime, the package's options, values and providers are ortcy's too.
     # Before 1.23, the package's copy refuses a second client.
-    return Library(str(releases[newest]), shared=newest >= (1, 23))
+    return Library(os.path.join(folder, releases[newest]), shared=newest >= (1, 23))

@@ -1,7 +1,6 @@
 """Casts that keep each value's meaning. They raise ValueError with a phrase about the value."""
 
 import numbers
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -36,6 +35,8 @@ def is_missing(item: object) -> bool:
 
 
 def _from_objects(array: Array, dtype: np.dtype[Any]) -> Array:
+    from decimal import Decimal
+
     items = array.ravel().tolist()
     for item in {type(item): item for item in items}.values():
         is_number = isinstance(item, numbers.Real | Decimal | np.bool_)

@@ -27,7 +27,7 @@ def lacks(variable, reason):
 
 @pytest.fixture(scope="session")
 def cuda_library():
-    if not list(PACKAGE.glob("lib/libortcy_cuda*")):
+    if not list(Path(PACKAGE).glob("lib/libortcy_cuda*")):
         lacks("ORTCY_CUDA", "ortcy was built without ORTCY_CUDA=1")
     return cuda.get_ort_ext_libs()[0]
 

@@ -60,6 +60,15 @@ def test_the_plain_path_imports_no_other_library(python):
     assert python(script, ORT_DISABLE_TELEMETRY=None) == "set() 1"
 
 
+def test_the_direct_kernels_are_imported_at_their_first_use(python):
+    script = """
+        ortcy.OrtSession("add.onnx").run([[1, 2, 3, 4]])
+        print("ortcy.kernels" in sys.modules, "kernels" in dir(ortcy), hasattr(ortcy, "kernel"))
+        print(ortcy.kernels.cuda.gemm.__name__)
+    """
+    assert python(script).split() == ["False", "True", "False", "gemm"]
+
+
 def test_the_runtime_describes_itself():
     import onnxruntime
 

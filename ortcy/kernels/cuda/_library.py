@@ -26,7 +26,7 @@ def load_cublas(major: str) -> None:
 
 def load() -> tuple[str, ctypes.CDLL]:
     """The library's path, and the library. Needs no GPU."""
-    path = next((PACKAGE / "lib").glob(f"{PREFIX}*.so"), None)
+    path = next(Path(PACKAGE, "lib").glob(f"{PREFIX}*.so"), None)
     if path is None:
         raise AssertionError(
             "this ortcy was built without its CUDA library; with nvcc on the PATH, install it "
