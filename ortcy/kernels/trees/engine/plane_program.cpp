@@ -127,9 +127,8 @@ class StagePlanner {
       } else if (!symmetric || first == 0) {
         const Split& split = splits_.splits[link];
         ++stage_.trees.back().branch_count;
-        stage_.branches.push_back({test_of(split), place(first),
-                                   place(first + leaf_count(split.low)),
-                                   place(first + leaf_count(link))});
+        stage_.branches.push_back({place(first), place(first + leaf_count(split.low)),
+                                   place(first + leaf_count(link)), test_of(split)});
       }
     }
   }

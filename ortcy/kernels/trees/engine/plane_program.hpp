@@ -66,10 +66,12 @@ struct PlaneStage {
     }
   };
 
+  // Its first eight bytes are read as one word.
   struct Branch {
-    Test test;
     uint16_t first, middle, end;  // as in step 2 above, times kPlaceScale
+    Test test;
   };
+  static_assert(offsetof(Branch, test) == 6);
 
   // In a full tree, `reach[n]` holds the rows that get to node n, whose children are 2n and 2n + 1.
   struct Fork {

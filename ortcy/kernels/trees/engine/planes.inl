@@ -115,6 +115,8 @@ class Block {
   static constexpr size_t kTileColumns = 64 / sizeof(T);  // a cache line of each row
 
   static constexpr size_t kPlaceBytes = kVectorBytes / Stage::kPlaceScale;
+  // Up to this size, the planes in use are mostly in the first-level cache.
+  static constexpr size_t kMostCachedBytes = 64 << 10;
 
   struct Memory {
     Vector<T> tile[kTileColumns][kVectors + 1];  // padded, to spread the columns over the cache
@@ -299,7 +301,7 @@ class Block {
   // Steps 2 and 3 for one tree. `bits` must come in as zeros.
   template <bool Digits>
   ORTCY_INLINE void find_gray_code(const typename Stage::Branch* branch, size_t count,
-                                   Plane* bits) const {
+                                   bool prefetches, Plane* bits) const {
     Plane* const reach = memory_.reach;
     const Plane* const planes = planes_;
     char* const places = reinterpret_cast<char*>(reach);
@@ -309,12 +311,15 @@ class Block {
 #pragma GCC unroll 2
     for (const auto* end = branch + count; branch != end; ++branch) {
       // Too many operations wait for a plane for the processor to look that far ahead itself.
-      const auto& later = branch[Stage::kBranchesAhead].test;
-      __builtin_prefetch(planes + later.low);
-      *reinterpret_cast<Plane*>(places + branch->middle * kPlaceBytes) =
-          *reinterpret_cast<Plane*>(places + branch->end * kPlaceBytes) |
-          (*reinterpret_cast<Plane*>(places + branch->first * kPlaceBytes) &
-           passing<Digits>(planes, branch->test));
+      if (prefetches) __builtin_prefetch(planes + branch[Stage::kBranchesAhead].test.low);
+      // Loads limit this loop, so one fetches four fields.
+      uint64_t fields;
+      std::memcpy(&fields, branch, sizeof fields);
+      const uint16_t first = fields, middle = fields >> 16, last = fields >> 32, low = fields >> 48;
+      *reinterpret_cast<Plane*>(places + middle * kPlaceBytes) =
+          *reinterpret_cast<Plane*>(places + last * kPlaceBytes) |
+          (*reinterpret_cast<Plane*>(places + first * kPlaceBytes) &
+           passing<Digits>(planes, {low, branch->test.high}));
     }
     Plane bit0{}, bit1{}, bit2{};
     for (size_t m = 0; m < count; m += 8) {
@@ -417,6 +422,7 @@ class Block {
     size_t number = stage.first_tree;
     const auto* forks = stage.forks.data();
     const auto* twigs = stage.twigs.data();
+    const bool prefetches = stage.plane_count * kVectorBytes > kMostCachedBytes;
     for (const auto tree : stage.trees) {
       const size_t index_bits = tree.index_bits;
       Plane bits[16], index_bytes[16];
@@ -429,7 +435,7 @@ class Block {
         for (size_t i = 0; i < index_bits; ++i)
           bits[index_bits - 1 - i] = passing<Digits>(planes_, branches[i].test);
       } else {
-        find_gray_code<Digits>(branches, tree.branch_count, bits);
+        find_gray_code<Digits>(branches, tree.branch_count, prefetches, bits);
       }
       for (size_t i = 0; i == 0 || i < index_bits; i += 8)
         transpose_bits(bits + i, index_bytes + i);
