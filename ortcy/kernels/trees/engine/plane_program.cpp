@@ -53,6 +53,7 @@ class StagePlanner {
     std::vector<Key> cuts;
     std::vector<Member> members;  // by category
     size_t column = 0;
+    bool cuts_missing_low = false;
   };
   struct Visit {
     Link link;
@@ -85,6 +86,7 @@ class StagePlanner {
       if (flips_missing(split)) use.cuts.push_back(kBelowMissing);
       if (!split.is_set) {
         use.cuts.push_back(split.cut);
+        use.cuts_missing_low |= flips_missing(split);
         continue;
       }
       const auto& set = splits_.sets[split.cut];
@@ -187,8 +189,9 @@ class StagePlanner {
     use.column = stage_.columns.size();
     stage_.columns.push_back({source, uint32_t(use.cuts.size()), levels,
                               uint32_t(stage_.search.size()), uint32_t(stage_.plane_count)});
-    stage_.plane_count +=
-        stage_.keeps_digits ? stage_.columns.back().digit_planes() : use.cuts.size();
+    auto& column = stage_.columns.back();
+    if (stage_.keeps_digits && use.cuts_missing_low) column.missing = above(use, kBelowMissing);
+    stage_.plane_count += stage_.keeps_digits ? column.digit_planes() : use.cuts.size();
     stage_.search.push_back(0);
     for (size_t span = size_t(1) << levels; span > 1; span /= 2)
       for (size_t k = span / 2 - 1; k < size_t(1) << levels; k += span)
@@ -196,7 +199,7 @@ class StagePlanner {
   }
 
   // Unless its feature has a missing_key, NaN ranks highest: it passes every cut and is in no set.
-  // True if this split must send it the other way, which takes an XOR with the plane "is NaN".
+  // True if this split must send it the other way, which takes the plane "is NaN".
   bool flips_missing(const Split& split) const {
     return !splits_.sources[split.source].missing_key && split.missing_is_high == split.is_set;
   }
@@ -225,6 +228,10 @@ class StagePlanner {
   Test test_of(const Split& split) {
     Use& use = uses_[split.source];
     if (!split.is_set && !flips_missing(split)) return above(use, split.cut);
+    if (!split.is_set && stage_.keeps_digits) {
+      const auto [low, high] = above(use, split.cut);
+      return {low, PlaneIndex(high + stage_.columns[use.column].high_planes())};
+    }
     std::vector<Test> terms;
     if (flips_missing(split)) terms.push_back(above(use, kBelowMissing));
     if (!split.is_set) return combination({terms[0], above(use, split.cut)});

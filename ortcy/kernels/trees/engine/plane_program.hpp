@@ -4,7 +4,7 @@
 // 1. Each feature's values are ranked among its cuts. A rank has a high and a low digit, each with
 //    a plane for every value, and for a cut whose own digits are h and l
 //        above the cut = (high > h) | ((high >= h) & (low > l))
-//    Any other test (a set; a cut that sends NaN the other way) is an XOR of those.
+//    Any other test (a set; a cut that sends NaN the other way) is derived from those.
 // 2. With a tree's leaves numbered from the low side, let reach[m] be the rows whose leaf is m or
 //    later. A branch over the leaves [first, end), whose high child starts at `middle`, gives
 //        reach[middle] = reach[end] | (reach[first] & test)
@@ -42,20 +42,6 @@ struct PlaneStage {
   static constexpr size_t kBranchesAhead = 16;
   static constexpr size_t kTwigDepth = 3;
 
-  // Plane `first_plane + k` holds the rows above cut k or, in a stage that keeps digits, those
-  // whose low digit is above k. The planes "high >= h" then follow, for h from 0.
-  struct Column {
-    typename Splits<T>::Source source;
-    uint32_t cut_count;
-    uint32_t levels;  // of the search tree, whose level d starts at search[first_cut + 2^d]
-    uint32_t first_cut;
-    uint32_t first_plane;
-
-    uint32_t low_bits() const { return (levels + 1) / 2; }
-    uint32_t low_planes() const { return 1u << low_bits(); }
-    uint32_t digit_planes() const { return low_planes() + (1u << levels / 2) + 1; }
-  };
-
   // The rows that go high: plane `low`, or, with digits, planes `high + 1 | (high & low)`. Planes 0
   // and 1 hold all rows and none, so a `high` of 0 leaves plane `low` as it is.
   struct Test {
@@ -64,6 +50,24 @@ struct PlaneStage {
     bool operator<(const Test& other) const {
       return std::pair(low, high) < std::pair(other.low, other.high);
     }
+  };
+
+  // Plane `first_plane + k` holds the rows above cut k or, in a stage that keeps digits, those
+  // whose low digit is above k. The planes "high >= h" then follow, for h from 0.
+  struct Column {
+    typename Splits<T>::Source source;
+    uint32_t cut_count;
+    uint32_t levels;  // of the search tree, whose level d starts at search[first_cut + 2^d]
+    uint32_t first_cut;
+    uint32_t first_plane;
+    // With digits, the rows that are NaN, if some cut sends them low. The high planes then follow a
+    // second time, without those rows.
+    std::optional<Test> missing{};
+
+    uint32_t low_bits() const { return (levels + 1) / 2; }
+    uint32_t low_planes() const { return 1u << low_bits(); }
+    uint32_t high_planes() const { return (1u << levels / 2) + 1; }
+    uint32_t digit_planes() const { return low_planes() + high_planes() * (missing ? 2 : 1); }
   };
 
   // Its first eight bytes are read as one word.

@@ -157,6 +157,7 @@ class Block {
         Plane* const own = planes_ + column.first_plane;
         mark_digits(column, stage.keeps_digits ? own : memory_.reach);
         if (!stage.keeps_digits) mark_cuts(column, memory_.reach, own);
+        if (column.missing) repeat_without_missing(column, own + column.low_planes());
       }
     }
   }
@@ -286,6 +287,12 @@ class Block {
     compare_with_all(bits, column.low_bits(), digits);
     high[0] = ~Plane{};
     compare_with_all(bits + column.low_bits(), column.levels - column.low_bits(), high + 1);
+  }
+
+  void repeat_without_missing(const typename Stage::Column& column, Plane* high) const {
+    const Plane present = ~passing<true>(planes_, *column.missing);
+    for (size_t i = 0, count = column.high_planes(); i < count; ++i)
+      high[count + i] = high[i] & present;
   }
 
   static void mark_cuts(const typename Stage::Column& column, const Plane* digits, Plane* above) {
