@@ -290,9 +290,9 @@ def _search_tree(edges: Array, feature: int) -> Tree:
 
 
 def intervals(x: Tensor, edges: Sequence[Array]) -> Tensor:
-    """As numpy's `searchsorted(edges[i], x[:, i], "right")` for each column i."""
+    """As numpy's `searchsorted(edges[i], x[:, i], "right")` for each column i, as FLOAT."""
     trees = [_search_tree(np.asarray(own, float), i) for i, own in enumerate(edges)]
-    return add_trees(x, trees, Mode.LT, x.width).cast(INT64)
+    return add_trees(x, trees, Mode.LT, x.width)
 
 
 def whole_categories(x: Tensor, is_outside: Tensor, missing: int) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import special
 
-from ortcy._convert.net import Tensor, concat
+from ortcy._convert.net import INT64, Tensor, concat
 from ortcy._convert.trees import intervals
 from ortcy._dtypes import Array
 
@@ -25,7 +25,7 @@ def expm1(x: Tensor) -> Tensor:
 
 def interpolated(x: Tensor, curves: Sequence[tuple[Array, Array]]) -> Tensor:
     """As numpy's `interp` for each column, which has its own increasing knots and their values."""
-    places = intervals(x, [knots for knots, _ in curves])
+    places = intervals(x, [knots for knots, _ in curves]).cast(INT64)
     columns = []
     for index, (knots, values) in enumerate(curves):
         knots, values = knots.astype(float), values.astype(float)

@@ -101,7 +101,8 @@ def _bins(step: Any, data: Data) -> Data:
         x, precision = data.computed(lambda x: x), data.precision
     bins = intervals(x.refusing(data.tensor(FLOAT)), edges)
     if step.encode == "ordinal":
-        return data.of(bins.cast(FLOAT), precision, origin=data.origins)
+        return data.of(bins, precision, origin=data.origins)
+    bins = bins.positions(range(max(map(len, edges)) + 1))  # faster than a cast to integers
     pieces = [
         data.select(index).of(bins.take(index).one_hot(len(own) + 1), precision, is_tame=True)
         for index, own in enumerate(edges)

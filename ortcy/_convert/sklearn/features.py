@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._convert.data import MIXED, Data, side_by_side
-from ortcy._convert.net import DOUBLE, FLOAT, Tensor, concat
+from ortcy._convert.net import DOUBLE, FLOAT, INT64, Tensor, concat
 from ortcy._convert.sklearn.linear import product
 from ortcy._convert.sklearn.registry import answer, model, transformer
 from ortcy._convert.trees import intervals
@@ -105,7 +105,7 @@ def _splines(step: Any, spline: Any, x: Tensor) -> Tensor:
         x = x.refusing((x - low).apply("Min", high - x).apply("Sqrt"))
     edges, starts, series = _pieces(spline, step.extrapolation)
     series = series if step.include_bias else series[:, :, :-1]
-    piece = intervals(x, [edges])
+    piece = intervals(x, [edges]).cast(INT64)
     distance, result = x - piece.pick(starts), piece.pick(series[:, -1])
     for power in reversed(range(spline.k)):
         result = result * distance + piece.pick(series[:, power])
