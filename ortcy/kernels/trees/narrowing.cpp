@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <optional>
 
@@ -22,6 +23,28 @@ float round_down(double value) {
 }
 
 float round_up(double value) { return -round_down(-value); }
+
+// True if that changed no value.
+bool round_all_down(const double* values, size_t count, float* results) {
+  typedef double Doubles __attribute__((vector_size(16)));
+  typedef float Floats __attribute__((vector_size(8)));
+  typedef int32_t Bits __attribute__((vector_size(8)));
+  decltype(Doubles{} < Doubles{}) changed{};
+  for (size_t i = 0; i + 1 < count; i += 2) {
+    const Doubles given{values[i], values[i + 1]};
+    const Floats nearest = __builtin_convertvector(given, Floats);
+    const Doubles back = __builtin_convertvector(nearest, Doubles);
+    const Bits is_above = __builtin_convertvector(back > given, Bits);
+    changed |= (back > given) | (back < given);
+    const Bits below = Bits(nearest) - (is_above & (Bits(nearest) >> 31 | 1));
+    std::memcpy(results + i, &below, sizeof below);
+  }
+  if (count % 2) {
+    results[count - 1] = round_down(values[count - 1]);
+    changed[0] |= results[count - 1] < values[count - 1];
+  }
+  return !(changed[0] | changed[1]);
+}
 
 // For each gap of each feature that holds a threshold: the last double that goes the lower way.
 class Boundaries {
@@ -51,19 +74,17 @@ class Boundaries {
 
   float narrow(size_t feature, double value) const {
     const float below = round_down(value);
-    const uint64_t gap = gap_of(feature, below), bit = filter_bit(gap);
-    if (!(filter_[bit / 64] >> bit % 64 & 1)) return below;
+    if (!may_hold(feature, below)) return below;
+    const uint64_t gap = gap_of(feature, below);
     const auto found = std::lower_bound(entries_.begin(), entries_.end(), Entry{gap, -kInfinity});
     const bool is_above = found != entries_.end() && found->first == gap && value > found->second;
     return is_above ? round_up(value) : below;
   }
 
   void narrow_row(const double* row, size_t width, float* target) const {
-    // Data that began as floats needs no search.
-    int is_inexact = 0;
-    for (size_t j = 0; j < width; ++j) target[j] = float(row[j]);
-    for (size_t j = 0; j < width; ++j) is_inexact |= std::islessgreater(target[j], row[j]);
-    for (size_t j = 0; is_inexact && j < width; ++j) target[j] = narrow(j, row[j]);
+    if (round_all_down(row, width, target)) return;  // data that began as floats
+    for (size_t j = 0; j < width; ++j)
+      if (__builtin_expect(may_hold(j, target[j]), false)) target[j] = narrow(j, row[j]);
   }
 
  private:
@@ -72,7 +93,19 @@ class Boundaries {
   static uint64_t gap_of(size_t feature, float below) {
     return uint64_t(feature) << 32 | bit_cast<uint32_t>(below + 0.0f);  // -0 becomes +0
   }
-  uint64_t filter_bit(uint64_t gap) const { return gap * 0x9E3779B97F4A7C15 >> filter_shift_; }
+
+  // A Bloom filter, in which a gap has two bits of one word. It hashes 0 and -0 alike.
+  static uint64_t hash_of(size_t feature, float below) {
+    return (feature << 32 | bit_cast<uint32_t>(below) << 1) * 0x9E3779B97F4A7C15 >> 32;
+  }
+  static uint64_t bits_of(uint64_t hash) {
+    return uint64_t(1) << hash % 64 | uint64_t(1) << hash / 64 % 64;
+  }
+  size_t word_of(uint64_t hash) const { return hash >> 12 & word_mask_; }
+  bool may_hold(size_t feature, float below) const {
+    const uint64_t hash = hash_of(feature, below);
+    return !(bits_of(hash) & ~filter_[word_of(hash)]);
+  }
 
   void add(size_t feature, double last) {
     entries_.emplace_back(gap_of(feature, round_down(last)), last);
@@ -84,19 +117,20 @@ class Boundaries {
     const auto share_a_gap = [](const Entry& a, const Entry& b) { return a.first == b.first; };
     if (std::adjacent_find(entries_.begin(), entries_.end(), share_a_gap) != entries_.end())
       return false;
-    size_t words = 1;  // one for each entry, so that 1 value in 64 is searched for in vain
-    for (; words < entries_.size(); words *= 2) --filter_shift_;
+    size_t words = 1;  // one for each entry, so that 1 value in 500 is searched for in vain
+    while (words < std::min<size_t>(entries_.size(), 1 << 20)) words *= 2;
     filter_.resize(words);
+    word_mask_ = words - 1;
     for (const Entry& entry : entries_) {
-      const uint64_t bit = filter_bit(entry.first);
-      filter_[bit / 64] |= uint64_t(1) << bit % 64;
+      const uint64_t hash = hash_of(entry.first >> 32, bit_cast<float>(uint32_t(entry.first)));
+      filter_[word_of(hash)] |= bits_of(hash);
     }
     return true;
   }
 
   std::vector<Entry> entries_;
   std::vector<uint64_t> filter_;
-  int filter_shift_ = 64 - 6;
+  size_t word_mask_ = 0;
 };
 
 bool holds_only_floats(const Matrix& matrix) {
