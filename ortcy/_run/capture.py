@@ -40,7 +40,8 @@ def pinning(
     if model.captured is None or (graph := _graph_id(run_options)) == UNCAPTURED:
         yield
         return
-    values = {**inputs, **{(name,): target for name, target in targets.items()}}
+    values: dict[object, Any] = {(name,): target for name, target in targets.items()}
+    values.update(inputs.items())
     if _addresses(values) != _addresses(model.captured.get(graph, values)):
         raise InputError(
             f"graph {graph} was captured with other values; update those in place, or call "

@@ -165,6 +165,8 @@ def test_a_textbook_column_transformer(remainder, output):
 
 @pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
 def test_each_branch_has_the_precision_of_its_own_columns(library):
+    if library == "polars" and release() < (1, 9):
+        pytest.skip("this scikit-learn cannot read the columns of a recent polars")
     frame = pd.DataFrame(numbers()[0], columns=list("abcd"))
     scaled = [(pre.StandardScaler(), list(names)) for names in ("ab", "c", "d")]
     step = fitted(make_column_transformer(*scaled), frame)

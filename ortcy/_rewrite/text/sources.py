@@ -149,8 +149,11 @@ def _weighted(node: NodeProto, rows: SparseMatrix, columns: Any) -> SparseMatrix
 
 def _packed(words: AttributeProto) -> list[AttributeProto]:
     """onnxruntime would copy each item of a tensor of strings several times."""
-    arrays = zip(("pool_text", "pool_lengths"), pack_words(words), strict=True)
-    return [helper.make_attribute(name, numpy_helper.from_array(x)) for name, x in arrays]
+    text, lengths = pack_words(words)
+    return [
+        helper.make_attribute("pool_text", numpy_helper.from_array(text)),
+        helper.make_attribute("pool_lengths", numpy_helper.from_array(lengths)),
+    ]
 
 
 def is_bare_vectorizer(node: NodeProto) -> bool:
