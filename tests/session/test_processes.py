@@ -164,7 +164,10 @@ def test_exit_under_a_daemon_keeps_the_output_and_status(python, work):
     assert python(script, status=3, PYTHONUNBUFFERED=None) == "from Python\nfrom C"
 
 
-@pytest.mark.parametrize("state", ["idle", "running", "parallel"])
+# A child of gcc's AddressSanitizer hangs if another thread was allocating during the fork.
+@pytest.mark.parametrize(
+    "state", ["idle", pytest.param("running", marks=pytest.mark.unsanitized), "parallel"]
+)
 def test_fork(python, state):
     script = f"""
         import signal, warnings
@@ -183,6 +186,8 @@ def test_fork(python, state):
                 session.run([ones])
         if {state == "running"}:
             threading.Thread(target=spin, daemon=True).start()
+        else:
+            time.sleep(0.5)  # until the threads that have just started are idle
         for _ in range(5):
             if (child := os.fork()) == 0:
                 signal.alarm(300)
