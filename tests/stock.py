@@ -1,6 +1,7 @@
 """Plain onnxruntime, the independent side of most tests."""
 
 import os
+import platform
 
 import onnx
 import onnxruntime
@@ -8,6 +9,8 @@ import onnxruntime
 import ortcy
 
 RELEASE = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+# Elsewhere, onnxruntime fuses products into sums, and reads NaN as the member 0 of a large set.
+IS_X86 = platform.machine() == "x86_64"
 
 
 def stock_session(model, *, libs=(), threads=1):

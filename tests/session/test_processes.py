@@ -7,6 +7,7 @@ import textwrap
 
 import onnx
 import pytest
+from outside import EMULATOR
 from small_models import add, counting_loop, identity, parse, stumps
 
 import ortcy
@@ -164,6 +165,7 @@ def test_exit_under_a_daemon_keeps_the_output_and_status(python, work):
     assert python(script, status=3, PYTHONUNBUFFERED=None) == "from Python\nfrom C"
 
 
+@pytest.mark.skipif(EMULATOR, reason="qemu aborts if the child of a fork starts a thread")
 # A child of gcc's AddressSanitizer hangs if another thread was allocating during the fork.
 @pytest.mark.parametrize(
     "state", ["idle", pytest.param("running", marks=pytest.mark.unsanitized), "parallel"]

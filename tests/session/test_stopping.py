@@ -16,6 +16,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper
+from outside import EMULATOR
 from small_models import add, counting_loop, parse, rows
 from tree_models import classic_attributes, leaf, tree_model
 
@@ -26,6 +27,8 @@ FOR_EVER = 10**15
 PATIENCE = 2.0
 if "ASAN_OPTIONS" in os.environ:  # the runs, and their blocks, take over ten times as long
     PATIENCE *= 10
+if EMULATOR:
+    PATIENCE *= 30
 
 
 @cache

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import numpy_helper
-from stock import stock_session
+from stock import IS_X86, stock_session
 from tree_models import (
     THRESHOLDS,
     TRANSFORMS,
@@ -142,9 +142,10 @@ def test_opset_5(isa):
         dtype = [np.float32, np.float64][seed % 2]
         attributes = random_opset_5(rng, dtype, int(rng.integers(1, 4)))
         model = tree_model("TreeEnsemble", attributes, dtype)
-        compare(
-            model, awkward_rows(rng, 300, dtype), TRANSFORMS[attributes["post_transform"]], seed
-        )
+        rows = awkward_rows(rng, 300, dtype)
+        if not IS_X86 and "membership_values" in attributes:
+            rows = rows[~np.isnan(rows).any(axis=1)]
+        compare(model, rows, TRANSFORMS[attributes["post_transform"]], seed)
 
 
 @pytest.mark.parametrize("classes", [2, 7])

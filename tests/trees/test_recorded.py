@@ -1,9 +1,7 @@
-import platform
-
 import numpy as np
 import onnx
 import pytest
-from stock import stock_session, stock_session_with_kernels
+from stock import IS_X86, stock_session, stock_session_with_kernels
 from tree_models import (
     CASES,
     accelerated_session,
@@ -33,8 +31,7 @@ def test_rewritten_model_gives_the_recorded_answers(name, isa):
 @pytest.mark.parametrize("name", STANDARD)
 def test_session_answers_as_onnxruntime_for_a_batch_and_for_one_row(name):
     model, feeds, _ = load_case(name)
-    if name == "hand_ml5_member_large" and platform.machine() != "x86_64":
-        # onnxruntime casts NaN to an integer here, which Arm makes the member 0.
+    if name == "hand_ml5_member_large" and not IS_X86:
         feeds = {key: rows[~np.isnan(rows).any(axis=1)] for key, rows in feeds.items()}
     ours, stock = ortcy.OrtSession(model, log_severity_level=3), stock_session(model)
     for given in (feeds, {key: rows[-1:] for key, rows in feeds.items()}):
