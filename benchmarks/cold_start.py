@@ -39,7 +39,7 @@ def measure(workload: PipelineWorkload, folder: Path, rounds: int) -> dict[str, 
     onnx.save(ortcy.accelerate(model), folder / "fast.onnx")
     frame = workload.frame
     row = workload.feeds["X"][:1] if frame is None else frame[:1].to_dict("records")[0]
-    (arrays,) = feeds_of(ortcy.Predictor(model)._served.features, row)
+    (arrays,) = feeds_of(ortcy.Predictor(model)._dispatcher.served.features, row)
     feeds = {port.name: array for port, array in zip(model.graph.input, arrays, strict=True)}
     (folder / "row").write_bytes(pickle.dumps((row, feeds)))
     start = partial(subprocess.check_call, cwd=folder)

@@ -2,12 +2,8 @@
 
 import os
 import threading
-import warnings
 import weakref
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,14 +12,13 @@ from ortcy._dtypes import Array
 from ortcy._formats import DESCRIPTION_KEY
 from ortcy._graph.description import damaged, read_description
 from ortcy._load.native import is_onnx
-from ortcy._load.source import Source, serialize
-from ortcy._predict.exports import Export, output_positions
-from ortcy._predict.original import Original
-from ortcy._predict.precision import Precisions, Setting
+from ortcy._load.source import Source
+from ortcy._predict.dispatch import Dispatcher, IfAnswered
+from ortcy._predict.exports import output_positions
+from ortcy._predict.original import Original, Setting
 from ortcy._predict.served import Served
-from ortcy._predict.streams import answer_in_pieces, is_stream
 from ortcy.errors import ModelError
-from ortcy.session import OrtSession, _sibling
+from ortcy.session import OrtSession
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -34,26 +29,6 @@ __all__ = ["Predictor", "convert"]
 
 # Of a pickle. Every older format stays readable.
 _FORMAT = 1
-_OTHER_PRECISION = (
-    "this model was accelerated for columns of another precision, float32 or float64, so a value "
-    "within rounding of a tree's threshold may go the other way than in scikit-learn; cast the "
-    "columns, or convert with a sample of such data"
-)
-
-
-class _IfAnswered:
-    """A method that only some models have, so that `hasattr` tells which, as in scikit-learn."""
-
-    def __init__(self, method: Callable[["Predictor", Any], Array]) -> None:
-        self._method, self._name = method, method.__name__
-
-    def __get__(self, predictor: "Predictor | None", owner: type) -> Callable[..., Array]:
-        if predictor is None:
-            return self._method
-        if self._name not in predictor._positions:
-            has = " and ".join(predictor._positions)
-            raise AttributeError(f"this model has no {self._name}; it has {has}")
-        return MethodType(self._method, predictor)
 
 
 class Predictor:
@@ -94,20 +69,18 @@ class Predictor:
 
     def _open(self, session: OrtSession, original: Original) -> None:
         self._session, self._original, self._lock = session, original, threading.RLock()
-        self._by_setting: dict[Setting, Served] = {}
         self._explainers: dict[Setting, Explainer] = {}
         text = session.get_modelmeta().custom_metadata_map.get(DESCRIPTION_KEY)
         self._description = description = read_description(text)
-        self._outputs = [output.name for output in session.get_outputs()]
-        self._export = None if description.feature_count else Export(session)
+        self._dispatcher = Dispatcher(session, description, original)
+        self._run, self._export = self._dispatcher.run, self._dispatcher.export
+        outputs = [output.name for output in session.get_outputs()]
         if self._export:
             positions = output_positions(session.get_outputs())
-        elif not set(description.methods.values()) <= set(self._outputs):
+        elif not set(description.methods.values()) <= set(outputs):
             raise damaged("its methods do not name outputs")
         else:
-            positions = {m: self._outputs.index(name) for m, name in description.methods.items()}
-            self._precisions = Precisions(description)
-            self._served = self._by_setting[self._precisions.stored] = Served(session, description)
+            positions = {m: outputs.index(name) for m, name in description.methods.items()}
         self._positions = {method: [position] for method, position in positions.items()}
 
     def _compare(self, model: Any, sample: Any) -> None:
@@ -115,23 +88,11 @@ class Predictor:
             return
         from ortcy._predict.agreement import check_agreement, in_training_order
 
-        every_column = replace(self._served.features, own_inputs=[])
+        served = self._dispatcher.served
+        assert served is not None  # the model was converted
+        every_column = replace(served.features, own_inputs=[])
         arranged = in_training_order(sample, lambda n: every_column.places_in(n, "the sample"))
         check_agreement(self, model, sample, arranged)
-
-    def _run(self, X: Any, wanted: list[int]) -> list[Array]:
-        if is_stream(type(X)):  # type: ignore[arg-type, unused-ignore]
-            is_named = not self._export and self._description.feature_names
-            find = (
-                partial(self._served.features.places_in, holder="the frame") if is_named else None
-            )
-            return answer_in_pieces(partial(self._run, wanted=wanted), X, find)
-        if self._export:
-            return self._export.run(X, wanted)
-        if not self._description.switches:
-            return self._served.run_all(X, wanted)
-        setting = self._precisions.setting_for(X)
-        return (self._by_setting.get(setting) or self._serve(setting)).run_all(X, wanted)
 
     def _answers(self, X: Any, methods: list[str]) -> list[Any]:
         """What several methods return, from one run."""
@@ -139,20 +100,7 @@ class Predictor:
         finish: dict[str, Any] = {"predict": self._as_labels, "predict_proba": self._by_output}
         return [finish.get(m, np.asarray)(x) for m, x in zip(methods, results, strict=True)]
 
-    def _serve(self, setting: Setting) -> Served:
-        """Loads the model for data of another precision than it was converted for."""
-        with self._lock:
-            if setting in self._by_setting:
-                return self._by_setting[setting]
-            served, description = self._served, self._description
-            if model := self._original.with_switches(description.switches, setting):
-                served = Served(_sibling(self._session, serialize(model)), description)
-            elif description.has_trees:
-                warnings.warn(_OTHER_PRECISION, stacklevel=4)
-            self._by_setting[setting] = served
-            return served
-
-    @_IfAnswered
+    @IfAnswered
     def predict(self, X: Any) -> Array:
         """Each row's label, or a regressor's value."""
         return self._as_labels(self._run(X, self._positions["predict"])[0])
@@ -161,7 +109,7 @@ class Predictor:
         class_type = self._description.class_type
         return result.astype(class_type) if class_type else result
 
-    @_IfAnswered
+    @IfAnswered
     def predict_proba(self, X: Any) -> Any:
         """Each row's probabilities, in the order of `classes_`. A list, for several outputs."""
         return self._by_output(self._run(X, self._positions["predict_proba"])[0])
@@ -170,20 +118,19 @@ class Predictor:
         counts = self._description.class_counts
         return np.split(array, np.cumsum(counts)[:-1], axis=-1) if counts else array
 
-    @_IfAnswered
+    @IfAnswered
     def decision_function(self, X: Any) -> Array:
         """Each row's raw margins."""
         return self._run(X, self._positions["decision_function"])[0]
 
-    @_IfAnswered
+    @IfAnswered
     def transform(self, X: Any) -> Array:
         """What a transformer makes of each row, as a dense matrix."""
         return self._run(X, self._positions["transform"])[0]
 
     def _explainer(self, X: Any = None) -> "Explainer":
         """For data of the precision of `X`."""
-        switches = self._description.switches
-        setting = self._precisions.setting_for(X) if switches else ()
+        switches, setting = self._description.switches, self._dispatcher.precisions.setting_for(X)
         with self._lock:
             if setting not in self._explainers:
                 from ortcy._explain import Explainer
@@ -254,7 +201,7 @@ class Predictor:
 
     def __getstate__(self) -> dict[str, Any]:
         public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        served = dict(self._by_setting).items()
+        served = dict(self._dispatcher.by_setting).items()
         return {
             "format": _FORMAT,
             "session": self._session,
@@ -272,7 +219,7 @@ class Predictor:
         vars(self).update(state["attributes"])
         self._open(state["session"], Original(packed=state["original"]))
         for setting, session in state["siblings"].items():
-            self._by_setting[setting] = Served(session, self._description)
+            self._dispatcher.by_setting[setting] = Served(session, self._description)
 
 
 def convert(model: Any, sample: Any = None, *, missing: float | None = None) -> "ModelProto":

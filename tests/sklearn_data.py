@@ -91,9 +91,9 @@ def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
     assert hasattr(predictor, "predict_proba") == hasattr(estimator, "predict_proba")
 
     description = predictor._description
-    setting = predictor._precisions.setting_for(x)
+    setting = predictor._dispatcher.precisions.setting_for(x)
     converted = predictor._original.with_switches(description.switches, setting)
-    (feeds,) = feeds_of(predictor._served.features, x)
+    (feeds,) = feeds_of(predictor._dispatcher.served.features, x)
     has_text = any(node.domain == "ai.ortcy" for node in converted.graph.node)
     plain = (stock_session_with_kernels if has_text else stock_session)(converted)
     results = plain.run(
@@ -102,5 +102,7 @@ def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
     first = methods[0]
     assert_agrees(results[predictor._positions[first][0]], expected[first], 10 * tolerance)
     if fused:
-        assert predictor._served.feeder.run(x, [0]) is not None, predictor.session.explain()
+        assert predictor._dispatcher.served.feeder.run(x, [0]) is not None, (
+            predictor.session.explain()
+        )
     return predictor

@@ -31,6 +31,8 @@ _UNREAD = {
 
 def native_format(head: bytes, name: str) -> str:
     """A key of `_SIGNS`, or '' for what may be ONNX. Raises for a file that nothing here reads."""
+    if head.startswith(b"\x08"):  # as writers begin ONNX; it spares compiling the patterns
+        return ""
     for sign, fault in _UNREAD.items():
         if re.match(sign, head):
             raise ModelError(f"{name} is {fault}")

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from ortcy._graph.description import Switch
 from ortcy._load.source import Source
-from ortcy._predict.precision import Setting
 
 if TYPE_CHECKING:
     from onnx import ModelProto
+
+Setting = tuple[bool, ...]  # of each switch
 
 
 class Original:

@@ -27,12 +27,10 @@ class Served:
 
     def run(self, data: Any, wanted: list[int]) -> Array:
         """The one output at the position in `wanted`."""
-        return self.run_all(data, wanted)[0]
+        return (self.feeder.run(data, wanted) or self.run_on_feeds(data, wanted))[0]
 
-    def run_all(self, data: Any, wanted: list[int]) -> list[Array]:
-        """The outputs at the positions in `wanted`."""
-        if (result := self.feeder.run(data, wanted)) is not None:
-            return result
+    def run_on_feeds(self, data: Any, wanted: list[int]) -> list[Array]:
+        """The outputs at the positions in `wanted`, for data that `feeder` does not read."""
         names = [self._outputs[position] for position in wanted]
         try:
             runs = feeds_of(self.features, data)

@@ -93,7 +93,7 @@ def test_the_usual_forms_are_read_in_place(trained, form):
     estimator, rows = trained
     predictor, data = ortcy.Predictor(estimator), FORMS[form](rows)
     predictor.predict(data)  # learns that LightGBM respelt a name
-    assert_close(predictor._served.feeder.run(data, [0])[0], estimator.predict(rows))
+    assert_close(predictor._dispatcher.served.feeder.run(data, [0])[0], estimator.predict(rows))
 
 
 def test_one_row(served):
