@@ -15,7 +15,6 @@ from ortcy._runtime.api import (
 )
 from ortcy._runtime.process import get_ep_devices, register_execution_provider_library, set_seed
 from ortcy._values.value import OrtValue
-from ortcy.custom import CustomOp, custom_op, optional, variadic
 from ortcy.errors import (
     InputError,
     ModelError,
@@ -67,12 +66,15 @@ __all__ = [
 
 if _TYPE_CHECKING:
     from ortcy import kernels
+    from ortcy.custom import CustomOp, custom_op, optional, variadic
 else:
-    # Serving a model needs none of the extensions in `kernels`, so it is imported at its first use.
+    # Serving a model needs neither of these modules, so each is imported at its first use.
     def __getattr__(name: str) -> object:
-        if name != "kernels":
-            raise AttributeError(f"module 'ortcy' has no attribute {name!r}")
-        return _import_module("ortcy.kernels")
+        if name in ("custom", "kernels"):
+            return _import_module(f"ortcy.{name}")
+        if name in __all__:
+            return getattr(_import_module("ortcy.custom"), name)
+        raise AttributeError(f"module 'ortcy' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

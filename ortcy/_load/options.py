@@ -12,7 +12,6 @@ from ortcy._load import session_options
 from ortcy._load.given import GivenOptions
 from ortcy._runtime import api
 from ortcy._runtime.package import ep_devices
-from ortcy.custom import CustomOp
 from ortcy.errors import RuntimeUnavailable
 
 AZURE = "AzureExecutionProvider"  # in every wheel, and takes no nodes
@@ -82,7 +81,7 @@ class Options:
     @property
     def allows_fusion(self) -> bool:
         """False if standard nodes may be meant for a device, or for operators of the user's."""
-        signatures = [op._signature for op in self.custom_ops if isinstance(op, CustomOp)]
+        signatures = [op._signature for op in self.custom_ops if hasattr(op, "_signature")]
         return not self.offloads and all(s.domain not in ("", "ai.onnx.ml") for s in signatures)
 
     @property

@@ -61,13 +61,14 @@ def test_the_plain_path_imports_no_other_library(python):
     assert python(script, ORT_DISABLE_TELEMETRY=None) == "set() 1"
 
 
-def test_the_direct_kernels_are_imported_at_their_first_use(python):
+def test_what_serving_does_not_need_is_imported_at_its_first_use(python):
     script = """
         ortcy.OrtSession("add.onnx").run([[1, 2, 3, 4]])
-        print("ortcy.kernels" in sys.modules, "kernels" in dir(ortcy), hasattr(ortcy, "kernel"))
-        print(ortcy.kernels.cuda.gemm.__name__)
+        assert not {"ortcy.custom", "ortcy.kernels"} & set(sys.modules)
+        assert "kernels" in dir(ortcy) and not hasattr(ortcy, "kernel")
+        print(ortcy.kernels.cuda.gemm.__name__, ortcy.custom.optional is ortcy.optional)
     """
-    assert python(script).split() == ["False", "True", "False", "gemm"]
+    assert python(script).split() == ["gemm", "True"]
 
 
 def test_the_runtime_describes_itself():
