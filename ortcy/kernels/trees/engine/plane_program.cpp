@@ -225,16 +225,20 @@ class StagePlanner {
     return {known->second, 0};
   }
 
-  Test test_of(const Split& split) {
+  Test test_of(const Split& split) { return split.is_set ? in_set(split) : above_cut(split); }
+
+  Test above_cut(const Split& split) {
+    const Use& use = uses_[split.source];
+    const Test plain = above(use, split.cut);
+    if (!flips_missing(split)) return plain;
+    if (!stage_.keeps_digits) return combination({above(use, kBelowMissing), plain});
+    return {plain.low, PlaneIndex(plain.high + stage_.columns[use.column].high_planes())};
+  }
+
+  Test in_set(const Split& split) {
     Use& use = uses_[split.source];
-    if (!split.is_set && !flips_missing(split)) return above(use, split.cut);
-    if (!split.is_set && stage_.keeps_digits) {
-      const auto [low, high] = above(use, split.cut);
-      return {low, PlaneIndex(high + stage_.columns[use.column].high_planes())};
-    }
     std::vector<Test> terms;
     if (flips_missing(split)) terms.push_back(above(use, kBelowMissing));
-    if (!split.is_set) return combination({terms[0], above(use, split.cut)});
     const auto& set = splits_.sets[split.cut];
     for (size_t i = set.first; i < set.first + set.count; ++i) {
       Member& member = use.members[splits_.members[i]];
