@@ -81,7 +81,11 @@ class Options:
     @property
     def allows_fusion(self) -> bool:
         """False if standard nodes may be meant for a device, or for operators of the user's."""
-        signatures = [op._signature for op in self.custom_ops if hasattr(op, "_signature")]
+        if not self.custom_ops:
+            return not self.offloads
+        from ortcy.custom import CustomOp  # not before, for it would slow every start
+
+        signatures = [op._signature for op in self.custom_ops if isinstance(op, CustomOp)]
         return not self.offloads and all(s.domain not in ("", "ai.onnx.ml") for s in signatures)
 
     @property
