@@ -11,8 +11,10 @@ import xgboost as xgb
 from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.impute import SimpleImputer
@@ -41,6 +43,15 @@ def test_a_booster_after_sparse_or_dense_columns(booster, threshold):
         sparse_threshold=threshold,
     )
     assert_same(fitted(make_pipeline(columns, booster), *people()), people(seed=1)[0])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_score_on_a_knot_of_an_isotonic_calibration(seed):
+    x, y = load_iris(return_X_y=True)
+    known = np.random.default_rng(seed).permutation(len(x))[:90]
+    booster = lgb.LGBMClassifier(n_estimators=30, n_jobs=1, verbose=-1)
+    calibrated = CalibratedClassifierCV(booster, method="isotonic", cv=3)
+    assert_same(fitted(calibrated, x[known], y[known]), x)
 
 
 def test_sparse_data_through_a_scaler_into_xgboost():

@@ -80,6 +80,16 @@ def _uncalibrated(fold: Any, data: Data) -> tuple[Answers, Tensor]:
     return answers, (scores / (1 - scores) if fold.method == "sigmoid" else scores).apply("Log")
 
 
+def _last_zero(calibrator: Any) -> float:
+    """The highest score that an isotonic calibrator maps to 0, with room for rounding."""
+    knots, zeros = calibrator.X_thresholds_, np.count_nonzero(calibrator.y_thresholds_ == 0)
+    if not 0 < zeros < len(knots):
+        return -np.inf
+    last, following = knots[zeros - 1 : zeros + 1].tolist()
+    rounding = abs(last) * (1e-6 if knots.dtype == np.float32 else 1e-9)
+    return last + min(rounding, (following - last) * 1e-3)
+
+
 def _calibrated_once(fold: Any, data: Data) -> Tensor:
     answers, scores = _uncalibrated(fold, data)
     count, calibrators = len(fold.classes), fold.calibrators
@@ -89,6 +99,10 @@ def _calibrated_once(fold: Any, data: Data) -> Tensor:
     scores = scores.take(scores.width - 1) if count == 2 else scores
     if fold.method == "isotonic":
         each = interpolated(scores, [(c.X_thresholds_, c.y_thresholds_) for c in calibrators])
+        if count > 2:
+            # Trees give many rows the very score of a knot. If all other classes have 0, a rounding
+            # error above it would take the whole probability.
+            each = each.replaced(scores.apply("LessOrEqual", list(map(_last_zero, calibrators))), 0)
     elif fold.method == "sigmoid":
         slopes, offsets = np.array([(c.a_, c.b_) for c in calibrators]).T
         each = 1 / ((scores * slopes + offsets).apply("Exp") + 1)
