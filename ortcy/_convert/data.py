@@ -18,6 +18,10 @@ Precision = frozenset[int] | None
 ALWAYS_FLOAT32: Precision = frozenset()
 _OWN = -1  # in place of a part's number: the user's own columns
 MIXED = -1  # in place of an origin
+# The errors of a step that rounds otherwise than the library: always in doubles, or in its data's
+# precision. Data in float64 has the first in either case. numpy's float32 functions may be four
+# units in the last place off.
+DOUBLE_ERROR, FLOAT_ERROR = 2.0**-40, 2.0**-21
 _COLUMN = np.dtype(
     [
         ("part", "i4"),
@@ -26,8 +30,12 @@ _COLUMN = np.dtype(
         ("is_verbatim", "?"),  # it has its origin's values, but perhaps for the missing ones
         ("is_filled", "?"),  # it has a value even where its origin has none
         ("is_tame", "?"),  # its values are about 1 or less, so float32 loses little in sums
+        # It may differ from the library's by `error` times the sum of its size and `offset`.
+        ("error", "f8"),
+        ("offset", "f8"),
     ]
 )
+_KEPT_BY_MAPS = ("origin", "is_filled", "error", "offset")
 
 
 def precision_of(dtype: Any) -> Precision:
@@ -91,7 +99,7 @@ class Data:
 
     def mapped(self, tensor: Tensor, **traits: Any) -> "Data":
         """A step's result that has a column for each of these, and keeps their form."""
-        kept = {"origin": self.origins, "is_filled": self.columns["is_filled"]}
+        kept = {name: self.columns[name] for name in _KEPT_BY_MAPS}
         return replace(self.of(tensor, self.precision, **kept | traits), is_sparse=self.is_sparse)
 
     def select(self, places: Any) -> "Data":

@@ -13,6 +13,7 @@ from ortcy._convert.lightgbm_categories import match_lists
 from ortcy._convert.lightgbm_linear import linear_sums
 from ortcy._convert.lightgbm_text import ZERO, parse
 from ortcy._convert.net import DOUBLE, Tensor, concat, softplus
+from ortcy._convert.ties import with_exact_zeros
 from ortcy._convert.trees import NO_CATEGORY, Tree, boosted_sums, whole_categories
 from ortcy._graph.forest import Mode
 from ortcy.errors import ModelError
@@ -106,7 +107,7 @@ class LightGBMModel:
     def _features(self, data: Data) -> tuple[Tensor, list[Tree], list[int]]:
         """The matrix that the trees read, the trees, and the feature of each column."""
         names, unread = self._category_names(data)
-        data = with_codes(data, names, [np.nan] * 3, DOUBLE)
+        data = with_codes(with_exact_zeros(data), names, [np.nan] * 3, DOUBLE)
         if unread:  # they may hold text or numbers, so another column stands in
             order = np.arange(data.width)
             order[unread] = np.setdiff1d(order, unread)[0]

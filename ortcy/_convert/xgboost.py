@@ -14,6 +14,7 @@ from ortcy._convert.booster import refuse_subclass, split_features, with_codes
 from ortcy._convert.data import Data, sampled_categories
 from ortcy._convert.documents import Fields
 from ortcy._convert.net import DOUBLE, FLOAT, Tensor, concat, softplus
+from ortcy._convert.ties import leaning_for
 from ortcy._convert.trees import (
     LEAF,
     MISSING_CATEGORY,
@@ -188,7 +189,7 @@ class XGBoostModel:
         if data.is_sparse and not data.is_own:  # which has to be made dense, and may be wide
             used = split_features(trees, by_sets=False) or [0]
             trees = [replace(t, features=np.searchsorted(used, t.features)) for t in trees]
-        x = self._features(data.select(used) if used else data, model, trees)
+        x = self._features(leaning_for(data.select(used) if used else data, 1, trees), model, trees)
         margin = add_trees(x, trees + first, Mode.LT, self._outputs, order)
         explained = replace(explained_sums(x, margin, len(trees)), players=used)
         return self._answers(margin, link).explaining(data, explained)

@@ -11,10 +11,8 @@ import xgboost as xgb
 from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.impute import SimpleImputer
@@ -43,15 +41,6 @@ def test_a_booster_after_sparse_or_dense_columns(booster, threshold):
         sparse_threshold=threshold,
     )
     assert_same(fitted(make_pipeline(columns, booster), *people()), people(seed=1)[0])
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_score_on_a_knot_of_an_isotonic_calibration(seed):
-    x, y = load_iris(return_X_y=True)
-    known = np.random.default_rng(seed).permutation(len(x))[:90]
-    booster = lgb.LGBMClassifier(n_estimators=30, n_jobs=1, verbose=-1)
-    calibrated = CalibratedClassifierCV(booster, method="isotonic", cv=3)
-    assert_same(fitted(calibrated, x[known], y[known]), x)
 
 
 def test_sparse_data_through_a_scaler_into_xgboost():
@@ -178,3 +167,16 @@ def test_a_pickle_serves_both_precisions():
     for dtype in ("f4", "f8", "f4"):
         predictor = pickle.loads(pickle.dumps(predictor))
         assert_agrees(predictor.predict(new.astype(dtype)), pipeline.predict(new.astype(dtype)))
+
+
+@pytest.mark.parametrize("extrapolation", ["constant", "continue", "linear", "periodic"])
+def test_splines_of_a_constant_column(extrapolation):
+    step = fitted(pre.SplineTransformer(extrapolation=extrapolation), np.c_[X[:, 0], Y * 0 + 3])
+    assert_same(step, np.c_[X[:, 0], Y.round()])
+
+
+def test_splines_that_the_library_gets_wrong():
+    step = pre.SplineTransformer(degree=1, extrapolation="linear")
+    assert_same(fitted(step, X[:, :1]), X[:, :1] * 2)
+    with pytest.raises(ortcy.ModelError, match="use 'continue'"):
+        ortcy.convert(fitted(step, X))

@@ -12,6 +12,7 @@ from ortcy._convert.data import ALWAYS_FLOAT32, Data, precision_of, side_by_side
 from ortcy._convert.net import DOUBLE, FLOAT, STRING, Tensor
 from ortcy._convert.sklearn.imputers import means_missing
 from ortcy._convert.sklearn.registry import transformer
+from ortcy._convert.ties import leaning
 from ortcy._convert.trees import intervals
 from ortcy._dtypes import Array
 from ortcy._graph.description import OTHER_TEXT
@@ -35,6 +36,11 @@ def _answers(encoder: Any, probes: list[list[Any]]) -> Any:
 
 def _source(data: Data, index: int, names: list[Any], has_gap: bool) -> Data:
     """An encoder's categories tell where the imputer before it did nothing in training."""
+    if data.columns["error"][index]:
+        raise ModelError(
+            f"the categories of {data.label(index)} are results that ortcy matches only to "
+            "rounding, as of a logarithm; encode the column before that step, or bin it"
+        )
     if data.element(index) == STRING and names and not isinstance(names[0], str):
         data.inputs.withdraw_text(int(data.origins[index]))
         return data.unfilled(index)
@@ -94,6 +100,7 @@ def _by_table(step: Any, data: Data) -> Data:
 @transformer("KBinsDiscretizer")
 def _bins(step: Any, data: Data) -> Data:
     edges: list[Array] = [own[1:-1] for own in step.bin_edges_]
+    data = leaning(data, 1, edges)
     data.refuse_missing()
     if step.dtype is not None:
         x, precision = data.tensor(FLOAT if step.dtype == np.float32 else DOUBLE), None

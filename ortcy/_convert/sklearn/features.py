@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._convert.data import MIXED, Data, side_by_side
+from ortcy._convert.data import DOUBLE_ERROR, FLOAT_ERROR, MIXED, Data, side_by_side
 from ortcy._convert.net import DOUBLE, FLOAT, INT64, Tensor, concat
 from ortcy._convert.sklearn.linear import product
 from ortcy._convert.sklearn.registry import answer, model, transformer
 from ortcy._convert.trees import intervals
 from ortcy._dtypes import Array
 from ortcy._graph.graph import ML
+from ortcy.errors import ModelError
 
 _SELECTORS = (
     "GenericUnivariateSelect RFE RFECV SelectFdr SelectFpr SelectFromModel SelectFwe SelectKBest "
@@ -34,7 +35,8 @@ def _normalizer(step: Any, data: Data) -> Data:
     data.refuse_missing()
     result = data.computed(normalized)
     result = result if data.is_sparse else result.refusing(data.tensor(FLOAT))
-    return replace(data.of(result, data.precision, is_tame=True), is_sparse=data.is_sparse)
+    scaled = data.of(result, data.precision, is_tame=True, error=2 * data.columns["error"].max())
+    return replace(scaled, is_sparse=data.is_sparse)
 
 
 @transformer("PolynomialFeatures")
@@ -58,7 +60,9 @@ def _polynomial(step: Any, data: Data) -> Data:
     origins = [own.pop() if len(own) == 1 else MIXED for own in sources]
     data.refuse_missing()
     is_tame = data.is_tame and max(map(len, terms)) <= 2
-    result = data.of(data.computed(expanded), data.precision, origin=origins, is_tame=is_tame)
+    traits = {"origin": origins, "is_tame": is_tame}
+    traits |= {name: step.powers_ @ data.columns[name] for name in ("error", "offset")}
+    result = data.of(data.computed(expanded), data.precision, **traits)
     return replace(result, is_sparse=data.is_sparse)
 
 
@@ -67,16 +71,19 @@ def _projection(step: Any, data: Data) -> Data:
     weights = step.components_.T
     offset = -(step.mean_ @ weights) if hasattr(step, "mean_") else 0
     result, precision = product(data, weights, offset)
+    spreads = np.sqrt(step.explained_variance_)
+    sizes = np.abs(offset) + spreads.max()
     if getattr(step, "whiten", False):
-        scale = np.sqrt(step.explained_variance_)
-        result = result / np.maximum(scale, np.finfo(scale.dtype).eps)
-    return data.of(result, precision)
+        scale = np.maximum(spreads, np.finfo(spreads.dtype).eps)
+        result, sizes = result / scale, sizes / scale
+    return data.of(result, precision, error=FLOAT_ERROR, offset=sizes)
 
 
 @transformer("LinearDiscriminantAnalysis")
 def _discriminants(step: Any, data: Data) -> Data:
     weights = step.scalings_[:, : step._max_components]
-    return data.of(*product(data, weights, -(step.xbar_ @ weights) if step.solver == "svd" else 0))
+    offset = -(step.xbar_ @ weights) if step.solver == "svd" else 0
+    return data.of(*product(data, weights, offset), error=FLOAT_ERROR, offset=np.abs(offset) + 1)
 
 
 def _pieces(spline: Any, extrapolation: str) -> tuple[Array, Array, Array]:
@@ -99,10 +106,12 @@ def _splines(step: Any, spline: Any, x: Tensor) -> Tensor:
     is_missing = x.apply("IsNaN")
     takes_missing = getattr(step, "handle_missing", "") == "zeros"
     x = x.replaced(is_missing, low) if takes_missing else x.refusing(x)
-    if step.extrapolation == "periodic":
-        x = x - ((x - low) / (high - low)).apply("Floor") * (high - low)
     if step.extrapolation == "error":
         x = x.refusing((x - low).apply("Min", high - x).apply("Sqrt"))
+    if high == low:  # the column was constant, and all its splines are 0
+        return x * np.zeros(spline.c.shape[1] - (not step.include_bias))
+    if step.extrapolation == "periodic":
+        x = x - ((x - low) / (high - low)).apply("Floor") * (high - low)
     edges, starts, series = _pieces(spline, step.extrapolation)
     series = series if step.include_bias else series[:, :, :-1]
     piece = intervals(x, [edges]).cast(INT64)
@@ -114,11 +123,17 @@ def _splines(step: Any, spline: Any, x: Tensor) -> Tensor:
 
 @transformer("SplineTransformer")
 def _spline(step: Any, data: Data) -> Data:
+    if step.extrapolation == "linear" and step.degree < 2 and data.width > 1:
+        raise ModelError(
+            "with a degree below 2 and extrapolation='linear', scikit-learn's splines are faulty "
+            "from the second column on; use 'continue', which means the same"
+        )
     if getattr(step, "handle_missing", "") != "zeros":
         data.refuse_missing()
     pieces = []
     for index, spline in enumerate(step.bsplines_):
         column = data.select(index)
         result = _splines(step, spline, column.tensor(DOUBLE))
-        pieces.append(column.of(result, data.precision, is_tame=True))
+        traits = {"is_tame": True, "error": DOUBLE_ERROR, "offset": not step.sparse_output}
+        pieces.append(column.of(result, data.precision, **traits))
     return replace(side_by_side(pieces), is_sparse=step.sparse_output)

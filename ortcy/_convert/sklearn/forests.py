@@ -12,6 +12,7 @@ from ortcy._convert.data import Data
 from ortcy._convert.net import DOUBLE, FLOAT, Tensor, concat
 from ortcy._convert.sklearn.linear import by_margin
 from ortcy._convert.sklearn.registry import NoImporter, answer, check, model, transform
+from ortcy._convert.ties import leaning_for
 from ortcy._convert.trees import (
     LEAF,
     MISSING_CATEGORY,
@@ -235,9 +236,8 @@ def _histogram_boosting(estimator: Any, data: Data) -> Answers:
         for target, predictor in enumerate(stage)
     ]
     start, exactly = estimator._baseline_prediction.ravel(), data.sums_exactly
-    margin, explained = boosted_sums(
-        coded.tensor(DOUBLE), trees, Mode.LEQ, len(start), start, exactly=exactly
-    )
+    x = leaning_for(coded, -1, trees).tensor(DOUBLE)
+    margin, explained = boosted_sums(x, trees, Mode.LEQ, len(start), start, exactly=exactly)
     return _linked(estimator, margin).explaining(data, explained)
 
 

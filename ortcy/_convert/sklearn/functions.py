@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ortcy._convert.data import Data
+from ortcy._convert.data import FLOAT_ERROR, Data
 from ortcy._convert.net import DOUBLE, Tensor
 from ortcy._convert.sklearn.curves import expm1, interpolated, log1p, normal_cdf
 from ortcy._convert.sklearn.registry import check, transformer
+from ortcy._convert.ties import leaning
 from ortcy.errors import ModelError
 
 Function = Callable[[Tensor], Tensor]
@@ -18,6 +19,9 @@ _OPERATORS = {np.log: "Log", np.exp: "Exp", np.sqrt: "Sqrt", np.abs: "Abs", np.f
 _OPERATORS |= {np.tanh: "Tanh", np.negative: "Neg", np.reciprocal: "Reciprocal"}
 _OPERATORS |= {np.sin: "Sin", np.cos: "Cos", np.floor: "Floor", np.ceil: "Ceil", np.rint: "Round"}
 _OPERATORS |= {special.expit: "Sigmoid"}
+# Those that give numpy's bits, and those that also undo the rounding of an earlier step.
+_EXACT = (np.sqrt, np.abs, np.fabs, np.negative, np.reciprocal, np.square, np.clip)
+_STEPPED = (np.floor, np.ceil, np.rint, np.sign, np.isnan)
 
 
 def _signed(x: Tensor, size: Tensor) -> Tensor:
@@ -66,9 +70,14 @@ def _apply(step: Any, data: Data) -> Data:
     if step.func is None or (not step.kw_args and (flattens or step.func is np.asarray)):
         return data
     function = _function(step.func, step.kw_args)
+    if side := {np.floor: 1, np.ceil: -1}.get(step.func):
+        data = leaning(data, side, [np.arange(2)] * data.width)
     # Rounding the double result is the nearest that we can come to numpy's own float32 function.
     result = data.computed(lambda x: function(x.cast(DOUBLE)).cast(x.element))
-    return data.mapped(result, **({"is_filled": True} if step.func is np.isnan else {}))
+    traits: dict[str, Any] = {"is_filled": True} if step.func is np.isnan else {}
+    if step.func not in _EXACT:
+        traits["error"] = 0 if step.func in _STEPPED else data.columns["error"] + FLOAT_ERROR
+    return data.mapped(result, **traits)
 
 
 def _unpowered(step: Any, y: Tensor) -> Tensor:

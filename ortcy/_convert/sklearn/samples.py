@@ -10,7 +10,7 @@ import numpy as np
 from onnx import helper
 
 from ortcy._convert.answers import Answers, class_array, classified, labelled
-from ortcy._convert.data import Data
+from ortcy._convert.data import DOUBLE_ERROR, Data
 from ortcy._convert.net import BOOL, DOUBLE, FLOAT, INT64, Tensor, concat, shares
 from ortcy._convert.sklearn.curves import normal_cdf
 from ortcy._convert.sklearn.ensembles import pair_signs, pair_votes, ranked_votes
@@ -251,7 +251,8 @@ def _clusters(estimator: Any, data: Data) -> Answers:
 
 @transformer("KMeans MiniBatchKMeans")
 def _cluster_distances(step: Any, data: Data) -> Data:
-    return data.of(measured(finite(data, DOUBLE), step.cluster_centers_, "squares").apply("Sqrt"))
+    squares = measured(finite(data, DOUBLE), step.cluster_centers_, "squares")
+    return data.of(squares.apply("Sqrt"), error=DOUBLE_ERROR)
 
 
 def _covariances(kernel: Any, x: Tensor, samples: Array) -> Tensor:

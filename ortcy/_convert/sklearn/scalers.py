@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._convert.data import Data
+from ortcy._convert.data import DOUBLE_ERROR, FLOAT_ERROR, Data
 from ortcy._convert.net import DOUBLE, FLOAT, Tensor
 from ortcy._convert.sklearn.curves import expm1, interpolated, log1p, normal_quantile
 from ortcy._convert.sklearn.registry import release, transformer
@@ -29,6 +29,12 @@ def _divided(x: Tensor, scale: Array | None, data: Data) -> Tensor:
     return x * (1 / scale)
 
 
+def _offsets(data: Data, center: Any, scale: Any) -> Array:
+    """Those of `data`, after `(x - center) / scale`. A step that does without one has None."""
+    moved = data.columns["offset"] + np.abs(0 if center is None else center)
+    return np.nan_to_num(moved / (1 if scale is None else scale))
+
+
 def _standardized(step: Any, x: Tensor) -> Tensor:
     if release() < (1, 8):  # which does not round its constants first
         x = _in_place(x, "Sub", step.mean_) if step.with_mean else x
@@ -39,11 +45,13 @@ def _standardized(step: Any, x: Tensor) -> Tensor:
 
 @transformer("StandardScaler")
 def _standard(step: Any, data: Data) -> Data:
+    offsets = _offsets(data, step.mean_ if step.with_mean else None, step.scale_)
     if data.is_sparse:
-        return data.mapped(data.computed(lambda x: _divided(x, step.scale_, data)))
+        result = data.computed(lambda x: _divided(x, step.scale_, data))
+        return data.mapped(result, offset=offsets)
     data.inputs.scales_sparse_otherwise |= data.is_sparse is None and step.with_std
     result = data.computed(lambda x: _standardized(step, x))
-    return data.mapped(result, is_tame=step.with_mean and step.with_std)
+    return data.mapped(result, is_tame=step.with_mean and step.with_std, offset=offsets)
 
 
 @transformer("MinMaxScaler")
@@ -54,7 +62,8 @@ def _min_max(step: Any, data: Data) -> Data:
 
     bounds = step.feature_range
     data.saw(step.scale_.dtype)
-    return data.mapped(data.computed(scaled), is_tame=max(map(abs, bounds)) <= 2)
+    offsets = _offsets(data, step.min_ / step.scale_, 1 / step.scale_)
+    return data.mapped(data.computed(scaled), is_tame=max(map(abs, bounds)) <= 2, offset=offsets)
 
 
 @transformer("MaxAbsScaler")
@@ -64,7 +73,7 @@ def _max_abs(step: Any, data: Data) -> Data:
         return x.apply("Max", -1).apply("Min", 1) if getattr(step, "clip", False) else x
 
     data.saw(step.scale_.dtype)
-    return data.mapped(data.computed(scaled), is_tame=True)
+    return data.mapped(data.computed(scaled), is_tame=True, offset=_offsets(data, 0, step.scale_))
 
 
 @transformer("RobustScaler")
@@ -75,14 +84,15 @@ def _robust(step: Any, data: Data) -> Data:
 
     if step.with_centering:
         data.saw(step.center_.dtype)
-    return data.mapped(data.computed(scaled))
+    return data.mapped(data.computed(scaled), offset=_offsets(data, step.center_, step.scale_))
 
 
 @transformer("Binarizer")
 def _binarizer(step: Any, data: Data) -> Data:
     data.refuse_missing()
     bits = data.computed(lambda x: x.apply("Greater", step.threshold).cast(x.element))
-    return data.mapped(bits if data.is_sparse else bits.refusing(data.tensor(FLOAT)), is_tame=True)
+    bits = bits if data.is_sparse else bits.refusing(data.tensor(FLOAT))
+    return data.mapped(bits, is_tame=True, error=0, offset=0)
 
 
 @transformer("PowerTransformer")
@@ -107,7 +117,8 @@ def _power(step: Any, data: Data) -> Data:
     if step.method == "box-cox":  # which takes NaN, but no value up to 0
         x = data.tensor(FLOAT)
         result = result.refusing(x.replaced(x.apply("IsNaN"), 1).apply("Log"))
-    return data.mapped(result, is_tame=step.standardize)
+    offsets = _offsets(data, step._scaler.mean_, step._scaler.scale_) if step.standardize else 0
+    return data.mapped(result, is_tame=step.standardize, error=2 * FLOAT_ERROR, offset=offsets)
 
 
 @transformer("QuantileTransformer")
@@ -131,4 +142,5 @@ def _quantile(step: Any, data: Data) -> Data:
         return ranked(x).replaced(x.apply("Equal", 0), 0)
 
     data.inputs.refuses_sparse |= data.is_sparse is None and step.output_distribution == "normal"
-    return data.mapped(data.computed(of_present if data.is_sparse else ranked), is_tame=True)
+    result = data.computed(of_present if data.is_sparse else ranked)
+    return data.mapped(result, is_tame=True, error=DOUBLE_ERROR, offset=not data.is_sparse)

@@ -1,0 +1,73 @@
+"""Repeated values lie exactly on cuts, and must stay there through steps that round."""
+
+import lightgbm as lgb
+import numpy as np
+import pytest
+import xgboost as xgb
+from sklearn import preprocessing as pre
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_iris
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn_data import assert_same, fitted, name_of
+
+import ortcy
+
+LOGARITHM = pre.FunctionTransformer(np.log1p)
+DECADES = pre.FunctionTransformer(np.log10)
+STEPS = {
+    "logarithm": [LOGARITHM],
+    "centred logarithm": [DECADES, pre.RobustScaler()],
+    "products of logarithms": [LOGARITHM, pre.StandardScaler(), pre.PolynomialFeatures()],
+    "power": [pre.PowerTransformer()],
+    "quantiles": [pre.QuantileTransformer(n_quantiles=20, output_distribution="normal")],
+    "splines": [pre.SplineTransformer(n_knots=3)],
+}
+CUTTERS = [
+    xgb.XGBRegressor(n_estimators=10, n_jobs=1),
+    lgb.LGBMRegressor(n_estimators=10, n_jobs=1, verbose=-1),
+    HistGradientBoostingRegressor(max_iter=10, max_bins=16),
+    make_pipeline(pre.KBinsDiscretizer(10), Ridge()),
+]
+
+
+def counts(seed, dtype):
+    rng = np.random.default_rng(seed)
+    x = 1 + np.c_[rng.poisson(3, 500), rng.lognormal(2, 1, 500).round(), rng.geometric(0.1, 500)]
+    return x.astype(dtype), np.sin(np.log(x) * 3).sum(axis=1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("last", CUTTERS, ids=lambda last: type(last).__name__)
+@pytest.mark.parametrize("steps", STEPS)
+def test_counts_keep_their_side(steps, last, dtype):
+    pipeline = fitted(make_pipeline(*STEPS[steps], last), *counts(0, dtype))
+    assert_same(pipeline, counts(1, dtype)[0])
+
+
+@pytest.mark.parametrize("rounding", [np.floor, np.ceil], ids=name_of)
+def test_whole_decades(rounding):
+    x = 10.0 ** np.arange(16)[:, None]
+    assert_same(fitted(make_pipeline(DECADES, pre.FunctionTransformer(rounding)), x), x)
+
+
+def test_an_infinity_and_a_gap_keep_their_sides():
+    x, y = counts(0, np.float64)
+    x[::7, 0] = np.nan
+    pipeline = fitted(make_pipeline(DECADES, CUTTERS[2]), x, y)
+    assert_same(pipeline, np.array([[0, 3, 20], [np.nan, np.inf, 20]]))
+
+
+def test_logarithms_as_categories_are_refused():
+    pipeline = fitted(make_pipeline(LOGARITHM, pre.OrdinalEncoder()), counts(0, np.float64)[0])
+    with pytest.raises(ortcy.ModelError, match="matches only to rounding"):
+        ortcy.convert(pipeline)
+
+
+def test_a_score_on_a_knot_of_an_isotonic_calibration():
+    x, y = load_iris(return_X_y=True)
+    known = np.random.default_rng(0).permutation(len(x))[:90]
+    booster = lgb.LGBMClassifier(n_estimators=30, n_jobs=1, verbose=-1)
+    calibrated = CalibratedClassifierCV(booster, method="isotonic", cv=3)
+    assert_same(fitted(calibrated, x[known], y[known]), x)
