@@ -16,7 +16,7 @@ from ortcy._convert.catboost_trees import Splits, nested_tree, symmetric_tree
 from ortcy._convert.data import Data
 from ortcy._convert.documents import Fields
 from ortcy._convert.net import DOUBLE, FLOAT, INT64, STRING, Tensor, concat
-from ortcy._convert.trees import Tree, boosted_sums
+from ortcy._convert.trees import MOST_TARGETS, Tree, boosted_sums
 from ortcy._graph.forest import Mode
 from ortcy.errors import ModelError
 
@@ -48,6 +48,13 @@ def _spelled(data: Data, place: int) -> Tensor:
     if data.element(place) in (None, STRING):
         return column.tensor(STRING)
     return column.tensor(DOUBLE).cast(INT64).cast(STRING)
+
+
+def _spread(scores: Tensor, places: list[int], count: int, other: float) -> Tensor:
+    """`count` columns: `scores` at `places`, and `other` in the rest."""
+    order = np.full(count, scores.width)
+    order[places] = np.arange(scores.width)
+    return concat([scores, scores.take(0) * 0 + other]).take(order)
 
 
 class CatBoostModel:
@@ -111,6 +118,12 @@ class CatBoostModel:
             x, trees, Mode.GT, outputs, start, exactly=data.sums_exactly
         )
         answers = self._answers(margin)
+        if explained and answers.margin and answers.margin.width > outputs:
+            own = dict(
+                zip(self._class_parameters()["class_to_label"], explained.margins, strict=True)
+            )
+            margins = [own.get(place, (0, 0.0, -np.inf)) for place in range(answers.margin.width)]
+            explained = replace(explained, margins=margins)
         return answers.explaining(data, explained and replace(explained, **self._players()))
 
     def _players(self) -> dict[str, Any]:
@@ -178,10 +191,15 @@ class CatBoostModel:
         parameters = json.loads(parameters) if isinstance(parameters, str) else parameters
         return str(parameters.get("loss_function", {}).get("type", "RMSE"))
 
-    def _classes(self, count: int) -> Any:
+    def _class_parameters(self) -> Any:
         known = self._info.get("class_params", {})
-        known = json.loads(known) if isinstance(known, str) else known
-        names = known.get("class_names") or range(count)
+        return json.loads(known) if isinstance(known, str) else known
+
+    def _classes(self, count: int) -> Any:
+        known = self._class_parameters()
+        if (declared := known.get("classes_count", 0)) > MOST_TARGETS:
+            raise ModelError(f"it has {declared:,} classes, and may have {MOST_TARGETS:,}")
+        names = known.get("class_names") or range(max(count, declared))
         kind: dict[str, Any] = {
             "Float": float,
             "Integer": int,
@@ -214,7 +232,12 @@ class CatBoostModel:
         classes = self._classes(max(margin.width, 2))
         if margin.width > 1:
             link = "Sigmoid" if loss == "MultiClassOneVsAll" else "Softmax"
-            answers = classified(classes, margin.apply(link), margin)
+            chances = margin.apply(link)
+            if len(classes) > margin.width:  # some were declared, and had no rows in training
+                trained = self._class_parameters()["class_to_label"]
+                chances = _spread(chances, trained, len(classes), 0)
+                margin = _spread(margin, trained, len(classes), -np.inf)
+            answers = classified(classes, chances, margin)
             return replace(answers, prediction=labelled(classes, margin), keeps_column=True)
         cut = float(self._info.get("binclass_probability_threshold", 0.5))
         answers = classified(classes, margin.apply("Sigmoid"), margin)

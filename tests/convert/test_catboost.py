@@ -150,3 +150,17 @@ def test_the_hash_of_texts_of_every_length(tail, tmp_path):
     expected = np.array([hashes[word] for word in words], np.uint32).astype(np.int32)
     (result,) = ortcy.OrtSession(model).run([np.array(words, object)])
     np.testing.assert_array_equal(result // tail.count("hashes"), expected)
+
+
+@pytest.mark.parametrize("loss", ["MultiClass", "MultiClassOneVsAll"])
+@pytest.mark.parametrize(
+    ("declared", "labels"),
+    [({"classes_count": 6}, [1, 2, 4]), ({"class_names": list("qazbc")}, list("bqz"))],
+)
+def test_declared_classes_without_training_rows(loss, declared, labels, isa):
+    estimator = Classifier(loss_function=loss, **declared).fit(X, np.array(labels)[classes(Y, 3)])
+    values = same(estimator, NEW, sample=NEW).contributions(NEW)
+    is_trained = np.isin(estimator.classes_, labels)
+    expected = estimator.get_feature_importance(cb.Pool(NEW), type="ShapValues", thread_count=1)
+    assert_close(values[:, is_trained], expected)
+    assert (values[:, ~is_trained] == [0, 0, 0, 0, -np.inf]).all()
