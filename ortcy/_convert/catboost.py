@@ -227,7 +227,7 @@ class CatBoostModel:
                 prediction=margin.apply("Greater", 0).cast(INT64),
                 probabilities=margin.apply("Sigmoid"),
                 margin=margin,
-                classes=np.arange(2),
+                classes=np.arange(max(margin.width, 2)),
             )
         classes = self._classes(max(margin.width, 2))
         if margin.width > 1:

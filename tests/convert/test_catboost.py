@@ -39,6 +39,7 @@ CASES = {
     "cross_entropy": (Classifier(loss_function="CrossEntropy"), 1 / (1 + np.exp(-Y))),
     "one_versus_all": (Classifier(loss_function="MultiClassOneVsAll"), classes(Y, 3)),
     "multilabel": (Classifier(loss_function="MultiLogloss"), (BOTH > 0).astype(int)),
+    "three_labels": (Classifier(loss_function="MultiLogloss"), (np.c_[BOTH, -Y] > 0).astype(int)),
 }
 
 
