@@ -37,6 +37,11 @@ _CUSTOM = ("PythonUserDefinedPerObject", "PythonUserDefinedMultiTarget")
 
 
 def _document_of(model: Any) -> Any:
+    if any(np.isinf(borders).any() for borders in model.get_borders().values()):
+        raise ModelError(
+            "it has an infinite border, which CatBoost cannot export; "
+            "replace the infinite values of the training data, and train again"
+        )
     with TemporaryDirectory() as folder:
         model.save_model(path := str(Path(folder, "model.json")), format="json")
         return json.loads(Path(path).read_bytes())

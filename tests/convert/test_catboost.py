@@ -165,3 +165,10 @@ def test_declared_classes_without_training_rows(loss, declared, labels, isa):
     expected = estimator.get_feature_importance(cb.Pool(NEW), type="ShapValues", thread_count=1)
     assert_close(values[:, is_trained], expected)
     assert (values[:, ~is_trained] == [0, 0, 0, 0, -np.inf]).all()
+
+
+def test_an_infinite_border_is_refused():
+    counts = classes(Y, 4)[:, None]
+    estimator = Regressor().fit(np.where(counts, counts, -np.inf), Y)
+    with pytest.raises(ortcy.ModelError, match="infinite border"):
+        ortcy.convert(estimator)
