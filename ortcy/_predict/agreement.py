@@ -1,5 +1,6 @@
 """Compares a Predictor's answers with those of the library's own object."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -30,6 +31,8 @@ def library_methods(model: Any, data: Any) -> dict[str, Callable[[], Any]]:
 
         matrix = DMatrix(data, enable_categorical=True)
         return {"decision_function": lambda: model.predict(matrix, output_margin=True)}
+    if package == "catboost" and isinstance(model, sys.modules[package].CatBoostRanker):
+        return {"predict": lambda: model.predict(data)}  # which gives margins, and takes no type
     raw = _ASK_FOR_MARGINS.get(package)
     # A bare booster's `predict` gives scores, where Predictor's gives labels.
     is_bare = type(model).__name__ in ("Booster", "CatBoost")

@@ -172,3 +172,8 @@ def test_an_infinite_border_is_refused():
     estimator = Regressor().fit(np.where(counts, counts, -np.inf), Y)
     with pytest.raises(ortcy.ModelError, match="infinite border"):
         ortcy.convert(estimator)
+
+
+def test_a_ranker_is_compared_on_a_sample():
+    ranker = cb.CatBoostRanker(**SMALL).fit(X, classes(Y, 3), group_id=np.arange(len(X)) // 10)
+    assert_close(ortcy.Predictor(ranker, sample=NEW).predict(NEW), ranker.predict(NEW))
