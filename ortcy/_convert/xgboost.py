@@ -49,6 +49,8 @@ _OBJECTIVE = (
 )
 _PRUNED = 2**31 - 1  # the feature of a node that is no longer in its tree
 _SORTS_QUANTILES = _STORES_ANY_TEXT = (3, 3)  # from these releases on
+_CLIPS_BASE_SCORE = (3, 2)
+_LEAST_CHANCE = np.float32(1e-6)
 
 
 def _same(x: Any) -> Any:
@@ -172,7 +174,10 @@ class XGBoostModel:
         to_margin, link = _LINKS[self._objective]
         if self._objective == "reg:quantileerror" and self._version >= _SORTS_QUANTILES:
             link = _sorted if self._outputs > 1 else _same
-        starts = np.broadcast_to(to_margin(self._base), self._outputs)
+        base = self._base
+        if to_margin is _logit and self._version >= _CLIPS_BASE_SCORE:
+            base = base.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        starts = np.broadcast_to(to_margin(base), self._outputs)
         name = self._booster.get("name")
         if name == "gblinear":
             margin, explained = self._linear_margin(data, starts[0])

@@ -242,3 +242,14 @@ def test_unfitted_models_and_subclasses_that_predict_otherwise_are_refused():
         ortcy.convert(Regressor())
     with pytest.raises(ortcy.ModelError, match="Doubled overrides predict"):
         ortcy.convert(Doubled(**SMALL).fit(X, Y))
+
+
+def test_a_tiny_base_score():
+    same(Classifier(base_score=1e-9, min_child_weight=0).fit(X, Y > 0), NEW)
+
+
+@pytest.mark.skipif(RELEASE < (3, 2), reason="earlier releases may refuse to train")
+def test_labels_that_never_vary():
+    estimator = Classifier().fit(X, np.c_[Y > 0, Y * 0, Y * 0 + 1].astype(int))
+    expected = estimator.get_booster().predict(xgb.DMatrix(NEW), pred_contribs=True)
+    assert_close(same(estimator, NEW).contributions(NEW), expected)
