@@ -23,6 +23,7 @@ _SPELLINGS: tuple[Callable[[Any], Any], ...] = (
     lambda name: name,
     str,
     lambda name: str(name).replace(" ", "_"),
+    lambda name: " ".join(map(str, name)) if isinstance(name, tuple) else name,
     exported_name,
 )
 

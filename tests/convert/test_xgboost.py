@@ -253,3 +253,12 @@ def test_labels_that_never_vary():
     estimator = Classifier().fit(X, np.c_[Y > 0, Y * 0, Y * 0 + 1].astype(int))
     expected = estimator.get_booster().predict(xgb.DMatrix(NEW), pred_contribs=True)
     assert_close(same(estimator, NEW).contributions(NEW), expected)
+
+
+def test_columns_with_several_levels():
+    columns = pd.MultiIndex.from_product([["price", 7], ["min", "max"]])
+    frame = pd.DataFrame(X, columns=columns)
+    estimator = Regressor().fit(frame, Y)
+    predictor = ortcy.Predictor(estimator, sample=frame)
+    assert_close(predictor.predict(frame.iloc[:, ::-1]), estimator.predict(frame))
+    assert_close(predictor.predict(frame.to_dict("records")), estimator.predict(frame))
