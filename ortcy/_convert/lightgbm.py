@@ -53,6 +53,11 @@ class LightGBMModel:
             return cls(model.model_to_string())
         if not model.__sklearn_is_fitted__():
             raise ModelError("it has not been fitted")
+        if str(model.get_params().get("pred_early_stop")).lower() in ("true", "+"):
+            raise ModelError(
+                "pred_early_stop makes it skip trees for some rows, which ortcy does not do; "
+                "call set_params(pred_early_stop=False) first"
+            )
         # With an objective of the user's own, a classifier predicts its margins.
         has_classes = hasattr(model, "predict_proba") and not callable(model.objective_)
         return cls(model.booster_.model_to_string(), model.classes_ if has_classes else [])

@@ -166,3 +166,10 @@ def test_a_file_that_an_editor_has_saved(line_end):
     model = lgb.LGBMRegressor(n_estimators=3, n_jobs=1, verbose=-1).fit(x, y)
     content = model.booster_.model_to_string().replace("\n", line_end).encode()
     assert_close(ortcy.Predictor(content).predict(x), model.predict(x))
+
+
+def test_a_wrapper_that_stops_predicting_early_is_refused():
+    estimator = Classifier(pred_early_stop=True, pred_early_stop_freq=1, pred_early_stop_margin=1)
+    with pytest.raises(ortcy.ModelError, match="pred_early_stop"):
+        ortcy.convert(estimator.fit(X, Y > 0))
+    same(estimator.set_params(pred_early_stop=False), NEW)
