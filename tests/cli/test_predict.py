@@ -321,6 +321,21 @@ def test_catboost_takes_all_text_as_categories(cli):
     assert scores.prediction.tolist() == [x.replace("=", "'=") for x in model.predict(frame)]
 
 
+def test_catboost_with_a_category_of_booleans(cli):
+    frame = pd.DataFrame({"visits": FRAME.visits, "member": TARGET > 1})
+    model = catboost.CatBoostRegressor(cat_features=["member"], **CATBOOST).fit(frame, TARGET)
+    model.save_model("model.cbm")
+    frame.to_parquet("rows.parquet")
+    frame.to_json("rows.jsonl", orient="records", lines=True)
+    frame.astype(int).to_csv("digits.csv")
+    for name in ("rows.parquet", "rows.jsonl", "digits.csv"):
+        done = cli("predict", "model.cbm", name)
+        np.testing.assert_allclose(table_in(done).prediction, model.predict(frame), atol=1e-6)
+        assert not done.err
+    frame.to_csv("words.csv")
+    assert "400 cells gave true or false as text" in cli("predict", "model.cbm", "words.csv").err
+
+
 def test_an_export_of_a_pipeline(cli):
     model, feeds = pipeline_models.on_frame(next(iter(pipeline_models.ON_FRAME)))
     onnx.save(model, "model.onnx")

@@ -13,7 +13,7 @@ from ortcy._cli.tables.numbers import MISSING_WORDS
 from ortcy._cli.tables.reader import BadRow, Cells
 from ortcy._graph.description import Category
 
-UNSEEN, RESPELT, PADDED = "unseen", "respelt", "padded"
+UNSEEN, RESPELT, PADDED, TRUTH = "unseen", "respelt", "padded", "truth"
 # Cells by what was remarkable about them, and by their value.
 Remarks = Counter[tuple[str, Category]]
 
@@ -66,10 +66,14 @@ class TextColumn:
         if self._known:
             return text, UNSEEN
         text = text.removeprefix(" ") if self._is_padded else text
+        if self._is_hashed and text.lower() in ("true", "false"):
+            return text, TRUTH
         return text, PADDED if self._is_hashed and text != text.strip() else ""
 
     def read(self, cells: Cells) -> tuple[Cells, Remarks]:
         """Each distinct text is looked at once."""
+        if self._is_hashed and pa.types.is_boolean(cells.type):
+            cells = cells.cast(pa.uint8())  # CatBoost hashes a boolean as 1 or 0
         if not (pa.types.is_dictionary(cells.type) and cells.type.value_type == pa.string()):
             try:
                 cells = cells.cast(pa.string())

@@ -48,6 +48,13 @@ def _texts(values: tuple[Any, ...]) -> Cells:
         return pa.array(map(_as_text, values), pa.string())
 
 
+def _categories(values: tuple[Any, ...]) -> Cells:
+    """Booleans keep their type, as models differ in how they spell them."""
+    if all(value is None or isinstance(value, bool) for value in values):
+        return pa.array(values, pa.bool_())
+    return _texts(values)
+
+
 class JsonLinesReader(TextReader):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -102,17 +109,20 @@ class JsonLinesReader(TextReader):
         first = held = 0
         for row, size in self._rows():
             if held > BATCH_BYTES // 2:
-                yield self._batch(first, rows, self._file.tell() / self._file.size())
+                yield self._batch(first, rows, are_numbers, self._file.tell() / self._file.size())
                 first, rows, held = first + len(rows), [], 0
             rows.append(row)
             held += size + len(row)
-        yield self._batch(first, rows, 1)
+        yield self._batch(first, rows, are_numbers, 1)
 
-    def _batch(self, first: int, rows: list[list[Any]], share: float) -> Batch:
+    def _batch(
+        self, first: int, rows: list[list[Any]], are_numbers: list[bool], share: float
+    ) -> Batch:
         columns, count = list(zip(*rows, strict=True)), len(self.places.features)
         kept = [pa.array(map(_as_json, values), pa.string()) for values in columns[count:]]
         kept = [pa.ExtensionArray.from_storage(pa.json_(), texts) for texts in kept]
-        features = list(map(_texts, columns[:count]))
+        pairs = zip(columns[:count], are_numbers, strict=True)
+        features = [_texts(own) if is_number else _categories(own) for own, is_number in pairs]
         return Batch(first, features, kept, share, self.options.decimal or ".")
 
     def where(self, row: int) -> str:

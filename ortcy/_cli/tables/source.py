@@ -18,6 +18,7 @@ from ortcy._cli.formats import STANDARD_STREAM, format_of
 from ortcy._cli.tables.categories import (
     PADDED,
     RESPELT,
+    TRUTH,
     UNSEEN,
     Remarks,
     TextColumn,
@@ -39,6 +40,7 @@ _REMARKS = {
     UNSEEN: "held a category that the model never saw",
     RESPELT: "matched a category but for outer spaces or the encoding of accents",
     PADDED: "had outer spaces, which the model takes as part of the category",
+    TRUTH: "gave true or false as text; if the model was trained on booleans, write 1 and 0",
 }
 
 
