@@ -128,7 +128,8 @@ def _pairs(predictor: Predictor, data: Any, theirs: Array, are_chances: bool) ->
     labels, chances = predictor._answers(data, ["predict", "predict_proba"])
     pairs = {"probability": (np.asarray(chances, np.float64), theirs)}
     classes = np.asarray(getattr(predictor, "classes_", range(theirs.shape[1])))
-    if labels.ndim == 1 and len(classes) == theirs.shape[1]:
+    if labels.size == len(labels) and len(classes) == theirs.shape[1]:
+        labels = labels.ravel()
         expected = np.where(is_tie(theirs), labels, classes[theirs.argmax(axis=1)])
         pairs["prediction"] = labels, expected.astype(labels.dtype)
     return pairs

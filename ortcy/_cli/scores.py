@@ -52,6 +52,10 @@ class Scorer:
             zip(self._methods, self._predictor._answers(data, self._methods), strict=True)
         )
         probabilities = answers.pop("predict_proba", None)
+        if getattr(answers.get("predict"), "shape", ())[1:] == (
+            1,
+        ):  # as CatBoost shapes its labels
+            answers["predict"] = answers["predict"][:, 0]
         for method, values in answers.items():
             yield from _spread("feature" if method == "transform" else "prediction", values)
         if isinstance(probabilities, list) and isinstance(self._classes, list):

@@ -336,6 +336,24 @@ def test_catboost_with_a_category_of_booleans(cli):
     assert "400 cells gave true or false as text" in cli("predict", "model.cbm", "words.csv").err
 
 
+def test_catboost_with_several_classes(cli):
+    x, y = numbers()
+    frame = pd.DataFrame(x, columns=list("abcd"))
+    model = catboost.CatBoostClassifier(**CATBOOST).fit(frame, classes(y, 3) + 1)
+    model.save_model("model.cbm")
+    frame.to_csv("rows.csv")
+    scores = table_in(cli("predict", "model.cbm", "rows.csv", "--contributions", "--reasons", "1"))
+    labels = model.predict(frame)[:, 0]
+    assert scores.prediction.tolist() == labels.tolist()
+    values = model.get_feature_importance(catboost.Pool(frame), type="ShapValues", thread_count=1)
+    np.testing.assert_allclose(scores.contribution_1_a, values[:, 0, 0], atol=1e-5)
+    largest = np.abs(values[np.arange(len(x)), labels - 1, :-1]).max(axis=1)
+    np.testing.assert_allclose(scores.reason_1_contribution.abs(), largest, atol=1e-5)
+    report = cli("check", "model.cbm", "--against", "model.cbm", "-i", "rows.csv", "--json").json
+    assert report["passed"]
+    assert len(report["outputs"]) == 2
+
+
 def test_an_export_of_a_pipeline(cli):
     model, feeds = pipeline_models.on_frame(next(iter(pipeline_models.ON_FRAME)))
     onnx.save(model, "model.onnx")
