@@ -8,7 +8,7 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._values.frames import as_frame
-from ortcy.errors import ModelError
+from ortcy.errors import InputError, ModelError
 
 TOLERANCE = 1e-5
 _ASK_FOR_MARGINS: dict[str, dict[str, Any]] = {
@@ -29,8 +29,11 @@ def library_methods(model: Any, data: Any) -> dict[str, Callable[[], Any]]:
     if package == "xgboost" and hasattr(model, "inplace_predict"):
         from xgboost import DMatrix
 
-        matrix = DMatrix(data, enable_categorical=True)
-        return {"decision_function": lambda: model.predict(matrix, output_margin=True)}
+        def margins() -> Any:
+            matrix = DMatrix(data, enable_categorical=True)
+            return model.predict(matrix, output_margin=True, validate_features=False)
+
+        return {"decision_function": margins}
     if package == "catboost" and isinstance(model, sys.modules[package].CatBoostRanker):
         return {"predict": lambda: model.predict(data)}  # which gives margins, and takes no type
     raw = _ASK_FOR_MARGINS.get(package)
@@ -87,7 +90,14 @@ def check_agreement(predictor: Any, model: Any, sample: Any, arranged: Any) -> N
     for method, ask in library_methods(model, arranged).items():
         if not hasattr(predictor, method):
             continue
-        ours, theirs = _as_array(getattr(predictor, method)(sample)), _as_array(ask())
+        ours = _as_array(getattr(predictor, method)(sample))
+        try:
+            theirs = _as_array(ask())
+        except Exception as error:  # each library has errors of its own
+            raise InputError(
+                f"this {name} fails on the sample ({type(error).__name__}: {error!s:.200}); "
+                "pass rows in the form that it was trained on"
+            ) from error
         if ours.size != theirs.size:
             raise ModelError(
                 f"cannot convert this {name}: its {method} has the shape {theirs.shape}, and the "

@@ -262,3 +262,14 @@ def test_columns_with_several_levels():
     predictor = ortcy.Predictor(estimator, sample=frame)
     assert_close(predictor.predict(frame.iloc[:, ::-1]), estimator.predict(frame))
     assert_close(predictor.predict(frame.to_dict("records")), estimator.predict(frame))
+
+
+def test_a_sample_without_the_names_of_a_bare_booster():
+    booster = xgb.train({"nthread": 1}, xgb.DMatrix(X, Y, feature_names=list("abcd")), 3)
+    assert_close(ortcy.Predictor(booster, sample=NEW).predict(NEW), booster.inplace_predict(NEW))
+
+
+def test_a_sample_that_the_library_cannot_read():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    with pytest.raises(ortcy.InputError, match="XGBRegressor fails on the sample"):
+        ortcy.convert(Regressor().fit(frame, Y), sample=frame.to_dict("records"))
