@@ -33,9 +33,10 @@ _COLUMN = np.dtype(
         # It may differ from the library's by `error` times the sum of its size and `offset`.
         ("error", "f8"),
         ("offset", "f8"),
+        ("rounded_in", "i4"),  # which of the inputs' `precisions` that error arose in
     ]
 )
-_KEPT_BY_MAPS = ("origin", "is_filled", "error", "offset")
+_KEPT_BY_MAPS = ("origin", "is_filled", "error", "offset", "rounded_in")
 
 
 def precision_of(dtype: Any) -> Precision:
@@ -101,6 +102,11 @@ class Data:
         """A step's result that has a column for each of these, and keeps their form."""
         kept = {name: self.columns[name] for name in _KEPT_BY_MAPS}
         return replace(self.of(tensor, self.precision, **kept | traits), is_sparse=self.is_sparse)
+
+    def rounding(self, error: Any) -> dict[str, Any]:
+        """The traits of a result that is this far off if these columns come as float32."""
+        self.inputs.precisions.append(self.precision)
+        return {"error": error, "rounded_in": len(self.inputs.precisions) - 1}
 
     def select(self, places: Any) -> "Data":
         places = np.asarray(places, np.int64).reshape(-1)

@@ -45,6 +45,7 @@ class Inputs:
         self.columns: dict[int, Column] = {}
         self.refuses_missing = np.zeros(count, bool)
         self.was_float32 = np.zeros(count, bool)  # in training, as far as any step shows
+        self.precisions: list[frozenset[int] | None] = [None]  # of the steps that round
         self._elements = np.zeros(count, np.int8)
         self._requests: list[tuple[Array, Tensor]] = []
         self._gaps: list[tuple[int, Tensor]] = []

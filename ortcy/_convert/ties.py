@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from ortcy._convert.data import DOUBLE_ERROR, Data
-from ortcy._convert.net import FLOAT, Tensor
+from ortcy._convert.data import ALWAYS_FLOAT32, DOUBLE_ERROR, Data
+from ortcy._convert.net import Tensor
 from ortcy._convert.trees import LEAF, Tree
 from ortcy._dtypes import Array
 
@@ -20,17 +20,24 @@ _WIDEST_MOVE = 1e-2
 _LARGEST = 1e30  # of a size, so that a move is finite
 
 
-def _errors(data: Data, element: int) -> Array:
-    errors = data.columns["error"]
-    return errors if element == FLOAT else np.minimum(errors, DOUBLE_ERROR)
+def _changed(data: Data, wanted: Array, change: Callable[[Tensor, Array, Array], Tensor]) -> Data:
+    """`change` gets some of the `wanted` columns, their places and their errors."""
 
+    def by_precision(places: Array, x: Tensor) -> Tensor:
+        errors = data.columns["error"][places]
+        precision = data.inputs.precisions[data.columns["rounded_in"][places[0]]]
+        if precision == ALWAYS_FLOAT32:
+            return change(x, places, errors)
+        result = change(x, places, np.minimum(errors, DOUBLE_ERROR))
+        if precision is None:
+            return result
+        return result.replaced(data.inputs.switch(precision), change(x, places, errors))
 
-def _changed(data: Data, wanted: Array, change: Callable[[Array, Tensor], Tensor]) -> Data:
-    """Part by part, for each has its own precision. `change` also gets the columns' places."""
-    parts = data.columns["part"]
-    for part in np.unique(parts[wanted]):
-        places = np.flatnonzero(wanted & (parts == part))
-        data = data.replaced(places.tolist(), data.select(places).computed(partial(change, places)))
+    kinds = data.columns[["part", "rounded_in"]]
+    for kind in np.unique(kinds[wanted]):
+        places = np.flatnonzero(wanted & (kinds == kind))
+        results = data.select(places).computed(partial(by_precision, places))
+        data = data.replaced(places.tolist(), results)
     return data
 
 
@@ -43,12 +50,13 @@ def leaning(data: Data, side: int, cuts: Sequence[Array]) -> Data:
         gap = np.median(np.diff(own)) if len(own) > 1 else np.abs(own).max(initial=1)
         return bool(error * (np.abs(own).max(initial=0) + offsets[place]) <= gap * _WIDEST_MOVE)
 
-    def moved(places: Array, x: Tensor) -> Tensor:
-        errors = _errors(data, x.element)
-        factors = [side * errors[place] * has_room(place, errors[place]) for place in places]
+    def moved(x: Tensor, places: Array, errors: Array) -> Tensor:
         size: Tensor = x.apply("Abs").apply("Min", _LARGEST) + offsets[places]
-        return x + size * factors
+        result: Tensor = x + size * (side * errors * list(map(has_room, places, errors)))
+        return result.replaced(x.apply("Equal", 0), 0) if data.is_sparse else result
 
+    if data.is_sparse:  # where 0 means that there is no entry
+        data = with_exact_zeros(data)
     has_cuts = np.array([len(own) > 0 for own in cuts], bool)
     return _changed(data, (data.columns["error"] > 0) & has_cuts, moved)
 
@@ -68,8 +76,8 @@ def with_exact_zeros(data: Data) -> Data:
     """LightGBM cuts on both sides of 0, which is what centring makes of a column's median."""
     offsets = data.columns["offset"]
 
-    def cleared(places: Array, x: Tensor) -> Tensor:
-        limits = np.minimum(offsets * _errors(data, x.element), 1e-5)[places]
+    def cleared(x: Tensor, places: Array, errors: Array) -> Tensor:
+        limits = np.minimum(offsets[places] * errors, 1e-5)
         return x.replaced(x.apply("Abs").apply("Less", limits), 0)
 
     return _changed(data, data.columns["error"] * offsets > 0, cleared)

@@ -2,10 +2,12 @@
 
 import lightgbm as lgb
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost as xgb
 from sklearn import preprocessing as pre
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
@@ -44,6 +46,30 @@ def counts(seed, dtype):
 def test_counts_keep_their_side(steps, last, dtype):
     pipeline = fitted(make_pipeline(*STEPS[steps], last), *counts(0, dtype))
     assert_same(pipeline, counts(1, dtype)[0])
+
+
+@pytest.mark.parametrize("steps", ["quantiles", "splines", "logarithm"])
+def test_zeros_of_a_sparse_result_stay_absent(steps):
+    x, y = counts(0, np.float64)
+    step = pre.QuantileTransformer(n_quantiles=20) if steps == "quantiles" else STEPS[steps][0]
+    columns = make_column_transformer(
+        (step, [0, 2]), (pre.OneHotEncoder(), [1]), sparse_threshold=1
+    )
+    assert_same(fitted(make_pipeline(columns, CUTTERS[0]), x - 1, y), x - 1)
+
+
+@pytest.mark.parametrize("last", CUTTERS[::2], ids=lambda last: type(last).__name__)
+@pytest.mark.parametrize("scalers", [[], [pre.StandardScaler()]], ids=["bare", "scaled"])
+def test_each_column_of_a_frame_rounds_in_its_own_precision(scalers, last):
+    x, y = counts(0, np.float64)
+    frame = pd.DataFrame(x, columns=list("abc")).astype({"a": "int64", "b": "float32"})
+    assert_same(fitted(make_pipeline(LOGARITHM, *scalers, last), frame, y), frame)
+
+
+@pytest.mark.parametrize("steps", ["logarithm", "power"])
+def test_repeated_quantiles_of_rounded_values(steps):
+    x, _ = counts(0, np.float64)
+    assert_same(fitted(make_pipeline(*STEPS[steps], pre.QuantileTransformer(n_quantiles=50)), x), x)
 
 
 @pytest.mark.parametrize("rounding", [np.floor, np.ceil], ids=name_of)

@@ -35,7 +35,9 @@ def _normalizer(step: Any, data: Data) -> Data:
     data.refuse_missing()
     result = data.computed(normalized)
     result = result if data.is_sparse else result.refusing(data.tensor(FLOAT))
-    scaled = data.of(result, data.precision, is_tame=True, error=2 * data.columns["error"].max())
+    scaled = data.of(
+        result, data.precision, is_tame=True, **data.rounding(2 * data.columns["error"].max())
+    )
     return replace(scaled, is_sparse=data.is_sparse)
 
 
@@ -62,6 +64,7 @@ def _polynomial(step: Any, data: Data) -> Data:
     is_tame = data.is_tame and max(map(len, terms)) <= 2
     traits = {"origin": origins, "is_tame": is_tame}
     traits |= {name: step.powers_ @ data.columns[name] for name in ("error", "offset")}
+    traits["rounded_in"] = ((step.powers_ > 0) * data.columns["rounded_in"]).max(axis=1)
     result = data.of(data.computed(expanded), data.precision, **traits)
     return replace(result, is_sparse=data.is_sparse)
 
@@ -76,14 +79,15 @@ def _projection(step: Any, data: Data) -> Data:
     if getattr(step, "whiten", False):
         scale = np.maximum(spreads, np.finfo(spreads.dtype).eps)
         result, sizes = result / scale, sizes / scale
-    return data.of(result, precision, error=FLOAT_ERROR, offset=sizes)
+    return data.of(result, precision, offset=sizes, **data.rounding(FLOAT_ERROR))
 
 
 @transformer("LinearDiscriminantAnalysis")
 def _discriminants(step: Any, data: Data) -> Data:
     weights = step.scalings_[:, : step._max_components]
     offset = -(step.xbar_ @ weights) if step.solver == "svd" else 0
-    return data.of(*product(data, weights, offset), error=FLOAT_ERROR, offset=np.abs(offset) + 1)
+    result, precision = product(data, weights, offset)
+    return data.of(result, precision, offset=np.abs(offset) + 1, **data.rounding(FLOAT_ERROR))
 
 
 def _pieces(spline: Any, extrapolation: str) -> tuple[Array, Array, Array]:
@@ -134,6 +138,7 @@ def _spline(step: Any, data: Data) -> Data:
     for index, spline in enumerate(step.bsplines_):
         column = data.select(index)
         result = _splines(step, spline, column.tensor(DOUBLE))
-        traits = {"is_tame": True, "error": DOUBLE_ERROR, "offset": not step.sparse_output}
+        traits = column.rounding(DOUBLE_ERROR + 4 * column.columns["error"])
+        traits |= {"is_tame": True, "offset": 1}
         pieces.append(column.of(result, data.precision, **traits))
     return replace(side_by_side(pieces), is_sparse=step.sparse_output)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ortcy._convert.data import FLOAT_ERROR, Data
+from ortcy._convert.data import FLOAT_ERROR, Data, side_by_side
 from ortcy._convert.net import DOUBLE, Tensor
 from ortcy._convert.sklearn.curves import expm1, interpolated, log1p, normal_cdf
 from ortcy._convert.sklearn.registry import check, transformer
@@ -22,6 +22,7 @@ _OPERATORS |= {special.expit: "Sigmoid"}
 # Those that give numpy's bits, and those that also undo the rounding of an earlier step.
 _EXACT = (np.sqrt, np.abs, np.fabs, np.negative, np.reciprocal, np.square, np.clip)
 _STEPPED = (np.floor, np.ceil, np.rint, np.sign, np.isnan)
+_MOST_APART = 128  # columns that each get their own precision, and so their own nodes
 
 
 def _signed(x: Tensor, size: Tensor) -> Tensor:
@@ -64,11 +65,7 @@ def _function(function: Any, arguments: dict[str, Any] | None) -> Function:
     )
 
 
-@transformer("FunctionTransformer")
-def _apply(step: Any, data: Data) -> Data:
-    flattens = step.func in (np.ravel, np.squeeze) and data.width == 1  # as for a vectorizer
-    if step.func is None or (not step.kw_args and (flattens or step.func is np.asarray)):
-        return data
+def _applied(step: Any, data: Data) -> Data:
     function = _function(step.func, step.kw_args)
     if side := {np.floor: 1, np.ceil: -1}.get(step.func):
         data = leaning(data, side, [np.arange(2)] * data.width)
@@ -76,8 +73,19 @@ def _apply(step: Any, data: Data) -> Data:
     result = data.computed(lambda x: function(x.cast(DOUBLE)).cast(x.element))
     traits: dict[str, Any] = {"is_filled": True} if step.func is np.isnan else {}
     if step.func not in _EXACT:
-        traits["error"] = 0 if step.func in _STEPPED else data.columns["error"] + FLOAT_ERROR
+        traits |= data.rounding(0 if step.func in _STEPPED else data.columns["error"] + FLOAT_ERROR)
     return data.mapped(result, **traits)
+
+
+@transformer("FunctionTransformer")
+def _apply(step: Any, data: Data) -> Data:
+    flattens = step.func in (np.ravel, np.squeeze) and data.width == 1  # as for a vectorizer
+    if step.func is None or (not step.kw_args and (flattens or step.func is np.asarray)):
+        return data
+    if hasattr(step, "feature_names_in_") and not step.validate and data.width <= _MOST_APART:
+        # A frame reaches the function as it is, and so each column in its own precision.
+        return side_by_side([_applied(step, data.select(place)) for place in range(data.width)])
+    return _applied(step, data)
 
 
 def _unpowered(step: Any, y: Tensor) -> Tensor:

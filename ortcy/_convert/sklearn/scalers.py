@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._convert.data import DOUBLE_ERROR, FLOAT_ERROR, Data
+from ortcy._convert.data import DOUBLE_ERROR, FLOAT_ERROR, Data, side_by_side
 from ortcy._convert.net import DOUBLE, FLOAT, Tensor
 from ortcy._convert.sklearn.curves import expm1, interpolated, log1p, normal_quantile
 from ortcy._convert.sklearn.registry import release, transformer
+from ortcy._convert.ties import leaning
 from ortcy._dtypes import Array
 
 _NEAR_BOUND = 1e-7  # of a QuantileTransformer
@@ -118,29 +119,34 @@ def _power(step: Any, data: Data) -> Data:
         x = data.tensor(FLOAT)
         result = result.refusing(x.replaced(x.apply("IsNaN"), 1).apply("Log"))
     offsets = _offsets(data, step._scaler.mean_, step._scaler.scale_) if step.standardize else 0
-    return data.mapped(result, is_tame=step.standardize, error=2 * FLOAT_ERROR, offset=offsets)
+    return data.mapped(
+        result, is_tame=step.standardize, offset=offsets, **data.rounding(2 * FLOAT_ERROR)
+    )
 
 
 @transformer("QuantileTransformer")
 def _quantile(step: Any, data: Data) -> Data:
     quantiles, ranks = step.quantiles_, step.references_
 
-    def ranked(x: Tensor) -> Tensor:
+    def ranked(both: Tensor) -> Tensor:
         # Where quantiles repeat, the two directions differ.
-        wide = x.cast(DOUBLE)
+        x, low = both.take(range(data.width)), both.take(range(data.width, both.width))
+        wide, wide_low = x.cast(DOUBLE), low.cast(DOUBLE)
         upward = interpolated(wide, [(own, ranks) for own in quantiles.T])
-        downward = interpolated(wide * -1, [(-own[::-1], -ranks[::-1]) for own in quantiles.T])
+        downward = interpolated(wide_low * -1, [(-own[::-1], -ranks[::-1]) for own in quantiles.T])
         share = ((upward - downward) * 0.5).cast(x.element)
         if step.output_distribution == "uniform":
-            share = share.replaced(wide.apply("Equal", quantiles[-1]), 1)
-            return share.replaced(wide.apply("Equal", quantiles[0]), 0)
+            share = share.replaced(wide.apply("GreaterOrEqual", quantiles[-1]), 1)
+            return share.replaced(wide_low.apply("LessOrEqual", quantiles[0]), 0)
         share = share.replaced((x + _NEAR_BOUND).cast(DOUBLE).apply("Greater", quantiles[-1]), 1)
-        share = share.replaced((x - _NEAR_BOUND).cast(DOUBLE).apply("Less", quantiles[0]), 0)
+        share = share.replaced((low - _NEAR_BOUND).cast(DOUBLE).apply("Less", quantiles[0]), 0)
         return normal_quantile(share.cast(DOUBLE), _NEAR_BOUND - np.spacing(1)).cast(x.element)
 
-    def of_present(x: Tensor) -> Tensor:
-        return ranked(x).replaced(x.apply("Equal", 0), 0)
+    def of_present(both: Tensor) -> Tensor:
+        return ranked(both).replaced(both.take(range(data.width)).apply("Equal", 0), 0)
 
     data.inputs.refuses_sparse |= data.is_sparse is None and step.output_distribution == "normal"
-    result = data.computed(of_present if data.is_sparse else ranked)
-    return data.mapped(result, is_tame=True, error=DOUBLE_ERROR, offset=not data.is_sparse)
+    cuts = list(map(np.unique, quantiles.T))
+    both = side_by_side([leaning(data, 1, cuts), leaning(data, -1, cuts)])
+    result = both.computed(of_present if data.is_sparse else ranked)
+    return data.mapped(result, is_tame=True, error=DOUBLE_ERROR, offset=1)
