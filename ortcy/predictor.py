@@ -65,7 +65,7 @@ class Predictor:
         source = Source.of(onnx_model)
         self._open(OrtSession(source.path or source.read(), **options), Original(source))
         if onnx_model is not model:
-            self._compare(model, sample)
+            self._compare(model, sample, missing)
 
     def _open(self, session: OrtSession, original: Original) -> None:
         self._session, self._original, self._lock = session, original, threading.RLock()
@@ -83,7 +83,7 @@ class Predictor:
             positions = {m: outputs.index(name) for m, name in description.methods.items()}
         self._positions = {method: [position] for method, position in positions.items()}
 
-    def _compare(self, model: Any, sample: Any) -> None:
+    def _compare(self, model: Any, sample: Any, missing: float | None) -> None:
         if sample is None or isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
             return
         from ortcy._predict.agreement import check_agreement, in_training_order
@@ -92,7 +92,7 @@ class Predictor:
         assert served is not None  # the model was converted
         every_column = replace(served.features, own_inputs=[])
         arranged = in_training_order(sample, lambda n: every_column.places_in(n, "the sample"))
-        check_agreement(self, model, sample, arranged)
+        check_agreement(self, model, sample, arranged, missing)
 
     def _answers(self, X: Any, methods: list[str]) -> list[Any]:
         """What several methods return, from one run."""
@@ -238,5 +238,5 @@ def convert(model: Any, sample: Any = None, *, missing: float | None = None) -> 
 
     converted = import_model(model, sample, missing)
     if sample is not None:
-        Predictor(converted)._compare(model, sample)
+        Predictor(converted)._compare(model, sample, missing)
     return converted

@@ -23,14 +23,14 @@ def _package_of(model: object) -> str:
     return next((name for name in packages if name in ("xgboost", "lightgbm", "catboost")), "")
 
 
-def library_methods(model: Any, data: Any) -> dict[str, Callable[[], Any]]:
+def _library_methods(model: Any, data: Any, missing: float | None) -> dict[str, Callable[[], Any]]:
     """How to ask `model` what each of Predictor's methods answers."""
     package = _package_of(model)
     if package == "xgboost" and hasattr(model, "inplace_predict"):
         from xgboost import DMatrix
 
         def margins() -> Any:
-            matrix = DMatrix(data, enable_categorical=True)
+            matrix = DMatrix(data, missing=missing, enable_categorical=True)
             return model.predict(matrix, output_margin=True, validate_features=False)
 
         return {"decision_function": margins}
@@ -84,10 +84,12 @@ def _as_array(answer: Any) -> Array:
     return np.asarray(answer.toarray() if hasattr(answer, "toarray") else answer)
 
 
-def check_agreement(predictor: Any, model: Any, sample: Any, arranged: Any) -> None:
+def check_agreement(
+    predictor: Any, model: Any, sample: Any, arranged: Any, missing: float | None
+) -> None:
     """Raises ModelError at the first row that differs. `arranged` is the library's `sample`."""
     name, ties = type(model).__name__, None
-    for method, ask in library_methods(model, arranged).items():
+    for method, ask in _library_methods(model, arranged, missing).items():
         if not hasattr(predictor, method):
             continue
         ours = _as_array(getattr(predictor, method)(sample))

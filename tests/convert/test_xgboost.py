@@ -122,6 +122,7 @@ def test_another_value_for_missing(tmp_path):
     same(estimator, NEW)
     estimator.get_booster().save_model(tmp_path / "model.ubj")
     same(estimator, NEW, model=tmp_path / "model.ubj", missing=0)
+    same(estimator, NEW, model=estimator.get_booster(), missing=0, sample=np.nan_to_num(X))
 
 
 @pytest.mark.parametrize("form", ["csr", "csc", "coo"])
