@@ -48,13 +48,10 @@ class Scorer:
         return sum(outputs) + max(outputs) * len(self._names)
 
     def columns(self, data: Any) -> Columns:
-        answers = dict(
-            zip(self._methods, self._predictor._answers(data, self._methods), strict=True)
-        )
+        results = self._predictor._answers(data, self._methods)
+        answers = dict(zip(self._methods, results, strict=True))
         probabilities = answers.pop("predict_proba", None)
-        if getattr(answers.get("predict"), "shape", ())[1:] == (
-            1,
-        ):  # as CatBoost shapes its labels
+        if "predict" in answers and answers["predict"].shape[1:] == (1,):  # as CatBoost's labels
             answers["predict"] = answers["predict"][:, 0]
         for method, values in answers.items():
             yield from _spread("feature" if method == "transform" else "prediction", values)

@@ -15,7 +15,7 @@ from ortcy._convert.catboost_counters import COUNTER, Element, counter_columns, 
 from ortcy._convert.catboost_trees import Splits, nested_tree, symmetric_tree
 from ortcy._convert.data import Data
 from ortcy._convert.documents import Fields
-from ortcy._convert.net import DOUBLE, FLOAT, INT64, STRING, Tensor, concat
+from ortcy._convert.net import DOUBLE, FLOAT, INT64, STRING, Tensor, concat, spread
 from ortcy._convert.trees import MOST_TARGETS, Tree, boosted_sums
 from ortcy._graph.forest import Mode
 from ortcy.errors import ModelError
@@ -53,13 +53,6 @@ def _spelled(data: Data, place: int) -> Tensor:
     if data.element(place) in (None, STRING):
         return column.tensor(STRING)
     return column.tensor(DOUBLE).cast(INT64).cast(STRING)
-
-
-def _spread(scores: Tensor, places: list[int], count: int, other: float) -> Tensor:
-    """`count` columns: `scores` at `places`, and `other` in the rest."""
-    order = np.full(count, scores.width)
-    order[places] = np.arange(scores.width)
-    return concat([scores, scores.take(0) * 0 + other]).take(order)
 
 
 class CatBoostModel:
@@ -124,9 +117,8 @@ class CatBoostModel:
         )
         answers = self._answers(margin)
         if explained and answers.margin and answers.margin.width > outputs:
-            own = dict(
-                zip(self._class_parameters()["class_to_label"], explained.margins, strict=True)
-            )
+            trained = self._class_parameters()["class_to_label"]
+            own = dict(zip(trained, explained.margins, strict=True))
             margins = [own.get(place, (0, 0.0, -np.inf)) for place in range(answers.margin.width)]
             explained = replace(explained, margins=margins)
         return answers.explaining(data, explained and replace(explained, **self._players()))
@@ -240,8 +232,8 @@ class CatBoostModel:
             chances = margin.apply(link)
             if len(classes) > margin.width:  # some were declared, and had no rows in training
                 trained = self._class_parameters()["class_to_label"]
-                chances = _spread(chances, trained, len(classes), 0)
-                margin = _spread(margin, trained, len(classes), -np.inf)
+                chances = spread(chances, trained, len(classes))
+                margin = spread(margin, trained, len(classes), -np.inf)
             answers = classified(classes, chances, margin)
             return replace(answers, prediction=labelled(classes, margin), keeps_column=True)
         cut = float(self._info.get("binclass_probability_threshold", 0.5))

@@ -178,6 +178,13 @@ def concat(parts: Sequence[Tensor]) -> Tensor:
     return first.net.node("Concat", [part.name for part in parts], first.element, width, axis=1)
 
 
+def spread(x: Tensor, places: Any, width: int, other: float = 0) -> Tensor:
+    """`width` columns: those of `x` at `places`, and `other` in the rest."""
+    sources = np.full(width, x.width)
+    sources[places] = np.arange(x.width)
+    return (x if x.width == width else concat([x, x.take(0) * 0 + other])).take(sources)
+
+
 def total(parts: Sequence[Tensor]) -> Tensor:
     return sum(parts[1:], parts[0])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ortcy._convert.answers import Answers, class_array, classified, labelled, second_if_above
 from ortcy._convert.data import Data, side_by_side
-from ortcy._convert.net import DOUBLE, FLOAT, Tensor, concat, shares, total
+from ortcy._convert.net import DOUBLE, FLOAT, Tensor, concat, shares, spread, total
 from ortcy._convert.sklearn import forests
 from ortcy._convert.sklearn.curves import interpolated
 from ortcy._convert.sklearn.linear import by_labels, by_margin
@@ -36,14 +36,6 @@ def _binary_score(estimator: Any, answers: Answers) -> Tensor:
 
 def _cut(estimator: Any) -> float:
     return 0.0 if hasattr(estimator, "decision_function") else 0.5
-
-
-def _spread(scores: Tensor, places: Any, width: int) -> Tensor:
-    """Column i goes to `places[i]`, and the others are 0."""
-    sources = np.full(width, scores.width)
-    sources[places] = np.arange(scores.width)
-    is_whole = scores.width == width
-    return (scores if is_whole else concat([scores, scores.take(0) * 0])).take(sources)
 
 
 def _votes(answers: Answers, width: int) -> Tensor:
@@ -110,7 +102,7 @@ def _calibrated_once(fold: Any, data: Data) -> Tensor:
         raise NoImporter(f"ortcy does not know the calibration {fold.method!r}")
     if count == 2:
         return concat([1 - each, each])
-    return shares(_spread(each, np.searchsorted(fold.classes, answers.classes), count), 1 / count)
+    return shares(spread(each, np.searchsorted(fold.classes, answers.classes), count), 1 / count)
 
 
 @model("CalibratedClassifierCV")
@@ -246,7 +238,7 @@ def _bagging(estimator: Any, data: Data) -> Answers:
         return Answers(prediction=_weighted_mean([_response(*pair, "predict") for pair in pairs]))
     count = len(estimator.classes_)
     parts = [
-        _spread(_response(member, answers, "predict_proba"), answers.classes, count)
+        spread(_response(member, answers, "predict_proba"), answers.classes, count)
         if hasattr(member, "predict_proba")
         else _votes(answers, count)
         for member, answers in pairs
