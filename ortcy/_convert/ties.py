@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from ortcy._convert.data import ALWAYS_FLOAT32, DOUBLE_ERROR, Data
+from ortcy._convert.data import ALWAYS_FLOAT32, DOUBLE_ERROR, FLOAT_ERROR, Data
 from ortcy._convert.net import Tensor
 from ortcy._convert.trees import LEAF, Tree
 from ortcy._dtypes import Array
@@ -28,7 +28,9 @@ def _changed(data: Data, wanted: Array, change: Callable[[Tensor, Array, Array],
         precision = data.inputs.precisions[data.columns["rounded_in"][places[0]]]
         if precision == ALWAYS_FLOAT32:
             return change(x, places, errors)
-        result = change(x, places, np.minimum(errors, DOUBLE_ERROR))
+        # Errors add up over steps in float64 as they do in float32.
+        in_doubles = np.maximum(errors / FLOAT_ERROR, 1) * DOUBLE_ERROR
+        result = change(x, places, in_doubles)
         if precision is None:
             return result
         return result.replaced(data.inputs.switch(precision), change(x, places, errors))

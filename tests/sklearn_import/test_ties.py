@@ -24,6 +24,7 @@ STEPS = {
     "products of logarithms": [LOGARITHM, pre.StandardScaler(), pre.PolynomialFeatures()],
     "power": [pre.PowerTransformer()],
     "quantiles": [pre.QuantileTransformer(n_quantiles=20, output_distribution="normal")],
+    "quantiles of logarithms": [LOGARITHM, pre.QuantileTransformer(n_quantiles=30)],
     "splines": [pre.SplineTransformer(n_knots=3)],
 }
 CUTTERS = [

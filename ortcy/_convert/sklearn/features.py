@@ -35,9 +35,9 @@ def _normalizer(step: Any, data: Data) -> Data:
     data.refuse_missing()
     result = data.computed(normalized)
     result = result if data.is_sparse else result.refusing(data.tensor(FLOAT))
-    scaled = data.of(
-        result, data.precision, is_tame=True, **data.rounding(2 * data.columns["error"].max())
-    )
+    traits = data.rounding(2 * data.columns["error"].max())
+    traits |= {"is_tame": True, "offset": data.columns["offset"] > 0}
+    scaled = data.of(result, data.precision, **traits)
     return replace(scaled, is_sparse=data.is_sparse)
 
 

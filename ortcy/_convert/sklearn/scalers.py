@@ -119,9 +119,8 @@ def _power(step: Any, data: Data) -> Data:
         x = data.tensor(FLOAT)
         result = result.refusing(x.replaced(x.apply("IsNaN"), 1).apply("Log"))
     offsets = _offsets(data, step._scaler.mean_, step._scaler.scale_) if step.standardize else 0
-    return data.mapped(
-        result, is_tame=step.standardize, offset=offsets, **data.rounding(2 * FLOAT_ERROR)
-    )
+    errors = 2 * FLOAT_ERROR + data.columns["error"] * np.maximum(np.abs(step.lambdas_), 1)
+    return data.mapped(result, is_tame=step.standardize, offset=offsets, **data.rounding(errors))
 
 
 @transformer("QuantileTransformer")
@@ -149,4 +148,5 @@ def _quantile(step: Any, data: Data) -> Data:
     cuts = list(map(np.unique, quantiles.T))
     both = side_by_side([leaning(data, 1, cuts), leaning(data, -1, cuts)])
     result = both.computed(of_present if data.is_sparse else ranked)
-    return data.mapped(result, is_tame=True, error=DOUBLE_ERROR, offset=1)
+    errors = DOUBLE_ERROR + 4 * data.columns["error"]
+    return data.mapped(result, is_tame=True, error=errors, offset=1)
