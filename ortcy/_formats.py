@@ -35,3 +35,4 @@ DESCRIPTION_FORMAT = 1
 # The reasons that `explain()` gives for a node of DOMAIN, and for all others without acceleration.
 REWRITTEN_EARLIER = "rewritten earlier"
 NOT_ASKED = "accelerate=False"
+REPAIRED = "a known error is fixed"

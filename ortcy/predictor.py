@@ -60,8 +60,7 @@ class Predictor:
             raise ModelError("`missing` is for an XGBoost model, and this one is already ONNX")
         if session_options.get("zipmap"):
             raise ValueError("a Predictor gives arrays; for zipmap=True, use OrtSession")
-        accelerates = session_options.get("accelerate", True)
-        options = {"fix_known_errors": accelerates, **session_options, "zipmap": False}
+        options = {**session_options, "zipmap": False}
         source = Source.of(onnx_model)
         self._open(OrtSession(source.path or source.read(), **options), Original(source))
         if onnx_model is not model:

@@ -38,7 +38,7 @@ class OrtSession:
         custom_libs: Iterable[_Path] | None = None,
         *,
         accelerate: bool = True,
-        fix_known_errors: bool = False,
+        fix_known_errors: bool = True,
         zipmap: bool = True,
         custom_ops: Iterable[Callable[..., Any]] | None = None,
         providers: Sequence[_Provider] | None = None,

@@ -128,7 +128,8 @@ cdef class OrtSession:
     """A loaded model, which any number of threads may run.
 
     `filename` is a path, the model's bytes or a ModelProto. Unless `accelerate` is false, the
-    nodes that ortcy has faster kernels for are replaced; `explain()` tells which.
+    nodes that ortcy has faster kernels for are replaced; `explain()` tells which. The few kinds of
+    model that onnxruntime answers wrongly are repaired, unless `fix_known_errors` is false.
 
     `intra_op_num_threads` is the number of threads that share one run; -1 leaves it to
     onnxruntime. `zipmap=False` gives a classifier's scores as an array, not a list of dicts.
@@ -144,7 +145,7 @@ cdef class OrtSession:
     def __init__(
         self, filename=None, graph_optimization_level=-1, enable_cuda=False, cuda_device_id=0,
         set_denormal_as_zero=False, optimized_file_path=None, inter_op_num_threads=-1,
-        intra_op_num_threads=-1, custom_libs=None, *, accelerate=True, fix_known_errors=False,
+        intra_op_num_threads=-1, custom_libs=None, *, accelerate=True, fix_known_errors=True,
         zipmap=True, custom_ops=None, providers=None, provider_options=None, config=None,
         log_severity_level=None, profile_prefix=None, enable_cpu_mem_arena=None,
         sess_options=None, path_or_bytes=None, disabled_optimizers=None, enable_fallback=False,

@@ -96,9 +96,9 @@ def with_installed_locale(model):
     return model
 
 
-def rewritten(model, **options):
+def rewritten(model, fix_known_errors=False, **options):
     model = copy_of(model)
-    return model, rewrite(model, **options)
+    return model, rewrite(model, fix_known_errors=fix_known_errors, **options)
 
 
 def op_types(model):

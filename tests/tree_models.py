@@ -33,10 +33,11 @@ def load_case(name):
     return model, feeds, [arrays[f"output_{i}"] for i in range(len(arrays) - len(feeds))]
 
 
-def rewritten(model, **options):
+def rewritten(model, fix_known_errors=False):
+    """The accelerated model. It keeps onnxruntime's errors, for most tests compare with that."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "node .* can give wrong labels")
-        return ortcy.accelerate(model, **options)
+        return ortcy.accelerate(model, fix_known_errors=fix_known_errors)
 
 
 def accelerated_session(model, threads=1, **options):

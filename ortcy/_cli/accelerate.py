@@ -16,7 +16,7 @@ def run(options: Namespace) -> Outcome:
     model = parsed(source, options.model)
     check_destination(options.output, source.files())
     with about(options.model):
-        reports = rewrite_for_storage(model, fix_known_errors=options.fix_known_errors)
+        reports = rewrite_for_storage(model, fix_known_errors=options.fix_known_errors is not False)
         data = serialize(model)
     write_whole(options.output, data)
     nodes = describe_nodes(reports)

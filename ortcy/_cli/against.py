@@ -143,7 +143,7 @@ def check_against(options: Namespace) -> Outcome:
     with about(options.model):
         is_stored = is_onnx(options.model)
     missing = None if is_stored else options.missing
-    settings = {"fix_known_errors": options.fix_known_errors, "missing": missing}
+    settings = {"fix_known_errors": options.fix_known_errors is not False, "missing": missing}
     predictor = open_predictor(options.model, options, options.threads, **settings)
     with about(options.model):
         intake = intake_of(predictor.session, options.model)

@@ -181,8 +181,9 @@ def make_parser() -> argparse.ArgumentParser:
             chosen.add_argument("model", metavar=operand)
             chosen.add_argument(
                 "--fix-known-errors",
-                action="store_true",
-                help="answer as the training library does where onnxruntime is known to be wrong",
+                action=argparse.BooleanOptionalAction,
+                help="answer as the training library does where onnxruntime is known to be wrong "
+                "(default: yes, except in a comparison with onnxruntime)",
             )
         return chosen
 

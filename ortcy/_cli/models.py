@@ -34,7 +34,7 @@ def open_session(path: str, options: Namespace) -> OrtSession:
         return OrtSession(
             path,
             custom_libs=options.lib,
-            fix_known_errors=options.fix_known_errors,
+            fix_known_errors=options.fix_known_errors is not False,
             intra_op_num_threads=getattr(options, "threads", 1),
             log_severity_level=FATAL_ONLY,
         )

@@ -26,12 +26,19 @@ TOLERANCE = Tolerance(rtol=1e-5, atol=1e-6)
 
 class Runtimes:
     def __init__(self, options: Namespace) -> None:
+        # Without the repairs, any difference from onnxruntime is a fault of ortcy's.
+        options.fix_known_errors = bool(options.fix_known_errors)
         self.options = options
         self.tolerance = TOLERANCE.overridden(options.rtol, options.atol)
         self.reference_path = options.reference or options.model
         self.model = read_model(options.model)
         # ortcy goes first, for it refuses malformed trees, on which onnxruntime can hang.
         self.ours = open_session(options.model, options)
+        if any(report.warning for report in self.ours.explain()) and not options.fix_known_errors:
+            warnings.warn(
+                "ortcy repairs that error by default; the repair is off in this comparison",
+                stacklevel=1,
+            )
         self.reference = self.model
         if options.reference:
             self.reference = read_model(options.reference)

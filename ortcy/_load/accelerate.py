@@ -33,7 +33,7 @@ def _add_notes(model: "ModelProto", explanation: Explanation) -> None:
         )
 
 
-def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = False) -> Explanation:
+def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = True) -> Explanation:
     """Rewrites in place a model that will be saved, and loaded without its original."""
     from ortcy._graph.damage import reporting_damage
     from ortcy._graph.graph import Graph
@@ -56,7 +56,7 @@ def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = False) 
 
 
 def accelerate(
-    model: "str | os.PathLike[str] | bytes | ModelProto", *, fix_known_errors: bool = False
+    model: "str | os.PathLike[str] | bytes | ModelProto", *, fix_known_errors: bool = True
 ) -> "ModelProto":
     """Returns a copy of `model` in which ortcy's kernels replace the nodes that they can run.
 
@@ -67,8 +67,8 @@ def accelerate(
     `model` is a path, a serialized model or a ModelProto, and is left unchanged. The copy holds all
     its weights, even those that were external, and remembers a classifier's `classes_`.
 
-    Where onnxruntime is known to answer wrongly, the copy does too, and a warning says so. With
-    `fix_known_errors` it answers as the training library does.
+    Where onnxruntime is known to answer wrongly, the copy answers as the training library does.
+    With `fix_known_errors=False` it keeps onnxruntime's errors for good, and a warning says so.
 
     Raises `ModelError` if the model is damaged or holds a malformed tree.
     """

@@ -43,7 +43,7 @@ class Options:
     custom_libs: tuple[str, ...] = ()
     custom_ops: tuple[Any, ...] = ()
     accelerate: bool = True
-    fix_known_errors: bool = False
+    fix_known_errors: bool = True
     zipmap: bool = True
     flags: dict[str, int] = field(default_factory=dict)  # attributes that only a SessionOptions has
     given: GivenOptions | None = None  # the caller's SessionOptions; never stored
@@ -61,8 +61,6 @@ class Options:
                 )
         if self.log_severity_level not in range(-1, 5):
             raise ValueError("log_severity_level goes from 0 (verbose) to 4 (fatal errors only)")
-        if self.fix_known_errors and not self.accelerate:
-            raise ValueError("fix_known_errors=True needs ortcy's kernels; drop accelerate=False")
 
     @property
     def has_given_providers(self) -> bool:

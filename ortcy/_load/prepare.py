@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ortcy._formats import DESCRIPTION_KEY, DOMAIN, PRODUCER
+from ortcy._formats import DESCRIPTION_KEY, DOMAIN, NOT_ASKED, PRODUCER
 from ortcy._load.notes import Notes, read_notes, without_zipmaps
 from ortcy._load.options import Options
 from ortcy._load.session_options import EXTERNAL_FOLDER
@@ -66,7 +66,7 @@ class Prepared:
 
 def _edit(source: Source, model: "ModelProto", options: Options, has_candidates: bool) -> Prepared:
     from ortcy._graph.graph import ML, Graph, all_nodes
-    from ortcy._rewrite import check, keep_classes, rewrite
+    from ortcy._rewrite import keep_classes, repair, rewrite
     from ortcy._rewrite.classes import class_labels
     from ortcy._rewrite.ends import correct_output_shapes, find_route, remove_zipmaps
 
@@ -78,14 +78,15 @@ def _edit(source: Source, model: "ModelProto", options: Options, has_candidates:
     declared = graph.output_shapes()
     correct_output_shapes(graph)
     reports: tuple[NodeReport, ...] = ()
-    if has_candidates and options.accelerate:
-        fix, fuse = options.fix_known_errors, options.allows_fusion
-        reports = tuple(rewrite(model, fix_known_errors=fix, fuse=fuse))
+    if has_candidates:
+        fix = options.fix_known_errors
+        if options.accelerate:
+            reports = tuple(rewrite(model, fix_known_errors=fix, fuse=options.allows_fusion))
+        else:
+            reports = tuple(repair(model, fix_known_errors=fix))
         graph = Graph(model, model.graph)
         if options.optimized_file_path:
             keep_classes(model, classes)
-    elif has_candidates:
-        reports = tuple(check(model))
     corrected = graph.output_shapes()
     declared_shapes = {name: shape for name, shape in declared.items() if shape != corrected[name]}
     # Building the dicts from the scores is much faster than reading the runtime's maps, but a
@@ -97,7 +98,8 @@ def _edit(source: Source, model: "ModelProto", options: Options, has_candidates:
         raise ModelError(
             "zipmap=False cannot remove a ZipMap that feeds other nodes or repeats a label"
         )
-    changed = zipmaps or declared_shapes or (reports and options.accelerate)
+    is_rewritten = any(options.accelerate or report.reason != NOT_ASKED for report in reports)
+    changed = zipmaps or declared_shapes or is_rewritten
     route = None if source.supplied else find_route(graph)
     restore_constants()
     edited = source.edited(serialize(model)) if changed else source

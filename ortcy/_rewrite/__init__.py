@@ -1,7 +1,6 @@
 """Rewrites a model to ortcy's kernels. Private: users call `ortcy.accelerate`."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from functools import partial
 
 from onnx import GraphProto, ModelProto, inliner
@@ -13,8 +12,8 @@ from ortcy._graph.description import Description, Labels, describe
 from ortcy._graph.graph import ML, Graph, all_nodes, is_op, subgraphs
 from ortcy._rewrite.rows import rewrite_rows
 from ortcy._rewrite.solve import rewrite_solves
-from ortcy._rewrite.text import report_text, rewrite_text
-from ortcy._rewrite.trees import check_trees, rewrite_trees
+from ortcy._rewrite.text import repair_text, rewrite_text
+from ortcy._rewrite.trees import repair_trees, rewrite_trees
 from ortcy._rewrite.trees.node import STANDARD_OPS
 from ortcy.errors import ModelError
 from ortcy.report import Explanation, NodeReport
@@ -41,7 +40,7 @@ def _inline_functions_with_trees(model: ModelProto) -> None:
         )
 
 
-def rewrite(model: ModelProto, *, fix_known_errors: bool = False, fuse: bool = True) -> Explanation:
+def rewrite(model: ModelProto, *, fix_known_errors: bool = True, fuse: bool = True) -> Explanation:
     """Rewrites `model` in place, subgraphs included."""
     # Trees come first, so that the text pass finds them as ortcy's nodes and can feed them
     # sparse rows. Whatever is still dense after that can be fused.
@@ -56,13 +55,13 @@ def rewrite_only_trees(model: ModelProto) -> None:
     _apply(model, [partial(rewrite_trees, fix_known_errors=False)])
 
 
-def check(model: ModelProto) -> Explanation:
-    """Reports on the candidates as `accelerate=False` leaves them, and changes nothing.
+def repair(model: ModelProto, *, fix_known_errors: bool) -> Explanation:
+    """The rewrite under `accelerate=False`: it replaces only nodes that onnxruntime gets wrong.
 
     It still refuses malformed trees, on which onnxruntime's kernel can hang or crash.
     """
-    inlinable = deepcopy(model) if _functions_hold_trees(model) else model
-    return _apply(inlinable, [check_trees, report_text])
+    passes = (repair_trees, repair_text)
+    return _apply(model, [partial(apply, fix_known_errors=fix_known_errors) for apply in passes])
 
 
 def keep_classes(model: ModelProto, classes: Labels | None) -> None:

@@ -54,12 +54,17 @@ def test_explain_says_why_not(cli):
     assert not node["accelerated"] and "NaN" in node["reason"]
 
 
-def test_a_known_error_is_told_once_with_its_flag(cli):
+def test_a_known_error_is_repaired_or_else_told_once_with_its_flag(cli):
     model = CASES / "xgb_softprob_two.onnx"
     for command in (["explain", model], ["accelerate", model, "-o", "out.onnx"]):
-        done = cli(*command)
+        done = cli(*command, "--no-fix-known-errors")
         assert (done.out.count("--fix-known-errors"), done.err) == (1, "")
-        assert cli(*command, "--fix-known-errors", "--json").json["warnings"] == []
+        assert cli(*command, "--json").json["warnings"] == []
+    done = cli("check", model, "--rows", "50")
+    assert done.status == 0 and "the repair is off in this comparison" in done.err
+    assert cli("check", model, "--rows", "50", "--fix-known-errors").status == 1
+    done = cli("check", "out.onnx", "--reference", model, "--rows", "50")
+    assert done.status == 1 and "can give wrong labels" in done.err
 
 
 def test_names_are_shown_as_text(cli):

@@ -17,6 +17,8 @@ from ortcy._graph.forest import Forest
 from ortcy._graph.graph import attribute
 from ortcy._load import pickling
 
+pytestmark = pytest.mark.filterwarnings("ignore:node .* was stored without the repair")
+
 HERE = Path(__file__).parent
 MODELS, PICKLES = sorted(HERE.glob("*/*.onnx")), sorted(HERE.glob("*/*.pickle"))
 

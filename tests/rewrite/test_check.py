@@ -16,10 +16,11 @@ MODELS = [CASES / "sk_isolation_forest.onnx", CASES / "library_lgb_positive_leav
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
 def test_the_check_reports_the_same_nodes_and_warnings_and_edits_nothing(path, monkeypatch):
-    expected = [(r.node, r.op_type, r.warning) for r in _rewrite.rewrite(onnx.load(path))]
+    rewritten = _rewrite.rewrite(onnx.load(path), fix_known_errors=False)
+    expected = [(r.node, r.op_type, r.warning) for r in rewritten]
     monkeypatch.delattr(Graph, "add")
     monkeypatch.delattr(Graph, "remove")
-    reports = _rewrite.check(onnx.load(path))
+    reports = _rewrite.repair(onnx.load(path), fix_known_errors=False)
     assert [(r.node, r.op_type, r.warning) for r in reports] == expected
     assert {(r.accelerated, r.reason) for r in reports} == {(False, "accelerate=False")}
 
@@ -28,5 +29,5 @@ def test_a_session_without_acceleration_runs_no_pass(monkeypatch):
     monkeypatch.delattr(Graph, "remove")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        OrtSession(MODELS[1], accelerate=False)
+        OrtSession(MODELS[1], accelerate=False, fix_known_errors=False)
     assert [(w.filename, "wrong labels" in str(w.message)) for w in caught] == [(__file__, True)]

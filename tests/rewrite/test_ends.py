@@ -45,12 +45,14 @@ def test_route(body):
 WRONGLY_DECLARED = ["catboost_reg_nan", "lgb_binary_zipmap", "lgb_single_leaf_binary"]
 
 
+@pytest.mark.filterwarnings("ignore:node .* can give wrong labels")
 @pytest.mark.parametrize("way", ["accelerated", "not accelerated", "stored", "pickled"])
 @pytest.mark.parametrize("name", WRONGLY_DECLARED)
 def test_a_wrongly_declared_output_prints_nothing(name, way, capfd):
     model, feeds, _ = load_case(name)
     given = rewritten(model) if way == "stored" else model
-    session = OrtSession(given, accelerate=way != "not accelerated", zipmap=False)
+    options = {"accelerate": way != "not accelerated", "fix_known_errors": False}
+    session = OrtSession(given, zipmap=False, **options)
     if way == "pickled":
         session = pickle.loads(pickle.dumps(session))
     feeds = {key: np.concatenate([x] * 30) for key, x in feeds.items()}

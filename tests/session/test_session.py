@@ -152,7 +152,6 @@ def test_profiling_sees_every_run(tmp_path):
         ({"graph_optimization_level": 7}, "graph_optimization_level is 7"),
         ({"intra_op_num_threads": -5}, "intra_op_num_threads"),
         ({"log_severity_level": 9}, "log_severity_level"),
-        ({"accelerate": False, "fix_known_errors": True}, "drop accelerate=False"),
         ({"providers": "CPUExecutionProvider"}, "must be a list"),
         ({"providers": ["Nonesuch"]}, "Nonesuch is not among"),
         ({"custom_libs": ["/no/such.so"]}, "/no/such.so"),

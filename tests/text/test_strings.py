@@ -21,6 +21,8 @@ from text_models import (
     rewritten,
 )
 
+import ortcy
+
 STRINGS = {"X": (TensorProto.STRING, None)}
 TOKENIZER = {"mark": 0, "mincharnum": 1, "pad_value": "#"}
 WORD_TOKENIZER = TOKENIZER | {"tokenexp": r"\w+"}
@@ -103,6 +105,9 @@ def test_a_text_that_is_a_stop_word_loses_its_row_unless_fixed():
         (counts,) = stock_session_with_kernels(fixed).run(None, {"X": texts})
         assert counts.tolist() == [[0, 1], [0, 0], [1, 1]]
         assert not explanation[0].warning
+        for accelerate in (True, False):
+            (counts,) = ortcy.OrtSession(model, accelerate=accelerate).run([texts])
+            assert counts.tolist() == [[0, 1], [0, 0], [1, 1]]
 
 
 EVERY_BYTE = "".join(f"a{chr(point)}b " for point in range(130))

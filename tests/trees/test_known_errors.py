@@ -1,5 +1,6 @@
 """The models that onnxruntime mislabels, against what their training libraries compute."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -23,9 +24,9 @@ FROM_LIBRARIES = sorted(path.stem for path in CASES.glob("library_*.onnx"))
 SIDES = {"X": np.float32([[-1], [1]])}
 
 
-def fixed_answers(name):
+def fixed_answers(name, **options):
     model, feeds, _ = load_case(name)
-    return ortcy.OrtSession(model, fix_known_errors=True, zipmap=False).run(feeds)
+    return ortcy.OrtSession(model, zipmap=False, **options).run(feeds)
 
 
 def raw_sums(name):
@@ -43,7 +44,7 @@ def raw_sums(name):
 def test_one_warning_names_the_node_and_the_way_out(name):
     for load in (ortcy.accelerate, ortcy.OrtSession):
         with pytest.warns(UserWarning, match="node '.+'.*fix_known_errors=True") as caught:
-            load(CASES / f"{name}.onnx")
+            load(CASES / f"{name}.onnx", fix_known_errors=False)
         assert len(caught) == 1 and caught[0].filename == __file__
 
 
@@ -54,14 +55,14 @@ def test_no_warning_for_a_sound_or_a_fixed_model():
             ortcy.accelerate(path, fix_known_errors=path.stem in WRONG + FROM_LIBRARIES)
         catboost = load_case("catboost_binary")[0]
         next(a for a in catboost.graph.node[0].attribute if "labels" in a.name).ints[:] = [0, 1]
-        ortcy.accelerate(catboost)
+        ortcy.accelerate(catboost, fix_known_errors=False)
 
 
 @pytest.mark.parametrize("name", WRONG)
 def test_a_fix_that_comes_after_the_rewrite_is_not_dropped_in_silence(name):
     model = load_case(name)[0]
-    with pytest.warns(UserWarning, match="cannot repair node '.+'.*original model"):
-        ortcy.accelerate(rewritten(model), fix_known_errors=True)
+    with pytest.warns(UserWarning, match="node '.+' was stored without.*original model"):
+        ortcy.accelerate(rewritten(model))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         for fix in (False, True):
@@ -72,6 +73,32 @@ def test_a_fix_that_comes_after_the_rewrite_is_not_dropped_in_silence(name):
 @pytest.mark.parametrize("name", FROM_LIBRARIES)
 def test_fixed_model_answers_as_its_training_library(name):
     assert_same_answers(fixed_answers(name), load_case(name)[2])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", FROM_LIBRARIES)
+def test_every_way_to_load_or_store_a_model_repairs_it(name, tmp_path):
+    model, feeds, expected = load_case(name)
+    models = [ortcy.accelerate(model)]
+    for accelerate in (True, False):
+        assert_same_answers(fixed_answers(name, accelerate=accelerate), expected)
+        models.append(tmp_path / f"{accelerate}.onnx")
+        ortcy.OrtSession(model, 1, accelerate=accelerate, optimized_file_path=models[-1])
+    for stored in models:
+        session = ortcy.OrtSession(stored, zipmap=False)
+        assert_same_answers(session.run(feeds), expected)
+        assert session.classes_.tolist() == ortcy.OrtSession(model).classes_.tolist()
+
+
+@pytest.mark.filterwarnings("ignore:node .* wrong labels")
+@pytest.mark.parametrize("accelerate", [True, False])
+def test_stored_models_and_pickles_keep_their_choice(accelerate):
+    model, feeds, _ = load_case("catboost_binary")
+    for fix, labels in ((False, {0, 1}), (True, {3, 8})):
+        with ortcy.OrtSession(model, accelerate=accelerate, fix_known_errors=fix) as session:
+            copy = pickle.loads(pickle.dumps(session))
+        stored = ortcy.OrtSession(rewritten(model, fix), fix_known_errors=not fix)
+        assert set(copy.run(feeds)[0]) == set(stored.run(feeds)[0]) == labels
 
 
 def test_catboost_gets_its_labels():

@@ -33,7 +33,8 @@ def test_session_answers_as_onnxruntime_for_a_batch_and_for_one_row(name):
     model, feeds, _ = load_case(name)
     if name == "hand_ml5_member_large" and not IS_X86:
         feeds = {key: rows[~np.isnan(rows).any(axis=1)] for key, rows in feeds.items()}
-    ours, stock = ortcy.OrtSession(model, log_severity_level=3), stock_session(model)
+    ours = ortcy.OrtSession(model, log_severity_level=3, fix_known_errors=False)
+    stock = stock_session(model)
     for given in (feeds, {key: rows[-1:] for key, rows in feeds.items()}):
         assert_same_answers(ours.run(given), stock.run(None, given))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
-from ortcy._formats import NOT_ASKED
+from ortcy._formats import NOT_ASKED, REPAIRED
 from ortcy._graph.graph import (
     MICROSOFT,
     ML,
@@ -185,7 +185,11 @@ def _rewrite_normalizer(graph: Graph, node: NodeProto, loses_rows: bool, fix: bo
         return _report(node, False, "it does not follow the operator's schema")
     attributes = normalizing_attributes(node, keep_stopped=loses_rows and fix)
     if attributes is None:
-        return _report(node, False, f"its action or its locale '{locale_of(node)}' is unusual")
+        if loses_rows and fix:
+            # A vectorizer's vocabulary has none of its stop words, so such a text counts as empty.
+            node.attribute.remove(next(a for a in node.attribute if a.name == "stopwords"))
+        reason = f"its action or its locale '{locale_of(node)}' is unusual"
+        return _report(node, False, reason, warning)
     graph.remove(node)
     graph.add(ortcy_node("NormalizeStrings", node.input, node.output, node.name, **attributes))
     return _report(node, True, "needs no locale on this machine", warning)
@@ -211,12 +215,16 @@ def _loses_rows(graph: Graph, normalizer: NodeProto) -> bool:
     return bool(has_stop_words) and normalizes_rows(graph, normalizer)
 
 
-def report_text(graph: Graph) -> list[NodeReport]:
-    """Lists the candidates and warns of known errors, without changing the graph."""
-    reports = [
-        _report(node, False, NOT_ASKED, lost_rows_warning(node) if _loses_rows(graph, node) else "")
-        for node in graph.nodes("StringNormalizer")
-    ]
+def repair_text(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
+    """Lists the candidates, and leaves to onnxruntime all those that need no repair."""
+    reports = []
+    for node in graph.nodes("StringNormalizer"):
+        if not _loses_rows(graph, node):
+            reports.append(_report(node, False, NOT_ASKED))
+        elif fix_known_errors:
+            reports.append(replace(_rewrite_normalizer(graph, node, True, True), reason=REPAIRED))
+        else:
+            reports.append(_report(node, False, NOT_ASKED, lost_rows_warning(node)))
     others = graph.nodes("Tokenizer", domain=MICROSOFT) + graph.nodes("TfIdfVectorizer")
     return reports + [_report(node, False, NOT_ASKED) for node in others]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from onnx import AttributeProto, NodeProto, helper
 
-from ortcy._formats import DOMAIN, NOT_ASKED, REWRITTEN_EARLIER
+from ortcy._formats import DOMAIN, NOT_ASKED, REPAIRED, REWRITTEN_EARLIER
 from ortcy._graph.graph import ML, Graph, node_name
 from ortcy._rewrite.trees.folding import fold_trees
 from ortcy._rewrite.trees.known_errors import fix_known_error, known_error_warning, too_late_warning
@@ -41,9 +41,9 @@ def report_stored(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
     return reports
 
 
-def check_trees(graph: Graph) -> list[NodeReport]:
-    """Refuses malformed trees and warns of known errors, without changing the graph."""
-    reports = report_stored(graph, fix_known_errors=False)
+def repair_trees(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
+    """Refuses malformed trees, and leaves to onnxruntime all those that need no repair."""
+    reports = report_stored(graph, fix_known_errors=fix_known_errors)
     for node in graph.nodes(*_EXTENDED_OPS, domain=_EXTENDED_DOMAIN):
         reports.append(NodeReport(node_name(node), node.op_type, False, NOT_ASKED))
     for node in graph.nodes(*STANDARD_OPS, domain=ML):
@@ -52,7 +52,13 @@ def check_trees(graph: Graph) -> list[NodeReport]:
             warning = known_error_warning(tree, label_is_used=graph.is_used(node.output[0]))
         except NotCovered:
             warning = ""
-        reports.append(NodeReport(node_name(node), node.op_type, False, NOT_ASKED, warning))
+        if warning and fix_known_errors:
+            fix_known_error(tree)
+            reports.append(NodeReport(node_name(node), node.op_type, True, REPAIRED))
+            graph.remove(node)
+            graph.add(tree.replacement(graph.successor_name(node)))
+        else:
+            reports.append(NodeReport(node_name(node), node.op_type, False, NOT_ASKED, warning))
     return reports
 
 
@@ -76,7 +82,7 @@ def rewrite_trees(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
         if not (fix_known_errors and fix_known_error(tree)):
             foldable.append(tree)
         elif warning:
-            reason, warning = f"{reason}; a known error is fixed", ""
+            reason, warning = f"{reason}; {REPAIRED}", ""
         places[id(tree)] = len(reports)
         reports.append(NodeReport(node_name(node), node.op_type, True, reason, warning))
         trees.append(tree)

@@ -69,7 +69,7 @@ def known_error_warning(tree: TreeNode, *, label_is_used: bool) -> str:
     fault = _fault(tree) if label_is_used or tree.forest.decision is Decision.BOTH_CLASSES else ""
     return fault and (
         f"node '{node_name(tree.node)}' can give wrong labels, here as in onnxruntime: {fault}; "
-        "pass fix_known_errors=True to get the training library's answers"
+        "fix_known_errors=True gives the training library's answers"
     )
 
 
@@ -108,6 +108,6 @@ def too_late_warning(node: NodeProto) -> str:
     if not is_unfixed:
         return ""
     return (
-        f"fix_known_errors=True cannot repair node '{node_name(node)}', which was rewritten "
-        "without it; pass the original model"
+        f"node '{node_name(node)}' was stored without the repair of onnxruntime's known errors, "
+        "so it may give wrong labels; load or accelerate the original model instead"
     )
