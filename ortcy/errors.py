@@ -14,7 +14,21 @@ class ModelError(OrtError, ValueError):
 
 
 class InputError(OrtError, ValueError):
-    """The values or names given to a call do not fit the model's inputs or outputs."""
+    """The values or names given to a call do not fit the model's inputs or outputs.
+
+    Attributes:
+        row: The index of the row at fault, or None if the fault is not in one row.
+        column: The name of the column at fault, its index if the model's columns have no names,
+            or None if no single column is to blame.
+        reason: What is wrong, without the row and the column.
+    """
+
+    def __init__(
+        self, reason: str = "", *, row: int | None = None, column: str | int | None = None
+    ) -> None:
+        self.reason, self.row, self.column = reason, row, column
+        where = [f"row {row}"] * (row is not None) + [f"column {column!r}"] * (column is not None)
+        super().__init__(f"{', '.join(where)}: {reason}" if where else reason)
 
 
 class RunCancelled(OrtError):

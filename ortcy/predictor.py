@@ -10,7 +10,7 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._formats import DESCRIPTION_KEY
-from ortcy._graph.description import damaged, read_description
+from ortcy._ir.description import damaged, read_description
 from ortcy._load.native import is_onnx
 from ortcy._load.source import Source
 from ortcy._predict.dispatch import Dispatcher, IfAnswered

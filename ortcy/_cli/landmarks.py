@@ -10,8 +10,9 @@ from onnx import ModelProto, NodeProto, TensorProto, numpy_helper
 from ortcy._cli.models import dimensions
 from ortcy._dtypes import Array
 from ortcy._formats import DOMAIN
-from ortcy._graph.forest import MODE_MASK, Forest, Mode
 from ortcy._graph.graph import Graph, attribute, nested_graphs
+from ortcy._graph.stored_forest import read_forest
+from ortcy._ir.forest import MODE_MASK, Forest, Mode
 from ortcy._rewrite import rewrite_only_trees
 
 Column = tuple[str, int]  # a value's name, and a position in each of its rows
@@ -125,7 +126,7 @@ def find_landmarks(original: ModelProto) -> Landmarks:
     unreached = []
     for node in tracer.nodes:
         if node.domain == DOMAIN and attribute(node, "thresholds") is not None:
-            splits = _splits(Forest.from_node(node)).items()
+            splits = _splits(read_forest(node)).items()
             origins = [tracer.origin((node.input[0], column), held) for column, held in splits]
             for place, values in filter(None, origins):
                 thresholds[place].append(values)

@@ -11,9 +11,9 @@ from ortcy._convert.inputs import Inputs
 from ortcy._convert.net import INT64, Tensor, concat
 from ortcy._dtypes import Array
 from ortcy._formats import DOMAIN, PRODUCER
-from ortcy._graph.description import CLASS_TYPES, Description, describe
-from ortcy._graph.explained import EXPLAINED_KEY, Explained
 from ortcy._graph.graph import ML
+from ortcy._ir.description import CLASS_TYPES, Description, describe
+from ortcy._ir.explained import EXPLAINED_KEY, Explained
 from ortcy.errors import ModelError
 
 OPSETS = {"": 18, ML: 4, DOMAIN: 1}

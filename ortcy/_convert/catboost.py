@@ -17,7 +17,7 @@ from ortcy._convert.data import Data
 from ortcy._convert.documents import Fields
 from ortcy._convert.net import DOUBLE, FLOAT, INT64, STRING, Tensor, concat, spread
 from ortcy._convert.trees import MOST_TARGETS, Tree, boosted_sums
-from ortcy._graph.forest import Mode
+from ortcy._ir.forest import Mode
 from ortcy.errors import ModelError
 
 _MODEL = "ctr_data features_info model_info oblivious_trees scale_and_bias trees"

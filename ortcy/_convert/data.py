@@ -10,7 +10,7 @@ import numpy as np
 from ortcy._convert.inputs import Inputs
 from ortcy._convert.net import DOUBLE, FLOAT, STRING, Tensor, concat
 from ortcy._dtypes import Array
-from ortcy._graph.description import MISSING_TEXT, OTHER_TEXT, Category
+from ortcy._ir.description import MISSING_TEXT, OTHER_TEXT, Category
 from ortcy.errors import ModelError
 
 # The dtype that scikit-learn would have: float32 if these of the user's columns are, or float64.

@@ -13,7 +13,7 @@ from onnx import ValueInfoProto, helper
 
 from ortcy._convert.net import BOOL, DOUBLE, FLOAT, STRING, Net, Tensor, concat
 from ortcy._dtypes import Array
-from ortcy._graph.description import MISSING_TEXT, Column, Switch
+from ortcy._ir.description import MISSING_TEXT, Column, Switch
 from ortcy._values.frames import column_dtypes, is_float32
 from ortcy.errors import ModelError
 

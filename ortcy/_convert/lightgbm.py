@@ -15,7 +15,7 @@ from ortcy._convert.lightgbm_text import ZERO, parse
 from ortcy._convert.net import DOUBLE, Tensor, concat, softplus
 from ortcy._convert.ties import with_exact_zeros
 from ortcy._convert.trees import NO_CATEGORY, Tree, boosted_sums, whole_categories
-from ortcy._graph.forest import Mode
+from ortcy._ir.forest import Mode
 from ortcy.errors import ModelError
 
 _PLAIN = "regression regression_l1 huber fair quantile mape lambdarank rank_xendcg custom"

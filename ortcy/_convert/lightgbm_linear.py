@@ -14,7 +14,7 @@ from ortcy._convert.lightgbm_text import LinearLeaf
 from ortcy._convert.net import Tensor, concat
 from ortcy._convert.trees import LEAF, Tree, boosted_sums
 from ortcy._dtypes import Array
-from ortcy._graph.forest import Mode
+from ortcy._ir.forest import Mode
 from ortcy.errors import ModelError
 
 _MOST_ENTRIES = 2**27  # of all leaves, each of which has one for every feature that any leaf uses

@@ -13,9 +13,9 @@ from onnx import helper, numpy_helper
 
 from ortcy._convert.net import DOUBLE, FLOAT, INT64, Tensor
 from ortcy._dtypes import Array
-from ortcy._graph.explained import Explained
-from ortcy._graph.forest import Mode, as_floats
 from ortcy._graph.graph import ML
+from ortcy._ir.explained import Explained
+from ortcy._ir.forest import Mode, as_floats
 from ortcy.errors import ModelError
 
 LEAF = -1

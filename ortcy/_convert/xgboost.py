@@ -27,8 +27,8 @@ from ortcy._convert.trees import (
     whole_categories,
 )
 from ortcy._dtypes import Array
-from ortcy._graph.explained import Explained
-from ortcy._graph.forest import Mode
+from ortcy._ir.explained import Explained
+from ortcy._ir.forest import Mode
 from ortcy.errors import ModelError
 
 _LEARNER = "attributes feature_names feature_types gradient_booster learner_model_param objective"

@@ -20,9 +20,10 @@ from ortcy._explain.front import Front
 from ortcy._explain.linear import linear_contributions
 from ortcy._explain.trees import LeafNumbers, alone, contributions_node, trees_of_leaves
 from ortcy._graph.damage import reporting_damage
-from ortcy._graph.description import Description
-from ortcy._graph.forest import Forest
 from ortcy._graph.graph import Graph
+from ortcy._graph.stored_forest import forest_node
+from ortcy._ir.description import Description
+from ortcy._ir.forest import Forest
 from ortcy._load.source import serialize
 from ortcy._predict.exports import Export
 from ortcy._predict.served import Served
@@ -77,7 +78,7 @@ class Explainer:
 
     def _open_leaves(self, forest: Forest, trees: Array, numbers: Array) -> Run:
         numbered, output = LeafNumbers(forest, trees, numbers), self._front.output
-        node = numbered.forest.to_node([self._explained.input], [output], output)
+        node = forest_node(numbered.forest, [self._explained.input], [output], output)
         run = self._open(node, TensorProto.FLOAT, 2)
         return lambda data: numbered.unpack(run(data))
 

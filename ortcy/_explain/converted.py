@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from ortcy._compile.instructions import Kind, Opcode
 from ortcy._explain.estimator import FUSED, Estimator, Leaves, refusal
 from ortcy._formats import DOMAIN
-from ortcy._graph.description import Description
-from ortcy._graph.explained import EXPLAINED_KEY, Explained, damaged
-from ortcy._graph.forest import Forest
 from ortcy._graph.graph import ML, Graph, attribute, is_op
-from ortcy._rewrite.rows.instructions import Kind, Opcode
+from ortcy._graph.stored_forest import read_forest
+from ortcy._ir.description import Description
+from ortcy._ir.explained import EXPLAINED_KEY, Explained, damaged
 from ortcy._rewrite.trees.node import read_tree_node
 
 
@@ -31,7 +31,7 @@ def _accelerated(graph: Graph, explained: Explained) -> Estimator:
     for node in graph.nodes("TreeRegressor", domain=DOMAIN):
         if node.name == explained.trees:
             found = replace(explained, input=node.input[0])
-            return Estimator(explained=found, forest=Forest.from_node(node))
+            return Estimator(explained=found, forest=read_forest(node))
     programs = graph.nodes("RowProgram", domain=DOMAIN)
     if len(programs) == len(graph.proto.input) == 1 and not explained.origins:
         (program,), matrix = programs, graph.proto.input[0].name
@@ -40,7 +40,7 @@ def _accelerated(graph: Graph, explained: Explained) -> Estimator:
                 read = graph.fresh_name("read")
                 graph.add(helper.make_node("Cast", [matrix], [read], to=element))
                 found = replace(explained, input=read, players=[], sharers=[])
-                return Estimator(explained=found, forest=Forest.from_node(program, "forest_0_"))
+                return Estimator(explained=found, forest=read_forest(program, "forest_0_"))
     raise refusal("this sum of trees", FUSED)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from onnx import NodeProto
 
 from ortcy._dtypes import Array
-from ortcy._graph.explained import Explained, damaged
-from ortcy._graph.forest import Forest
 from ortcy._graph.graph import attribute
+from ortcy._ir.explained import Explained, damaged
+from ortcy._ir.forest import Forest
 from ortcy.errors import ModelError
 
 FUSED = (

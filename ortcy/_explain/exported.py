@@ -9,9 +9,10 @@ from ortcy._dtypes import Array
 from ortcy._explain.estimator import FUSED, Estimator, Leaves, refusal
 from ortcy._explain.origins import origins_of
 from ortcy._formats import DOMAIN
-from ortcy._graph.explained import Explained, Margin
-from ortcy._graph.forest import Aggregate, Decision, Forest
 from ortcy._graph.graph import ML, Graph, attribute, is_op, node_name, reads
+from ortcy._graph.stored_forest import read_forest
+from ortcy._ir.explained import Explained, Margin
+from ortcy._ir.forest import Aggregate, Decision, Forest
 from ortcy._rewrite.trees.known_errors import fix_known_error
 from ortcy._rewrite.trees.node import DENSE_OPS, STANDARD_OPS, NotCovered, read_tree_node
 
@@ -67,7 +68,7 @@ def _tree_margins(node: NodeProto, forest: Forest) -> list[Margin]:
 
 def _read_trees(graph: Graph, node: NodeProto) -> tuple[Forest, Leaves | None]:
     if node.domain == DOMAIN:
-        return Forest.from_node(node), None
+        return read_forest(node), None
     try:
         tree = read_tree_node(graph, node)
     except NotCovered as obstacle:

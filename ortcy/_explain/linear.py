@@ -4,7 +4,7 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._explain.columns import Columns
-from ortcy._graph.explained import Margin
+from ortcy._ir.explained import Margin
 
 
 def linear_contributions(

@@ -8,8 +8,8 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from ortcy._dtypes import Array
 from ortcy._explain.columns import Columns
 from ortcy._formats import TRANSIENT_DOMAIN
-from ortcy._graph.explained import Explained
-from ortcy._graph.forest import Aggregate, Decision, Forest, Transform
+from ortcy._ir.explained import Explained
+from ortcy._ir.forest import Aggregate, Decision, Forest, Transform
 from ortcy.errors import ModelError
 
 _FLOAT_BITS = 24  # whole numbers of so many bits are exact

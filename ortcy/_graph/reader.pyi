@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from ortcy._graph.forest import Forest
+from ortcy._ir.forest import Forest
 
 @disjoint_base
 class CheckedEnsemble:

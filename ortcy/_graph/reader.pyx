@@ -7,7 +7,7 @@ from libcpp.vector cimport vector
 
 import numpy as np
 
-from ortcy._graph import forest as trees
+from ortcy._ir import forest as trees
 
 
 cdef extern from "trees/ensemble.hpp" namespace "ortcy::trees" nogil:

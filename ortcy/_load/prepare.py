@@ -18,7 +18,7 @@ from ortcy.report import NodeReport
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from ortcy._graph.description import Labels
+    from ortcy._ir.description import Labels
     from ortcy._rewrite.ends import Route
 
 # A model is parsed for the rewrite only if its bytes hold one of these.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import Array
-from ortcy._graph.description import MISSING_TEXT, OTHER_TEXT, Column
+from ortcy._ir.description import MISSING_TEXT, OTHER_TEXT, Column
 from ortcy._values.casts import cast, is_missing
 
 

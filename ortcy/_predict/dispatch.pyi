@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any, final
 
 from ortcy._dtypes import Array
-from ortcy._graph.description import Description
+from ortcy._ir.description import Description
 from ortcy._predict.exports import Export
 from ortcy._predict.original import Original, Setting
 from ortcy._predict.precision import Precisions

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import Array
-from ortcy._graph.description import Column, Description, damaged
+from ortcy._ir.description import Column, Description, damaged
 from ortcy._values.frames import exported_name
 from ortcy.errors import InputError
 from ortcy.metadata import NodeArg

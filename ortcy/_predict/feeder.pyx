@@ -22,7 +22,7 @@ from ortcy._values.shapes cimport ARRAY
 from ortcy._values.tables cimport Table, open_table
 from ortcy.session cimport OrtSession
 
-from ortcy._graph.description import MISSING_TEXT
+from ortcy._ir.description import MISSING_TEXT
 from ortcy._predict.feeds import frame_column
 from ortcy._values.frames import library_of
 from ortcy.errors import InputError

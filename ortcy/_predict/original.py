@@ -3,7 +3,7 @@
 import zlib
 from typing import TYPE_CHECKING, Any
 
-from ortcy._graph.description import Switch
+from ortcy._ir.description import Switch
 from ortcy._load.source import Source
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 from typing import Any, final
 
-from ortcy._graph.description import Description
+from ortcy._ir.description import Description
 from ortcy._predict.original import Setting
 
 @final

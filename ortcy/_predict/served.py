@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import Array
-from ortcy._graph.description import Description
+from ortcy._ir.description import Description
 from ortcy._predict.features import Features
 from ortcy._predict.feeder import ColumnFeeder
 from ortcy._predict.feeds import feeds_of

@@ -8,8 +8,8 @@ from onnx.checker import ValidationError
 
 from ortcy._formats import DOMAIN
 from ortcy._graph.damage import reporting_damage
-from ortcy._graph.description import Description, Labels, describe
 from ortcy._graph.graph import ML, Graph, all_nodes, is_op, subgraphs
+from ortcy._ir.description import Description, Labels, describe
 from ortcy._rewrite.rows import rewrite_rows
 from ortcy._rewrite.solve import rewrite_solves
 from ortcy._rewrite.text import repair_text, rewrite_text

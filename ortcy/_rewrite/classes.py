@@ -3,9 +3,10 @@
 from onnx import NodeProto, TensorProto
 
 from ortcy._formats import DOMAIN
-from ortcy._graph.description import Labels, described_classes
-from ortcy._graph.forest import Decision, Forest
 from ortcy._graph.graph import ML, Graph, attribute, is_op
+from ortcy._graph.stored_forest import read_forest
+from ortcy._ir.description import Labels, described_classes
+from ortcy._ir.forest import Decision
 
 _KEEPS_VALUES = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 _LABEL_TYPES: tuple[int, ...] = (TensorProto.STRING, TensorProto.INT32, TensorProto.INT64)
@@ -24,7 +25,7 @@ def declared_labels(node: NodeProto) -> Labels:
 def _stored_tree_labels(node: NodeProto) -> Labels:
     """Models that release 0.1 rewrote have no description."""
     try:
-        forest = Forest.from_node(node)
+        forest = read_forest(node)
     except ValueError:
         return ()  # the kernel will say what is wrong
     labels = forest.labels.tolist()

@@ -7,8 +7,8 @@ from onnx import NodeProto, TensorProto, TypeProto, helper
 
 from ortcy._dtypes import code_of_onnx
 from ortcy._formats import DOMAIN, TRANSIENT_DOMAIN
-from ortcy._graph.description import Labels
 from ortcy._graph.graph import ML, Graph, attribute, is_op
+from ortcy._ir.description import Labels
 from ortcy._rewrite.classes import declared_labels
 
 # For each output of the graph: the kernel's output that it is, and the type it is cast to, or 0.

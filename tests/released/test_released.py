@@ -13,8 +13,8 @@ from tree_models import load_case
 import ortcy
 from ortcy._cli.info import bundled_operators
 from ortcy._formats import DESCRIPTION_FORMAT, DESCRIPTION_KEY, DOMAIN, FORMATS
-from ortcy._graph.forest import Forest
 from ortcy._graph.graph import attribute
+from ortcy._graph.stored_forest import forest_node, read_forest
 from ortcy._load import pickling
 
 pytestmark = pytest.mark.filterwarnings("ignore:node .* was stored without the repair")
@@ -131,9 +131,9 @@ def test_stored_trees_are_read_and_written_again_unchanged():
     trees = [node for node in nodes if node.domain == DOMAIN and "Tree" in node.op_type]
     assert len(trees) > 20
     for node in trees:
-        forest = Forest.from_node(node)
+        forest = read_forest(node)
         assert len(forest.leaf_targets) == len(forest.leaf_weights) == forest.leaf_offsets[-1]
-        assert forest.to_node(node.input, node.output, node.name, op_type=node.op_type) == node
+        assert forest_node(forest, node.input, node.output, node.name, op_type=node.op_type) == node
 
 
 def test_the_newest_format_of_pickles_is_recorded(monkeypatch):

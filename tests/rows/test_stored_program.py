@@ -8,7 +8,8 @@ from pipeline_models import on_frame, on_matrix
 from text_models import model_of
 
 import ortcy
-from ortcy._rewrite.rows.instructions import Function, Kind, Opcode
+from ortcy._compile.instructions import Kind, Opcode
+from ortcy._ir.ops import Function
 
 FLOAT = Kind.FLOAT
 LOAD = [Opcode.LOAD, FLOAT, 0, 2, 2, 0, 1]

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ortcy._cli.tables.numbers import MISSING_WORDS
 from ortcy._cli.tables.reader import BadRow, Cells
-from ortcy._graph.description import Category
+from ortcy._ir.description import Category
 
 UNSEEN, RESPELT, PADDED, TRUTH = "unseen", "respelt", "padded", "truth"
 # Cells by what was remarkable about them, and by their value.

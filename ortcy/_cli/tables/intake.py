@@ -11,7 +11,7 @@ from ortcy._cli.tables.names import Wanted
 from ortcy._cli.tables.reader import Cells
 from ortcy._dtypes import Array
 from ortcy._formats import DESCRIPTION_KEY
-from ortcy._graph.description import Category, read_description
+from ortcy._ir.description import Category, read_description
 from ortcy._load.source import Source
 from ortcy._predict.features import Features
 from ortcy._predict.feeds import feeds_of

@@ -15,7 +15,7 @@ from ortcy._convert.sklearn.registry import transformer
 from ortcy._convert.ties import leaning
 from ortcy._convert.trees import intervals
 from ortcy._dtypes import Array
-from ortcy._graph.description import OTHER_TEXT
+from ortcy._ir.description import OTHER_TEXT
 from ortcy.errors import ModelError
 
 

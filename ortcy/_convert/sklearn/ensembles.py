@@ -15,7 +15,7 @@ from ortcy._convert.sklearn.curves import interpolated
 from ortcy._convert.sklearn.linear import by_labels, by_margin
 from ortcy._convert.sklearn.registry import NoImporter, answer, model, release
 from ortcy._convert.trees import add_trees
-from ortcy._graph.forest import Mode
+from ortcy._ir.forest import Mode
 
 
 def _response(estimator: Any, answers: Answers, *methods: str) -> Tensor:

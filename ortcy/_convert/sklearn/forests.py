@@ -23,8 +23,8 @@ from ortcy._convert.trees import (
     explained_sums,
 )
 from ortcy._dtypes import Array
-from ortcy._graph.explained import Explained
-from ortcy._graph.forest import Mode
+from ortcy._ir.explained import Explained
+from ortcy._ir.forest import Mode
 from ortcy.errors import ModelError
 
 TREES = "DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor"

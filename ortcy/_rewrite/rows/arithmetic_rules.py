@@ -7,10 +7,11 @@ from math import prod
 
 import numpy as np
 
+from ortcy._compile import categories, models
+from ortcy._compile.builder import CONSTANT, Builder
+from ortcy._compile.instructions import MOST_ORDERED, Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
-from ortcy._rewrite.rows import categories, models
-from ortcy._rewrite.rows.builder import CONSTANT, Builder
-from ortcy._rewrite.rows.instructions import MOST_ORDERED, Function, Kind, NotFused, Opcode, Step
+from ortcy._ir.ops import Function
 from ortcy._rewrite.rows.values import (
     BOOL,
     INT32,

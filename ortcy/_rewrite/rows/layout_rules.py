@@ -5,9 +5,10 @@ from math import prod
 import numpy as np
 from onnx import numpy_helper
 
+from ortcy._compile import categories
+from ortcy._compile.instructions import Kind, NotFused
 from ortcy._dtypes import Array
-from ortcy._rewrite.rows import categories
-from ortcy._rewrite.rows.instructions import Function, Kind, NotFused
+from ortcy._ir.ops import Function
 from ortcy._rewrite.rows.values import (
     INT32,
     INT64,

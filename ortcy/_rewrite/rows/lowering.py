@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import NodeProto
 
+from ortcy._compile import categories
+from ortcy._compile.builder import COMPUTED, Builder
+from ortcy._compile.instructions import HIGHEST_OUTPUT_RANK, NotFused, Opcode, Step
 from ortcy._formats import DOMAIN, PRODUCER
 from ortcy._graph.graph import MICROSOFT, ML, Graph, all_nodes, domain_of, is_op, reads, subgraphs
 from ortcy._rewrite.rows import (
@@ -16,11 +19,8 @@ from ortcy._rewrite.rows import (
     sources,
     svm_rules,
 )
-from ortcy._rewrite.rows.assembly import can_store
-from ortcy._rewrite.rows.builder import Builder
-from ortcy._rewrite.rows.instructions import NotFused, Opcode, Step
 from ortcy._rewrite.rows.sources import TensorType
-from ortcy._rewrite.rows.values import INT64, ROWS, Lowering, Rule, Value, constant_value
+from ortcy._rewrite.rows.values import INT64, ROWS, STRING, Lowering, Rule, Value, constant_value
 
 RULES: dict[str, dict[str, Rule]] = {
     "": layout_rules.RULES | arithmetic_rules.RULES | sample_rules.RULES | svm_rules.RULES,
@@ -50,6 +50,19 @@ class LoweredNode:
     is_idle: bool  # onnxruntime drops it, or works it out at load
     cost: float
     place: int  # among the lowered nodes
+
+
+def can_store(builder: Builder, value: Value) -> bool:
+    """Whether a program can have `value` as an output."""
+    shape = value.shape
+    if isinstance(value, sample_rules.Spread):
+        return False
+    if value.axis is None or max(shape[: value.axis + 1]) > 1 or len(shape) > HIGHEST_OUTPUT_RANK:
+        return False
+    return value.element != STRING or (
+        bool((builder.codes(value.array) != COMPUTED).all())
+        and not categories.holds_own_text(builder, value.array)
+    )
 
 
 def _feeders_of_trees(graph: Graph) -> set[int]:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from onnx import numpy_helper
 
+from ortcy._compile import categories, models
+from ortcy._compile.instructions import Kind, NotFused
 from ortcy._dtypes import Array
 from ortcy._formats import FORMATS
-from ortcy._graph.forest import Decision, Forest
-from ortcy._rewrite.rows import categories, models
+from ortcy._graph.stored_forest import read_forest
+from ortcy._ir.forest import Decision
+from ortcy._ir.ops import Function
 from ortcy._rewrite.rows.arithmetic_rules import softmax, sum_of_magnitudes, total
-from ortcy._rewrite.rows.instructions import Function, Kind, NotFused
 from ortcy._rewrite.rows.values import (
     DOUBLE,
     FLOAT,
@@ -214,7 +216,7 @@ def _city_hash(node: Lowering) -> Value:
 def _trees(node: Lowering) -> list[Value]:
     builder, op_type, value = node.builder, node.node.op_type, node.matrix(*NUMBERS)
     _check_format(node)
-    forest = Forest.from_node(node.node)
+    forest = read_forest(node.node)
     node.accept_attributes()
     is_classifier = op_type.endswith("Classifier")
     if is_classifier == (forest.decision is Decision.NONE) or not 0 < forest.target_count <= 2**16:

@@ -6,11 +6,11 @@ from functools import cache, cached_property, partial
 
 from onnx import NodeProto
 
+from ortcy._compile.assembly import Assembly
+from ortcy._compile.instructions import NotFused
 from ortcy._formats import DOMAIN, PRODUCER
 from ortcy._graph.graph import ML, domain_of, is_op, reads
-from ortcy._rewrite.rows.assembly import Assembly, can_store
-from ortcy._rewrite.rows.instructions import NotFused
-from ortcy._rewrite.rows.lowering import RULES, LoweredGraph, LoweredNode
+from ortcy._rewrite.rows.lowering import RULES, LoweredGraph, LoweredNode, can_store
 
 # An input with so many columns often comes as a sparse matrix.
 _WIDE_INPUT = 256
@@ -31,7 +31,7 @@ class Region:
 
     @cached_property
     def assembly(self) -> Assembly:
-        values = [self.lowered.tensors[name].value for name in self.outputs]
+        values = [self.lowered.tensors[name].value.as_output() for name in self.outputs]
         checks = [check for member in self.members for check in member.checks]
         return Assembly(self.lowered.builder, values, checks)
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, NodeProto, numpy_helper
 
+from ortcy._compile.builder import CONSTANT
+from ortcy._compile.formulas import Applied, ByRow, Formula, Measure, Measured, least, summed
+from ortcy._compile.instructions import NotFused
 from ortcy._graph.graph import attribute, domain_of
-from ortcy._rewrite.rows.builder import CONSTANT
-from ortcy._rewrite.rows.formulas import Applied, ByRow, Formula, Measure, Measured, least, summed
-from ortcy._rewrite.rows.instructions import Function, NotFused
+from ortcy._ir.ops import Function
 from ortcy._rewrite.rows.values import BOOL, INT64, REALS, ROWS, Lowering, Rule, Value
 
 F = Function

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import NodeProto, TypeProto, checker, defs, helper, numpy_helper, shape_inference
 
+from ortcy._compile import categories
+from ortcy._compile.builder import Builder
+from ortcy._compile.instructions import MOST_COLUMNS, Kind, Opcode, Step
 from ortcy._formats import DOMAIN, PRODUCER
 from ortcy._graph.graph import Graph, attribute, domain_of, is_op
-from ortcy._rewrite.rows import categories
-from ortcy._rewrite.rows.builder import Builder
-from ortcy._rewrite.rows.instructions import MOST_COLUMNS, Kind, Opcode, Step
 from ortcy._rewrite.rows.values import BOOL, DOUBLE, FLOAT, INT64, KINDS, STRING, Value
 
 _LARGEST_SHAPE = 64  # elements of a constant that inference may need

@@ -4,12 +4,13 @@ from itertools import combinations
 
 import numpy as np
 
+from ortcy._compile import categories, models
+from ortcy._compile.builder import Builder
+from ortcy._compile.formulas import Applied, Formula, Measure, Measured, summed
+from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
 from ortcy._graph.idioms import coupling_body, coupling_sweeps
-from ortcy._rewrite.rows import categories, models
-from ortcy._rewrite.rows.builder import Builder
-from ortcy._rewrite.rows.formulas import Applied, Formula, Measure, Measured, summed
-from ortcy._rewrite.rows.instructions import Function, Kind, NotFused, Opcode, Step
+from ortcy._ir.ops import Function
 from ortcy._rewrite.rows.ml_rules import NUMBERS, list_of, transformed
 from ortcy._rewrite.rows.sample_rules import power
 from ortcy._rewrite.rows.values import DOUBLE, FLOAT, Lowering, Rule, Value

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
+from ortcy._compile.assembly import Output
+from ortcy._compile.builder import CONSTANT, Builder
+from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
 from ortcy._graph.graph import node_name
-from ortcy._rewrite.rows.builder import CONSTANT, Builder
-from ortcy._rewrite.rows.instructions import Kind, NotFused, Opcode, Step
 
 FLOAT, DOUBLE, INT64 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64
 INT32, BOOL, STRING = TensorProto.INT32, TensorProto.BOOL, TensorProto.STRING
@@ -55,6 +56,10 @@ class Value:
 
     def holding(self, array: Array, element: int | None = None) -> "Value":
         return replace(self, array=np.asarray(array), element=element or self.element)
+
+    def as_output(self) -> Output:
+        shape = [-1 if axis == self.axis else size for axis, size in enumerate(self.shape)]
+        return Output(self.array.ravel(), shape, self.element == STRING)
 
 
 def constant_value(builder: Builder, array: Array) -> Value | None:

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto
 
-from ortcy._graph.forest import Aggregate, Decision, Forest, joined
 from ortcy._graph.graph import Graph, attribute, is_op
+from ortcy._graph.stored_forest import forest_node
+from ortcy._ir.forest import Aggregate, Decision, Forest, joined
 from ortcy._rewrite.trees.leaf_tables import Table, leaf_tables
 from ortcy._rewrite.trees.node import TreeNode
 
@@ -166,7 +167,7 @@ def _fold(graph: Graph, join: NodeProto, tables: list[Table]) -> NodeProto | Non
     if is_op(last, "Sum") and (absorbed := _absorb_outlier_score(graph, outputs[0], forest)):
         forest, outputs = absorbed
     graph.remove(last)
-    return graph.add(forest.to_node(list(sources), outputs, graph.successor_name(last)))
+    return graph.add(forest_node(forest, list(sources), outputs, graph.successor_name(last)))
 
 
 def fold_trees(graph: Graph, trees: list[TreeNode]) -> list[tuple[NodeProto, list[TreeNode]]]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from onnx import NodeProto, numpy_helper
 
-from ortcy._graph.forest import Decision, Forest, Transform
 from ortcy._graph.graph import attribute, node_name
+from ortcy._ir.forest import Decision, Forest, Transform
 from ortcy._rewrite.trees.node import TreeNode
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, numpy_helper
 
-from ortcy._graph.evaluate import ELEMENTWISE
+from ortcy._graph.evaluate import evaluate
 from ortcy._graph.graph import ML, Graph, attribute, is_op
 from ortcy._rewrite.trees.node import TreeNode
 
@@ -40,12 +40,11 @@ class Table:
 
 
 def _elementwise(node: NodeProto, operands: list[Table | Array]) -> Table | None:
-    function, arity = ELEMENTWISE[node.op_type]
     tables = [operand for operand in operands if isinstance(operand, Table)]
     arrays = [operand.values if isinstance(operand, Table) else operand for operand in operands]
     main = next((table for table in tables if table.tree), tables[0])
     trailing = main.values.ndim - main.axis
-    if node.attribute or arity not in (0, len(operands)):
+    if node.attribute:
         return None
     for operand in operands:
         if isinstance(operand, Table):
@@ -63,7 +62,10 @@ def _elementwise(node: NodeProto, operands: list[Table | Array]) -> Table | None
         return None
     if np.prod(shape[len(shape) - trailing + 1 :], dtype=float) > _MOST_VALUES_A_LEAF:
         return None
-    return Table(main.tree, function(*arrays), len(shape) - trailing)
+    try:
+        return Table(main.tree, evaluate(node.op_type, *arrays), len(shape) - trailing)
+    except (TypeError, ValueError):  # the node has too few inputs, or too many
+        return None
 
 
 def _reshape(table: Table, shape: Table | Array) -> Table | None:

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
 from ortcy._formats import DOMAIN, PRODUCER
-from ortcy._graph.forest import Aggregate, Forest
 from ortcy._graph.graph import Graph, is_op, node_name
 from ortcy._graph.reader import CheckedEnsemble
+from ortcy._graph.stored_forest import forest_node
+from ortcy._ir.forest import Aggregate, Forest
 from ortcy.errors import ModelError
 
 STANDARD_OPS = ("TreeEnsembleRegressor", "TreeEnsembleClassifier", "TreeEnsemble")
@@ -39,7 +40,7 @@ class TreeNode:
             indices = np.minimum(forest.labels, len(self.string_labels) - 1)
             forest = replace(forest, labels=np.array(self.string_labels, object)[indices])
         op_type = "TreeEnsemble" if node.op_type == "TreeEnsemble" else ""
-        return forest.to_node(node.input, node.output, name, op_type=op_type)
+        return forest_node(forest, node.input, node.output, name, op_type=op_type)
 
 
 def _tensor_value(name: str, tensor: TensorProto) -> NDArray[Any]:

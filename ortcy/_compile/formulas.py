@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from ortcy._compile.builder import Builder
+from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
-from ortcy._rewrite.rows.builder import Builder
-from ortcy._rewrite.rows.instructions import Function, Kind, NotFused, Opcode, Step
+from ortcy._ir.ops import Function
 
 Measure = IntEnum("Measure", "SQUARES MAGNITUDES LARGEST PRODUCT POWERS GAUSSIAN", start=0)
 _REGISTER, _LITERAL, _BY_SAMPLE, _BY_ROW = range(4)

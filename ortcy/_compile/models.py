@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ortcy._compile.builder import CONSTANT, NO_OPERANDS, Builder, are_floats
+from ortcy._compile.instructions import Kind, NotFused, Opcode, Step, Table, Weights
 from ortcy._dtypes import Array
-from ortcy._graph.evaluate import evaluate
-from ortcy._graph.forest import (
+from ortcy._ir.forest import (
     MISSING_GOES_TRUE,
     MODE_MASK,
     Aggregate,
@@ -17,8 +18,7 @@ from ortcy._graph.forest import (
     as_floats,
     joined,
 )
-from ortcy._rewrite.rows.builder import CONSTANT, NO_OPERANDS, Builder, are_floats
-from ortcy._rewrite.rows.instructions import Function, Kind, NotFused, Opcode, Step, Table, Weights
+from ortcy._ir.ops import Function
 
 # Beyond so many weights, onnxruntime's matrix product is as fast. One that reads an input itself
 # is fused even so, for that input may be sparse.
@@ -90,11 +90,11 @@ def product(builder: Builder, columns: Array, matrix: Array, bias: Array | None 
 
 
 def _goes_true(values: Array, modes: Array, thresholds: Array) -> Array:
-    less, equal = evaluate("Less", values, thresholds), values == thresholds
-    greater = evaluate("Greater", values, thresholds)
+    less, equal = values < thresholds, values == thresholds
+    greater = values > thresholds
     outcomes = [less | equal, less, greater | equal, greater, equal, ~equal]
     is_missing = np.isnan(values) & (modes & MISSING_GOES_TRUE > 0)
-    return np.choose(modes & MODE_MASK, outcomes) | is_missing  # type: ignore[no-any-return]
+    return np.choose(modes & MODE_MASK, outcomes) | is_missing
 
 
 def _test_codes(

@@ -4,9 +4,10 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from ortcy._compile.builder import COMPUTED, CONSTANT, NO_OPERANDS, TABLE_COST, Builder
+from ortcy._compile.instructions import Kind, NotFused, Opcode, Step, Table
 from ortcy._dtypes import Array
-from ortcy._rewrite.rows.builder import COMPUTED, CONSTANT, NO_OPERANDS, TABLE_COST, Builder
-from ortcy._rewrite.rows.instructions import Function, Kind, NotFused, Opcode, Step, Table
+from ortcy._ir.ops import Function
 
 # In a table of strings, in place of a word's number: whatever text the row has.
 OWN_TEXT = np.int64(-1)

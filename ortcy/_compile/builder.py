@@ -13,17 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from ortcy._compile.instructions import MOST_COLUMNS, Kind, NotFused, Opcode, Step, Table
 from ortcy._dtypes import Array
-from ortcy._graph.evaluate import evaluate
-from ortcy._rewrite.rows.instructions import (
-    MOST_COLUMNS,
-    Function,
-    Kind,
-    NotFused,
-    Opcode,
-    Step,
-    Table,
-)
+from ortcy._ir.ops import Function, evaluate
 
 # In place of the code that a column is a table over.
 CONSTANT, COMPUTED = -1, -2
@@ -282,7 +274,7 @@ class Builder:
             is_zero = (self.codes(last) == CONSTANT).all() and not self.numbers(last, kind).any()
             if is_zero and np.broadcast_shapes(first.shape, last.shape) == first.shape:
                 return first
-        return self._compute(Opcode.MAP, function, partial(evaluate, function.name), kind, *given)
+        return self._compute(Opcode.MAP, function, partial(evaluate, function), kind, *given)
 
     def reduce(self, function: Function, columns: Array) -> Array:
         """Folds the last axis from first to last, and drops it."""

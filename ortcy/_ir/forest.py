@@ -7,10 +7,8 @@ from enum import Enum, IntEnum
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from ortcy._dtypes import Array
-from ortcy._graph.graph import ortcy_node
 
 
 class Mode(IntEnum):
@@ -58,11 +56,20 @@ class Decision(Enum):
     OUTLIER = "OUTLIER"
 
 
-_INTEGER_LISTS = (
+INTEGER_LISTS = (
     *("roots", "features", "modes", "true_children", "false_children", "set_offsets"),
     *("leaf_offsets", "leaf_targets", "labels"),
 )
-_REAL_LISTS = ("thresholds", "members", "leaf_weights", "base_values")
+REAL_LISTS = ("thresholds", "members", "leaf_weights", "base_values")
+
+
+@dataclass(frozen=True, eq=False)
+class Leaves:
+    """What explanations need to know of each leaf, and the kernel does not."""
+
+    tree_ids: Array  # the library's numbers for its tree, and
+    ids: Array  # for the leaf within that tree
+    covers: Array | None  # its share of the tree's training weight
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,6 +104,7 @@ class Forest:
     labels: Array = field(default_factory=lambda: np.empty(0, np.int64))
     outlier_scale: float = 1.0
     outlier_offset: float = 0.0
+    leaves: Leaves | None = None  # never stored in a node
 
     @property
     def tree_count(self) -> int:
@@ -112,40 +120,8 @@ class Forest:
 
     @property
     def has_doubles(self) -> bool:
-        reals = (getattr(self, name) for name in _REAL_LISTS)
+        reals = (getattr(self, name) for name in REAL_LISTS)
         return any(values.size and values.dtype == np.float64 for values in reals)
-
-    @classmethod
-    def from_node(cls, node: NodeProto, prefix: str = "") -> "Forest":
-        """Reads the attributes of a stored node whose names start with `prefix`.
-
-        Raises ValueError if one is missing or of the wrong type. Whether the lists agree with
-        each other is left to the kernel, which checks that at load.
-        """
-        held = {
-            attribute.name.removeprefix(prefix): helper.get_attribute_value(attribute)
-            for attribute in node.attribute
-            if attribute.name.startswith(prefix)
-        }
-        fields: dict[str, Any] = {n: _read_list(held, n) for n in _INTEGER_LISTS + _REAL_LISTS}
-        weights = len(fields["leaf_weights"])
-        implied = {
-            "set_offsets": np.zeros(1, np.int64),
-            "leaf_offsets": np.arange(weights + 1, dtype=np.int64),
-            "leaf_targets": np.zeros(weights, np.int64),
-        }
-        fields |= {name: values for name, values in implied.items() if not len(fields[name])}
-        held.setdefault("decision", b"NONE")
-        for name, rule in (
-            ("aggregate", Aggregate),
-            ("transform", Transform),
-            ("decision", Decision),
-        ):
-            fields[name] = rule(_read(held, name, bytes).decode())
-        if fields["decision"] is Decision.OUTLIER:
-            fields |= {n: _read(held, n, float) for n in ("outlier_scale", "outlier_offset")}
-        fields["float_sums"] = bool(held.get("float_sums"))
-        return cls(target_count=_read(held, "target_count", int), **fields)
 
     def attributes(self) -> dict[str, Any]:
         """The stored attributes, for `ortcy_node`.
@@ -163,7 +139,7 @@ class Forest:
             "aggregate": self.aggregate.value,
             "transform": self.transform.value,
         }
-        for name in _INTEGER_LISTS + _REAL_LISTS:
+        for name in INTEGER_LISTS + REAL_LISTS:
             values = getattr(self, name)
             if values.size and not implied.get(name):
                 stored[name] = _narrowest(values) if values.dtype.kind in "iu" else values
@@ -175,16 +151,6 @@ class Forest:
             stored["outlier_scale"] = float(self.outlier_scale)
             stored["outlier_offset"] = float(self.outlier_offset)
         return stored
-
-    def to_node(
-        self, inputs: Sequence[str], outputs: Sequence[str], name: str, *, op_type: str = ""
-    ) -> NodeProto:
-        """A stored node. Without `op_type`, it takes a matrix and gives float scores."""
-        if not op_type and self.decision is Decision.NONE:
-            op_type = "TreeRegressor"
-        elif not op_type:
-            op_type = "TreeStringClassifier" if self.has_string_labels else "TreeClassifier"
-        return ortcy_node(op_type, inputs, outputs, name, **self.attributes())
 
 
 def joined(forests: Sequence[Forest], *, side_by_side: bool) -> Forest:
@@ -207,26 +173,6 @@ def joined(forests: Sequence[Forest], *, side_by_side: bool) -> Forest:
     for name in ("set_offsets", "leaf_offsets"):
         fields[name] = np.r_[0, np.cumsum(fields[name])]
     return Forest(**fields, target_count=targets)
-
-
-def _read(held: dict[str, Any], name: str, kind: type) -> Any:
-    if not isinstance(held.get(name), kind):
-        raise ValueError(f"{name} is missing or of the wrong type")
-    return held[name]
-
-
-def _read_list(held: dict[str, Any], name: str) -> Array:
-    is_real = name in _REAL_LISTS
-    if name not in held:
-        return np.empty(0, np.float32 if is_real else np.int64)
-    tensor = _read(held, name, TensorProto)
-    if name == "labels" and tensor.data_type == TensorProto.STRING:
-        return np.array(tensor.string_data[:], object)
-    integers = (TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64)
-    if tensor.data_type not in ((TensorProto.FLOAT, TensorProto.DOUBLE) if is_real else integers):
-        raise ValueError(f"{name} has the wrong element type")
-    values = numpy_helper.to_array(tensor).ravel()
-    return values if is_real else values.astype(np.int64)
 
 
 def _narrowest(values: Array) -> Array:

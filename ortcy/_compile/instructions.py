@@ -7,19 +7,12 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import Array
-from ortcy._graph.forest import Forest
+from ortcy._ir.forest import Forest
 
 Opcode = IntEnum(
     "Opcode",
     "LOAD STORE CONSTANT CAST MAP REDUCE BEST ORDER ENCODE LOOKUP TAKE PRODUCT FOREST REQUIRE "
     "SUM NEAREST COUPLE",
-    start=0,
-)
-# Named as the operators of ONNX that do the same.
-Function = IntEnum(
-    "Function",
-    "Add Mul Max Min Sub Less LessOrEqual Equal Where Div Pow Neg Abs Sqrt Exp Log Tanh Sigmoid "
-    "Floor Sin Cos",
     start=0,
 )
 MOST_COLUMNS = 2**24

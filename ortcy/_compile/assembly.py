@@ -6,19 +6,17 @@ product. Each result is still computed by itself, so that changes no bit.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
 
+from ortcy._compile import categories, costs, formulas
+from ortcy._compile.builder import CONSTANT, Builder, converted
+from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
-from ortcy._graph.forest import Forest, joined
-from ortcy._rewrite.rows import categories, costs, formulas
-from ortcy._rewrite.rows.builder import COMPUTED, CONSTANT, Builder, converted
-from ortcy._rewrite.rows.instructions import HIGHEST_OUTPUT_RANK, Kind, NotFused, Opcode, Step
-from ortcy._rewrite.rows.sample_rules import Spread
-from ortcy._rewrite.rows.values import STRING, Value
+from ortcy._ir.forest import Forest, joined
 
 # Some of a step's results, by their places among its columns.
 Part = tuple[Step, Array]
@@ -26,17 +24,13 @@ _VARIANT = 2  # its place in an instruction's code
 _POOLS = {Kind.FLOAT: "floats", Kind.DOUBLE: "doubles", Kind.INTEGER: "integers"}
 
 
-def can_store(builder: Builder, value: Value) -> bool:
-    """Whether a program can have `value` as an output."""
-    shape = value.shape
-    if isinstance(value, Spread):
-        return False
-    if value.axis is None or max(shape[: value.axis + 1]) > 1 or len(shape) > HIGHEST_OUTPUT_RANK:
-        return False
-    return value.element != STRING or (
-        bool((builder.codes(value.array) != COMPUTED).all())
-        and not categories.holds_own_text(builder, value.array)
-    )
+@dataclass(frozen=True)
+class Output:
+    """Some columns that a program returns. In `shape`, -1 stands for the rows."""
+
+    columns: Array
+    shape: list[int]
+    is_text: bool = False
 
 
 def _labelled(builder: Builder, strings: Array) -> tuple[Array, Array]:
@@ -115,7 +109,7 @@ def _joined_forests(steps: list[Step]) -> tuple[Array, Forest]:
 
 
 class Assembly:
-    def __init__(self, builder: Builder, outputs: list[Value], checks: list[Step]) -> None:
+    def __init__(self, builder: Builder, outputs: list[Output], checks: list[Step]) -> None:
         self._builder = builder
         self._readers: list[tuple[Step, Array]] = []  # of inputs, each with its code
         self._loaded: set[str] = set()
@@ -123,13 +117,11 @@ class Assembly:
         self._lists: dict[str, list[Any]] = defaultdict(list)
         self._forests: dict[str, Any] = {}
         self._forest_count = self._column_count = 0
-        self.cost = sum(costs.store_cost(value.array.size) for value in outputs)
+        self.cost = sum(costs.store_cost(output.columns.size) for output in outputs)
 
         stored = [
-            _labelled(builder, value.array.ravel())
-            if value.element == STRING
-            else (value.array.ravel(), None)
-            for value in outputs
+            _labelled(builder, output.columns) if output.is_text else (output.columns, None)
+            for output in outputs
         ]
         roots = [columns for columns, _ in stored] + [check.operands for check in checks]
         self._numbers = np.empty(builder.column_count, np.int32)  # each column's in the program
@@ -138,8 +130,8 @@ class Assembly:
         for check in checks:
             self._write(Opcode.REQUIRE, Kind.FLOAT, 0, 0, self._numbers[check.operands])
             self._lists["texts"].append(check.message.encode())
-        for index, (value, (columns, labels)) in enumerate(zip(outputs, stored, strict=True)):
-            self._store(index, value, columns, labels)
+        for index, (output, (columns, labels)) in enumerate(zip(outputs, stored, strict=True)):
+            self._store(index, output.shape, columns, labels)
 
     @property
     def reads_data(self) -> bool:
@@ -241,8 +233,7 @@ class Assembly:
                 tables[-1][keys] = rows[:, places]
             self._put(kind, np.hstack(tables))
 
-    def _store(self, index: int, value: Value, columns: Array, labels: Array | None) -> None:
-        shape = [-1 if axis == value.axis else size for axis, size in enumerate(value.shape)]
+    def _store(self, index: int, shape: list[int], columns: Array, labels: Array | None) -> None:
         self._put(Kind.INTEGER, [len(shape), *shape])
         if labels is not None:
             self._put(Kind.INTEGER, len(labels))

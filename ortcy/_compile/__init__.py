@@ -1,0 +1,1 @@
+"""Compiles to the instructions of a RowProgram, which kernels/rows runs."""

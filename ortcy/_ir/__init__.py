@@ -1,0 +1,1 @@
+"""The typed program that every importer writes, and that the compiler and the exporter read."""

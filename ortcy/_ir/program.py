@@ -1,0 +1,41 @@
+"""A whole model: what it reads, what it refuses, and what it answers."""
+
+from dataclasses import dataclass, field
+
+from ortcy._ir.description import Description
+from ortcy._ir.explained import Explained
+from ortcy._ir.value import Value, in_order
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    name: str
+    value: Value
+    is_vector: bool = False  # its one column is returned with the shape [rows]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Program:
+    """Every importer writes one of these, and nothing else.
+
+    Attributes:
+        inputs: The values of the operation `input`. `description` ties them to the user's columns.
+        checks: The values of the operation `require`, which run before any output is written.
+        estimator: The last estimator's `forest` or `product`, if `explained` describes one.
+    """
+
+    inputs: list[Value]
+    outputs: list[Output]
+    checks: list[Value] = field(default_factory=list)
+    description: Description = field(default_factory=Description)
+    explained: Explained | None = None
+    estimator: Value | None = None
+
+    @property
+    def roots(self) -> list[Value]:
+        """The values that a run must compute."""
+        return [*self.checks, *(output.value for output in self.outputs)]
+
+    def values(self) -> list[Value]:
+        """Lists all values that a run needs, each after its arguments."""
+        return in_order(self.roots)
