@@ -6,7 +6,7 @@ product. Each result is still computed by itself, so that changes no bit.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from heapq import heappop, heappush
 from typing import Any
 
@@ -16,7 +16,7 @@ from ortcy._compile import categories, costs, formulas
 from ortcy._compile.builder import CONSTANT, Builder, converted
 from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
-from ortcy._ir.forest import Forest, joined
+from ortcy._ir.forest import Forest, joined, with_features
 
 # Some of a step's results, by their places among its columns.
 Part = tuple[Step, Array]
@@ -88,8 +88,10 @@ def _merged(builder: Builder, parts: list[Part]) -> list[list[Part]]:
             groups[(*likeness, step.operands.shape[1], given)].append((step, places))
         elif step.opcode == Opcode.PRODUCT:
             groups[(*likeness, step.operands.tobytes())].append((step, places))
+        elif step.is_plain_sum:
+            groups[(*likeness, builder.kind(step.columns))].append((step, places))
         else:
-            groups[likeness if step.is_plain_sum else step].append((step, places))
+            groups[step].append((step, places))
     return sorted(groups.values(), key=lambda group: group[0][0].depth)
 
 
@@ -97,11 +99,7 @@ def _joined_forests(steps: list[Step]) -> tuple[Array, Forest]:
     """The columns that any of the steps reads, and a forest over them with all their results."""
     operands = np.unique(np.concatenate([step.operands for step in steps]))
     forests = [
-        step.forest
-        if step.source
-        else replace(
-            step.forest, features=operands.searchsorted(step.operands)[step.forest.features]
-        )
+        with_features(step.forest, operands.searchsorted(step.operands))
         for step in steps
         if step.forest
     ]

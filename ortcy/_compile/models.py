@@ -17,6 +17,7 @@ from ortcy._ir.forest import (
     Transform,
     as_floats,
     joined,
+    with_features,
 )
 from ortcy._ir.ops import Function
 
@@ -140,6 +141,8 @@ def _read_codes(
     builder: Builder, forest: Forest, columns: Array, kind: Kind
 ) -> tuple[Forest, Array]:
     """The forest and the columns that it reads, once codes stand in for their tables."""
+    if not (builder.codes(columns) >= 0).any():
+        return forest, columns
     columns = columns.copy()
     is_open = np.zeros(len(columns), bool)  # read by branches, and none of them has a set
     is_open[forest.features] = True
@@ -165,13 +168,14 @@ def _read_codes(
 
 def in_floats_if_exact(builder: Builder, forest: Forest, columns: Array) -> tuple[Forest, Array]:
     """If floats hold all values of these doubles, a forest over floats that goes the same ways."""
+    if not builder.holds_floats(columns):
+        return forest, columns
     modes = forest.modes & MODE_MASK
-    points = np.r_[forest.thresholds[np.isin(modes, (Mode.EQ, Mode.NEQ))], forest.members]
-    has_float_sums = forest.float_sums and forest.leaf_weights.dtype == np.float32
-    if not (has_float_sums and are_floats(points) and builder.holds_floats(columns)):
+    points = np.r_[forest.thresholds[(modes == Mode.EQ) | (modes == Mode.NEQ)], forest.members]
+    if not are_floats(points):
         return forest, columns
     lower, upper = (as_floats(forest.thresholds, mode) for mode in (Mode.LEQ, Mode.LT))
-    thresholds = np.where(np.isin(modes, (Mode.LEQ, Mode.GT)), lower, upper)
+    thresholds = np.where((modes == Mode.LEQ) | (modes == Mode.GT), lower, upper)
     narrow = replace(forest, thresholds=thresholds, members=forest.members.astype(np.float32))
     return replace(narrow, float_sums=False), builder.cast(columns, Kind.FLOAT)
 
@@ -207,28 +211,51 @@ def _answers_from_sum(builder: Builder, forest: Forest, total: Array) -> tuple[A
     return label, np.hstack([other, total])
 
 
+def _forest_step(builder: Builder, forest: Forest, columns: Array) -> Step:
+    """A step that runs the forest on those of `columns` that it reads, or on a whole input."""
+    kind = builder.kind(columns)
+    if forest.features.min(initial=0) < 0 or forest.features.max(initial=0) >= len(columns):
+        raise NotFused("it reads a column that its input lacks")
+    forest, columns = _read_codes(builder, forest, columns, kind)
+    is_read = np.zeros(len(columns), bool)
+    is_read[forest.features] = True
+    operands = np.unique(columns[is_read])
+    if load := _loaded_by(builder, operands):
+        operands, indices = NO_OPERANDS, columns - load.first
+    else:
+        indices = operands.searchsorted(columns)
+    source = load.source if load else ""
+    forest = with_features(forest, indices)
+    return Step(Opcode.FOREST, kind, 0, operands, forest.target_count, forest=forest, source=source)
+
+
+def forest_sums(builder: Builder, forest: Forest, columns: Array, may_narrow: bool = True) -> Array:
+    """The sums of the leaves, which are added in their own dtype and in the order of the trees.
+
+    The forest has no base values, transform or decision, and its thresholds have the dtype of
+    `columns`. With `may_narrow`, doubles that are known to hold floats are compared as floats.
+    """
+    if may_narrow and builder.kind(columns) == Kind.DOUBLE:
+        forest, columns = in_floats_if_exact(builder, forest, columns)
+    has_float_leaves = forest.leaf_weights.dtype == np.float32
+    float_sums = has_float_leaves and builder.kind(columns) == Kind.DOUBLE
+    step = _forest_step(builder, replace(forest, float_sums=float_sums), columns)
+    # Such forests over the same rows become one, which ranks each feature only once.
+    step.is_plain_sum = forest.target_count == 1
+    return builder.add(step, Kind.FLOAT if has_float_leaves else Kind.DOUBLE)
+
+
 def forest_answers(
     builder: Builder, forest: Forest, columns: Array, score_kind: Kind
 ) -> tuple[Array, Array]:
     """The index of the label, if it is a classifier, and the scores. `columns` are reals."""
-    kind = builder.kind(columns)
-    if ((forest.features < 0) | (forest.features >= len(columns))).any():
-        raise NotFused("it reads a column that its input lacks")
-    forest, columns = _read_codes(builder, forest, columns, kind)
-    used, features = np.unique(columns[forest.features], return_inverse=True)
-    if load := _loaded_by(builder, used):
-        used, features = NO_OPERANDS, columns[forest.features] - load.first
-    forest = replace(forest, features=features, labels=np.arange(len(forest.labels)))
-    step = Step(Opcode.FOREST, kind, 0, used, 1, source=load.source if load else "")
-
-    # Plain sums over the same rows become one forest, which ranks each feature only once.
-    if kind == Kind.FLOAT and _has_one_sum(forest):
-        step.forest = joined([replace(forest, target_count=1)], side_by_side=True)
-        step.is_plain_sum = True
-        return _answers_from_sum(builder, forest, builder.add(step))
+    if builder.kind(columns) == Kind.FLOAT and _has_one_sum(forest):
+        plain = joined([replace(forest, target_count=1)], side_by_side=True)
+        return _answers_from_sum(builder, forest, forest_sums(builder, plain, columns))
+    step = _forest_step(builder, replace(forest, labels=np.arange(len(forest.labels))), columns)
     has_label = forest.decision is not Decision.NONE
     kinds = np.array([Kind.CODE] * has_label + [score_kind] * forest.target_count)
-    step.forest, step.width = forest, len(kinds)
+    step.width = len(kinds)
     results = builder.add(step, kinds)
     label = builder.indices(results[:1], len(forest.labels)) if has_label else NO_OPERANDS
     return label, results[has_label:]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum
 from typing import Any
 
@@ -153,26 +153,33 @@ class Forest:
         return stored
 
 
+def with_features(forest: Forest, indices: Array) -> Forest:
+    """The forest that reads feature `indices[i]` in place of feature `i`."""
+    if np.array_equal(indices, np.arange(len(indices))):
+        return forest
+    return replace(forest, features=indices.astype(np.int32)[forest.features])
+
+
 def joined(forests: Sequence[Forest], *, side_by_side: bool) -> Forest:
     """One forest that sums the leaves of all: into the same targets, or each into its own."""
     lists: dict[str, list[Array]] = defaultdict(list)
     branches = leaves = targets = 0
     for forest in forests:
         for name in ("roots", "true_children", "false_children"):
-            links = getattr(forest, name)
+            links = getattr(forest, name).astype(np.int32, copy=False)
             lists[name].append(np.where(links < 0, links - leaves, links + branches))
         for name in ("features", "modes", "thresholds", "members", "leaf_weights"):
             lists[name].append(getattr(forest, name))
         for name in ("set_offsets", "leaf_offsets"):
             lists[name].append(np.diff(getattr(forest, name)))
         first = targets if side_by_side else 0
-        lists["leaf_targets"].append(forest.leaf_targets + first)
+        lists["leaf_targets"].append(forest.leaf_targets + np.int32(first))
         branches, leaves = branches + len(forest.modes), leaves + forest.leaf_count
         targets = first + forest.target_count
     fields: dict[str, Any] = {name: np.concatenate(parts) for name, parts in lists.items()}
     for name in ("set_offsets", "leaf_offsets"):
         fields[name] = np.r_[0, np.cumsum(fields[name])]
-    return Forest(**fields, target_count=targets)
+    return Forest(**fields, target_count=targets, float_sums=all(f.float_sums for f in forests))
 
 
 def _narrowest(values: Array) -> Array:

@@ -223,7 +223,7 @@ def _trees(node: Lowering) -> list[Value]:
         raise NotFused("its decision or its number of targets is unusual")
     in_double = value.element == DOUBLE or (forest.has_doubles and value.element != FLOAT)
     (features,) = builder.cast(value.array, Kind.DOUBLE if in_double else Kind.FLOAT)
-    if in_double and builder.is_converted:
+    if in_double and builder.is_converted and forest.float_sums:
         forest, features = models.in_floats_if_exact(builder, forest, features)
     element = value.element if op_type == "TreeEnsemble" else FLOAT
     score_kind = Kind.DOUBLE if element == DOUBLE else Kind.FLOAT
