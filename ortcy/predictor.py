@@ -1,7 +1,6 @@
 """`Predictor` and `convert`: from a trained model to its library's own answers."""
 
 import os
-import threading
 import weakref
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -17,6 +16,7 @@ from ortcy._predict.dispatch import Dispatcher, IfAnswered
 from ortcy._predict.exports import output_positions
 from ortcy._predict.original import Original, Setting
 from ortcy._predict.served import Served
+from ortcy._system.locks import new_lock
 from ortcy.errors import ModelError
 from ortcy.session import OrtSession
 
@@ -53,9 +53,10 @@ class Predictor:
     ) -> None:
         onnx_model = model
         if not is_onnx(model):
-            from ortcy._convert import import_model
+            with new_lock():  # a fork waits for the imports
+                from ortcy._convert import import_model
 
-            onnx_model = import_model(model, sample, missing)
+                onnx_model = import_model(model, sample, missing)
         elif missing is not None:
             raise ModelError("`missing` is for an XGBoost model, and this one is already ONNX")
         if session_options.get("zipmap"):
@@ -67,7 +68,7 @@ class Predictor:
             self._compare(model, sample, missing)
 
     def _open(self, session: OrtSession, original: Original) -> None:
-        self._session, self._original, self._lock = session, original, threading.RLock()
+        self._session, self._original, self._lock = session, original, new_lock()
         self._explainers: dict[Setting, Explainer] = {}
         text = session.get_modelmeta().custom_metadata_map.get(DESCRIPTION_KEY)
         self._description = description = read_description(text)

@@ -20,6 +20,7 @@ from ortcy._load import pickling, placement, session_options
 from ortcy._load.options import make_options, with_providers
 from ortcy._load.prepare import open_source, prepare
 from ortcy._load.supplied import find_supplied
+from ortcy._system.locks import new_lock
 from ortcy.errors import InputError, OrtError, RuntimeUnavailable
 from ortcy.metadata import NodeArg
 from ortcy.report import Explanation
@@ -169,7 +170,8 @@ cdef class OrtSession:
             from ortcy._load.model_config import with_model_config
             options = with_model_config(options, source)
         runner_of(self).falls_back = int(enable_fallback)
-        open_once(self, load_or_fall_back(runner_of(self), prepare(source, options), options))
+        with new_lock():  # a fork waits for the load
+            open_once(self, load_or_fall_back(runner_of(self), prepare(source, options), options))
 
     def run(
         self, inputs=None, input_feed=None, run_options=None, *, output_names=None, timeout=None
@@ -457,7 +459,8 @@ def _sibling(OrtSession session not None, model):
     options = runner_of(session).current().options
     options = replace(options, optimized_file_path=None, profile_prefix=None)
     sibling = OrtSession.__new__(OrtSession)
-    open_once(sibling, Model(prepare(model, options), options))
+    with new_lock():  # a fork waits for the load
+        open_once(sibling, Model(prepare(model, options), options))
     return sibling
 
 

@@ -4,7 +4,6 @@ Each answer comes from a session of its own, which is opened at the first call: 
 to its last estimator, and then a node that explains in place of predicting.
 """
 
-import threading
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
@@ -27,6 +26,7 @@ from ortcy._ir.forest import Forest
 from ortcy._load.source import serialize
 from ortcy._predict.exports import Export
 from ortcy._predict.served import Served
+from ortcy._system.locks import new_lock
 from ortcy.errors import InputError, ModelError
 from ortcy.session import OrtSession, _sibling
 
@@ -39,7 +39,7 @@ class Explainer:
     def __init__(
         self, model: ModelProto, session: OrtSession, description: Description, predict: Run
     ) -> None:
-        self._session, self._description, self._lock = session, description, threading.Lock()
+        self._session, self._description, self._lock = session, description, new_lock()
         is_converted = bool(description.feature_count)
         with reporting_damage(model):
             graph = Graph(model, model.graph)

@@ -4,7 +4,6 @@ A pickle names the session it came from by a token. A process keeps the last few
 unpickled, so a worker that receives one session with every task loads it once.
 """
 
-import threading
 import warnings
 from dataclasses import astuple, replace
 from typing import Any
@@ -16,6 +15,7 @@ from ortcy._load.prepare import Prepared
 from ortcy._load.source import Source, serialize
 from ortcy._load.supplied import find_inner
 from ortcy._system import after_fork
+from ortcy._system.locks import new_lock
 from ortcy.errors import ModelError
 from ortcy.report import NodeReport
 
@@ -23,18 +23,9 @@ from ortcy.report import NodeReport
 FORMAT = 1
 MODELS_KEPT = 4
 
-
-class _Recent:
-    def __init__(self) -> None:
-        self.reset()
-        after_fork(self.reset)
-
-    def reset(self) -> None:
-        self.lock = threading.RLock()
-        self.models: dict[str, Model] = {}
-
-
-_recent = _Recent()
+_recent: dict[str, Model] = {}
+_recent_lock = new_lock()
+after_fork(_recent.clear)
 
 
 def _refuse(what: str, way_out: str) -> ModelError:
@@ -125,18 +116,18 @@ def restore(state: dict[str, Any]) -> Model:
         )
     if state["options"].get("profile_prefix"):  # each copy writes its own profile
         return _build(state)
-    with _recent.lock:
-        model = _recent.models.pop(state["token"], None)
+    with _recent_lock:
+        model = _recent.pop(state["token"], None)
         if model is None or not _has_the_operators(model, state):
             model = _build(state)
-        _recent.models[model.token] = model
-        if len(_recent.models) > MODELS_KEPT:
-            del _recent.models[next(iter(_recent.models))]
+        _recent[model.token] = model
+        if len(_recent) > MODELS_KEPT:
+            del _recent[next(iter(_recent))]
     return model
 
 
 def forget(model: Model) -> None:
     """Lets `model` go with the last session that uses it."""
-    with _recent.lock:
-        if _recent.models.get(model.token) is model:
-            del _recent.models[model.token]
+    with _recent_lock:
+        if _recent.get(model.token) is model:
+            del _recent[model.token]

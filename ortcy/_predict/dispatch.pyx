@@ -6,7 +6,6 @@ It is compiled, for on one row these steps would take as long in Python as a sma
 cimport cython
 cimport numpy as cnp
 
-import threading
 import warnings
 from functools import partial
 
@@ -15,6 +14,7 @@ from ortcy._predict.exports import Export
 from ortcy._predict.precision import Precisions
 from ortcy._predict.served import Served
 from ortcy._predict.streams import answer_in_pieces, is_stream
+from ortcy._system.locks import new_lock
 from ortcy.session import _sibling
 
 
@@ -57,7 +57,7 @@ cdef class Dispatcher:
     cdef object description, original, lock
 
     def __cinit__(self, session, description, original):
-        self.description, self.original, self.lock = description, original, threading.RLock()
+        self.description, self.original, self.lock = description, original, new_lock()
         self.precisions, self.by_setting = Precisions(description), {}
         if description.feature_count:
             self.served = self.by_setting[self.precisions.stored] = Served(session, description)

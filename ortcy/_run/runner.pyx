@@ -21,12 +21,12 @@ from ortcy._values.value cimport adopt
 from ortcy._values.zipmap cimport Zipper
 from ortcy.capi cimport OrtValue as Handle
 
-import threading
 import weakref
 from collections.abc import KeysView, ValuesView
 
 from ortcy._run.capture import check_plain_run
 from ortcy._system import after_fork
+from ortcy._system.locks import new_lock
 from ortcy.errors import InputError, OrtError
 
 cnp.import_array()
@@ -40,7 +40,7 @@ cdef enum:
     LOCAL_SLOTS = 32
 
 cdef object runners = weakref.WeakSet()
-cdef object reopening = threading.Lock()
+cdef object reopening = new_lock()
 
 
 def _reset_in_child():
@@ -48,9 +48,7 @@ def _reset_in_child():
 
     One that was running may hold a lock, and the parallel mode waits for threads that are gone.
     """
-    global reopening
     cdef Runner runner
-    reopening = threading.Lock()
     for runner in list(runners):
         if runner.model is not None:
             if runner.state.load() >= IN_USE or runner.model.options.parallel_execution:

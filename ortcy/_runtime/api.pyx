@@ -12,9 +12,9 @@ from ortcy.capi cimport (
 import itertools
 import os
 import re
-import threading
 
 from ortcy._runtime.locate import INSTALL, find_library
+from ortcy._system.locks import new_lock
 from ortcy.errors import OrtError, RuntimeUnavailable
 
 
@@ -30,7 +30,7 @@ ctypedef const OrtApiBase* (*GetApiBase)() noexcept nogil
 cdef const OrtApiBase* base = NULL
 cdef const OrtApiBase* package_base = NULL
 cdef object library = None
-cdef object loading = threading.Lock()
+cdef object loading = new_lock()
 
 # Exceptions on their way through onnxruntime, by the number in their status's message.
 cdef dict in_transit = {}

@@ -7,6 +7,11 @@ from collections.abc import Callable
 LIBRARY_SUFFIX = ".dylib" if sys.platform == "darwin" else ".so"
 
 
+def before_fork(prepare: Callable[[], object]) -> None:
+    """Has the parent call `prepare` before each fork."""
+    os.register_at_fork(before=prepare)
+
+
 def after_fork(reset: Callable[[], object]) -> None:
     """Has each forked child call `reset`."""
     os.register_at_fork(after_in_child=reset)

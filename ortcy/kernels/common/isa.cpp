@@ -11,11 +11,12 @@
 namespace ortcy {
 
 #if defined(__x86_64__)
-// Older compilers have no name for it in __builtin_cpu_supports.
-static bool has_f16c() {
+// Older compilers have no name for it in __builtin_cpu_supports. It is asked as the library loads,
+// for a local static has a lock, which a fork could leave held.
+static const bool kHasF16c = [] {
   unsigned eax, ebx, ecx, edx;
   return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-}
+}();
 #endif
 
 const char* isa_name(Isa isa) {
@@ -25,9 +26,9 @@ const char* isa_name(Isa isa) {
 bool cpu_supports(Isa isa) {
 #if defined(__x86_64__)
   // All that per_isa.hpp lets the compiler use: a hypervisor may hide any one of them.
-  static const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                           has_f16c() && __builtin_cpu_supports("bmi") &&
-                           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && kHasF16c &&
+                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
+                    __builtin_cpu_supports("popcnt");
   if (isa == Isa::Avx2) return avx2;
   if (isa == Isa::Avx512)
     return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&

@@ -13,16 +13,18 @@ constexpr size_t kFreeColumns = 1 << 22;
 
 float log_of_one_plus(float value) { return static_cast<float>(std::log(double{value + 1})); }
 
+// Made as the library loads. A local static has a lock, which a fork could leave held.
+constexpr int kCounts = 64;
+const auto kLogOfCount = [] {
+  std::array<float, kCounts> table{};
+  for (int count = 0; count < kCounts; ++count) table[count] = log_of_one_plus(count);
+  return table;
+}();
+
 void take_logarithms(std::vector<float>& values) {
-  constexpr int kCounts = 64;
-  static const auto of_count = [] {
-    std::array<float, kCounts> table{};
-    for (int count = 0; count < kCounts; ++count) table[count] = log_of_one_plus(count);
-    return table;
-  }();
   for (float& value : values) {
     const bool is_count = value >= 0 && value < kCounts && value == static_cast<int>(value);
-    value = is_count ? of_count[static_cast<int>(value)] : log_of_one_plus(value);
+    value = is_count ? kLogOfCount[static_cast<int>(value)] : log_of_one_plus(value);
   }
 }
 

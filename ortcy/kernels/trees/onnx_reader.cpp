@@ -9,6 +9,8 @@
 
 namespace ortcy::trees {
 
+static const std::vector<double> kNoReals;
+
 Attributes::Integers Attributes::integers(const std::string& name) const {
   const auto found = integers_.find(name);
   return found == integers_.end() ? Integers{} : found->second;
@@ -26,10 +28,9 @@ std::string_view Attributes::text(const std::string& name, std::string_view fall
 }
 
 const std::vector<double>& Attributes::reals(const std::string& name) const {
-  static const std::vector<double> none;
   const auto find = [&](const std::string& key) -> const std::vector<double>& {
     const auto found = reals_.find(key);
-    return found == reals_.end() ? none : found->second;
+    return found == reals_.end() ? kNoReals : found->second;
   };
   const auto &list = find(name), &tensor = find(name + "_as_tensor");
   if (!list.empty() && !tensor.empty()) refuse("both ", name, " and ", name, "_as_tensor are set");
