@@ -13,7 +13,6 @@ from ortcy._ir.description import damaged, read_description
 from ortcy._load.native import is_onnx
 from ortcy._load.source import Source
 from ortcy._predict.dispatch import Dispatcher, IfAnswered
-from ortcy._predict.exports import output_positions
 from ortcy._predict.original import Original, Setting
 from ortcy._predict.served import Served
 from ortcy._system.locks import new_lock
@@ -76,7 +75,7 @@ class Predictor:
         self._run, self._export = self._dispatcher.run, self._dispatcher.export
         outputs = [output.name for output in session.get_outputs()]
         if self._export:
-            positions = output_positions(session.get_outputs())
+            positions = self._export.output_positions()
         elif not set(description.methods.values()) <= set(outputs):
             raise damaged("its methods do not name outputs")
         else:

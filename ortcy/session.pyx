@@ -3,11 +3,13 @@
 cimport cython
 
 from ortcy._load.model cimport Model
+from ortcy._run.convert cimport conform_input
 from ortcy._run.direct cimport Span
 from ortcy._run.job cimport BoundJob, bind_arrays, bind_spans, run_once
 from ortcy._run.runner cimport Runner
 from ortcy._run.watchdog cimport Limit
 from ortcy._runtime.api cimport env, load, ort
+from ortcy._values.shapes cimport ARRAY
 from ortcy._values.side cimport Side
 
 import os
@@ -19,6 +21,7 @@ import numpy as np
 from ortcy._load import pickling, placement, session_options
 from ortcy._load.options import make_options, with_providers
 from ortcy._load.prepare import open_source, prepare
+from ortcy._load.roles import Roles, find_roles
 from ortcy._load.supplied import find_supplied
 from ortcy._system.locks import new_lock
 from ortcy.errors import InputError, OrtError, RuntimeUnavailable
@@ -462,6 +465,21 @@ def _sibling(OrtSession session not None, model):
     with new_lock():  # a fork waits for the load
         open_once(sibling, Model(prepare(model, options), options))
     return sibling
+
+
+def _roles(OrtSession session not None):
+    """Which of the model's outputs are answers, and which of its inputs they need."""
+    prepared = runner_of(session).current().prepared
+    if not prepared.source.is_onnx:
+        return Roles()
+    return prepared.roles or find_roles(prepared.source.content())
+
+
+def _conformed(OrtSession session not None, name, value):
+    """`value` as the array that an input would read, unless that input is no tensor."""
+    cdef Side side = runner_of(session).current().inputs
+    cdef Py_ssize_t position = side.find(name, "input")
+    return conform_input(side, position, value, ARRAY) if side.ports[position].element else value
 
 
 # Stored pickles name this function.

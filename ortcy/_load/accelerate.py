@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ortcy._formats import DOMAIN
 from ortcy._load.notes import NOTES_KEY, Notes
+from ortcy._load.roles import find_roles, keep_roles
 from ortcy._load.source import Source, serialize
 from ortcy.report import Explanation
 
@@ -45,9 +46,11 @@ def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = True) -
         model.metadata_props.remove(entry)
     with reporting_damage(model):
         classes = class_labels(Graph(model, model.graph))
+        roles = find_roles(serialize(model))
         explanation = rewrite(model, fix_known_errors=fix_known_errors)
         keep_classes(model, classes)
         if any(node.domain == DOMAIN for node in model.graph.node):
+            keep_roles(model, roles)
             graph = Graph(model, model.graph)
             correct_output_shapes(graph)
             put_zipmaps_last(graph)

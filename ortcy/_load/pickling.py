@@ -12,6 +12,7 @@ from ortcy._formats import DOMAIN
 from ortcy._load.model import Model
 from ortcy._load.options import Options, check_providers
 from ortcy._load.prepare import Prepared
+from ortcy._load.roles import Roles
 from ortcy._load.source import Source, serialize
 from ortcy._load.supplied import find_inner
 from ortcy._system import after_fork
@@ -82,6 +83,7 @@ def dump(model: Model) -> dict[str, Any]:
         "route": prepared.route,
         "classes": prepared.classes,
         "declared_shapes": prepared.declared_shapes,
+        "roles": prepared.roles and tuple(prepared.roles),
     }
 
 
@@ -96,6 +98,7 @@ def _build(state: dict[str, Any]) -> Model:
         state["classes"],
         source.size,
         state.get("declared_shapes", {}),
+        Roles(*state["roles"]) if state.get("roles") else None,
     )
     options = Options(**state["options"])
     check_providers(options.providers)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ortcy._formats import DESCRIPTION_KEY, DOMAIN, NOT_ASKED, PRODUCER
 from ortcy._load.notes import Notes, read_notes, without_zipmaps
 from ortcy._load.options import Options
+from ortcy._load.roles import Roles, find_roles, keep_roles
 from ortcy._load.session_options import EXTERNAL_FOLDER
 from ortcy._load.source import Source, serialize
 from ortcy._load.supplied import as_variables, find_inner, find_supplied
@@ -44,6 +45,7 @@ class Prepared:
     original_size: int = 0
     # The original's shapes of those outputs that it declares wrongly.
     declared_shapes: dict[str, list[Dimension]] = field(default_factory=dict)
+    roles: Roles | None = None  # those of the original, if the rewrite may have hidden them
 
     @cached_property
     def labels(self) -> "Labels | None":
@@ -78,7 +80,9 @@ def _edit(source: Source, model: "ModelProto", options: Options, has_candidates:
     declared = graph.output_shapes()
     correct_output_shapes(graph)
     reports: tuple[NodeReport, ...] = ()
+    roles = None
     if has_candidates:
+        roles = find_roles(source.content())
         fix = options.fix_known_errors
         if options.accelerate:
             reports = tuple(rewrite(model, fix_known_errors=fix, fuse=options.allows_fusion))
@@ -87,6 +91,7 @@ def _edit(source: Source, model: "ModelProto", options: Options, has_candidates:
         graph = Graph(model, model.graph)
         if options.optimized_file_path:
             keep_classes(model, classes)
+            keep_roles(model, roles)
     corrected = graph.output_shapes()
     declared_shapes = {name: shape for name, shape in declared.items() if shape != corrected[name]}
     # Building the dicts from the scores is much faster than reading the runtime's maps, but a
@@ -104,7 +109,7 @@ def _edit(source: Source, model: "ModelProto", options: Options, has_candidates:
     restore_constants()
     edited = source.edited(serialize(model)) if changed else source
     edited.op_types = frozenset(node.op_type for node in all_nodes(model.graph, *model.functions))
-    return Prepared(edited, reports, zipmaps, route, classes, source.size, declared_shapes)
+    return Prepared(edited, reports, zipmaps, route, classes, source.size, declared_shapes, roles)
 
 
 def _as_noted(source: Source, notes: Notes, options: Options) -> Prepared:

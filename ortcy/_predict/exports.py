@@ -1,42 +1,102 @@
-"""What can be told about an ONNX model that `convert` did not make."""
+"""Serves an export: an ONNX model that `convert` did not make."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ortcy._dtypes import Array
-from ortcy._values.frames import exported_name
-from ortcy.errors import InputError
+from ortcy._load.roles import Roles
+from ortcy._values.frames import as_frame, exported_name, match_columns
+from ortcy.errors import InputError, ModelError
 from ortcy.metadata import NodeArg
-from ortcy.session import OrtSession
+from ortcy.session import OrtSession, _conformed, _roles
 
-_SIGNS = {"predict_proba": "probab", "decision_function": "score"}
+# What skl2onnx, onnxmltools, CatBoost and ML.NET call the result of `predict`.
+_PREDICTION_NAME = re.compile(
+    r"(predicted_?label|output_label|label|variable|predictions?|gpmean)\d*(\.\w+)?", re.IGNORECASE
+)
 
 
-def output_positions(outputs: Sequence[NodeArg]) -> dict[str, int]:
-    """The output that answers each method, by the names that the exporters give."""
-    positions = {"predict": 0}
-    for method, sign in _SIGNS.items():
-        if found := [i for i, output in enumerate(outputs) if sign in output.name.lower()]:
-            positions[method] = found[0]
-    return positions
+def _is_discrete(output: NodeArg) -> bool:
+    return output.type.startswith(("tensor(int", "tensor(uint", "tensor(bool", "tensor(string"))
+
+
+def _prediction_among(answers: list[NodeArg], inputs: list[str]) -> NodeArg | None:
+    """The only answer, or else the only one that is named as a prediction or holds labels."""
+    # ML.NET calls the encoded training label "Label.output", after its input.
+    others = [output for output in answers if output.name.rpartition(".")[0] not in inputs]
+    named = [output for output in others if _PREDICTION_NAME.fullmatch(output.name)]
+    choices = (answers, named, list(filter(_is_discrete, named or others)))
+    return next((choice[0] for choice in choices if len(choice) == 1), None)
+
+
+def _methods_of(outputs: list[NodeArg], inputs: list[str], roles: Roles) -> dict[str, NodeArg]:
+    """The output that answers each method. It is empty if the prediction is unclear."""
+    answers = list({o.name: o for o in outputs if o.name not in roles.side_outputs}.values())
+    if (prediction := _prediction_among(answers, inputs)) is None:
+        return {}
+    scores = [output for output in answers if not _is_discrete(output)]
+    choices = {
+        "predict": [prediction],
+        "predict_proba": [output for output in scores if "probab" in output.name.lower()]
+        or [output for output in scores if output.name in roles.probabilities],
+        "decision_function": [output for output in scores if "score" in output.name.lower()],
+    }
+    return {method: choice[0] for method, choice in choices.items() if choice}
+
+
+def _filler(port: NodeArg, rows: int) -> Array:
+    """Zeros or empty text for an input that no answer needs. The runtime asks for it even so."""
+    sizes = [size if isinstance(size, int) else None for size in port.shape] or [None]
+    shape = [sizes[0] or rows, *(size or 1 for size in sizes[1:])]
+    return np.full(shape, "", object) if "string" in port.type else np.zeros(shape, np.uint8)
 
 
 class Export:
+    """An export's session, with the inputs that its answers need and the output of each method."""
+
     def __init__(self, session: OrtSession) -> None:
-        self._session = session
-        inputs = session.get_inputs()
+        self._session, roles = session, _roles(session)
+        ports, outputs = session.get_inputs(), session.get_outputs()
+        self._unneeded = [
+            port
+            for port in ports
+            if port.name in roles.unneeded_inputs and port.type.startswith("tensor")
+        ]
+        if len(self._unneeded) == len(ports):  # then only they tell the number of rows
+            self._unneeded = []
+        self.inputs = inputs = [port for port in ports if port not in self._unneeded]
         self._inputs = [port.name for port in inputs]
-        self._outputs = [port.name for port in session.get_outputs()]
-        self._probabilities = output_positions(session.get_outputs()).get("predict_proba")
+        self._all_inputs = [port.name for port in ports]
+        self._outputs = [port.name for port in outputs]
+        self._side_outputs = roles.side_outputs
+        methods = _methods_of(outputs, self._all_inputs, roles)
+        self._positions = {method: outputs.index(output) for method, output in methods.items()}
+        self._probabilities = self._positions.get("predict_proba")
         widths = [port.shape[1] if len(port.shape) == 2 else None for port in inputs]
-        are_columns = len(inputs) > 1 and all(port.shape[1:] in ([], [1]) for port in inputs)
+        are_columns = len(ports) > 1 and all(port.shape[1:] in ([], [1]) for port in inputs)
         self.feature_names = self._inputs if are_columns else []
         self.feature_count = sum(widths) if all(type(w) is int for w in widths) else 0  # type: ignore[arg-type]
         self.feature_count = self.feature_count or len(self.feature_names)
 
-    def _by_input(self, record: Mapping[Any, Any], holder: str) -> dict[str, Any]:
+    def output_positions(self) -> dict[str, int]:
+        """Returns the position of the output that answers each method, or raises ModelError."""
+        if self._positions:
+            return self._positions
+        answers = [name for name in self._outputs if name not in self._side_outputs]
+        cause = (
+            f"any of the outputs {answers!r:.500} could be its prediction"
+            if answers
+            else f"its outputs {self._outputs!r:.500} only copy its inputs or constants"
+        )
+        raise ModelError(
+            f"Predictor cannot serve this model, because {cause}; run it with OrtSession, whose "
+            "output_names chooses among them"
+        )
+
+    def _by_input(self, record: Mapping[Any, Any], holder: str) -> list[Any]:
         if not all(name in record for name in self._inputs):
             record = {exported_name(name): value for name, value in record.items()} | dict(record)
         if lacking := [name for name in self._inputs if name not in record]:
@@ -44,16 +104,16 @@ class Export:
                 f"{holder} lacks {lacking!r:.500}, which are inputs of the model; "
                 f"it has {list(record)!r:.500}"
             )
-        return {name: record[name] for name in self._inputs}
+        return [record[name] for name in self._inputs]
 
     def _feeds(self, value: Any) -> Any:
         if isinstance(value, Mapping) and not hasattr(value, "tocsr"):
             return self._by_input(value, "the dict")
         if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
-            if self._session.get_inputs()[0].type.startswith("map"):
+            if self.inputs[0].type.startswith("map"):
                 return [value]
             rows = [self._by_input(row, f"record {number}") for number, row in enumerate(value)]
-            return {name: [row[name] for row in rows] for name in self._inputs}
+            return list(map(list, zip(*rows, strict=True)))
         if self.feature_names and isinstance(value, list | tuple | np.ndarray):
             array = np.atleast_2d(value if isinstance(value, np.ndarray) else np.array(value, "O"))
             if array.shape[1:] != (len(self._inputs),):
@@ -62,12 +122,28 @@ class Export:
                     f"{self._inputs!r:.500}"
                 )
             return list(array.T[:, :, None])
-        return [value] if isinstance(value, list | tuple) else value
+        frame = as_frame(value) if self._unneeded else None
+        if frame and (len(self._inputs) > 1 or self._inputs[0] in frame.names()):
+            indices = match_columns(frame.names(), self._inputs, self._inputs)
+            return [frame.column(index) for index in indices if index is not None]
+        return [value] if self._unneeded or isinstance(value, list | tuple) else value
+
+    def with_fillers(self, values: Sequence[Any]) -> dict[str, Any]:
+        """Returns a value for each of the graph's inputs, given those for `inputs`."""
+        feeds = dict(zip(self._inputs, values, strict=False))
+        if self._unneeded:
+            name = self._inputs[0]
+            feeds[name] = first = _conformed(self._session, name, values[0])
+            rows = len(first) if isinstance(first, np.ndarray) and first.ndim else 1
+            feeds |= {port.name: _filler(port, rows) for port in self._unneeded}
+        return feeds
 
     def run(self, value: Any, wanted: list[int]) -> list[Array]:
         """The outputs at those positions. One column is a vector, but for probabilities."""
         names = [self._outputs[position] for position in wanted]
-        results = self._session.run(self._feeds(value), output_names=names)
+        feeds = self._feeds(value)
+        feeds = self.with_fillers(feeds) if self._unneeded else feeds
+        results = self._session.run(feeds, output_names=names)
         for index, result in enumerate(results):
             has_one_column = isinstance(result, np.ndarray) and result.shape[1:] == (1,)
             if has_one_column and wanted[index] != self._probabilities:

@@ -13,6 +13,7 @@ from ortcy._dtypes import Array
 from ortcy._formats import DESCRIPTION_KEY
 from ortcy._ir.description import Category, read_description
 from ortcy._load.source import Source
+from ortcy._predict.exports import Export
 from ortcy._predict.features import Features
 from ortcy._predict.feeds import feeds_of
 from ortcy.session import OrtSession
@@ -85,7 +86,8 @@ class Exported(Intake):
 
     def __init__(self, session: OrtSession, path: str) -> None:
         self._path = path
-        self._ports = ports = session.get_inputs()
+        self._export = Export(session)
+        self._ports = ports = self._export.inputs
         widths = [port.shape[1] if len(port.shape) == 2 else 1 for port in ports]
         self._widths = [width if isinstance(width, int) else 0 for width in widths]
         for port, width in zip(ports, self._widths, strict=True):
@@ -95,7 +97,7 @@ class Exported(Intake):
                     f"its input {port.name!r} is a {port.type} {port.shape}, not a table's rows"
                 )
         self.count = sum(self._widths)
-        self.names = [port.name for port in ports] if self.count == len(ports) > 1 else []
+        self.names = self._export.feature_names
         self.used = range(self.count)
 
     def features(self, count: int) -> list[Feature]:
@@ -115,14 +117,15 @@ class Exported(Intake):
         # An encoder of one key is an imputer, which lets all other text through.
         return {place: keys.tolist() for place, keys in found.items() if len(keys) > 1}
 
-    def feeds(self, columns: list[Cells]) -> dict[str, Array]:
+    def data(self, columns: list[Cells]) -> dict[str, Array]:
         feeds, rest = {}, iter(map(_array_of, columns))
         for port, width in zip(self._ports, self._widths, strict=True):
             matrix = np.column_stack([next(rest) for _ in range(width or len(columns))])
             feeds[port.name] = matrix[:, 0] if len(port.shape) == 1 else matrix
         return feeds
 
-    data = feeds
+    def feeds(self, columns: list[Cells]) -> dict[str, Array]:
+        return self._export.with_fillers(list(self.data(columns).values()))
 
 
 def _array_of(cells: Cells) -> Array:
