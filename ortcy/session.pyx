@@ -93,9 +93,13 @@ cdef tuple sort_arguments(object inputs, object input_feed, object output_names)
 
 
 cdef list run_within(Runner runner, inputs, output_names, Limit limit, bint as_values):
-    limit.start()
+    limit.start(runner.current())
     try:
         return runner.run(inputs, output_names, limit, as_values)
+    except OrtError as error:
+        if (cancellation := limit.blame(error)) is error:
+            raise
+        raise cancellation from None
     finally:
         limit.end()
 
@@ -236,7 +240,6 @@ cdef class OrtSession:
         limit = Limit(timeout, run_options)
 
         def run():
-            limit.renew()
             return run_within(runner_of(self), inputs, output_names, limit, False)
 
         if callback is None:

@@ -134,6 +134,8 @@ CASES = {
     "program_categories": (wide_pipeline(20_000, ONE_HOT), ROW, "InputError"),
     "program_tables": (wide_pipeline(1, ONE_HOT), ROW, "answers [[[0.0, 0.0"),
     "sparse_shape": (*sparse_of_shape(2**31, 2**31), "too large"),
+    "sparse_elements": (*sparse_of_shape(2**16, 2**16), "over the dense limit"),
+    "sparse_rows": (*sparse_of_shape(2**32, 0), "over the limit of 4194304 rows"),
 }
 
 

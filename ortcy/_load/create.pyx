@@ -73,6 +73,7 @@ cdef int apply_settings(OrtSessionOptions* handle, object options) except -1:
     return 0
 
 
+cdef str LOAD_FORMAT = "session.load_model_format"
 cdef str CUDA_LIBRARIES = (
     "it needs NVIDIA's driver (libcuda) and CUDA's libraries: to take these from PyPI, run "
     "`pip install 'onnxruntime-gpu[cuda,cudnn]'` and call onnxruntime.preload_dlls() first"
@@ -231,6 +232,8 @@ cdef OrtSession* create_session(
     cdef OrtSessionOptions* handle = start_options(options)
     try:
         apply_settings(handle, options)
+        if source.is_onnx and options.config.get(LOAD_FORMAT) == "ORT":  # see ort_format.py
+            check(ort.AddSessionConfigEntry(handle, LOAD_FORMAT.encode(), b"ONNX"))
         for name, settings in options.providers:
             append_provider(handle, name, settings)
         add_libraries(source, options, domains, handle)
@@ -240,3 +243,10 @@ cdef OrtSession* create_session(
         return load_model(source, handle, offers)
     finally:
         ort.ReleaseSessionOptions(handle)
+
+
+def load_and_release(source, options):
+    """Loads a model only so that the runtime writes the file in `optimized_file_path`."""
+    cdef Domains domains = Domains()
+    cdef Offers offers
+    ort.ReleaseSession(create_session(source, options, domains, &offers))

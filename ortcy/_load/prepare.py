@@ -30,6 +30,7 @@ CANDIDATES = (
     "\x12\x08skl2onnx",  # the model's producer
     f"\x12\x05{PRODUCER}",
 )
+_MAY_NEED_REPAIR = (b"TreeEnsemble", b"StringNormalizer")
 _SIGNS_OF_CLASSES = ("classlabels_", "ArgMax", DESCRIPTION_KEY)
 
 
@@ -146,6 +147,10 @@ def open_source(model: object, options: Options) -> Source:
 
 def prepare(model: object, options: Options) -> Prepared:
     source = model if isinstance(model, Source) else open_source(model, options)
+    if not source.is_onnx and any(source.content().find(word) >= 0 for word in _MAY_NEED_REPAIR):
+        from ortcy._load.ort_format import as_onnx
+
+        source = as_onnx(source, options)
     source.supplied = find_supplied(options, source.initializer_files)
     prepared = _prepare(source, options)
     for warning in dict.fromkeys(report.warning for report in prepared.reports if report.warning):

@@ -12,7 +12,7 @@ from ortcy._run.direct cimport prepare_spans, run_direct_spans, run_prepared
 from ortcy._run.feeds cimport arrange
 from ortcy._runtime.api cimport check, ort
 from ortcy._runtime.execute cimport execute, execute_bound
-from ortcy._values.arrays cimport Layout, borrow, item_size, read_layout
+from ortcy._values.arrays cimport BOOL, Layout, borrow, item_size, read_layout
 from ortcy._values.shapes cimport Origin, fits
 from ortcy._values.side cimport Port, Side
 
@@ -260,6 +260,26 @@ cdef inline void start(
     job.outputs, job.output_count = outputs, output_count
 
 
+cdef inline int check_bools(Model model, const Job* job) except -1 nogil:
+    """onnxruntime compares bools by their bytes, and the caller may rewrite those at any time."""
+    cdef const Span* span
+    cdef size_t position, index
+    cdef unsigned char bits = 0
+    for position in range(job.input_count):
+        span = &job.inputs[position]
+        if span.type != BOOL:
+            continue
+        for index in range(<size_t>byte_count(span)):
+            bits |= (<const unsigned char*>span.data)[index]
+        if bits > 1:
+            refuse(model, False, position, span, "a bool must be the byte 0 or 1; bind `x != 0`")
+    return 0
+
+
+cdef int refuse_captured() except -1 with gil:
+    raise InputError("a session that captures its graph cannot bind buffers; use io_binding")
+
+
 cdef int run_once(
     Runner runner, const Span* inputs, size_t input_count, const Span* outputs, size_t output_count
 ) except -1 nogil:
@@ -267,7 +287,10 @@ cdef int run_once(
     start(&job, inputs, input_count, outputs, output_count)
     runner.enter()
     try:
+        if runner.model.captured is not None:
+            refuse_captured()
         check_job(runner.model, &job)
+        check_bools(runner.model, &job)
         if not run_direct_spans(runner.model, inputs, outputs):
             wrap(runner.model, &job)
             run_executor(runner.model, &job)
@@ -305,6 +328,7 @@ cdef class BoundJob:
         try:
             if self.generation != self.runner.generation:
                 refuse_outdated()
+            check_bools(self.runner.model, &self.job)
             if run_prepared(self.runner.model, &self.direct):
                 return 0
             if self.bound_session != self.runner.model.handle or self.binding_in_use.exchange(1):
@@ -325,7 +349,7 @@ cdef BoundJob bind_spans(
 ):
     cdef Model model = runner.current()
     if model.captured is not None:
-        raise InputError("a session that captures its graph cannot bind; use io_binding")
+        refuse_captured()
     cdef BoundJob bound = BoundJob()
     bound.generation = runner.generation
     cdef Job* job = &bound.job

@@ -105,7 +105,7 @@ def run_on_device(Runner runner not None, inputs, targets, Limit limit not None)
         values = bind_inputs(binding, model, inputs)
         bind_outputs(binding, model, targets)
         check(ort.SynchronizeBoundInputs(binding))
-        limit.start()
+        limit.start(model)
         with nogil:
             begin_call()
             status = ort.RunWithBinding(model.handle, limit.handle, binding)
@@ -113,7 +113,7 @@ def run_on_device(Runner runner not None, inputs, targets, Limit limit not None)
         limit.end()
         if status != NULL:
             error = error_from(status)
-            raise limit.reason or error
+            raise limit.reason or limit.blame(error)
         # A device's memory needs its provider, and an input may come back as an output.
         passes_through = any([port.source >= 0 for port in model.outputs.ports])
         outputs = take_outputs(binding, (model, values if passes_through else None))

@@ -57,10 +57,21 @@ cdef const OrtApiBase* find_package_base() except NULL:
         if wrapped_object(<PyObject*>options) != registered_options:
             raise RuntimeUnavailable(
                 f"ortcy cannot read the objects of onnxruntime {onnxruntime.__version__}; upgrade "
-                "ortcy, or name that package's libonnxruntime in ORTCY_RUNTIME"
+                "ortcy, or install an earlier onnxruntime"
             )
         package_base = registrar
     return package_base
+
+
+cdef object usable_library():
+    """The package's runtime, or else the separate library, if its objects cannot be read."""
+    found = find_library()
+    try:
+        if found.shared:
+            find_package_base()
+    except RuntimeUnavailable:
+        return found._replace(shared=False)
+    return found
 
 
 cdef const OrtApiBase* find_base(found) except NULL:
@@ -83,7 +94,7 @@ cdef int load() except -1:
             return 0
         # The runtime reads this as it starts, and may send an event before any call could stop it.
         silent = os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1") != "0"
-        found = find_library()
+        found = usable_library()
         base = find_base(found)
         runtime = ortcy_runtime(base)
         if runtime.api == NULL:

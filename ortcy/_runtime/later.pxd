@@ -3,8 +3,8 @@
 from libc.stdint cimport int64_t, uint32_t
 
 from ortcy.capi cimport (
-    ONNXTensorElementDataType, OrtApiBase, OrtEnv, OrtMemoryInfo, OrtSession, OrtSessionOptions,
-    OrtStatus, OrtValue,
+    ONNXTensorElementDataType, OrtApiBase, OrtEnv, OrtMemoryInfo, OrtRunOptions, OrtSession,
+    OrtSessionOptions, OrtStatus, OrtValue,
 )
 
 ctypedef const char* const* Texts
@@ -24,11 +24,13 @@ cdef extern from "_runtime/later_api.hpp" nogil:
         OrtStatus* (*SetEpDynamicOptions)(OrtSession*, Texts, Texts, size_t) nogil
         void (*GetKeyValuePairs)(const OrtKeyValuePairs*, Texts*, Texts*, size_t*) nogil
         void (*ReleaseKeyValuePairs)(OrtKeyValuePairs*) nogil
+        OrtStatus* (*GetEpDevices)(const OrtEnv*, const OrtEpDevice* const**, size_t*) nogil
         OrtStatus* (*SessionOptionsAppendExecutionProvider_V2)(
             OrtSessionOptions*, OrtEnv*, const OrtEpDevice* const*, size_t, Texts, Texts, size_t
         ) nogil
         OrtDeviceMemoryType (*MemoryInfoGetDeviceMemType)(const OrtMemoryInfo*) nogil
         uint32_t (*MemoryInfoGetVendorId)(const OrtMemoryInfo*) nogil
+        const char* (*GetRunConfigEntry)(const OrtRunOptions*, const char*) noexcept nogil
         OrtStatus* (*GetSessionOptionsConfigEntries)(
             const OrtSessionOptions*, OrtKeyValuePairs**
         ) nogil

@@ -23,10 +23,12 @@ struct OrtKeyValuePairs;
   CALL(GetKeyValuePairs, 22, 298, void, const OrtKeyValuePairs*, const char* const**,              \
        const char* const**, size_t*)                                                               \
   CALL(ReleaseKeyValuePairs, 22, 300, void, OrtKeyValuePairs*)                                     \
+  CALL(GetEpDevices, 22, 303, OrtStatus*, const OrtEnv*, const OrtEpDevice* const**, size_t*)      \
   CALL(SessionOptionsAppendExecutionProvider_V2, 22, 304, OrtStatus*, OrtSessionOptions*, OrtEnv*, \
        const OrtEpDevice* const*, size_t, const char* const*, const char* const*, size_t)          \
   CALL(MemoryInfoGetDeviceMemType, 23, 321, OrtDeviceMemoryType, const OrtMemoryInfo*)             \
   CALL(MemoryInfoGetVendorId, 23, 322, uint32_t, const OrtMemoryInfo*)                             \
+  CALL(GetRunConfigEntry, 23, 373, const char*, const OrtRunOptions*, const char*)                 \
   CALL(GetSessionOptionsConfigEntries, 23, 379, OrtStatus*, const OrtSessionOptions*,              \
        OrtKeyValuePairs**)                                                                         \
   CALL(SessionGetMemoryInfoForInputs, 23, 380, OrtStatus*, const OrtSession*,                      \

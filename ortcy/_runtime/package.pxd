@@ -8,3 +8,5 @@ cdef const OrtApiBase* package_base() except NULL
 cdef const LaterApi* later() except NULL
 # The C API's handle for an instance of the package's compiled class of that name.
 cdef void* handle_of(object instance, str kind) except NULL
+# Whether the package's OrtValues and ortcy's can share their content.
+cdef bint shares_values() except -1

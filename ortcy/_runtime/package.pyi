@@ -1,4 +1,7 @@
+from collections.abc import Callable
 from typing import Any
+
+VERIFIERS: dict[str, Callable[[Any], bool]]
 
 def package(feature: str) -> Any: ...
 def too_old(feature: str, release: str = "1.23") -> str: ...

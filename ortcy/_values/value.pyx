@@ -5,7 +5,7 @@ from libcpp.vector cimport vector
 
 cimport ortcy.capi as capi
 from ortcy._runtime.api cimport check, load, ort
-from ortcy._runtime.package cimport handle_of
+from ortcy._runtime.package cimport handle_of, shares_values
 from ortcy._runtime.signature cimport take_type
 from ortcy._values.arrays cimport (
     STRING, Layout, borrow, from_array, item_size, own, plain, read_layout, to_python, view_of,
@@ -50,6 +50,8 @@ cdef object from_package(object value):
         return value
     elif type(value) is not onnxruntime.OrtValue:  # the compiled class that this one wraps
         value = onnxruntime.OrtValue(value)
+    if not shares_values() and value.is_tensor() and value.device_name() == "cpu":
+        return value  # to be read through `numpy`
     cdef Value result = adopt(own(borrow(NULL, 1, 1, &nothing), (given, value)))
     share_value(result.owner.handle, handle_of(value._get_c_value(), "OrtValue"))
     result.twin = value
@@ -193,7 +195,7 @@ cdef class Value:
         if self.twin is not None:
             return self.twin
         import onnxruntime
-        if not is_shared():
+        if not shares_values():
             return onnxruntime.OrtValue.ortvalue_from_numpy(self.numpy())
         compiled = onnxruntime.OrtValue.ortvalue_from_numpy(np.empty(0))._get_c_value()
         if self.owner is None or self.owner.handle == NULL:

@@ -20,6 +20,9 @@ cdef extern from "common/isa.hpp" namespace "ortcy" nogil:
 
 cdef inline cnp.ndarray plain(object value):
     """`value` as a contiguous, aligned array in this machine's byte order; itself if it is one."""
+    if cnp.PyArray_Check(value) and not cnp.PyArray_CheckExact(value):
+        if hasattr(value, "mask") and value.mask.any():
+            raise ValueError("the array has masked entries; give them a value with its `filled`")
     return cnp.PyArray_FROM_OF(value, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_NOTSWAPPED)
 
 

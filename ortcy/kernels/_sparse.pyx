@@ -112,7 +112,7 @@ def sparse_to_csr(encoding):
 
 
 cdef cnp.ndarray as_floats(str name, object x):
-    x = np.asarray(x)
+    x = np.asanyarray(x)
     if not np.can_cast(x.dtype, np.float32, "same_kind"):
         raise TypeError(f"{name}: expected real numbers, got dtype {x.dtype}")
     return plain(x.astype(np.float32, copy=False))

@@ -1,13 +1,15 @@
 """A RunOptions does to a run what it does in onnxruntime."""
 
 import asyncio
+import threading
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from small_models import add, counting_loop, parse, rows
 
-from ortcy import OrtError, OrtSession, RunTimeout
+from ortcy import OrtError, OrtSession, RunCancelled, RunTimeout, custom_op
 
 pytestmark = pytest.mark.usefixtures("shared")
 
@@ -79,3 +81,36 @@ def test_entries_added_before_an_awaited_run_begins_take_effect():
     options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "no such device")
     with pytest.raises(OrtError, match="no such device"):
         asyncio.run(run)
+
+
+def test_options_that_change_during_a_run_do_not_disturb_it(capfd):
+    options = onnxruntime.RunOptions()
+    options.logid = "the first tag, which is too long to lie inside its string"
+    options.log_severity_level = 2
+
+    @custom_op("my.ops", "Meddle", inputs=[np.float32], outputs=[np.float32])
+    def meddle(x):
+        options.logid = "another tag, which frees the first" * 9
+        for number in range(500):
+            options.add_run_config_entry(f"key {number}", "1")
+        return x
+
+    model = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["": 18, "my.ops": 1]>
+        g (float[N] X) => (float[3] Y) <int64[1] s = {3}> { a = my.ops.Meddle(X) Y = Reshape(a, s) }
+    """)
+    with pytest.raises(OrtError, match="Reshape"):
+        OrtSession(model, custom_ops=[meddle]).run(None, {"X": np.ones(2, "f")}, options)
+    assert "the first tag" in capfd.readouterr().err
+
+
+def test_terminate_cancels_a_run_that_reads_the_callers_options():
+    model, options = counting_loop(), onnxruntime.RunOptions()
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(10**12), "turns"))
+    session, options.log_severity_level = OrtSession(model, log_severity_level=4), 4
+    with pytest.raises(RunTimeout):
+        session.run(None, {}, options, timeout=0)
+    assert not options.terminate
+    threading.Timer(0.02, setattr, (options, "terminate", True)).start()
+    with pytest.raises(RunCancelled, match="terminate"):
+        session.run(None, {}, options)

@@ -90,6 +90,11 @@ def test_a_module_compiled_against_a_release_runs(release, tmp_path):
     text = "g (float[N] x) => (float[N] y) { y = my.ops.Op (x) }"
     session = ortcy.OrtSession(model(text), custom_ops=[op])
     assert consumer.run_both_ways(session, np.array([1, 2], np.float32)) == [4, 8]
+    capturing = {"ep.webgpuexecutionprovider.enableGraphCapture": 1}
+    with pytest.raises(ortcy.InputError, match="captures its graph") as refusal:
+        other = ortcy.OrtSession(model(text), custom_ops=[op], config=capturing)
+        consumer.run_both_ways(other, np.array([1, 2], np.float32))
+    assert "run_once" in refusal.traceback[-2].name  # the first of the two ways
     api, env, handle = consumer.close_while_held(session)
     assert len({0, api, env, handle}) == 4
     with pytest.raises(ortcy.OrtError, match="closed"):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from operator_models import OPTIM, assert_same_bits, run_node
 
+from ortcy import kernels
 from ortcy.kernels import csr_to_sparse, dense_to_sparse, sparse_to_csr, sparse_to_dense
 
 
@@ -119,3 +120,28 @@ def test_bad_arguments_are_named():
         csr_to_sparse(np.ones((2, 2)))
     with pytest.raises(ValueError, match="malformed"):
         csr_to_sparse(scipy.sparse.csr_array(([1.0], [7], [0, 1]), (1, 3)))
+
+
+def test_a_few_bytes_cannot_ask_for_gigabytes():
+    with pytest.raises(ValueError, match="over the dense limit"):
+        sparse_to_dense(encode((2**16, 2**16), [], []))
+    with pytest.raises(ValueError, match="over the limit of 4194304 rows"):
+        sparse_to_csr(encode((2**32, 1), [], []))
+    count = 2**13
+    dense = sparse_to_dense(encode((count, 2**14), np.arange(count) << 14, np.ones(count)))
+    assert dense[-1, :2].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        dense_to_sparse,
+        kernels.dynamic_quantize_linear,
+        lambda x: kernels.cast(x, np.float16),
+        lambda x: kernels.adagrad(0.1, 1, [x], [x.data], [x.data]),
+    ],
+)
+def test_no_direct_call_reads_what_a_mask_hides(call):
+    call(np.ma.array([1, 2], np.float32))
+    with pytest.raises(ValueError, match="masked entries"):
+        call(np.ma.array([1, 2], np.float32, mask=[False, True]))

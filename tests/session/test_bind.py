@@ -151,3 +151,13 @@ def test_a_binding_of_a_closed_session():
         call = session.bind([rows(1)])
     with pytest.raises(OrtError, match="closed"):
         call()
+
+
+def test_a_bool_that_is_another_byte_is_true_in_a_run_and_refused_in_a_binding():
+    session = OrtSession(parse("g (bool[N] X, bool[N] Z) => (bool[N] Y) { Y = Equal(X, Z) }"))
+    raw, trues = np.uint8([0, 1, 1]), np.ones(3, bool)
+    binding = session.bind([raw.view(bool), trues])
+    raw[2] = 2
+    assert session.run([raw.view(bool), trues])[0].tolist() == [False, True, True]
+    with pytest.raises(InputError, match=r"'X'.*byte 0 or 1"):
+        binding()

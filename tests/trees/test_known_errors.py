@@ -101,6 +101,17 @@ def test_stored_models_and_pickles_keep_their_choice(accelerate):
         assert set(copy.run(feeds)[0]) == set(stored.run(feeds)[0]) == labels
 
 
+def test_a_model_in_onnxruntimes_format_is_repaired_too(tmp_path):
+    model, feeds, expected = load_case("library_xgb_softprob_two")
+    plain = {"accelerate": False, "fix_known_errors": False}
+    with pytest.warns(UserWarning, match="wrong labels"):
+        ortcy.OrtSession(model, 1, optimized_file_path=tmp_path / "model.ort", **plain)
+    assert (tmp_path / "model.ort").read_bytes()[4:8] == b"ORTM"
+    for config in ({}, {"session.load_model_format": "ORT"}):
+        session = ortcy.OrtSession(tmp_path / "model.ort", zipmap=False, config=config)
+        assert_same_answers(session.run(feeds), expected)
+
+
 def test_catboost_gets_its_labels():
     margin = raw_sums("catboost_binary")[:, 1]
     labels, scores = fixed_answers("catboost_binary")

@@ -18,6 +18,9 @@ struct Header {
 constexpr uint32_t kMarker = 0xAAAAAAAA, kFloat = 1;
 constexpr size_t kHeaderWords = 12, kTailWords = 44;
 constexpr int64_t kMaxElements = int64_t{1} << 32;
+// An encoding declares its own shape, so what that may cost is tied to the entries that it holds.
+constexpr size_t kFreeRows = 1 << 22, kRowsPerEntry = 1 << 8;
+constexpr size_t kFreeElements = 1 << 26, kElementsPerEntry = 1 << 14;
 static_assert(sizeof(Header) == 4 * kHeaderWords);
 
 Entries read_frame(const void* words, const std::vector<int64_t>& tensor_shape, bool needs_tail) {
@@ -41,6 +44,11 @@ Entries read_frame(const void* words, const std::vector<int64_t>& tensor_shape, 
   if (size != expected && (needs_tail || size != expected - kTailWords))
     refuse("the sparse encoding has an entry count of ", count, ", which takes a length of ",
            expected, " words, but it has ", size);
+  // Every reader makes something for each row.
+  if (header.rank == 2 && static_cast<size_t>(header.shape[0]) > kFreeRows + kRowsPerEntry * count)
+    refuse("the sparse encoding has ", header.shape[0], " rows and only ", count, " entries, over ",
+           "the limit of ", kFreeRows, " rows and ", kRowsPerEntry, " for each entry; use smaller ",
+           "batches");
   const uint32_t* positions = static_cast<const uint32_t*>(words) + kHeaderWords;
   return {header.rank,
           header.rank == 2 ? static_cast<size_t>(header.shape[0]) : 1,
@@ -82,6 +90,11 @@ Entries read_sorted(const void* words, const std::vector<int64_t>& tensor_shape)
 
 Entries read_unsorted(const void* words, const std::vector<int64_t>& tensor_shape) {
   const Entries entries = read_frame(words, tensor_shape, false);
+  if (entries.rows * entries.columns > kFreeElements + kElementsPerEntry * entries.count)
+    refuse("the sparse encoding has ", entries.rows, " rows of ", entries.columns, " columns and ",
+           "only ", entries.count, " entries, over the dense limit of ", kFreeElements,
+           " elements ", "and ", kElementsPerEntry,
+           " for each entry; use smaller batches, or keep it sparse");
   check_range(entries);
   return entries;
 }
