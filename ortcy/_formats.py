@@ -25,7 +25,7 @@ FORMATS = {
     **dict.fromkeys(_POOLED, 2),
     **dict.fromkeys(_TEXT, 1),
     "CityHash": 1,
-    "RowProgram": 1,
+    "RowProgram": 2,
 }
 
 # The key in a model's metadata_props under which it is described, and the newest format of that.

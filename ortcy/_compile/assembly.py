@@ -14,13 +14,19 @@ import numpy as np
 
 from ortcy._compile import categories, costs, formulas
 from ortcy._compile.builder import CONSTANT, Builder, converted
-from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
+from ortcy._compile.instructions import Fault, Kind, Opcode, Step
 from ortcy._dtypes import Array
 from ortcy._ir.forest import Forest, joined, with_features
 
 # Some of a step's results, by their places among its columns.
 Part = tuple[Step, Array]
 _VARIANT = 2  # its place in an instruction's code
+_VARIANT_OF_FIRST_INPUT = {
+    Opcode.LOAD: 0,
+    Opcode.PRODUCT: 1,
+    Opcode.FOREST: 1,
+    Opcode.REQUIRE: Fault.NOT_FINITE_INPUT.value,
+}
 _POOLS = {Kind.FLOAT: "floats", Kind.DOUBLE: "doubles", Kind.INTEGER: "integers"}
 
 
@@ -41,12 +47,13 @@ def _labelled(builder: Builder, strings: Array) -> tuple[Array, Array]:
     return categories.as_codes(builder, indices, len(words)), words
 
 
-def _needed_parts(builder: Builder, roots: Iterable[Array]) -> list[Part]:
+def _needed_parts(builder: Builder, roots: Iterable[Array], is_defined: Array) -> list[Part]:
+    """Lists what must be computed for `roots`, beyond the columns that are defined already."""
     needed: dict[int, list[Array]] = {}  # columns, by the index of their step
     latest_first: list[int] = []
 
     def need(columns: Array) -> None:
-        columns = np.unique(columns)
+        columns = np.unique(columns[~is_defined[columns]])
         indices, starts = np.unique(builder.step_indices(columns), return_index=True)
         for index, own in zip(indices.tolist(), np.split(columns, starts[1:]), strict=False):
             if index not in needed:
@@ -106,11 +113,16 @@ def _joined_forests(steps: list[Step]) -> tuple[Array, Forest]:
     return operands, joined(forests, side_by_side=True) if len(forests) > 1 else forests[0]
 
 
+def _input_tested_by(builder: Builder, check: Step) -> str:
+    """Returns the name of the input, if a check only asks that all of one input is finite."""
+    load = builder.loaded_by(check.operands) if check.variant == Fault.NOT_FINITE else None
+    return load.source if load and len(np.unique(check.operands)) == load.width else ""
+
+
 class Assembly:
     def __init__(self, builder: Builder, outputs: list[Output], checks: list[Step]) -> None:
         self._builder = builder
         self._readers: list[tuple[Step, Array]] = []  # of inputs, each with its code
-        self._loaded: set[str] = set()
         self._words = builder.words()
         self._lists: dict[str, list[Any]] = defaultdict(list)
         self._forests: dict[str, Any] = {}
@@ -121,13 +133,15 @@ class Assembly:
             _labelled(builder, output.columns) if output.is_text else (output.columns, None)
             for output in outputs
         ]
-        roots = [columns for columns, _ in stored] + [check.operands for check in checks]
-        self._numbers = np.empty(builder.column_count, np.int32)  # each column's in the program
-        for group in _merged(builder, _needed_parts(builder, roots)):
-            self._add(group)
+        self._numbers = np.full(builder.column_count, -1, np.int32)  # each column's in the program
+        sources = [_input_tested_by(builder, check) for check in checks]
+        tested = [check.operands for check, name in zip(checks, sources, strict=True) if not name]
+        self._define([columns for columns, _ in stored] + tested)
+        # The kernel skips the instructions that only suspects need, until a row is refused.
+        checks = [self._in_place(*pair) for pair in zip(checks, sources, strict=True)]
+        self._define([check.suspects for check in checks if check.suspects is not None])
         for check in checks:
-            self._write(Opcode.REQUIRE, Kind.FLOAT, 0, 0, self._numbers[check.operands])
-            self._lists["texts"].append(check.message.encode())
+            self._check(check)
         for index, (output, (columns, labels)) in enumerate(zip(outputs, stored, strict=True)):
             self._store(index, output.shape, columns, labels)
 
@@ -145,7 +159,7 @@ class Assembly:
         """`inputs` names the node's inputs, which include all that the program reads."""
         places = {name: place for place, name in enumerate(inputs)}
         for step, code in self._readers:
-            code[_VARIANT] = places[step.source] + (step.opcode != Opcode.LOAD)
+            code[_VARIANT] = places[step.source] + _VARIANT_OF_FIRST_INPUT[step.opcode]
         lists = {
             name: np.array(parts, object) if name == "texts" else np.concatenate(parts)
             for name, parts in self._lists.items()
@@ -159,6 +173,33 @@ class Assembly:
     def _put(self, kind: Kind, numbers: Any) -> None:
         values = converted(np.asarray(numbers), kind).ravel()
         self._lists[_POOLS.get(kind, "integers")].append(values)
+
+    def _define(self, roots: list[Array]) -> None:
+        """Writes the instructions that compute those of these columns that are not yet defined."""
+        for group in _merged(
+            self._builder, _needed_parts(self._builder, roots, self._numbers >= 0)
+        ):
+            self._add(group)
+
+    def _in_place(self, check: Step, source: str) -> Step:
+        """Lets a check read its input where it lies, unless that is in columns anyway."""
+        if not source or (self._numbers[check.operands] >= 0).all():
+            return check
+        suspects = check.operands if check.suspects is None else check.suspects
+        return replace(check, operands=check.operands[:0], suspects=suspects, source=source)
+
+    def _check(self, check: Step) -> None:
+        operands = check.operands
+        if check.suspects is not None:
+            operands = np.concatenate([operands, check.suspects])
+        self._write(Opcode.REQUIRE, check.kind, check.variant, 0, self._numbers[operands])
+        self._lists["texts"].append(check.message.encode())
+        if check.source:
+            self._readers.append((check, self._lists["code"][-1]))
+        elif check.blamed is not None:
+            self._put(Kind.INTEGER, len(check.operands))
+        if check.blamed is not None:
+            self._put(Kind.INTEGER, check.blamed)
 
     def _add(self, group: list[Part]) -> None:
         builder, (step, _) = self._builder, group[0]
@@ -176,6 +217,10 @@ class Assembly:
             operands = operands.T[~is_literal]
         elif step.opcode == Opcode.ENCODE or (step.opcode, step.kind) == (Opcode.LOAD, Kind.CODE):
             self._put_keys(step.kind, columns)
+        elif step.opcode == Opcode.SEARCH:
+            edges = [part.edges[index] for part, indices in group for index in indices.tolist()]
+            self._put(Kind.INTEGER, [len(part) for part in edges])
+            self._put(step.kind, np.concatenate(edges))
         elif step.shared_table is not None:
             self._put(step.kind, step.shared_table)
         elif step.ending:
@@ -200,10 +245,6 @@ class Assembly:
         self._write(step.opcode, step.kind, variant, len(columns), numbered)
         self.cost += costs.instruction_cost(step, len(columns), operands.size)
         if step.source:
-            if step.opcode == Opcode.LOAD and step.kind in (Kind.INTEGER, Kind.CODE):
-                if step.source in self._loaded or len(group) > 1:
-                    raise NotFused(f"'{step.source}' is hashed, and read once more")
-                self._loaded.add(step.source)
             self._readers.append((step, self._lists["code"][-1]))
         self._numbers[columns] = self._column_count + np.arange(len(columns))
         self._column_count += len(columns)

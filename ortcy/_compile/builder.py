@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._compile.instructions import MOST_COLUMNS, Kind, NotFused, Opcode, Step, Table
+from ortcy._compile.instructions import MOST_COLUMNS, Fault, Kind, NotFused, Opcode, Step, Table
 from ortcy._dtypes import Array
 from ortcy._ir.ops import Function, evaluate
 
@@ -40,7 +40,7 @@ def are_floats(values: Array) -> bool:
 class Builder:
     def __init__(self, model_bytes: int, is_converted: bool = False) -> None:
         self.is_converted = is_converted
-        self._narrow_loads: dict[Step, Array] = {}
+        self._reloads: dict[tuple[Step, Kind], Array] = {}
         self._allowance = min(_BASE_ALLOWANCE + _ALLOWANCE_A_BYTE * model_bytes, 4 * MOST_COLUMNS)
         self.steps: list[Step] = []
         self.column_count = 0
@@ -119,6 +119,19 @@ class Builder:
     ) -> Array:
         """A step with one result for each row of `operands`."""
         return self.add(Step(opcode, kind, variant, operands, len(operands)), gives)
+
+    def reloaded(self, load: Step, kind: Kind) -> Array:
+        """Returns the columns of `load`, as they are if the input is loaded as another kind."""
+        if (load, kind) not in self._reloads:
+            self._reloads[load, kind] = self.add(replace(load, kind=kind))
+        return self._reloads[load, kind]
+
+    def loaded_by(self, columns: Array) -> Step | None:
+        """Returns the step that loads all of `columns`, if there is one."""
+        if not columns.size or np.ptp(self.step_indices(columns)):
+            return None
+        step = self.step_of(columns[0])
+        return step if step.opcode == Opcode.LOAD else None
 
     def constants(self, values: Any, kind: Kind) -> Array:
         self.spend(np.size(values) / 4)
@@ -258,9 +271,7 @@ class Builder:
                 columns[own] = step.operands[columns[own] - step.first, 0]
             # A load refuses what is beyond the floats, as the libraries do and a Cast does not.
             elif step.opcode == Opcode.LOAD and self.is_converted:
-                if step not in self._narrow_loads:
-                    self._narrow_loads[step] = self.add(replace(step, kind=Kind.FLOAT))
-                columns[own] = self._narrow_loads[step][columns[own] - step.first]
+                columns[own] = self.reloaded(step, Kind.FLOAT)[columns[own] - step.first]
         return columns
 
     def map(self, function: Function, *operands: Array | float) -> Array:
@@ -298,3 +309,79 @@ class Builder:
         operands = columns.reshape(-1, columns.shape[-1])
         codes = self.by_column(Opcode.BEST, self.kind(columns), operands, function, Kind.CODE)
         return self.indices(codes, columns.shape[-1]).reshape(columns.shape[:-1])
+
+    def search(self, columns: Array, edges: list[Array]) -> Array:
+        """Counts, for each real column, how many of its increasing edges are at most its value.
+
+        NaN is above all edges. The results are integers, and never computed: they are tables.
+        """
+        kind, results = self.kind(columns), np.empty_like(columns)
+        edges = [np.asarray(part, kind.dtype) for part in edges]
+        is_computed = self.codes(columns) == COMPUTED
+        for index in np.flatnonzero(~is_computed).tolist():
+            count_edges = partial(np.searchsorted, edges[index], side="right")
+            results[index] = self.fold(count_edges, columns[[index], None], Kind.INTEGER).item()
+        if not is_computed.any():
+            return results
+        edges = [edges[index] for index in np.flatnonzero(is_computed).tolist()]
+        step = Step(Opcode.SEARCH, kind, 0, columns[is_computed, None], len(edges), edges=edges)
+        codes, sizes = self.add(step, Kind.CODE), np.array([len(part) for part in edges])
+        counts = np.empty_like(codes)
+        for size in np.unique(sizes).tolist():
+            counts[sizes == size] = self.indices(codes[sizes == size], size + 1)
+        results[is_computed] = counts
+        return results
+
+    def require(
+        self, tested: Array, suspects: Array | None, blamed: Array, reason: str, finite: bool
+    ) -> Step | None:
+        """Returns a check for Assembly, or None if it could never fail.
+
+        Args:
+            tested: With `finite`, reals that must all be finite. Otherwise floats that hold
+                booleans, which must all be true.
+            suspects: Further reals, which are computed only for a refused row. The first that is
+                not finite is the cause.
+            blamed: The user's column, or -1, for each of `suspects`, or else for each of `tested`.
+        """
+        blamed = np.asarray(blamed, np.int64)
+        if suspects is None:
+            tested, blamed = self._fallible(tested, blamed, finite)
+        else:
+            tested, _ = self._fallible(tested, np.zeros(len(tested), np.int64), finite)
+            suspects, blamed = self._fallible(suspects, blamed, True)
+            if not suspects.size:
+                suspects, blamed = None, np.full(len(tested), -1)
+        if not tested.size:
+            return None
+        fault = Fault.NOT_FINITE if finite else Fault.ZERO
+        check = Step(Opcode.REQUIRE, self.kind(tested), fault, tested, 0, message=reason)
+        check.suspects, check.blamed = suspects, blamed
+        return check
+
+    def _fallible(self, columns: Array, blamed: Array, finite: bool) -> tuple[Array, Array]:
+        """Drops the columns that pass a check in every row, and joins the tables over one code."""
+
+        def passes(values: Array) -> Array:
+            return np.asarray(np.isfinite(values) if finite else values != 0)
+
+        kind, codes = self.kind(columns), self.codes(columns)
+        is_kept = (codes == COMPUTED) | ((codes == CONSTANT) & ~passes(self.numbers(columns, kind)))
+        alike: dict[tuple[int, int], list[int]] = {}
+        for index in np.flatnonzero(codes >= 0).tolist():
+            table = self.table_of(columns[index])
+            if not (passes(table.default) and passes(table.values).all()):
+                alike.setdefault((table.code, blamed[index]), []).append(index)
+        columns = columns.copy()
+        for indices in alike.values():
+            tables = columns[indices]
+            if finite and len(indices) > 1:  # each becomes 0 or NaN, so that no product overflows
+                tables = self.map(Function.Sub, tables, tables)
+            columns[indices[0]] = self.reduce(Function.Mul, tables[None]).item()
+            is_kept[indices[0]] = True
+        columns, blamed = columns[is_kept], blamed[is_kept]
+        if columns.size and not np.ptp(self.step_indices(columns)):
+            step = self.step_of(columns[0])
+            if step.opcode == Opcode.CAST and self.kind(step.operands) == Kind.FLOAT:
+                columns = step.operands[columns - step.first, 0]
+        return columns, blamed

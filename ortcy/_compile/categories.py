@@ -1,6 +1,6 @@
 """Columns that are matched against keys, or that choose among other columns."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from ortcy._compile.builder import COMPUTED, CONSTANT, NO_OPERANDS, TABLE_COST, 
 from ortcy._compile.instructions import Kind, NotFused, Opcode, Step, Table
 from ortcy._dtypes import Array
 from ortcy._ir.ops import Function
+from ortcy.kernels._hashes import city_hash
 
 # In a table of strings, in place of a word's number: whatever text the row has.
 OWN_TEXT = np.int64(-1)
@@ -24,19 +25,49 @@ def text_columns(builder: Builder, codes: Array) -> Array:
     )
 
 
-def hashes(builder: Builder, strings: Array) -> Array:
-    """The CityHash of strings that are loaded and then left as they are."""
-    codes = builder.codes(strings)
-    load = builder.step_of(int(codes.max()))
-    if (
-        (codes < 0).any()
-        or load.opcode != Opcode.LOAD
-        or not np.isin(codes, load.columns).all()
-        or any(len(table.keys) for table in map(builder.table_of, strings.ravel().tolist()))
-    ):
-        raise NotFused("it hashes text that another node has changed or joined")
-    step = Step(Opcode.LOAD, Kind.INTEGER, 0, load.operands, load.width, source=load.source)
-    return np.asarray(builder.add(step)[codes - load.first])
+def _hash_each(texts: Iterable[bytes]) -> Array:
+    return np.array([city_hash(text) for text in texts], np.int64)
+
+
+def hashes(builder: Builder, columns: Array, is_text: bool) -> Array:
+    """Returns CatBoost's hash of each column's text, or of each integer's decimal digits."""
+    if is_text:
+        return _hashes_of_text(builder, columns.ravel()).reshape(columns.shape)
+    operands = columns.reshape(-1, 1)
+    results = builder.fold(
+        lambda integers: _hash_each(b"%d" % integer for integer in integers.tolist()),
+        operands,
+        Kind.INTEGER,
+    )
+    if (is_computed := results < 0).any():
+        results[is_computed] = builder.by_column(Opcode.HASH, Kind.INTEGER, operands[is_computed])
+    return results.reshape(columns.shape)
+
+
+def _hashes_of_text(builder: Builder, strings: Array) -> Array:
+    words = builder.words()
+
+    def hash_words(numbers: Array) -> Array:
+        return _hash_each(b"" if n == OWN_TEXT else words[n] for n in numbers.tolist())
+
+    results = builder.fold(hash_words, strings[:, None], Kind.INTEGER)
+    for index, column in enumerate(strings.tolist()):
+        step, string = builder.step_of(column), strings[index : index + 1]
+        if results[index] < 0:
+            if (step.opcode, step.variant) != (Opcode.MAP, Function.Where):
+                raise NotFused("its strings are chosen by arithmetic")
+            operands = step.operands[column - step.first]
+            choices = _hashes_of_text(builder, operands[1:])
+            results[index] = builder.map(Function.Where, operands[:1], *choices[:, None]).item()
+        elif holds_own_text(builder, string):
+            table = builder.table_of(column)
+            load = builder.step_of(table.code)
+            hashed = builder.reloaded(load, Kind.INTEGER)[[table.code - load.first]]
+            if len(table.keys):
+                is_unchanged = builder.map(Function.Equal, string, OWN_TEXT.item())
+                hashed = builder.map(Function.Where, is_unchanged, hashed, results[[index]])
+            results[index] = hashed.item()
+    return results
 
 
 def holds_own_text(builder: Builder, strings: Array) -> bool:

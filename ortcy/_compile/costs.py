@@ -5,7 +5,11 @@ from ortcy._ir.ops import Function
 
 _MOVE, _ARITHMETIC, MULTIPLY_ADD = 0.35, 0.12, 0.03
 # For each operand or result of an instruction, whichever are more.
-_STEP_RATES = {Opcode.ENCODE: 3.0, Opcode.ORDER: 12.0, Opcode.LOOKUP: 0.5, Opcode.TAKE: 0.5}
+_STEP_RATES = {
+    **dict.fromkeys((Opcode.LOOKUP, Opcode.TAKE), 0.5),
+    **dict.fromkeys((Opcode.ENCODE, Opcode.SEARCH), 3.0),
+    **dict.fromkeys((Opcode.ORDER, Opcode.HASH), 12.0),
+}
 _FUNCTION_RATES = {
     **dict.fromkeys((Function.Exp, Function.Log, Function.Tanh, Function.Sigmoid), 0.5),
     Function.Pow: 12.0,

@@ -12,9 +12,11 @@ from ortcy._ir.forest import Forest
 Opcode = IntEnum(
     "Opcode",
     "LOAD STORE CONSTANT CAST MAP REDUCE BEST ORDER ENCODE LOOKUP TAKE PRODUCT FOREST REQUIRE "
-    "SUM NEAREST COUPLE",
+    "SUM NEAREST COUPLE SEARCH HASH",
     start=0,
 )
+# What makes a check refuse a row. The last is followed by the index of an input, read in place.
+Fault = IntEnum("Fault", "NOT_ZERO ZERO NOT_FINITE NOT_FINITE_INPUT", start=0)
 MOST_COLUMNS = 2**24
 MOST_ORDERED = 1024
 HIGHEST_OUTPUT_RANK = 8
@@ -84,7 +86,11 @@ class Step:
     shared_table: Array | None = None  # of a lookup, in place of `tables`
     is_plain_sum: bool = False  # of a forest: its one result is the sum of its leaves
     source: str = ""  # the tensor that it loads, or whose whole rows it reads
+    edges: list[Array] = field(default_factory=list)  # of a search, for each column
+    # Of a check, whose operands are the tested columns. `Builder.require` describes them.
     message: str = ""
+    suspects: Array | None = None
+    blamed: Array | None = None
 
     @property
     def is_by_column(self) -> bool:

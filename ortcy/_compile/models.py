@@ -21,19 +21,6 @@ from ortcy._ir.forest import (
 )
 from ortcy._ir.ops import Function
 
-# Beyond so many weights, onnxruntime's matrix product is as fast. One that reads an input itself
-# is fused even so, for that input may be sparse.
-_MOST_WEIGHTS = 2**15
-_MOST_OUTPUTS_OF_INPUT = 256
-
-
-def _loaded_by(builder: Builder, columns: Array) -> Step | None:
-    """The step that loads all of `columns`, if there is one."""
-    if not columns.size or np.ptp(builder.step_indices(columns)):
-        return None
-    step = builder.step_of(columns[0])
-    return step if step.opcode == Opcode.LOAD else None
-
 
 def _shared_codes(builder: Builder, columns: Array) -> dict[int, Array]:
     """The places of the tables over each code that has several. A lone table is just looked up."""
@@ -78,11 +65,8 @@ def product(builder: Builder, columns: Array, matrix: Array, bias: Array | None 
     features = columns[~is_known]
     if not features.size and not addends:
         return builder.constants(total, kind)
-    load = _loaded_by(builder, columns)
+    load = builder.loaded_by(columns)
     source = load.source if load and np.array_equal(columns, load.columns) else ""
-    is_wide = features.size * width > _MOST_WEIGHTS and width > 8
-    if is_wide and not (source and width <= _MOST_OUTPUTS_OF_INPUT):
-        raise NotFused(f"onnxruntime is as fast on a layer of {features.size:,} by {width:,}")
     operands = NO_OPERANDS if source else np.concatenate([features, np.array([*addends], int)])
     weights = Weights(matrix[~is_known], total, addends)
     return builder.add(
@@ -220,7 +204,7 @@ def _forest_step(builder: Builder, forest: Forest, columns: Array) -> Step:
     is_read = np.zeros(len(columns), bool)
     is_read[forest.features] = True
     operands = np.unique(columns[is_read])
-    if load := _loaded_by(builder, operands):
+    if load := builder.loaded_by(operands):
         operands, indices = NO_OPERANDS, columns - load.first
     else:
         indices = operands.searchsorted(columns)

@@ -24,6 +24,7 @@ from ortcy.session cimport OrtSession
 
 from ortcy._ir.description import MISSING_TEXT
 from ortcy._predict.feeds import frame_column
+from ortcy._run.direct import RowRefused
 from ortcy._values.frames import library_of
 from ortcy.errors import InputError
 
@@ -71,8 +72,16 @@ cdef class ColumnFeeder(Feeder):
         self.runner.enter()
         try:
             return run_fed(self.runner.model, self, value, wanted)
-        except (InputError, TypeError, ValueError):
+        except (InputError, RowRefused, TypeError, ValueError):
             return None
+        finally:
+            self.runner.leave()
+
+    def run_on_feeds(self, feeds, list wanted):
+        """Calls the kernel on the model's inputs, or returns None. It may raise RowRefused."""
+        self.runner.enter()
+        try:
+            return run_fed(self.runner.model, None, feeds, wanted)
         finally:
             self.runner.leave()
 

@@ -9,6 +9,7 @@ from ortcy._ir.description import Description
 from ortcy._predict.features import Features
 from ortcy._predict.feeder import ColumnFeeder
 from ortcy._predict.feeds import feeds_of
+from ortcy._run.direct import RowRefused
 from ortcy.errors import InputError, OrtError
 from ortcy.session import OrtSession
 
@@ -32,9 +33,16 @@ class Served:
     def run_on_feeds(self, data: Any, wanted: list[int]) -> list[Array]:
         """The outputs at the positions in `wanted`, for data that `feeder` does not read."""
         names = [self._outputs[position] for position in wanted]
+        parts: list[list[Array]] = []
         try:
-            runs = feeds_of(self.features, data)
-            parts = [self.session.run(feeds, output_names=names) for feeds in runs]
+            for feeds in feeds_of(self.features, data):
+                outputs = self.feeder.run_on_feeds(feeds, wanted)
+                parts.append(outputs or self.session.run(feeds, output_names=names))
+        except RowRefused as refusal:
+            row = sum(len(outputs[0]) for outputs in parts) + refusal.row
+            column_names, index = self.features.description.feature_names, refusal.column
+            column = None if index < 0 else column_names[index] if column_names else index
+            raise InputError(refusal.reason, row=row, column=column) from None
         except OrtError as error:
             if isinstance(error, InputError) or not any(x in str(error) for x in _GUARDS):
                 raise

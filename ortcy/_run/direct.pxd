@@ -28,6 +28,7 @@ cdef class Feeder:
 
 # The outputs at the positions `wanted`, or all of them. None if the executor has to run.
 cdef list run_direct(Model model, object inputs, list wanted, Control control)
+# The same, but a refused row raises RowRefused. Without a feeder, `value` is a session's inputs.
 cdef list run_fed(Model model, Feeder feeder, object value, list wanted)
 # For checked spans, one for each input and output. False if the executor has to run.
 cdef bint run_direct_spans(Model model, const Span* inputs, const Span* outputs) except -1 nogil

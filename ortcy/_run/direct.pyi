@@ -2,6 +2,14 @@ from typing import final
 
 from typing_extensions import disjoint_base
 
+from ortcy.errors import OrtError
+
+class RowRefused(OrtError):
+    row: int
+    column: int
+    reason: str
+    def __init__(self, row: int, column: int, reason: str) -> None: ...
+
 @final
 class _Workspace: ...
 

@@ -3,7 +3,8 @@
 A call is direct if the model has a plan, and its inputs have the same number of rows, at least one.
 The exception is a batch that should use the session's threads when the model fixes its rows: the
 threads are borrowed through a run on no rows, which such a model refuses.
-A direct call that fails says nothing: the executor runs, and words the error.
+A direct call that fails says nothing: the executor runs, and words the error. Only `run_fed` raises
+RowRefused for a row that the model refuses.
 """
 
 cimport cython
@@ -30,13 +31,27 @@ from ortcy._values.zipmap cimport Zipper
 from ortcy.capi cimport OrtValue as Handle
 
 from ortcy._values.faults import input_error
-from ortcy.errors import InputError
+from ortcy.errors import InputError, OrtError
 
 cnp.import_array()
 
 cdef enum:
     MOST_LABEL_ROWS = 1 << 16  # whose indices are held at a time
     ON_THE_STACK = 32
+
+
+class RowRefused(OrtError):
+    """A check of the model has failed.
+
+    Attributes:
+        row: The index of the batch's first refused row.
+        column: The index of the user's column that is to blame, or -1.
+        reason: What the check says is wrong.
+    """
+
+    def __init__(self, row, column, reason):
+        super().__init__(row, column, reason)
+        self.row, self.column, self.reason = row, column, reason
 
 
 cdef class Feeder:
@@ -51,6 +66,7 @@ cdef class _Workspace:
     cdef vector[char*] outputs  # the data of each of the kernel's, or NULL
     cdef vector[void*] targets  # where the selected rows go
     cdef vector[int64_t] indices  # of their labels
+    cdef bint raises_refusal
 
 
 cdef inline bint takes_rows(Plan plan, size_t rows) noexcept nogil:
@@ -241,6 +257,9 @@ cdef bint fill_outputs(Model model, Plan plan, _Workspace space, Control control
         else:
             with nogil:
                 done = run_call(model, call, control)
+        if call.outcome == Outcome.Refused and space.raises_refusal:
+            reason = call.refusal.reason[0].decode(errors="replace")
+            raise RowRefused(first + call.refusal.row, call.refusal.column, reason)
         if not done:
             return False
         if plan.labels_per_row:
@@ -293,13 +312,16 @@ cdef _Workspace new_workspace(Model model):
     return space
 
 
-cdef list run_any(Model model, Feeder feeder, object inputs, list wanted, Control control):
+cdef list run_any(
+    Model model, Feeder feeder, object inputs, list wanted, Control control, bint raises_refusal
+):
     cdef Plan plan = model.plan
     cdef bint is_read
     cdef _Workspace space = <_Workspace>plan.workspace
     plan.workspace = None
     if space is None:
         space = new_workspace(model)
+    space.raises_refusal = raises_refusal
     try:
         if feeder is None:
             is_read = try_to_read(model, space, inputs)
@@ -360,11 +382,11 @@ cdef list run_direct(Model model, object inputs, list wanted, Control control):
         if is_ready(model.inputs.ports.data(), value) and cnp.PyArray_NDIM(<cnp.ndarray>value) == 2:
             if (results := run_ready(model, <cnp.ndarray>value)) is not None:
                 return results
-    return run_any(model, None, inputs, wanted, control)
+    return run_any(model, None, inputs, wanted, control, False)
 
 
 cdef list run_fed(Model model, Feeder feeder, object value, list wanted):
-    return None if model.plan is None else run_any(model, feeder, value, wanted, None)
+    return None if model.plan is None else run_any(model, feeder, value, wanted, None, True)
 
 
 cdef bint describe_spans(

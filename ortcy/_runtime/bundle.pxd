@@ -52,7 +52,12 @@ cdef extern from "direct/library.hpp" namespace "ortcy" nogil:
         vector[KernelOutput] outputs
         size_t block_rows
         bool vector_is_one_row
-        int32_t encode(size_t input, size_t column, string_view text) const
+        bool takes_text
+
+    cppclass Refusal:
+        size_t row
+        int64_t column
+        const string* reason
 
     cppclass Watch:
         bool (*should_stop)(Watch*) noexcept nogil
@@ -116,6 +121,11 @@ cdef extern from "direct/library.hpp" namespace "ortcy::direct" nogil:
         Waiting
         Done
         Failed
+        Refused
+
+    cppclass TextStore:
+        size_t size() const
+        void truncate(size_t count)
 
     cppclass DirectCall:
         const RowKernel* kernel
@@ -129,7 +139,9 @@ cdef extern from "direct/library.hpp" namespace "ortcy::direct" nogil:
         size_t staged_count
         const SparseInput* sparse
         size_t sparse_count
+        TextStore* texts
         Outcome outcome
+        Refusal refusal
 
     cppclass Offers:
         size_t count
@@ -141,8 +153,11 @@ cdef extern from "direct/library.hpp" namespace "ortcy::direct" nogil:
         void run(DirectCall& call) const
         void defer(DirectCall* call) const
         bool encode(
-            const RowKernel* kernel, size_t input, size_t column, const Piece* piece, size_t first,
+            const DirectCall& call, size_t input, size_t column, const Piece* piece, size_t first,
             size_t count, ReadText read_text, int32_t* target
+        ) const
+        bool encode_one(
+            const DirectCall& call, size_t input, size_t column, string_view text, int32_t* target
         ) const
 
 

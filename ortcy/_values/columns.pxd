@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 from libcpp.vector cimport vector
 
 from ortcy._runtime.bundle cimport (
-    Cells, Column, DirectCall, Matrix, Piece, RowKernel, SparseInput, StagedColumn,
+    Cells, Column, DirectCall, Matrix, Piece, RowKernel, SparseInput, StagedColumn, TextStore,
 )
 from ortcy._values.shapes cimport Origin
 from ortcy._values.side cimport Port, Side
@@ -41,6 +41,9 @@ cdef class Sources:
     cdef vector[SparseInput] sparse
     cdef vector[ObjectColumn] objects
     cdef vector[int32_t] codes  # those of `objects`, for the selected rows
+    # Where the kernel takes an input's text, a code is the index of a copy in `texts`.
+    cdef TextStore texts
+    cdef size_t lasting_texts  # how many of those all rows need, whichever are selected
 
     cdef bint read(self, size_t input, object value, Origin origin) except -1
     # Starts an input of that shape. Each of its columns is then added.

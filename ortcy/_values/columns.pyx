@@ -23,6 +23,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     MOST_CODES = 1 << 18  # encoded at a time, which takes a few milliseconds under the GIL
+    MOST_TEXTS = 1 << 14  # copied at a time, for a kernel that takes the text itself
 
 
 cdef const char* text_of(void* item, ptrdiff_t* size) noexcept:
@@ -123,9 +124,8 @@ cdef inline bint read_text(Sources self, size_t input, void* item) noexcept:
             return False
         text, size = self.null_text, strlen(self.null_text)
     cdef int32_t* code = <int32_t*>&self.scalars[input]
-    code[0] = self.kernel.encode(input, 0, string_view(text, size))
     point_at(&self.matrices[input].first, code, Storage.Int32, sizeof(int32_t))
-    return True
+    return library.encode_one(self.call, input, 0, string_view(text, size), code)
 
 
 cdef inline void point_at(Column* column, void* data, Storage storage, size_t size) noexcept:
@@ -212,7 +212,7 @@ cdef bint encode_words(Sources self, size_t input, size_t column, Piece* piece) 
     cdef int32_t* codes = <int32_t*>cnp.PyArray_DATA(table)
     self.kept.append(table)
     piece.codes = codes
-    return library.encode(self.kernel, input, column, &words, 0, count, text_of, codes)
+    return library.encode(self.call, input, column, &words, 0, count, text_of, codes)
 
 
 cdef inline void forget(Sources self, size_t input) noexcept:
@@ -290,12 +290,15 @@ cdef class Sources:
         if self.objects.empty():
             return self.rows
         cdef size_t block = self.kernel.block_rows
-        return max(MOST_CODES // self.objects.size() // block, <size_t>1) * block
+        cdef size_t cells = MOST_TEXTS if self.kernel.takes_text else MOST_CODES
+        return max(cells // self.objects.size() // block, <size_t>1) * block
 
     cdef bint select(self, size_t first, size_t count) except -1:
         cdef DirectCall* call = &self.call
         if first:
             skip_rows(self, first - call.skipped)
+            self.texts.truncate(self.lasting_texts)
+        self.lasting_texts = self.texts.size()
         call.skipped, call.rows, call.pieces = first, count, self.pieces.data()
         call.staged, call.staged_count = self.staged.data(), self.staged.size()
         call.sparse, call.sparse_count = self.sparse.data(), self.sparse.size()
@@ -308,7 +311,7 @@ cdef class Sources:
         for index in range(self.objects.size()):
             text, codes = &self.objects[index], &self.codes[index * count]
             if not library.encode(
-                self.kernel, text.input, text.column, &text.piece, first, count, text_of, codes
+                self.call, text.input, text.column, &text.piece, first, count, text_of, codes
             ):
                 return False
             point_at(slot_of(self, text.input, text.column), codes, Storage.Int32, sizeof(int32_t))
@@ -321,6 +324,7 @@ cdef class Sources:
         self.staged.clear()
         self.sparse.clear()
         self.objects.clear()
+        self.texts.truncate(0)
         if self.kept:
             del self.kept[:]
 
@@ -333,4 +337,5 @@ cdef Sources new_sources(const RowKernel* kernel, Side side):
     sources.scalars.resize(kernel.inputs.size())
     memset(&sources.call, 0, sizeof(DirectCall))
     sources.call.kernel, sources.call.sources = kernel, sources.matrices.data()
+    sources.call.texts = &sources.texts
     return sources

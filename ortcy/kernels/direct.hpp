@@ -10,6 +10,14 @@
 
 namespace ortcy {
 
+// Why a kernel has no answer for some row. direct/refusal.hpp has the exception that carries it.
+struct Refusal {
+  size_t row;
+  int64_t column;             // the user's column to blame, or -1
+  const std::string* reason;  // lasts as long as the kernel
+  bool names_row;             // in the message. An operator of ONNX's does not.
+};
+
 // A kernel that answers each row by itself, and so can take a batch one block at a time.
 class RowKernel {
  public:
@@ -17,6 +25,8 @@ class RowKernel {
   struct Input {
     int type;
     size_t min_width, max_width;
+    // A string input comes as codes, unless the kernel takes its text. See `texts_of`.
+    bool takes_text = false;
   };
   struct Output {
     int type;
@@ -34,16 +44,23 @@ class RowKernel {
     return 0;
   }
   // Answers for `count` rows from `first`, from 1 to `block_rows`. Each of `targets` is where the
-  // first of those answers goes. Safe from many threads. Throws for input that the model refuses.
+  // first of those answers goes. Safe from many threads. Throws for input that the model refuses:
+  // a RowRefused counts its row from `first`.
   virtual void run_block(const Matrix* sources, size_t first, size_t count,
                          void* const* targets) const = 0;
 
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   size_t block_rows = 0;
+  bool takes_text = false;         // of some input
   bool skips_outputs = false;      // it takes a null target for an output that is not wanted
   bool vector_is_one_row = false;  // otherwise an input of rank 1 is one column
 };
+
+// One column of an input whose text the kernel takes.
+inline const std::string_view* texts_of(const Matrix& source, size_t column) {
+  return reinterpret_cast<const std::string_view*>(source.column(column).data);
+}
 
 // For a kernel's constructor: hands it to the session that is loading on this thread, if any.
 void offer(const RowKernel& kernel);

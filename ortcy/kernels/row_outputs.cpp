@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "common/chunks.hpp"
 #include "common/scratch.hpp"
 #include "direct/call.hpp"
+#include "direct/refusal.hpp"
 
 namespace ortcy {
 namespace {
@@ -48,7 +48,7 @@ void answer_rows(const RowKernel& kernel, const Context& context, size_t rows,
       check(api, api.GetTensorMutableData(value, &data));
     destinations[i] = {value, static_cast<char*>(data)};
   }
-  for_chunks(context, rows, kernel.block_rows, [&](size_t first, size_t count) {
+  for_row_blocks(context, rows, kernel.block_rows, [&](size_t first, size_t count) {
     void** const targets = thread_scratch<Destination, void*>(outputs);
     int64_t* indices =
         labels_per_row ? thread_scratch<Destination, int64_t>(count * labels_per_row) : nullptr;

@@ -43,7 +43,7 @@ def test_a_program_written_by_hand():
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (program(LOAD, ADD, STORE, format=2), "upgrade ortcy"),
+        (program(LOAD, ADD, STORE, format=3), "upgrade ortcy"),
         (program(LOAD, ADD, STORE, output=TensorProto.INT64), "declare output 0 as float"),
         (program(LOAD, ADD, STORE, input_widths=[2, 2]), "an entry for each"),
         (program(LOAD, ADD, STORE, input_widths=[-1]), "more than 2\\^24 columns"),

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from ortcy._compile import categories, models
+from ortcy._compile import categories
 from ortcy._compile.builder import CONSTANT, Builder
 from ortcy._compile.instructions import MOST_ORDERED, Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
@@ -300,7 +300,7 @@ def _matmul(node: Lowering) -> Value:
     weights = _weights(node, 1, value)
     if weights.ndim not in (1, 2):
         raise NotFused("its weights are not a matrix")
-    columns = models.product(node.builder, value.array[0], weights.reshape(len(weights), -1))
+    columns = node.product(value.array[0], weights.reshape(len(weights), -1))
     return value.holding(columns[None] if weights.ndim == 2 else columns)
 
 
@@ -310,7 +310,7 @@ def _gemm(node: Lowering) -> Value:
     if node.attribute("transA") or weights.ndim != 2:
         raise NotFused("it works across rows")
     weights = weights.T if node.attribute("transB") else weights
-    columns = models.product(builder, value.array[0], weights)[None]
+    columns = node.product(value.array[0], weights)[None]
     if (alpha := node.attribute("alpha", 1.0)) != 1:
         columns = builder.map(F.Mul, columns, alpha)
     beta = node.attribute("beta", 1.0)

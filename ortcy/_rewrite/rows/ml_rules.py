@@ -155,7 +155,7 @@ def _linear_scores(node: Lowering, count: int) -> Array:
     coefficients = np.array(node.attribute("coefficients", []), np.float32)
     intercepts = np.array(node.attribute("intercepts", [0.0] * count), np.float32)
     weights = coefficients.reshape(count, len(features)).T
-    return models.product(node.builder, features, weights, intercepts.reshape(count))[None]
+    return node.product(features, weights, intercepts.reshape(count))[None]
 
 
 def transformed(node: Lowering, scores: Array) -> Array:
@@ -210,7 +210,7 @@ def _check_format(node: Lowering) -> None:
 def _city_hash(node: Lowering) -> Value:
     _check_format(node)
     value = node.input(0, STRING)
-    return value.holding(categories.hashes(node.builder, node.columns(value)), INT64)
+    return value.holding(categories.hashes(node.builder, node.columns(value), True), INT64)
 
 
 def _trees(node: Lowering) -> list[Value]:

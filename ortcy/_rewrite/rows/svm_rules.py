@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ortcy._compile import categories, models
+from ortcy._compile import categories
 from ortcy._compile.builder import Builder
 from ortcy._compile.formulas import Applied, Formula, Measure, Measured, summed
 from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
@@ -30,7 +30,7 @@ def _decisions(node: Lowering, weights: Array, biases: Array) -> Array:
     samples = _floats(node, "support_vectors").reshape(len(weights), len(features))
     gamma, offset, degree = np.array(node.attribute("kernel_params", [0, 0, 0]))[:, None]
     if kernel == b"LINEAR":
-        return models.product(builder, features, samples.T.astype(float) @ weights, biases)
+        return node.product(features, samples.T.astype(float) @ weights, biases)
     formula: Formula = Measured(Measure.SQUARES, features, samples)
     if kernel == b"RBF":
         formula = Applied(F.Exp, (Applied(F.Mul, (formula, -gamma)),))
@@ -50,7 +50,7 @@ def _regressor(node: Lowering) -> Value:
     else:
         node.attribute("kernel_type"), node.attribute("kernel_params")
         node.is_inexact = True
-        scores = models.product(node.builder, node.input(0).array[0], weights[:, None], bias)
+        scores = node.product(node.input(0).array[0], weights[:, None], bias)
     if node.attribute("one_class"):
         scores = map_(F.Where, map_(F.Less, 0, scores), 1, -1)
     return Value(scores[None], FLOAT, 0)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
+from ortcy._compile import models
 from ortcy._compile.assembly import Output
 from ortcy._compile.builder import CONSTANT, Builder
-from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
+from ortcy._compile.instructions import Fault, Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
 from ortcy._graph.graph import node_name
 
@@ -27,6 +28,10 @@ KINDS: dict[int, Kind] = {
 }
 # In the result of a Shape, the number of rows.
 ROWS = -(2**62)
+# Beyond so many weights, onnxruntime's matrix product is as fast. One that reads an input itself
+# is fused even so, for that input may be sparse.
+_MOST_WEIGHTS = 2**15
+_MOST_OUTPUTS_OF_INPUT = 256
 
 
 @dataclass(frozen=True)
@@ -151,6 +156,16 @@ class Lowering:
             raise NotFused("it works across rows")
         return axis
 
+    def product(self, columns: Array, matrix: Array, bias: Array | None = None) -> Array:
+        """Multiplies a row of `columns` by `matrix`, unless onnxruntime would be as fast."""
+        results = models.product(self.builder, columns, matrix, bias)
+        step = self.builder.step_of(results[0])
+        features, width = step.weights.matrix.shape if step.weights else (0, 0)
+        is_wide = features * width > _MOST_WEIGHTS and width > 8
+        if is_wide and not (step.source and width <= _MOST_OUTPUTS_OF_INPUT):
+            raise NotFused(f"onnxruntime is as fast on a layer of {features:,} by {width:,}")
+        return results
+
     def require(self, faults: Array, cause: str) -> None:
         """Makes a run fail where any of these float columns is not 0."""
         builder, faults = self.builder, faults.ravel()
@@ -158,8 +173,8 @@ class Lowering:
         faults = faults[~is_constant | (builder.numbers(faults, Kind.FLOAT) != 0)]
         if faults.size:
             message = f"{self.node.op_type} node '{node_name(self.node)}' {cause}"
-            self.checks.append(Step(Opcode.REQUIRE, Kind.FLOAT, 0, faults, 0, message=message))
-            builder.add(self.checks[-1])
+            check = Step(Opcode.REQUIRE, Kind.FLOAT, Fault.NOT_ZERO, faults, 0, message=message)
+            self.checks.append(check)
 
 
 def common_row_axis(values: Sequence[Value]) -> int | None:

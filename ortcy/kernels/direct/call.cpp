@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "common/chunks.hpp"
 #include "common/scratch.hpp"
+#include "direct/refusal.hpp"
 #include "ortcy/kernel.hpp"
 
 namespace ortcy::direct {
@@ -14,13 +14,18 @@ thread_local DirectCall* deferred = nullptr;
 // Blocks shrink, down to kFewestRows, to keep their staged columns within this.
 constexpr size_t kStagedBytes = size_t(4) << 20, kFewestRows = 16;
 
-// Hands out the parts of one buffer. A cell has room for any element.
+// Marks a column of `std::string_view`, by ONNX's number for strings.
+constexpr Storage kTexts = Storage(element_type<std::string>);
+constexpr size_t kCellsOfText = sizeof(std::string_view) / sizeof(int64_t);
+
+// Hands out the parts of one buffer. A cell has room for any number.
 class Room {
  public:
   explicit Room(size_t cells) : next_(thread_scratch<Room, int64_t>(cells)) {}
   template <class T>
   T* take(size_t count) {
-    return reinterpret_cast<T*>(std::exchange(next_, next_ + count));
+    const size_t cells = count * ((sizeof(T) + sizeof *next_ - 1) / sizeof *next_);
+    return reinterpret_cast<T*>(std::exchange(next_, next_ + cells));
   }
 
  private:
@@ -59,11 +64,18 @@ Column stage(const DirectCall& call, const StagedColumn& staged, size_t first, s
     }
   };
   const int type = call.kernel->inputs[staged.input].type;
+  const Encoder encoder{call.kernel, call.texts, staged.input, staged.column};
+  if (encoder.copies()) {
+    return filled<std::string_view>(kTexts, count, room, [&](std::string_view* texts) {
+      each_piece([&](const Piece& piece, size_t offset, size_t size, size_t done) {
+        read_texts(*call.texts, piece, offset, size, texts + done);
+      });
+    });
+  }
   if (type == element_type<std::string>) {
     return filled<int32_t>(Storage::Int32, count, room, [&](int32_t* codes) {
       each_piece([&](const Piece& piece, size_t offset, size_t size, size_t done) {
-        encode(*call.kernel, staged.input, staged.column, piece, offset, size, nullptr,
-               codes + done);
+        encode(encoder, piece, offset, size, nullptr, codes + done);
       });
     });
   }
@@ -112,6 +124,18 @@ void check_inputs(const RowKernel& kernel, const Matrix* sources, size_t first, 
   }
 }
 
+// Replaces the codes that the caller has written by the texts that they stand for.
+void spell_out(const TextStore& store, size_t count, Room& room, Matrix& matrix) {
+  for (size_t k = 0; k < matrix.width; ++k) {
+    Column& column = matrix.columns ? const_cast<Column&>(matrix.columns[k]) : matrix.first;
+    if (column.storage == kTexts) continue;
+    const auto* codes = reinterpret_cast<const int32_t*>(column.data);
+    column = filled<std::string_view>(kTexts, count, room, [&](std::string_view* texts) {
+      for (size_t i = 0; i < count; ++i) texts[i] = store[size_t(codes[i])];
+    });
+  }
+}
+
 // The inputs of `count` rows, starting at row 0, in the thread's scratch.
 const Matrix* staged_inputs(const DirectCall& call, size_t first, size_t count) {
   const std::vector<RowKernel::Input>& inputs = call.kernel->inputs;
@@ -134,6 +158,8 @@ const Matrix* staged_inputs(const DirectCall& call, size_t first, size_t count) 
   for (size_t i = 0; i < call.sparse_count; ++i)
     cells +=
         count + 1 + 2 * (offset_of(call.sparse[i], row + count) - offset_of(call.sparse[i], row));
+  for (size_t i = 0; call.kernel->takes_text && i < inputs.size(); ++i)
+    if (inputs[i].takes_text) cells += call.sources[i].width * count * kCellsOfText;
   Room room(cells);
   for (size_t i = 0; i < call.staged_count; ++i) {
     const StagedColumn& staged = call.staged[i];
@@ -145,6 +171,8 @@ const Matrix* staged_inputs(const DirectCall& call, size_t first, size_t count) 
     const size_t input = call.sparse[i].input;
     stage(call.sparse[i], inputs[input].type, row, count, room, matrices[input]);
   }
+  for (size_t i = 0; call.kernel->takes_text && i < inputs.size(); ++i)
+    if (inputs[i].takes_text) spell_out(*call.texts, count, room, matrices[i]);
   return matrices;
 }
 
@@ -168,7 +196,7 @@ void* const* targets_from(const DirectCall& call, size_t first, size_t count) {
 void run_block(const DirectCall& call, size_t first, size_t count) {
   void* const* targets = targets_from(call, first, count);
   const Matrix* sources = call.sources;
-  const bool is_staged = call.staged_count || call.sparse_count;
+  const bool is_staged = call.staged_count || call.sparse_count || call.kernel->takes_text;
   if (is_staged) sources = staged_inputs(call, std::exchange(first, 0), count);
   if (is_staged || call.narrows) check_inputs(*call.kernel, sources, first, count);
   call.kernel->run_block(sources, first, count, targets);
@@ -182,9 +210,12 @@ void run_on(const Pool& pool, DirectCall& call) noexcept {
     if (call.rows <= rows)
       run_block(call, 0, call.rows);
     else
-      for_chunks(pool, call.rows, rows,
-                 [&](size_t first, size_t count) { run_block(call, first, count); });
+      for_row_blocks(pool, call.rows, rows,
+                     [&](size_t first, size_t count) { run_block(call, first, count); });
     call.outcome = Outcome::Done;
+  } catch (const RowRefused& error) {
+    call.outcome = Outcome::Refused;
+    call.refusal = error.refusal;
   } catch (const std::exception&) {
     call.outcome = Outcome::Failed;
   }

@@ -21,7 +21,7 @@ struct SparseInput {
   Cells offsets, indices, values;
 };
 
-enum class Outcome : int { Waiting, Done, Failed };
+enum class Outcome : int { Waiting, Done, Failed, Refused };
 
 struct DirectCall {
   const RowKernel* kernel;
@@ -36,8 +36,10 @@ struct DirectCall {
   size_t staged_count;
   const SparseInput* sparse;
   size_t sparse_count;
+  TextStore* texts;  // what the codes stand for, in an input whose text the kernel takes
 
   Outcome outcome;
+  Refusal refusal;  // if Refused. It counts rows from the start of this call.
 };
 
 // Runs `call` on this thread, and sets its outcome.

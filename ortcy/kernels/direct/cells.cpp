@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <optional>
 
 #include "common/refuse.hpp"
 
@@ -117,15 +118,15 @@ void encode_objects(const Cells& cells, size_t first, size_t count, Encode code_
   }
 }
 
-// pandas marks a null by the index -1.
-template <class Encode, class EncodeNull>
-void encode_indices(const Piece& piece, size_t first, size_t count, Encode code_of,
-                    EncodeNull code_of_null, int32_t* target) {
+// Writes `read_word(index)` for each index of a dictionary. pandas marks a null by the index -1.
+template <class ReadWord, class ReadNull, class T>
+void read_indices(const Piece& piece, size_t first, size_t count, ReadWord read_word,
+                  ReadNull read_null, T* target) {
   constexpr size_t kAtOnce = 256;
   int64_t indices[kAtOnce];
   Cells bare = piece.cells;
   bare.valid = nullptr;
-  int32_t null_code = -1;
+  std::optional<T> null;
   for (size_t done = 0; done < count; done += kAtOnce) {
     const size_t size = std::min(kAtOnce, count - done);
     read_numbers(bare, first + done, size, indices);
@@ -134,12 +135,12 @@ void encode_indices(const Piece& piece, size_t first, size_t count, Encode code_
     for (size_t i = 0; i < size; ++i) {
       const size_t word = size_t(indices[i]);
       if (word < piece.words.size) {
-        target[done + i] = piece.codes ? piece.codes[word] : code_of(piece.words, word);
+        target[done + i] = read_word(word);
         continue;
       }
       if (indices[i] != -1) refuse("an index is beyond its dictionary");
-      if (null_code == -1) null_code = code_of_null();
-      target[done + i] = null_code;
+      if (!null) null = read_null();
+      target[done + i] = *null;
     }
   }
 }
@@ -176,16 +177,18 @@ void read_numbers(const Cells& cells, size_t first, size_t count, T* target) {
 template void read_numbers(const Cells&, size_t, size_t, double*);
 template void read_numbers(const Cells&, size_t, size_t, int64_t*);
 
-void encode(const RowKernel& kernel, size_t input, size_t column, const Piece& piece, size_t first,
-            size_t count, ReadText read_text, int32_t* target) {
+void encode(const Encoder& look_up, const Piece& piece, size_t first, size_t count,
+            ReadText read_text, int32_t* target) {
   constexpr size_t kWorthACache = 64;
-  const auto look_up = [&](std::string_view text) { return kernel.encode(input, column, text); };
   const auto code_of = [&](const Cells& cells, size_t index) {
     return look_up(text_at(cells, index, read_text));
   };
   const auto code_of_null = [&] { return look_up(null_text(piece.cells)); };
+  const auto code_of_word = [&](size_t word) {
+    return piece.codes ? piece.codes[word] : code_of(piece.words, word);
+  };
   if (piece.words.format != Format::Unknown)
-    return encode_indices(piece, first, count, code_of, code_of_null, target);
+    return read_indices(piece, first, count, code_of_word, code_of_null, target);
   if (count < kWorthACache) {
     for (size_t i = 0; i < count; ++i) target[i] = code_of(piece.cells, first + i);
     return;
@@ -197,6 +200,17 @@ void encode(const RowKernel& kernel, size_t input, size_t column, const Piece& p
   if (piece.cells.format == Format::Objects)
     return encode_objects(piece.cells, first, count, recall, target);
   for (size_t i = 0; i < count; ++i) target[i] = recall(piece.cells, first + i);
+}
+
+void read_texts(const TextStore& store, const Piece& piece, size_t first, size_t count,
+                std::string_view* target) {
+  const auto word_at = [&](size_t word) {
+    return piece.codes ? store[size_t(piece.codes[word])] : text_at(piece.words, word, nullptr);
+  };
+  const auto null = [&] { return null_text(piece.cells); };
+  if (piece.words.format != Format::Unknown)
+    return read_indices(piece, first, count, word_at, null, target);
+  for (size_t i = 0; i < count; ++i) target[i] = text_at(piece.cells, first + i, nullptr);
 }
 
 }  // namespace ortcy::direct

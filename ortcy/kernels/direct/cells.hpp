@@ -2,6 +2,7 @@
 #pragma once
 
 #include "direct.hpp"
+#include "direct/text_store.hpp"
 
 namespace ortcy::direct {
 
@@ -62,9 +63,26 @@ using ReadText = const char* (*)(void* object, ptrdiff_t* size);
 template <class T>
 void read_numbers(const Cells& cells, size_t first, size_t count, T* target);
 
-// Writes the codes of `count` cells from `first`, for a column of a string input. Throws at a cell
-// that is not text. `read_text` is needed only for Objects.
-void encode(const RowKernel& kernel, size_t input, size_t column, const Piece& piece, size_t first,
-            size_t count, ReadText read_text, int32_t* target);
+// Gives each text of one column of a string input its code. Where the kernel takes the text itself,
+// the code is the index of a copy in `store`.
+struct Encoder {
+  const RowKernel* kernel;
+  TextStore* store;
+  size_t input, column;
+
+  bool copies() const { return kernel->inputs[input].takes_text; }
+  int32_t operator()(std::string_view text) const {
+    return copies() ? store->add(text) : kernel->encode(input, column, text);
+  }
+};
+
+// Writes the codes of `count` cells from `first`. Throws at a cell that is not text. `read_text` is
+// needed only for Objects.
+void encode(const Encoder& encoder, const Piece& piece, size_t first, size_t count,
+            ReadText read_text, int32_t* target);
+
+// Writes the texts of `count` cells from `first`, which are no Objects unless they have codes.
+void read_texts(const TextStore& store, const Piece& piece, size_t first, size_t count,
+                std::string_view* target);
 
 }  // namespace ortcy::direct

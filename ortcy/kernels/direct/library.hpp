@@ -20,9 +20,12 @@ struct Library {
   Watch** (*watch_slot)();
   void (*run)(DirectCall& call);
   void (*defer)(DirectCall* call);
-  // As direct::encode, but returns false in place of throwing.
-  bool (*encode)(const RowKernel* kernel, size_t input, size_t column, const Piece* piece,
+  // As direct::encode for a column of the call's kernel, but returns false in place of throwing.
+  bool (*encode)(const DirectCall& call, size_t input, size_t column, const Piece* piece,
                  size_t first, size_t count, ReadText read_text, int32_t* target);
+  // The same for one text.
+  bool (*encode_one)(const DirectCall& call, size_t input, size_t column, std::string_view text,
+                     int32_t* target);
 };
 
 }  // namespace ortcy::direct

@@ -23,6 +23,10 @@ class TextCodes {
   size_t longest_ = 0;
 };
 
+struct Instruction;
+// The codes of each column that an instruction loads.
+std::vector<TextCodes> text_codes_of(const Instruction& load);
+
 // 0 and -0 are one key, and so are all NaNs.
 class NumberCodes {
  public:

@@ -1,17 +1,19 @@
 #include "rows/interpreter.hpp"
 
 #include "common/scratch.hpp"
+#include "direct/refusal.hpp"
 #include "text/city_hash.hpp"
 
 namespace ortcy::rows {
 namespace {
 
-// A forest is fastest on full blocks. Other steps are fastest while their columns stay in cache.
+// A forest or a long search is fastest on full blocks, over which its tables stay in cache. Other
+// steps are fastest while their columns do.
 constexpr size_t kMostRows = 512, kFewestRows = 16;
-constexpr size_t kBytesWithForest = size_t(4) << 20, kBytesOtherwise = size_t(128) << 10;
+constexpr size_t kBytesWithTables = size_t(4) << 20, kBytesOtherwise = size_t(128) << 10;
 // Rows this wide fill the vectors by themselves, and turning them into columns would cost most.
 constexpr size_t kWideRowBytes = size_t(8) << 10;
-constexpr size_t kManySampleValues = size_t(1) << 23;
+constexpr size_t kManySampleValues = size_t(1) << 23, kManyEdges = size_t(1) << 16;
 
 size_t stride_for(size_t rows) {
   const size_t stride = (rows + 15) / 16 * 16;
@@ -26,16 +28,20 @@ std::vector<uint64_t> purposes_of(const Program& program) {
   std::vector<uint64_t> of_columns(program.kinds.size()), purposes(program.instructions.size());
   for (size_t i = purposes.size(); i--;) {
     const Instruction& step = program.instructions[i];
+    if (step.is_for_blame) continue;
     // A load refuses what its type cannot hold, whichever outputs are wanted.
     if (step.opcode == Opcode::Require || step.opcode == Opcode::Load) purposes[i] = ~uint64_t(0);
     if (step.opcode == Opcode::Store) purposes[i] = bit_of(step.variant);
     for (size_t j = 0; j < step.width; ++j) purposes[i] |= of_columns[step.first + j];
-    for (const ColumnId operand : step.operands) of_columns[operand] |= purposes[i];
+    for (size_t k = 0; k < step.usual_operands(); ++k) of_columns[step.operands[k]] |= purposes[i];
   }
   return purposes;
 }
 
 std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) {
+  if (instruction.opcode == Opcode::Load &&
+      blueprint.program.inputs[instruction.variant].takes_text)
+    return make_text_step(instruction, blueprint);
   switch (instruction.opcode) {
     case Opcode::Map:
     case Opcode::Reduce:
@@ -46,6 +52,9 @@ std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) 
     case Opcode::Sum:
     case Opcode::Nearest:
     case Opcode::Couple: return make_sample_step(instruction, blueprint);
+    case Opcode::Require: return make_check_step(instruction, blueprint);
+    case Opcode::Search: return make_search_step(instruction, blueprint);
+    case Opcode::Hash: return make_text_step(instruction, blueprint);
     default: return make_moving_step(instruction, blueprint);
   }
 }
@@ -73,10 +82,13 @@ Interpreter::Interpreter(Program program)
     : purposes_(purposes_of(program)), texts_(program.inputs.size()) {
   const Layouts layouts = {lay_out_compactly(program), lay_out_in_order(program)};
   Blueprint blueprint{program, layouts, selected_isa()};
-  size_t sample_values = 0;
+  size_t sample_values = 0, edges = 0;
   for (Instruction& instruction : program.instructions) {
-    if (instruction.opcode == Opcode::Load && instruction.kind == Kind::Code)
-      learn_texts(instruction);
+    if (instruction.opcode == Opcode::Load && instruction.kind == Kind::Code &&
+        !program.inputs[instruction.variant].takes_text)
+      texts_[instruction.variant] = {instruction.places, text_codes_of(instruction), false};
+    if (instruction.opcode == Opcode::Search)
+      for (const size_t count : instruction.key_counts) edges += count;
     sample_values += instruction.formula.sample_count * (instruction.formula.features + 8);
     steps_.push_back(make_step(instruction, blueprint));
   }
@@ -84,31 +96,21 @@ Interpreter::Interpreter(Program program)
   for (const ProgramOutput& output : program.outputs)
     output_bytes_.push_back(output.width * (output.kind == Kind::Float ? 4 : 8));
   for (const size_t i : {0, 1}) row_bytes_[i] = layouts[i].row_bytes;
-  choose_block_rows(!program.forests.empty(), sample_values);
+  choose_block_rows(!program.forests.empty() || edges > kManyEdges, sample_values);
   for (const auto& step : steps_) {
     spare_bytes_[0] = std::max(spare_bytes_[0], step->spare_bytes(block_rows_));
     spare_bytes_[1] = std::max(spare_bytes_[1], step->spare_bytes(1));
   }
 }
 
-void Interpreter::learn_texts(const Instruction& load) {
-  TextInput& input = texts_[load.variant];
-  input.columns = load.places;
-  const std::string* keys = load.texts.data();
-  for (const size_t count : load.key_counts) {
-    input.codes.emplace_back(keys, count);
-    keys += count;
-  }
-}
-
-void Interpreter::choose_block_rows(bool has_forest, size_t sample_values) {
-  const size_t budget = has_forest ? kBytesWithForest : kBytesOtherwise;
+void Interpreter::choose_block_rows(bool has_large_tables, size_t sample_values) {
+  const size_t budget = has_large_tables ? kBytesWithTables : kBytesOtherwise;
   block_rows_ = kMostRows;
   while (block_rows_ > kFewestRows && block_rows_ * row_bytes_[0] > budget) block_rows_ /= 2;
   // Short blocks share out well among threads, and can be stopped soon.
   if (sample_values) block_rows_ = sample_values < kManySampleValues ? 48 : 12;
-  row_by_row_ = row_bytes_[0] >
-                (has_forest || sample_values ? kBytesWithForest / kFewestRows : kWideRowBytes);
+  row_by_row_ = row_bytes_[0] > (has_large_tables || sample_values ? kBytesWithTables / kFewestRows
+                                                                   : kWideRowBytes);
 }
 
 int32_t Interpreter::encode(size_t input, size_t column, std::string_view text) const {
@@ -122,26 +124,43 @@ int32_t Interpreter::encode(size_t input, size_t column, std::string_view text) 
 
 void Interpreter::run(const Matrix* sources, size_t first, size_t count,
                       void* const* targets) const {
-  if (!row_by_row_ || count == 1) return run_steps(sources, first, count, targets);
+  if ((row_by_row_ && count > 1) || !run_steps(sources, first, count, targets))
+    run_row_by_row(sources, first, count, targets);
+}
+
+void Interpreter::run_row_by_row(const Matrix* sources, size_t first, size_t count,
+                                 void* const* targets) const {
   std::vector<void*> next(targets, targets + output_bytes_.size());
-  for (size_t row = first; row < first + count; ++row) {
-    run_steps(sources, row, 1, next.data());
+  for (size_t row = 0; row < count; ++row) {
+    try {
+      if (!run_steps(sources, first + row, 1, next.data()))
+        run_steps(sources, first + row, 1, next.data(), true);
+    } catch (RowRefused& error) {
+      error.refusal.row = row;
+      throw RowRefused(error.refusal);
+    }
     for (size_t i = 0; i < next.size(); ++i)
       if (next[i]) next[i] = static_cast<char*>(next[i]) + output_bytes_[i];
   }
 }
 
-void Interpreter::run_steps(const Matrix* sources, size_t first, size_t count,
-                            void* const* targets) const {
+bool Interpreter::run_steps(const Matrix* sources, size_t first, size_t count, void* const* targets,
+                            bool assigns_blame) const {
   const size_t stride = stride_for(count), layout = count == 1;
   const size_t column_bytes = (row_bytes_[layout] * stride / kPadding + 2) * kPadding;
   char* const memory =
       thread_scratch<Interpreter, char>(column_bytes + spare_bytes_[layout] + kPadding);
-  const Block block{sources, first, count, targets, memory, stride, memory + column_bytes};
+  const Block block{sources,      first, count, targets, memory, stride, memory + column_bytes,
+                    assigns_blame};
   uint64_t wanted = 0;
   for (size_t i = 0; i < output_bytes_.size(); ++i) wanted |= targets[i] ? bit_of(i) : 0;
-  for (size_t i = 0; i < steps_.size(); ++i)
-    if (purposes_[i] & wanted) steps_[i]->run(block);
+  try {
+    for (size_t i = 0; i < steps_.size(); ++i)
+      if (purposes_[i] & wanted || assigns_blame) steps_[i]->run(block);
+  } catch (const BlockRefused&) {
+    return false;
+  }
+  return true;
 }
 
 }  // namespace ortcy::rows

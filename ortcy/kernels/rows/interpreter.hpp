@@ -24,9 +24,12 @@ class Interpreter {
     bool is_hashed;
   };
 
-  void learn_texts(const Instruction& load);
-  void choose_block_rows(bool has_forest, size_t sample_values);
-  void run_steps(const Matrix* sources, size_t first, size_t count, void* const* targets) const;
+  void choose_block_rows(bool has_large_tables, size_t sample_values);
+  void run_row_by_row(const Matrix* sources, size_t first, size_t count,
+                      void* const* targets) const;
+  // False if it refuses some row. One that assigns blame throws RowRefused instead.
+  bool run_steps(const Matrix* sources, size_t first, size_t count, void* const* targets,
+                 bool assigns_blame = false) const;
 
   std::vector<std::unique_ptr<Step>> steps_;
   std::vector<uint64_t> purposes_;             // of each step: a bit for each output that needs it

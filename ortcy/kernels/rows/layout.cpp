@@ -20,7 +20,7 @@ Layout lay_out_in_order(const Program& program) {
 Layout lay_out_compactly(const Program& program) {
   std::vector<uint32_t> readings_left(program.kinds.size());
   for (const Instruction& step : program.instructions)
-    for (const ColumnId operand : step.operands) ++readings_left[operand];
+    for (size_t k = 0; k < step.usual_operands(); ++k) ++readings_left[step.operands[k]];
 
   Layout layout;
   std::vector<uint32_t> unused[2];  // places of 4 bytes, and of 8
@@ -29,14 +29,19 @@ Layout lay_out_compactly(const Program& program) {
   };
   for (const Instruction& step : program.instructions) {
     const ColumnId end = ColumnId(step.first + step.width);
+    if (step.is_for_blame) {  // which runs only on one row
+      layout.places.resize(end);
+      continue;
+    }
     for (ColumnId column = step.first; column < end; ++column) {
       std::vector<uint32_t>& places = unused_like(column);
       if (places.empty()) places.push_back(append(layout, size_of(program.kinds[column])));
       layout.places.push_back(places.back());
       places.pop_back();
     }
-    for (const ColumnId operand : step.operands)
-      if (--readings_left[operand] == 0) unused_like(operand).push_back(layout.places[operand]);
+    for (size_t k = 0; k < step.usual_operands(); ++k)
+      if (const ColumnId operand = step.operands[k]; --readings_left[operand] == 0)
+        unused_like(operand).push_back(layout.places[operand]);
     for (ColumnId column = step.first; column < end; ++column)
       if (readings_left[column] == 0) unused_like(column).push_back(layout.places[column]);
   }

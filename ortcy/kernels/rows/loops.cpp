@@ -39,6 +39,15 @@ typename Loops<T>::Best Loops<T>::best(Function function, Isa isa) {
 }
 
 template <class T>
+typename Loops<T>::FindFault Loops<T>::find_fault(Fault fault, Isa isa) {
+  switch (fault) {
+    case Fault::NotZero: return ORTCY_FOR_ISA(isa, find_fault<Fault::NotZero, T>);
+    case Fault::Zero: return ORTCY_FOR_ISA(isa, find_fault<Fault::Zero, T>);
+    default: return ORTCY_FOR_ISA(isa, find_fault<Fault::NotFinite, T>);
+  }
+}
+
+template <class T>
 void Loops<T>::rank(Isa isa, const T* values, size_t count, int32_t* ranks) {
   ORTCY_FOR_ISA(isa, rank<T>)(values, count, ranks);
 }

@@ -23,6 +23,10 @@ struct Loops {
   using Best = void (*)(Columns<T> columns, size_t group, size_t width, size_t count,
                         Columns<int32_t> results);
 
+  // Unlike the others, it reads nothing past the end.
+  using FindFault = bool (*)(const T* values, size_t count);
+
+  static FindFault find_fault(Fault fault, Isa isa);
   static Map map(Function function, Isa isa);
   static Reduce reduce(Function function, Isa isa);
   static Best best(Function function, Isa isa);

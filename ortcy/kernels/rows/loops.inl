@@ -123,6 +123,26 @@ void best(Columns<T> columns, size_t group, size_t width, size_t count, Columns<
     best_of_group<F>(columns.from(j * group), group, count, results[j]);
 }
 
+template <Fault F, class V>
+ORTCY_INLINE auto is_fault(V x) {
+  if constexpr (F == Fault::NotZero) return x != 0;
+  if constexpr (F == Fault::Zero) return x == 0;
+  if constexpr (F == Fault::NotFinite) return x - x != 0;
+}
+
+template <Fault F, class T>
+bool find_fault(const T* values, size_t count) {
+  bool has_fault = false;
+  if (count < kLanes<T>) {
+    for (size_t i = 0; i < count; ++i) has_fault |= is_fault<F>(values[i]);
+    return has_fault;
+  }
+  auto faults = is_fault<F>(load(values + count - kLanes<T>));
+  for (size_t i = 0; i + kLanes<T> < count; i += kLanes<T>) faults |= is_fault<F>(load(values + i));
+  for (size_t lane = 0; lane < kLanes<T>; ++lane) has_fault |= faults[lane] != 0;
+  return has_fault;
+}
+
 // A value's rank is the number of values that go before it.
 template <class T>
 void rank(const T* values, size_t count, int32_t* ranks) {

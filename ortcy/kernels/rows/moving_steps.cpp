@@ -1,5 +1,4 @@
 // The steps that move, convert and look up values.
-#include "common/refuse.hpp"
 #include "rows/categories.hpp"
 #include "rows/step.hpp"
 
@@ -181,25 +180,6 @@ class Take final : public Step {
   }
 };
 
-class Require final : public Step {
- public:
-  Require(Instruction& instruction, Blueprint& blueprint)
-      : Step(instruction, blueprint.layouts), message_(std::move(instruction.texts[0])) {}
-
-  void run(const Block& block) const override {
-    const Columns<float> faults = operands<float>(block);
-    int has_fault = 0;
-    for (size_t j = 0; j < operand_count_; ++j) {
-      const float* const column = faults[j];
-      for (size_t i = 0; i < block.count; ++i) has_fault |= column[i] != 0;
-    }
-    if (has_fault) refuse(message_);
-  }
-
- private:
-  std::string message_;
-};
-
 template <template <class> class Concrete, class... More>
 std::unique_ptr<Step> make(Instruction& instruction, Blueprint& blueprint) {
   return make_typed<Concrete, float, double, int64_t, More...>(instruction, blueprint);
@@ -215,8 +195,7 @@ std::unique_ptr<Step> make_moving_step(Instruction& instruction, Blueprint& blue
     case Opcode::Cast: return make<Cast>(instruction, blueprint);
     case Opcode::Encode: return make<Encode>(instruction, blueprint);
     case Opcode::Lookup: return make<Lookup, int32_t>(instruction, blueprint);
-    case Opcode::Take: return make<Take>(instruction, blueprint);
-    default: return std::make_unique<Require>(instruction, blueprint);
+    default: return make<Take>(instruction, blueprint);
   }
 }
 

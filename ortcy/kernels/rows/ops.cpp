@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "bundle.hpp"
+#include "direct/text_store.hpp"
 #include "row_outputs.hpp"
 #include "rows/interpreter.hpp"
 #include "trees/ops_stored.hpp"
@@ -9,7 +10,7 @@
 namespace ortcy::rows {
 namespace {
 
-constexpr int64_t kNewestFormat = 1;
+constexpr int64_t kNewestFormat = 2;
 
 template <class T>
 std::vector<T> read_list(const KernelInfo& info, const char* name) {
@@ -127,8 +128,10 @@ class RowProgram final : public RowKernel {
       inputs.push_back({int(types[i]), size_t(widths[i]), size_t(widths[i])});
     }
     Program program = decode(std::move(stored));
-    for (size_t i = 0; i < inputs.size(); ++i)
+    for (size_t i = 0; i < inputs.size(); ++i) {
       if (program.inputs[i].is_read) read_inputs_.push_back(i);
+      takes_text |= inputs[i].takes_text = program.inputs[i].takes_text;
+    }
     if (read_inputs_.empty()) read_inputs_ = {0};  // which then gives the number of rows
     if (program.outputs.size() != info.output_count())
       fail("the code stores ", program.outputs.size(), " outputs, but the node has ",
@@ -156,28 +159,44 @@ class RowProgram final : public RowKernel {
     return size_t(shape[0]);
   }
 
+  struct TextColumns {
+    direct::TextStore store;
+    std::vector<std::string_view> views;
+  };
+
   // Text is encoded one block at a time, so the block's sources begin at its first row.
   void run_tensors(const OrtApi& api, const std::vector<const OrtValue*>& values,
                    std::vector<Matrix> sources, size_t first, size_t count,
                    void* const* targets) const {
     std::vector<std::vector<int32_t>> codes;
-    std::string text;
+    std::vector<TextColumns> texts;
+    texts.reserve(takes_text ? inputs.size() : 0);
+    std::string buffer;
     for (const size_t i : read_inputs_) {
       Matrix& source = sources[i];
-      if (inputs[i].type != element_type<std::string>) {
-        source.first = source.first.from_row(first);
-        continue;
-      }
-      std::vector<int32_t>& block = codes.emplace_back(count * source.width);
-      for (size_t k = 0; k < block.size(); ++k) {
+      const auto text_at = [&](size_t k) {
         const size_t index = first * source.width + k;
         size_t size = 0;
         check(api, api.GetStringTensorElementLength(values[i], index, &size));
-        if (size > text.size()) text.resize(size);
-        check(api, api.GetStringTensorElement(values[i], size, index, text.data()));
-        block[k] = encode(i, k % source.width, {text.data(), size});
+        if (size > buffer.size()) buffer.resize(size);
+        check(api, api.GetStringTensorElement(values[i], size, index, buffer.data()));
+        return std::string_view(buffer.data(), size);
+      };
+      if (inputs[i].type != element_type<std::string>) {
+        source.first = source.first.from_row(first);
+      } else if (inputs[i].takes_text) {
+        auto& [store, views] = texts.emplace_back();
+        for (size_t j = 0; j < source.width; ++j)
+          for (size_t row = 0; row < count; ++row) store.add(text_at(row * source.width + j));
+        for (size_t k = 0; k < store.size(); ++k) views.push_back(store[k]);
+        source.first.data = reinterpret_cast<const char*>(views.data());
+        source.column_stride = ptrdiff_t(count * sizeof views[0]);
+      } else {
+        std::vector<int32_t>& block = codes.emplace_back(count * source.width);
+        for (size_t k = 0; k < block.size(); ++k)
+          block[k] = encode(i, k % source.width, text_at(k));
+        source.first.data = reinterpret_cast<const char*>(block.data());
       }
-      source.first.data = reinterpret_cast<const char*>(block.data());
     }
     interpreter_.run(sources.data(), 0, count, targets);
   }

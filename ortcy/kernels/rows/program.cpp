@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <map>
 #include <utility>
 
 #include "common/refuse.hpp"
@@ -70,12 +69,26 @@ class Decoder {
     floats_.expect_end(), doubles_.expect_end(), integers_.expect_end(), texts_.expect_end();
     require(forests_used_ == program_.forests.size(), "no instruction runs the last forest");
     require(!program_.outputs.empty(), "the program stores no output");
+    find_instructions_for_blame();
     return std::move(program_);
   }
 
  private:
+  void find_instructions_for_blame() {
+    enum Use : uint8_t { kUsual = 1, kBlame = 2 };
+    std::vector<uint8_t> uses(program_.kinds.size());
+    for (size_t i = program_.instructions.size(); i--;) {
+      Instruction& step = program_.instructions[i];
+      int use = 0;
+      for (size_t j = 0; j < step.width; ++j) use |= uses[step.first + j];
+      step.is_for_blame = use == kBlame;
+      for (size_t k = 0; k < step.operands.size(); ++k)
+        uses[step.operands[k]] |= k < step.usual_operands() ? kUsual : kBlame;
+    }
+  }
+
   Instruction next_instruction() {
-    Instruction step{Opcode(code_.take_number("its opcode", size_t(Opcode::Couple))),
+    Instruction step{Opcode(code_.take_number("its opcode", size_t(Opcode::kCount) - 1)),
                      Kind(code_.take_number("its kind", size_t(Kind::Code))),
                      code_.take_number("its variant", INT32_MAX),
                      ColumnId(program_.kinds.size()),
@@ -108,10 +121,9 @@ class Decoder {
       case Opcode::Sum: sum(step); break;
       case Opcode::Nearest: nearest(step); break;
       case Opcode::Couple: couple(step); break;
-      case Opcode::Require:
-        expect_kind(step, 0, count, Kind::Float);
-        step.texts = {*texts_.take(1)};
-        break;
+      case Opcode::Search: search(step); break;
+      case Opcode::Hash: hash(step); break;
+      default: check(step);
     }
     return step;
   }
@@ -158,13 +170,11 @@ class Decoder {
   }
 
   void load(Instruction& step) {
-    require(
-        step.variant < program_.inputs.size() && (is_real(step.kind) || !is_loaded_[step.variant]),
-        "it must load an input of the node, and only reals may be loaded twice");
-    is_loaded_[step.variant] = true;
-    const bool hashes =
-        step.kind == Kind::Integer && program_.inputs[step.variant].kind == Kind::Code;
-    ProgramInput& input = read_input(step.variant, hashes ? Kind::Code : step.kind);
+    require(step.variant < program_.inputs.size(), "it must load an input of the node");
+    ProgramInput& input = program_.inputs[step.variant];
+    const bool hashes = step.kind == Kind::Integer && input.kind == Kind::Code;
+    input.takes_text = input.kind == Kind::Code && input.is_read;
+    read_input(step.variant, hashes ? Kind::Code : step.kind);
     input.is_hashed = hashes;
     const std::vector<uint32_t>& places = step.places;
     require(
@@ -389,13 +399,44 @@ class Decoder {
     define(step.width, step.kind);
   }
 
+  void search(Instruction& step) {
+    require(is_real(step.kind), "it needs floats or doubles");
+    encode(step);
+  }
+
+  void hash(Instruction& step) {
+    require(step.kind == Kind::Integer, "it needs integers");
+    expect_operands(step, step.width, step.kind);
+    define(step.width, step.kind);
+  }
+
+  void check(Instruction& step) {
+    require(is_real(step.kind), "it needs floats or doubles");
+    const size_t count = step.operands.size();
+    step.texts = {*texts_.take(1)};
+    step.tested = count;
+    if (step.variant >= size_t(Fault::kCount)) {
+      read_input(step.variant - size_t(Fault::kCount), step.kind);
+      step.tested = 0;
+    } else if (step.fault() != Fault::NotZero) {
+      step.tested = integers_.take_number("its number of tested columns", count);
+    }
+    expect_kind(step, 0, step.tested, step.kind);
+    for (const ColumnId operand : step.operands)
+      require(is_real(program_.kinds[operand]), "a suspect must be a float or a double");
+    if (step.fault() == Fault::NotZero) return;
+    const size_t candidates = count > step.tested ? count - step.tested : count;
+    const int64_t* blamed = integers_.take(candidates);
+    step.blamed.assign(blamed, blamed + candidates);
+    for (const int64_t column : step.blamed) require(column >= -1, "it blames no column");
+  }
+
   Queue<int32_t> code_;
   Queue<float> floats_;
   Queue<double> doubles_;
   Queue<int64_t> integers_;
   Queue<std::string> texts_;
   Program program_;
-  std::map<size_t, bool> is_loaded_;
   size_t forests_used_ = 0;
 };
 

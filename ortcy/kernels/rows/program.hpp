@@ -2,6 +2,7 @@
 // ones. docs/formats.md describes the stored form, which `decode` reads and checks.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <type_traits>
@@ -32,8 +33,14 @@ enum class Opcode : int32_t {
   Require,
   Sum,
   Nearest,
-  Couple
+  Couple,
+  Search,
+  Hash,
+  kCount
 };
+
+// What makes Require refuse a row. A larger variant looks for NotFinite in a whole input.
+enum class Fault : int32_t { NotZero, Zero, NotFinite, kCount };
 
 // Name, number of operands, and whether integers have it. The order is the stored number.
 #define ORTCY_ROW_FUNCTIONS(X) \
@@ -144,9 +151,13 @@ struct Instruction {
   std::vector<uint32_t> places{};    // Load: the columns of the input
   unsigned literals = 0;             // Map: a bit for each operand that is in `numbers`
   Numbers numbers{};                 // of `kind`
-  std::vector<size_t> key_counts{};  // Load of text, and Encode: for each column
+  std::vector<size_t> key_counts{};  // Load of text, Encode and Search: for each column
   std::vector<std::string> texts{};
   Formula formula{};
+  // Require: its first operands are tested. Any others are suspects, which only a refusal needs.
+  size_t tested = 0;
+  std::vector<int64_t> blamed{};  // the user's column for each suspect, or else for each tested one
+  bool is_for_blame = false;      // only suspects need its results
 
   // Moves the numbers out, followed by kPadding bytes of zeros.
   template <class T>
@@ -154,6 +165,11 @@ struct Instruction {
     std::vector<T> taken = std::move(std::get<std::vector<T>>(numbers));
     taken.resize(taken.size() + kPadding / sizeof(T));
     return taken;
+  }
+  Fault fault() const { return Fault(std::min(variant, size_t(Fault::NotFinite))); }
+  // How many of the first operands a run reads, unless it refuses a row.
+  size_t usual_operands() const {
+    return is_for_blame ? 0 : opcode == Opcode::Require ? tested : operands.size();
   }
   // Product and Forest: whether the operand is all of the input `variant - 1`.
   bool reads_input() const { return variant != 0; }
@@ -163,7 +179,8 @@ struct ProgramInput {
   Kind kind;  // Code for text
   size_t width;
   bool is_read = false;
-  bool is_hashed = false;  // its text is loaded as integers
+  bool is_hashed = false;   // its text is loaded as integers
+  bool takes_text = false;  // one code cannot stand for all that the program needs of a text
 };
 
 struct ProgramOutput {

@@ -16,9 +16,13 @@ struct Block {
   char* memory;          // the columns
   size_t stride;         // 1 for one row
   char* spare;           // for a step's own use
+  bool assigns_blame;    // it is one refused row, for which every step runs
 
   bool is_one_row() const { return stride == 1; }
 };
+
+// What Require throws if it finds a fault in a block that does not assign blame.
+struct BlockRefused {};
 
 // The layout of a block of several rows, then that of one row.
 using Layouts = Layout[2];
@@ -58,7 +62,7 @@ struct Blueprint {
   size_t next_forest = 0;
 };
 
-// Load, Store, Constant, Cast, Encode, Lookup, Take and Require.
+// Load, Store, Constant, Cast, Encode, Lookup and Take.
 std::unique_ptr<Step> make_moving_step(Instruction& instruction, Blueprint& blueprint);
 // Map, Reduce, Best and Order.
 std::unique_ptr<Step> make_arithmetic_step(Instruction& instruction, Blueprint& blueprint);
@@ -66,6 +70,13 @@ std::unique_ptr<Step> make_arithmetic_step(Instruction& instruction, Blueprint& 
 std::unique_ptr<Step> make_model_step(Instruction& instruction, Blueprint& blueprint);
 // Sum, Nearest and Couple.
 std::unique_ptr<Step> make_sample_step(Instruction& instruction, Blueprint& blueprint);
+
+// Require.
+std::unique_ptr<Step> make_check_step(Instruction& instruction, Blueprint& blueprint);
+// Search.
+std::unique_ptr<Step> make_search_step(Instruction& instruction, Blueprint& blueprint);
+// Hash, and Load of an input whose text the kernel takes.
+std::unique_ptr<Step> make_text_step(Instruction& instruction, Blueprint& blueprint);
 
 // A `Concrete<T>` for the instruction's kind, whose T must be one of those listed.
 template <template <class> class Concrete, class T, class... Others>
