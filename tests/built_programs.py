@@ -2,6 +2,8 @@
 
 import numpy as np
 from onnx import TensorProto, helper
+from stock import stock_session_with_kernels
+from text_models import model_of
 
 import ortcy
 from ortcy._compile import categories
@@ -13,6 +15,12 @@ from ortcy._ir.description import Description
 from ortcy._predict.served import Served
 
 ELEMENTS = [TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING]
+
+
+def hashes_of(texts):
+    node = ortcy_node("CityHash", ["X"], ["Y"], "hash")
+    model = model_of([node], {"X": (TensorProto.STRING, None)}, {"Y": TensorProto.INT64})
+    return stock_session_with_kernels(model).run(None, {"X": np.asarray(texts, object)})[0]
 
 
 class Built:

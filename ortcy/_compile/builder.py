@@ -319,7 +319,7 @@ class Builder:
         edges = [np.asarray(part, kind.dtype) for part in edges]
         is_computed = self.codes(columns) == COMPUTED
         for index in np.flatnonzero(~is_computed).tolist():
-            count_edges = partial(np.searchsorted, edges[index], side="right")
+            count_edges: Any = partial(np.searchsorted, edges[index], side="right")
             results[index] = self.fold(count_edges, columns[[index], None], Kind.INTEGER).item()
         if not is_computed.any():
             return results

@@ -15,6 +15,10 @@ from ortcy.session import OrtSession
 
 # The nodes by which a converted model refuses what its library refuses.
 _GUARDS = ("Binarizer node", "Gather node")
+_NO_ANSWER = (
+    "the library has no answer: a step is given a value that is missing, infinite or outside its "
+    "range, such as the logarithm of a negative number"
+)
 
 
 class Served:
@@ -42,12 +46,10 @@ class Served:
             row = sum(len(outputs[0]) for outputs in parts) + refusal.row
             column_names, index = self.features.description.feature_names, refusal.column
             column = None if index < 0 else column_names[index] if column_names else index
-            raise InputError(refusal.reason, row=row, column=column) from None
+            reason = refusal.reason if refusal.is_for_users else _NO_ANSWER
+            raise InputError(reason, row=row, column=column) from None
         except OrtError as error:
             if isinstance(error, InputError) or not any(x in str(error) for x in _GUARDS):
                 raise
-            raise InputError(
-                "the library has no answer for some row: a step is given a value that is missing, "
-                "infinite or outside its range, such as the logarithm of a negative number"
-            ) from error
+            raise InputError(_NO_ANSWER) from error
         return [np.concatenate(x) if len(x) > 1 else x[0] for x in zip(*parts, strict=True)]

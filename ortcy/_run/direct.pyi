@@ -8,7 +8,8 @@ class RowRefused(OrtError):
     row: int
     column: int
     reason: str
-    def __init__(self, row: int, column: int, reason: str) -> None: ...
+    is_for_users: bool
+    def __init__(self, row: int, column: int, reason: str, is_for_users: bool) -> None: ...
 
 @final
 class _Workspace: ...

@@ -47,11 +47,12 @@ class RowRefused(OrtError):
         row: The index of the batch's first refused row.
         column: The index of the user's column that is to blame, or -1.
         reason: What the check says is wrong.
+        is_for_users: False if the check came from an ONNX node, whose name the reason then has.
     """
 
-    def __init__(self, row, column, reason):
-        super().__init__(row, column, reason)
-        self.row, self.column, self.reason = row, column, reason
+    def __init__(self, row, column, reason, is_for_users):
+        super().__init__(row, column, reason, is_for_users)
+        self.row, self.column, self.reason, self.is_for_users = row, column, reason, is_for_users
 
 
 cdef class Feeder:
@@ -259,7 +260,8 @@ cdef bint fill_outputs(Model model, Plan plan, _Workspace space, Control control
                 done = run_call(model, call, control)
         if call.outcome == Outcome.Refused and space.raises_refusal:
             reason = call.refusal.reason[0].decode(errors="replace")
-            raise RowRefused(first + call.refusal.row, call.refusal.column, reason)
+            row = first + call.refusal.row
+            raise RowRefused(row, call.refusal.column, reason, call.refusal.names_row)
         if not done:
             return False
         if plan.labels_per_row:

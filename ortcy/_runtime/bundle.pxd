@@ -58,6 +58,7 @@ cdef extern from "direct/library.hpp" namespace "ortcy" nogil:
         size_t row
         int64_t column
         const string* reason
+        bool names_row
 
     cppclass Watch:
         bool (*should_stop)(Watch*) noexcept nogil

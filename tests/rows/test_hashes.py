@@ -4,21 +4,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from built_programs import Built
-from onnx import TensorProto
+from built_programs import Built, hashes_of
 from stock import stock_session_with_kernels
-from text_models import model_of
 
 from ortcy._compile import categories
 from ortcy._compile.instructions import Kind
-from ortcy._graph.graph import ortcy_node
 from ortcy._ir.ops import Function
-
-
-def hashes_of(texts):
-    node = ortcy_node("CityHash", ["X"], ["Y"], "hash")
-    model = model_of([node], {"X": (TensorProto.STRING, None)}, {"Y": TensorProto.INT64})
-    return stock_session_with_kernels(model).run(None, {"X": np.asarray(texts, object)})[0]
 
 
 def test_integers_are_hashed_by_their_digits():
