@@ -11,7 +11,8 @@ import numpy as np
 from ortcy._cli.compare import Comparison, Tolerance, agree, describe, verdict
 from ortcy._cli.models import open_predictor
 from ortcy._cli.runtimes import refuse_options
-from ortcy._cli.tables.intake import Exported, Feature, Intake, intake_of
+from ortcy._cli.tables.categories import Feature
+from ortcy._cli.tables.intake import Exported, Intake, intake_of
 from ortcy._cli.tables.reader import Cells
 from ortcy._cli.tables.source import open_table
 from ortcy._cli.terminal import Outcome, UserError, about, count, imported, progress_bar

@@ -108,7 +108,7 @@ def _add_missing(parser: argparse.ArgumentParser) -> None:
 def _add_predict_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="ONNX, or a file of XGBoost, LightGBM or CatBoost")
-    add("table", metavar="TABLE", help="CSV, TSV, Parquet or JSON Lines; - for standard input")
+    add("table", metavar="TABLE", help="CSV, TSV, JSON, Parquet or a folder of it; - for a pipe")
     add("-o", "--output", default=STANDARD_STREAM, metavar="OUT", help="default: standard output")
     add("--to", dest="output_format", type=_format, metavar="FORMAT", help="such as jsonl")
     add(

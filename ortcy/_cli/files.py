@@ -1,13 +1,19 @@
-"""Writes a file whole or not at all."""
+"""Writes a file whole or not at all, and leaves no temporary file behind."""
 
 import os
+import signal
 import stat
+import sys
+import tempfile
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from ortcy._cli.formats import STANDARD_STREAM
 from ortcy._cli.terminal import UserError, about
+from ortcy._system import ENDING_SIGNALS
 
 
 def check_destination(path: str, inputs: Iterable[str | Path]) -> None:
@@ -18,31 +24,77 @@ def check_destination(path: str, inputs: Iterable[str | Path]) -> None:
             raise UserError(f"{path}: it is not a regular file; name a file to write")
         if path.endswith(os.sep) or not target.parent.is_dir():
             raise UserError(f"{path}: its folder does not exist")
-        if target.exists() and any(os.path.exists(p) and target.samefile(p) for p in inputs):
-            raise UserError(f"{path}: it is an input, and would be lost; name another file")
+        for source in filter(os.path.exists, inputs):
+            if target.exists() and target.samefile(source):
+                raise UserError(f"{path}: it is an input, and would be lost; name another file")
+            if any(folder.samefile(source) for folder in target.parents):
+                raise UserError(f"{path}: it would become part of {source}; name another folder")
+
+
+@contextmanager
+def _temporary_path(folder: Path, suffix: str) -> Iterator[Path]:
+    """Yield a new name, whose file is removed at the end, or when a signal ends the process."""
+    path = folder / f".ortcy-{os.urandom(8).hex()}{suffix}"
+
+    def remove_and_end(number: int, _: object) -> None:
+        path.unlink(missing_ok=True)
+        signal.signal(number, previous[number])
+        signal.raise_signal(number)
+
+    # Only the main thread may handle signals, and one that is ignored, as under nohup, stays so.
+    signals = ENDING_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    previous: dict[int, Any] = {
+        n: signal.getsignal(n) for n in signals if signal.getsignal(n) != signal.SIG_IGN
+    }
+    try:
+        for number in previous:
+            signal.signal(number, remove_and_end)
+        yield path
+    finally:
+        with suppress(OSError):  # as in a folder that cannot be written
+            path.unlink()
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def seekable_path(path: str) -> Iterator[str]:
+    """A pipe is copied to disk, since Parquet is read from its end, and a fault is read twice."""
+    if path != STANDARD_STREAM and (os.path.isfile(path) or os.path.isdir(path)):
+        with nullcontext() if os.path.isdir(path) else open(path, "rb"):  # for Python's errors
+            yield os.path.abspath(path)  # Arrow would expand a leading ~
+        return
+    with (
+        nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else open(path, "rb") as stream,
+        _temporary_path(Path(tempfile.gettempdir()), ".input") as copy,
+    ):
+        with open(copy, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            # One system call at a time, so that a signal is handled before the next one waits.
+            while content := stream.read1(1 << 20):  # type: ignore[union-attr]
+                file.write(content)
+        yield str(copy)
 
 
 @contextmanager
 def whole_file(path: str) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well."""
     target = Path(os.path.realpath(path))
-    partial = target.with_name(f".ortcy-{os.urandom(8).hex()}.partial")
-    with about(path):
-        file = open(partial, "xb")  # noqa: SIM115
-    try:
+    with _temporary_path(target.parent, ".partial") as partial:
         with about(path):
-            if target.exists():
-                partial.chmod(stat.S_IMODE(target.stat().st_mode))
-        yield file
-        with about(path):
-            file.flush()
-            os.fsync(file.fileno())
-            file.close()
-            partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
-        with suppress(OSError):  # the same failure to write, a second time
-            file.close()
+            file = open(partial, "xb")  # noqa: SIM115
+        try:
+            with about(path):
+                if target.exists():
+                    partial.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield file
+            with about(path):
+                file.flush()
+                os.fsync(file.fileno())
+                file.close()
+                partial.replace(target)
+        finally:
+            with suppress(OSError):  # the same failure to write, a second time
+                file.close()
 
 
 def write_whole(path: str, data: bytes) -> None:

@@ -1,12 +1,13 @@
 """A table file's format, which its name tells."""
 
+import os
 from dataclasses import dataclass
 from pathlib import PurePath
 
 _KINDS = {"csv": "csv", "txt": "csv", "tsv": "tsv", "tab": "tsv", "parquet": "parquet"}
-_KINDS |= {"pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl"}
+_KINDS |= {"pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl", "json": "json"}
 _CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
-ENDINGS = "csv, tsv or jsonl, alone or followed by .gz, .bz2, .zst or .lz4; or parquet"
+ENDINGS = "csv, tsv, json or jsonl, alone or followed by .gz, .bz2, .zst or .lz4; or parquet"
 STANDARD_STREAM = "-"
 
 
@@ -25,6 +26,8 @@ def format_in(name: str) -> Format | None:
 
 
 def format_of(path: str, chosen: Format | None, flag: str) -> Format:
+    if path != STANDARD_STREAM and os.path.isdir(path):
+        return Format("parquet")
     found = chosen or (Format("csv") if path == STANDARD_STREAM else format_in(path))
     if found is None:
         raise ValueError(f"its name does not tell its format; give {flag} with {ENDINGS}")

@@ -13,7 +13,7 @@ from ortcy._cli.files import check_destination, whole_file
 from ortcy._cli.formats import STANDARD_STREAM, format_in, format_of
 from ortcy._cli.models import open_predictor
 from ortcy._cli.scores import Scorer
-from ortcy._cli.tables import core_count
+from ortcy._cli.tables import cpu_count
 from ortcy._cli.tables.intake import Intake, intake_of
 from ortcy._cli.tables.reader import Batch
 from ortcy._cli.tables.source import open_table
@@ -89,7 +89,7 @@ def run(options: Namespace) -> Outcome:
     def score(batch: Batch) -> Any:
         with about(options.model):
             found = source.apply(lambda cells: list(scorer.columns(intake.data(cells))), batch)
-        columns = [*zip(kept, batch.kept, strict=True), *found]
+        columns = [*zip(kept, batch.columns[len(source.all_names) :], strict=True), *found]
         if twice := [n for n, times in Counter(n for n, _ in columns).items() if times > 1]:
             raise UserError(f"the output would have {twice[0]!r} twice; rename that column")
         return writer.encode(table_of(columns, len(batch)), is_first=not batch.first)
@@ -104,7 +104,7 @@ def run(options: Namespace) -> Outcome:
         file = sys.stdout.buffer if is_piped else stack.enter_context(whole_file(options.output))
         writer = stack.enter_context(open_writer(file, form, options.verbatim, target))
         bar = stack.enter_context(progress_bar())
-        threads = options.threads or core_count()
+        threads = options.threads or cpu_count()
         results = stack.enter_context(closing(_in_order(score, batches, threads)))
         for batch, encoded in results:
             writer.write(encoded)

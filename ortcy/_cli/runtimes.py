@@ -99,9 +99,8 @@ class Runtimes:
     def given_inputs(self) -> Iterator[Feeds]:
         """Those of --input: all arrays at once, or a table's rows in batches."""
         options, path = self.options, self.options.input[0]
-        if not (
-            options.input_format or path == STANDARD_STREAM or any(map(format_in, options.input))
-        ):
+        is_table = options.input_format or path == STANDARD_STREAM or os.path.isdir(path)
+        if not (is_table or any(map(format_in, options.input))):
             yield read_inputs(options.input, self.model)
             return
         if len(options.input) > 1:

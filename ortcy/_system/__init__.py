@@ -1,10 +1,13 @@
 """Every call that only POSIX has: here for Python, and in calls.hpp for compiled code."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 
 LIBRARY_SUFFIX = ".dylib" if sys.platform == "darwin" else ".so"
+# What `kill`, a closed terminal, Ctrl-\ and a limit on processor time send.
+ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU)
 
 
 def before_fork(prepare: Callable[[], object]) -> None:

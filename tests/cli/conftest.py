@@ -1,11 +1,16 @@
 import json
 from dataclasses import dataclass
+from pathlib import Path
 
+import lightgbm
 import onnx
 import pytest
+from booster_data import classes
+from cli_data import FRAME, SMALL, TARGET
 from small_models import add, stumps
 
 from ortcy._cli import main
+from ortcy._cli.tables import reader
 
 
 @dataclass
@@ -37,3 +42,25 @@ def cli(tmp_path, monkeypatch, capfd):
         return Finished(main(list(map(str, arguments))), *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="module")
+def estimator():
+    return lightgbm.LGBMClassifier(verbose=-1, **SMALL).fit(FRAME, classes(TARGET, 3))
+
+
+@pytest.fixture
+def predict(cli, estimator):
+    """Scores a file's content with model.txt."""
+    estimator.booster_.save_model("model.txt")
+
+    def run(content, *flags, name="rows.csv"):
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return cli("predict", "model.txt", name, *flags)
+
+    return run
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(reader, "BATCH_BYTES", 400)

@@ -8,8 +8,6 @@ import json
 import os
 import subprocess
 import sys
-import unicodedata
-from decimal import Decimal
 from pathlib import Path
 
 import catboost
@@ -18,61 +16,25 @@ import numpy as np
 import onnx
 import pandas as pd
 import pipeline_models
-import pyarrow.parquet as pq
 import pytest
 import xgboost
 from booster_data import classes, numbers
-from cli_data import CATBOOST, FRAME, SMALL, TARGET
+from cli_data import (
+    CATBOOST,
+    CSV,
+    FRAME,
+    GERMAN,
+    ROWS,
+    SMALL,
+    TARGET,
+    assert_scores,
+    table_in,
+    with_line,
+)
 from sklearn.linear_model import LinearRegression
 from stock import stock_session
 
 import ortcy
-from ortcy._cli.tables import delimited, json_lines, parquet
-
-ROWS = FRAME[:60].assign(id=[f"{i:03}" for i in range(60)])[["id", *FRAME]]
-CSV = ROWS.to_csv(index=False)
-GERMAN = ROWS.to_csv(index=False, sep=";", decimal=",")
-
-
-@pytest.fixture(scope="module")
-def estimator():
-    return lightgbm.LGBMClassifier(verbose=-1, **SMALL).fit(FRAME, classes(TARGET, 3))
-
-
-@pytest.fixture
-def predict(cli, estimator):
-    """Scores a file's content with model.txt."""
-    estimator.booster_.save_model("model.txt")
-
-    def run(content, *flags, name="rows.csv"):
-        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return cli("predict", "model.txt", name, *flags)
-
-    return run
-
-
-@pytest.fixture
-def small_batches(monkeypatch):
-    for module in (delimited, json_lines, parquet):
-        monkeypatch.setattr(module, "BATCH_BYTES", 400)
-
-
-def table_in(done):
-    assert done.status == 0, done.err
-    return pd.read_csv(io.StringIO(done.out), dtype={"id": str})
-
-
-def assert_scores(scores, estimator, rows=ROWS):
-    assert list(scores) == ["id", "prediction", *(f"probability_{k}" for k in range(3))]
-    assert scores.id.tolist() == rows.id.tolist()
-    assert scores.prediction.tolist() == estimator.predict(rows[list(FRAME)]).tolist()
-    expected = estimator.predict_proba(rows[list(FRAME)])
-    np.testing.assert_allclose(scores.iloc[:, 2:], expected, atol=1e-6)
-
-
-def with_line(text, number, line):
-    lines = text.splitlines()
-    return "\n".join([*lines[: number - 1], line, *lines[number - 1 :]]) + "\n"
 
 
 @pytest.mark.parametrize(
@@ -104,85 +66,6 @@ def test_formats(predict, estimator, small_batches, source, target):
     else:
         scores = pd.read_csv(path, sep="\t" if "tsv" in target else ",", dtype={"id": str})
     assert_scores(scores, estimator)
-
-
-AS_SAVED = {
-    "semicolons and decimal commas": GERMAN,
-    "semicolons and points": ROWS.to_csv(index=False, sep=";"),
-    "byte-order mark": "\ufeff" + CSV,
-    "UTF-16": ROWS.to_csv(index=False, sep="\t").encode("utf-16"),
-    "CRLF": CSV.replace("\n", "\r\n"),
-    "CR": "Title\r\r" + CSV.replace("\n", "\r"),
-    "no last line end": CSV.rstrip(),
-    "words for missing": ROWS.to_csv(index=False, na_rep="#N/A"),
-    "all quoted": ROWS.to_csv(index=False, quoting=csv.QUOTE_ALL),
-    "empty rows": with_line(with_line(CSV, 9, "  "), 4, "") + ",,,,,\n,,\n\n",
-    "title": 'Customers, "new"\n\nExported,2024,,,,\n' + CSV,
-    "title of another delimiter": "sep=;\n" + GERMAN,
-    "order": ROWS.iloc[:, ::-1].to_csv(index=False),
-    "more columns": ROWS.assign(note='two\nlines, "quoted"').to_csv(),
-    "header": ROWS.rename(columns=lambda name: f" {name.upper()} ").to_csv(index=False),
-    "accents apart": unicodedata.normalize("NFD", CSV),
-    "spaces": GERMAN.replace(";", "; "),
-    "minus sign": CSV.replace("-", "\u2212"),
-}
-
-
-@pytest.mark.parametrize("name", AS_SAVED)
-def test_files_as_people_save_them(predict, estimator, small_batches, name):
-    assert_scores(table_in(predict(AS_SAVED[name], "--keep", "id")), estimator)
-
-
-GROUPED = ROWS.assign(**{"net income": ROWS["net income"].map("{:,}".format)}).to_csv(index=False)
-
-
-@pytest.mark.parametrize(
-    ("content", "phrases", "flags"),
-    [
-        (CSV.encode("cp1252"), ["line ", "column 'city'", "--encoding"], ["--encoding=cp1252"]),
-        (GROUPED, ["line 2, column 'net income'", "--thousands"], ["--thousands=,"]),
-        (ROWS.to_csv(index=False, decimal=","), ["line 2", "--decimal"], ["--decimal=,"]),
-        (ROWS.to_csv(index=False, na_rep="?"), ["column 'age'", "--na"], ["--na=?"]),
-        (ROWS.to_csv(index=False, sep="^"), ["--delimiter"], ["--delimiter=^"]),
-        (
-            CSV.replace("age", "years"),
-            ["['age']"],
-            ["--features=years,city,net income,shop,visits"],
-        ),
-    ],
-    ids=lambda value: value[0] if isinstance(value, list) else "",
-)
-def test_a_flag_settles_what_is_unclear(predict, estimator, content, phrases, flags):
-    predict(content, "--keep=id").assert_refused("rows.csv", *phrases)
-    assert_scores(table_in(predict(content, "--keep=id", *flags)), estimator)
-
-
-@pytest.mark.parametrize("mark", ".,")
-def test_three_digits_after_a_mark_prove_nothing(predict, mark):
-    head = "age;city;net income;shop;visits\n"
-    content = f"{head}1;Oslo;12;7;1\n1;Oslo;2{mark}500;7;1\n"
-    predict(content).assert_refused("line 3, column 'net income'", "--decimal", "--thousands")
-    as_whole, as_part = (predict(content.replace(f"2{mark}500", x)).out for x in ("2500", "2.5"))
-    assert predict(content, "--thousands", mark).out == as_whole != as_part
-    assert predict(content, "--decimal", mark).out == as_part
-    assert predict(f"{content}0{mark}5;Oslo;1;7;1\n").out.startswith(as_part)
-
-
-@pytest.mark.parametrize(
-    ("line", "phrases"),
-    [
-        ("x,old,Oslo,1,7,1", ["line 50, column 'age': 'old' is not a number"]),
-        ("x,1,Oslo,1,7", ["line 50 has 5 fields, and the table 6"]),
-        ("x,1,5,Oslo,1,7,1", ["line 50 has 7 fields"]),
-        ('x,1,Oslo,1,7,"1', ["line 50"]),
-        ('"x,1,Oslo,1,7,1\n"y,1,Oslo,1,7,1', ["line 50", "quote"]),
-    ],
-)
-def test_a_fault_names_its_line_and_leaves_the_output_alone(predict, small_batches, line, phrases):
-    Path("out.csv").write_text("as before")
-    content = "Title\n" + with_line(with_line(CSV, 5, '"two\nlines",1,Oslo,1,7,1'), 3, "")
-    predict(with_line(content, 50, line), "-o", "out.csv").assert_refused(*phrases)
-    assert Path("out.csv").read_text() == "as before" and not list(Path().glob(".ortcy*"))
 
 
 def test_refusals(predict, cli):
@@ -238,39 +121,6 @@ def test_formulas_are_inert_and_other_text_is_kept(predict):
     assert [json.loads(line)["=id"] or "" for line in lines] == formulas + others
 
 
-def test_json_records_that_differ(predict):
-    lines = [
-        '{"id": 1.10, "age": 1, "city": "Oslo", "net_income": 5, "shop": 7, "visits": true}',
-        '{"visits": 1, "AGE": "1", "city": "Oslo", "net income": 5e0, "shop": 7, "id": [1, "a"]}',
-        "",
-        '{"id": "null", "age": null, "city": null, "net income": NaN, "shop": null, "visits": 1}',
-        '{"visits": 1, "other": {}}',
-    ]
-    done = predict("\n".join(lines), "--keep=id", "--to=jsonl", name="rows.jsonl")
-    records = list(map(json.loads, done.out.splitlines()))
-    assert [record.pop("id") for record in records] == [1.1, [1, "a"], "null", None]
-    assert done.out.startswith('{"id":1.10,')
-    assert records[0] == records[1] != records[2] == records[3]
-    for line, phrase in (('{"age": [1]}', "line 6, column 'age'"), ('{"age": 1', "line 6, char")):
-        predict("\n".join([*lines, line]), name="rows.jsonl").assert_refused(phrase)
-
-
-def test_parquet_types(predict, estimator, cli):
-    rows = ROWS.assign(when=pd.Timestamp("2024-01-02"), tags=[["a"]] * 60)
-    incomes = [Decimal(f"{income:.2f}") for income in rows["net income"]]
-    content = rows.assign(**{"net income": incomes}).astype({"city": object}).to_parquet()
-    scores = table_in(predict(content, "--keep=when,tags,id", name="rows.parquet"))
-    assert scores.when[0].startswith("2024-01-02") and scores.tags[0] == '["a"]'
-    assert_scores(scores.iloc[:, 2:], estimator)
-    cli("predict", "model.txt", "rows.parquet", "--keep=when,tags", "-o", "out.parquet")
-    assert pq.read_table("out.parquet").select([0, 1]) == pq.read_table(
-        "rows.parquet", columns=["when", "tags"]
-    )
-    predict(rows.assign(age=rows.when).to_parquet(), name="rows.parquet").assert_refused(
-        "timestamp"
-    )
-
-
 def test_a_model_without_names(cli):
     x, y = numbers(gaps=0)
     x[0, :3] = np.nan
@@ -317,19 +167,40 @@ def test_catboost_takes_all_text_as_categories(cli):
     assert scores.prediction.tolist() == [x.replace("=", "'=") for x in model.predict(frame)]
 
 
-def test_catboost_with_a_category_of_booleans(cli):
+@pytest.mark.parametrize("trained_on_text", [False, True])
+def test_catboost_categories_are_spelt_as_in_training(cli, trained_on_text):
     frame = pd.DataFrame({"visits": FRAME.visits, "member": TARGET > 1})
-    model = catboost.CatBoostRegressor(cat_features=["member"], **CATBOOST).fit(frame, TARGET)
-    model.save_model("model.cbm")
-    frame.to_parquet("rows.parquet")
-    frame.to_json("rows.jsonl", orient="records", lines=True)
-    frame.astype(int).to_csv("digits.csv")
-    for name in ("rows.parquet", "rows.jsonl", "digits.csv"):
-        done = cli("predict", "model.cbm", name)
-        np.testing.assert_allclose(table_in(done).prediction, model.predict(frame), atol=1e-6)
+    frame["zip"] = np.array([7, 501, 100000])[classes(TARGET**2, 3)]
+    floats = frame.astype({"zip": float})
+    training = floats.astype({"zip": str, "member": str}) if trained_on_text else frame
+    model = catboost.CatBoostRegressor(cat_features=["member", "zip"], **CATBOOST)
+    model.fit(training, TARGET + frame.zip % 5).save_model("model.cbm")
+    floats.to_csv("floats.csv")
+    floats.to_json("floats.jsonl", orient="records", lines=True)
+    Path("capitals.csv").write_text(floats.to_csv().replace("rue", "RUE").replace("alse", "ALSE"))
+    if not trained_on_text:
+        floats.to_parquet("floats.parquet")
+        floats.to_csv("german.csv", sep=";", decimal=",")
+        frame.astype(int).to_csv("digits.csv")
+        frame.assign(zip=frame.zip.map("{:05}".format)).to_csv("zeros.csv")
+        Path("r.csv").write_text(frame.to_csv().replace("100000", "1e+05"))
+    for path in [*Path().glob("*.csv"), *Path().glob("floats.[jp]*")]:
+        done = cli("predict", "model.cbm", path)
+        expected = model.predict(training)
+        np.testing.assert_allclose(
+            table_in(done).prediction, expected, atol=1e-5, err_msg=str(path)
+        )
         assert not done.err
-    frame.to_csv("words.csv")
-    assert "400 cells gave true or false as text" in cli("predict", "model.cbm", "words.csv").err
+
+
+def test_categories_of_text_match_numbers_and_booleans(cli):
+    frame = pd.DataFrame({"member": TARGET > 1, "zip": classes(TARGET**2, 3) + 500})
+    training = frame.astype(str).astype("category")
+    model = lightgbm.LGBMRegressor(verbose=-1, **SMALL).fit(training, TARGET)
+    model.booster_.save_model("model.txt")
+    frame.astype({"zip": float}).to_json("rows.json", orient="records")
+    scores = table_in(cli("predict", "model.txt", "rows.json"))
+    np.testing.assert_allclose(scores.prediction, model.predict(training), atol=1e-6)
 
 
 def test_catboost_with_several_classes(cli):

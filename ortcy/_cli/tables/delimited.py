@@ -1,14 +1,10 @@
-"""Reads CSV and TSV.
+"""Reads CSV and TSV. The header is the first line that has the model's columns."""
 
-Nothing is guessed from how the file looks: the header is the first line that has the model's
-columns. Arrow reads the rows below it. The csv module, which counts lines, says where a fault is.
-"""
-
-import csv
-from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
-from functools import reduce
-from itertools import islice
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, reduce
+from itertools import compress, islice
 from typing import Any
 
 import pyarrow as pa
@@ -17,164 +13,158 @@ import pyarrow.csv
 
 from ortcy._cli.tables.names import Lacking
 from ortcy._cli.tables.numbers import decimal_mark, is_number
-from ortcy._cli.tables.reader import BATCH_BYTES, Batch, Cells, TextReader, holds_any
+from ortcy._cli.tables.reader import BATCH_BYTES, Batch, Cells
+from ortcy._cli.tables.text import TextReader
 from ortcy._cli.terminal import count
 
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
 _HEAD_LINES = 100
-_TOTALS = (b"total", b"totals", b"grand total", b"sum")
+_EMPTY_IS_NULL = {"null_values": [""], "strings_can_be_null": True}
+_LINE = re.compile(r"(?=[\s\S])([^\r\n]*)(?:\r?\r?\n|\r)?")
+_TOTAL = re.compile(r'(?i)[" ]*((grand )?totals?|sum)[" :]*[,;\t|]')
+
+
+@cache
+def _field(delimiter: str) -> re.Pattern[str]:
+    """A field is quoted only if it also ends in a quote. Any other quote is text."""
+    mark, spaces = re.escape(delimiter), " *" * (delimiter != " ")
+    quoted = rf'{spaces}"([^"]*(?:""[^"]*)*)"{spaces}'
+    return re.compile(rf"(?:{quoted}|([^\r\n{mark}]*))(?:({mark})|\r?\r?\n|\r|\Z)")
+
+
+def _split(text: str, line: re.Match[str], delimiter: str, stop: int) -> tuple[list[str], int]:
+    """Return the fields and the end of the record that begins with `line`, by `stop` at most."""
+    if '"' not in line[1]:
+        return line[1].split(delimiter), line.end()
+    cells = []
+    for field in _field(delimiter).finditer(text, line.start(), stop):
+        cells.append(field[2] if field[1] is None else field[1].replace('""', '"'))
+        if not field[3]:
+            break
+    return cells, field.end()
 
 
 class DelimitedReader(TextReader):
-    has_types = False
+    def _candidates(self, head: str) -> Iterator[tuple[int, str, list[str], int]]:
+        """Yield each way to read a line as the header: its index, delimiter, cells and end."""
+        delimiters = self.options.delimiter or _DELIMITERS[self.form.kind]
+        for index, line in enumerate(islice(_LINE.finditer(head), _HEAD_LINES)):
+            splits = [(mark, *_split(head, line, mark, len(head))) for mark in delimiters]
+            splits.sort(key=lambda split: -len(split[1]))
+            if any(map(str.strip, splits[0][1])) or (line[1] and self.options.header is False):
+                yield from ((index, *split) for split in splits)
+                if self.options.header is False:
+                    return
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        csv.field_size_limit(2 * BATCH_BYTES)
-        with self.text_of(self.open_bytes()[1]) as text:
-            head = list(islice(iter(lambda: text.readline(BATCH_BYTES), ""), _HEAD_LINES))
-        if not any(map(str.strip, head)):
-            raise ValueError("it is empty")
-        self._find_header(head)
-        by_position = not self.wanted.names and self.options.header is None
-        if by_position and any(is_number(self.header[place]) for place in self.places.features):
-            raise ValueError(
-                f"line {self._skipped} has numbers, so it may be the header or the first row; "
-                "say which with --header or --no-header"
-            )
-
-    def _candidates(self, head: list[str]) -> list[tuple[int, int, str, list[str]]]:
-        """Each way to read a line as the header: its first and last line, delimiter and cells."""
-        found = []
-        for delimiter in self.options.delimiter or _DELIMITERS[self.form.kind]:
-            records, start = csv.reader(head, delimiter=delimiter), 0
-            with suppress(csv.Error):
-                for cells in records:
-                    if any(map(str.strip, cells)) or (cells and self.options.header is False):
-                        found.append((start, records.line_num, delimiter, cells))
-                    start = records.line_num
-        return sorted(found, key=lambda candidate: (candidate[0], -len(candidate[3])))
-
-    def _find_header(self, head: list[str]) -> None:
-        nearest = Lacking("it has no header", -1)
-        candidates = self._candidates(head)
+    def read_header(self) -> None:
+        head = next(self.chunks(BATCH_BYTES), "")
+        nearest, first_index = Lacking("it is empty", -1), None
         # Where any one column will do, a wrong delimiter or a row of data would do as well.
         is_lax = not self.wanted.names and self.wanted.count < 2
-        for start, end, delimiter, cells in candidates[:1] if is_lax else candidates:
+        for index, delimiter, cells, end in islice(self._candidates(head), 1 if is_lax else None):
+            first_index = index if first_index is None else first_index
             if self.options.header is False:
-                if start > candidates[0][0]:
-                    break
-                end, cells = start, [str(place + 1) for place in range(len(cells))]
+                end, cells = 0, [str(number + 1) for number in range(len(cells))]
             try:
                 self.places = self.wanted.places_in(cells)
             except Lacking as error:
                 if error.found > nearest.found:
-                    nearest, nearest_line = error, start
+                    nearest, nearest_line = error, ("".join(cells), f"line {index + 1}")
                 if not self.wanted.names and sum(map(bool, cells)) > max(self.wanted.count, 2):
                     break  # a row below, with some cells empty, must not pass for the header
                 continue
-            self.header, self._delimiter, self._skipped = cells, delimiter, end
-            if start > candidates[0][0]:
-                self.notes.append(f"skipped {count(start, 'line')} above the header")
+            self.header, self._delimiter, self.start = cells, delimiter, end
+            self.line = 1 + len(_LINE.findall(head, 0, end))
+            if index > first_index:
+                self.notes["above the header did not belong to the table"] = index
+            # The rows need not have the nameless columns that end the header.
+            self._width = 1 + max(self.places.all + [i for i, x in enumerate(cells) if x.strip()])
+            by_position = not self.wanted.names and self.options.header is None
+            if by_position and any(is_number(cells[i]) for i in self.places.features):
+                advice = "it may be the header or the first row; give --header or --no-header"
+                raise ValueError(f"line {index + 1} has numbers, so {advice}")
             return
         if nearest.found >= 0:
-            self.check_text(head[nearest_line], f"line {nearest_line + 1}")
+            self.check_text(*nearest_line)
         raise nearest
 
-    def _is_blank(self, text: str) -> bool:
-        return not text.strip(self._delimiter + " \t")
-
-    def _records(self, strict: bool = False) -> Generator[tuple[int, list[str]], None, None]:
-        """The rows that `batches` gives, each after its first line."""
-        with self.text_of(self.open_bytes()[1]) as text:
-            lines = islice(text, self._skipped, None)
-            records = csv.reader(lines, delimiter=self._delimiter, strict=strict)
-            line = self._skipped + 1
-            try:
-                for cells in records:
-                    is_whole = len(cells) == len(self.header)
-                    if any(cells) if is_whole else not self._is_blank("".join(cells)):
-                        yield line, cells
-                    line = self._skipped + records.line_num + 1
-            except csv.Error as error:
-                raise ValueError(
-                    f"line {line:,}: a quote is not closed properly ({error})"
-                ) from None
-
-    def where(self, row: int) -> str:
-        with closing(self._records()) as records:
-            return f"line {next(islice(records, row, None))[0]:,}"
-
-    def _check_records(self, strict: bool) -> None:
-        read = range(len(self.header)) if self.options.encoding else self._read_places()
-        for line, cells in self._records(strict):
-            if len(cells) != len(self.header):
-                raise ValueError(
-                    f"line {line:,} has {count(len(cells), 'field')}, and the table "
-                    f"{len(self.header)}: {self._delimiter.join(cells)!r:.80}; remove the line, or "
-                    f"put each field that holds {self._delimiter!r} in quotes"
-                )
-            if not "".join(cells).isascii():
-                for place in read:
-                    self.check_text(cells[place], f"line {line:,}, column {self.header[place]!r}")
-
-    def _read_places(self) -> list[int]:
-        return self.places.features + self.places.kept
-
-    def _open(self, content: Any) -> Any:
-        names, encoding = list(map(str, range(len(self.header)))), self.encoding()
-        types = dict.fromkeys(names, pa.binary())
-        types |= {names[place]: pa.string() for place in self._read_places()}
-        return pa.csv.open_csv(
-            content,
-            pa.csv.ReadOptions(
-                use_threads=False,
-                block_size=BATCH_BYTES,
-                skip_rows=self._skipped,
-                column_names=names,
-                encoding=encoding,
-            ),
-            pa.csv.ParseOptions(
-                delimiter=self._delimiter,
-                newlines_in_values=True,
-                invalid_row_handler=lambda row: "skip" if self._is_blank(row.text) else "error",
-            ),
-            pa.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
+    def parse_chunk(self, content: bytes) -> list[Cells] | None:
+        if b'"' in content:
+            mark = rf"\x{ord(self._delimiter):02x}"
+            field = rf'("([^"\r\n]|"")*"| *([^ "\r\n{mark}][^\r\n{mark}]*)?)'
+            pattern = rf"^({field}[\r\n{mark}])*{field}$"
+            if not pc.match_substring_regex(pa.scalar(content), pattern).as_py():
+                return None
+        types = {f"f{index}": pa.string() for index in self.places.all}
+        names = [f"f{index}" for index in range(len(self.header))]
+        table = pa.csv.read_csv(
+            pa.BufferReader(content),
+            pa.csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=names),
+            pa.csv.ParseOptions(delimiter=self._delimiter, ignore_empty_lines=False),
+            pa.csv.ConvertOptions(column_types=types, include_columns=types, **_EMPTY_IS_NULL),
         )
+        columns = [table[f"f{index}"].combine_chunks() for index in self.places.all]
+        are_empty = all(x.null_count for x in columns) and reduce(pc.and_, map(pc.is_null, columns))
+        return None if are_empty and are_empty.true_count else columns
 
-    def _blocks(self) -> Iterator[tuple[list[Cells], float]]:
-        """All columns of the rows that are not empty, and the share of the file read."""
-        with closing(self._records()) as records:
-            if next(records, None) is None:
-                yield [pa.array([], pa.string())] * len(self.header), 1
-                return
-        file, content = self.open_bytes()
-        has_line_breaks = False
-        try:
-            for rows in self._open(content):
-                if all(column.null_count for column in rows.columns):
-                    rows = rows.filter(reduce(pc.or_, map(pc.is_valid, rows.columns)))
-                columns = rows.columns
-                has_line_breaks = has_line_breaks or any(holds_any(c, b"\n\r") for c in columns)
-                if len(rows):
-                    yield columns, file.tell() / file.size()
-        except (pa.ArrowInvalid, UnicodeError) as error:
-            self._check_records(strict=False)
-            raise ValueError(f"{error}; a row may have {BATCH_BYTES >> 20} MB at most") from None
-        if has_line_breaks:  # Arrow lets a stray quote swallow the rows below it
-            self._check_records(strict=True)
+    def _count_numbers(self, text: str, line: re.Match[str]) -> int:
+        """Count the model's numbers in a line, taken as a row; -1 if its fields do not fit."""
+        cells, _ = _split(text, line, self._delimiter, line.end())
+        indices = compress(self.places.features, self.are_numbers)
+        return sum(is_number(cells[index]) for index in indices) if self._fits(cells) else -1
 
-    def batches(self, are_numbers: list[bool]) -> Iterator[Batch]:
-        by_thousands = {".": ",", ",": "."}.get(self.options.thousands)
-        mark = self.options.decimal or by_thousands or ("." if self._delimiter == "," else "")
-        first = 0
-        for columns, share in self._blocks():
-            features = [columns[place] for place in self.places.features]
-            if not mark:
-                numbers = {i: cells for i, cells in enumerate(features) if are_numbers[i]}
-                mark = decimal_mark(numbers, first, prefers_point=self._delimiter != ";")
-            yield Batch(first, features, [columns[p] for p in self.places.kept], share, mark or ".")
-            first += len(features[0])
-        label = columns[0].cast(pa.binary())[-1].as_py() if first else None
-        if label and label.strip(b" :").lower() in _TOTALS:
-            self.notes.append(f"the last row begins with {label.decode()!r}, and was read as data")
+    def _fits(self, cells: list[str]) -> bool:
+        return len(cells) >= self._width and not "".join(cells[len(self.header) :]).strip()
+
+    def records(self, text: str) -> Iterator[tuple[Any, int]]:
+        end, end_of_data = 0, len(text.rstrip(self._delimiter + '" \t\r\n'))
+        while line := _LINE.match(text, end):
+            cells, end = _split(text, line, self._delimiter, len(text))
+            if end > line.end():  # two stray quotes must not swallow the rows between them
+                lines = _LINE.finditer(text, line.start(), end)
+                *_, second, _ = sorted([-1, *(self._count_numbers(text, x) for x in lines)])
+                if second >= (0 if self._delimiter == "\t" else 2):
+                    cells, end = _split(text, line, self._delimiter, line.end())
+                    self.notes["had a stray quote, which was read as text"] += 1
+                elif second >= 0:
+                    self.notes["had lines in quotes that look like rows, and stayed one"] += 1
+            if self._delimiter == "\t" and not self._fits(cells):  # TSV need not quote at all
+                cells, end = line[1].split("\t"), line.end()
+            is_last = line.end() == len(text) and self._delimiter != "\t"
+            if is_last and cells[-1].startswith('"') and line[1].count('"') % 2:
+                raise ValueError(f"line {self.line:,}: the file ends before a quote is closed")
+            if not line[1].strip(self._delimiter + '" \t') and not "".join(cells).strip():
+                is_row = self._fits(cells)
+                if not is_row or line.start() >= end_of_data:
+                    self.notes["at the end had no values, and got no prediction"] += is_row
+                    yield None, end
+                    continue
+                self.notes["had no values, and got the prediction for missing ones"] += 1
+            yield self._checked(cells), end
+
+    def _checked(self, cells: list[str]) -> list[str | None]:
+        if not self._fits(cells):
+            raise ValueError(
+                f"line {self.line:,} has {count(len(cells), 'field')}, and the table "
+                f"{len(self.header)}: {self._delimiter.join(cells)!r:.80}; remove the line, or "
+                f"put each field that holds {self._delimiter!r} in quotes"
+            )
+        if len(cells) > len(self.header):
+            self.notes["ended in more empty fields than the header has"] += 1
+        for index in () if "".join(cells).isascii() else self.places.all:
+            self.check_text(cells[index], f"line {self.line:,}, column {self.header[index]!r}")
+        return [cells[index] or None for index in self.places.all]
+
+    def columns_of(self, records: Any) -> list[Cells]:
+        return [pa.array(values, pa.string()) for values in zip(*records, strict=True)]
+
+    def batches(self) -> Iterator[Batch]:
+        is_settled, mark = self.options.decimal or self.options.thousands in (".", ","), ""
+        names = [self.header[index] for index in self.places.features]
+        for batch in super().batches():
+            if not (is_settled or mark):
+                numbers = dict(compress(zip(names, batch.columns, strict=False), self.are_numbers))
+                mark = decimal_mark(batch, numbers, prefers_point=self._delimiter != ";")
+            yield replace(batch, decimal=mark)
+        if total := _TOTAL.match(self.last_chunk.rstrip(",;| \t\r\n").rpartition("\n")[2]):
+            self.notes[f"at the end began with {total[1]!r}, and was read as data"] = 1

@@ -1,12 +1,12 @@
 """The columns that a model takes, and how they become its inputs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from ortcy._cli.tables.categories import Feature
 from ortcy._cli.tables.names import Wanted
 from ortcy._cli.tables.reader import Cells
 from ortcy._dtypes import Array
@@ -19,45 +19,35 @@ from ortcy._predict.feeds import feeds_of
 from ortcy.session import OrtSession
 
 
-@dataclass(frozen=True)
-class Feature:
-    is_text: bool
-    categories: Sequence[Category] = field(default_factory=list)
-    takes_missing: bool = False
-    is_hashed: bool = False
-
-
 class Intake:
     names: list[str]  # of all columns; empty if they go by position
     count: int  # 0 if the model leaves it open
     used: Sequence[int]
+    session: OrtSession  # only for `knows`
+    features: Callable[..., list[Feature]]  # the used columns, given how many the file has
+    data: Callable[..., Any]  # turns the used columns into what Predictor takes
+    feeds: Callable[..., dict[str, Array]]  # and into what the graph takes
 
-    def features(self, count: int) -> list[Feature]:
-        """The used columns, given that the file has `count` of them."""
-        raise NotImplementedError
-
-    def data(self, columns: list[Cells]) -> Any:
-        """The used columns, as Predictor takes them."""
-        raise NotImplementedError
-
-    def feeds(self, columns: list[Cells]) -> dict[str, Array]:
-        """The used columns, as the graph takes them."""
-        raise NotImplementedError
+    def knows(self, columns: list[Cells], index: int, rows: Cells, texts: Cells) -> bool:
+        """Whether any of the rows has another answer for `texts` than for an unseen category."""
+        sample, answers = [cells.take(rows) for cells in columns], []
+        for cells in (texts.take(rows), pa.repeat("\x1funseen", len(rows)).dictionary_encode()):
+            sample[index] = cells
+            answers.append(self.session.run(self.feeds(sample)))
+        return not all(map(np.array_equal, *answers))
 
     def wanted(self, chosen: list[str], kept: list[str]) -> Wanted:
         """`chosen` names the file's columns in the model's order, in place of its own names."""
         if chosen and len(chosen) != (self.count or len(chosen)):
-            raise ValueError(
-                f"--features names {len(chosen)} columns, and the model has {self.count}"
-            )
+            raise ValueError(f"--features names {len(chosen)} columns; the model has {self.count}")
         names = chosen or self.names
         used = [names[place] for place in self.used] if names and self.count else names
         return Wanted(used, len(used) or self.count, kept, sorted(set(names) - set(used)))
 
 
 class Converted(Intake):
-    def __init__(self, features: Features, inputs: list[str]) -> None:
-        self._features, self._inputs = features, inputs
+    def __init__(self, features: Features, session: OrtSession) -> None:
+        self._features, self.session = features, session
         self.names, self.count = features.description.feature_names, features.count
         self.used = features.used
 
@@ -78,15 +68,14 @@ class Converted(Intake):
 
     def feeds(self, columns: list[Cells]) -> dict[str, Array]:
         (arrays,) = feeds_of(self._features, self.data(columns))
-        return dict(zip(self._inputs, arrays, strict=True))
+        return {x.name: array for x, array in zip(self.session.get_inputs(), arrays, strict=True)}
 
 
 class Exported(Intake):
     """Another tool's model. Each input takes as many columns as it is wide."""
 
     def __init__(self, session: OrtSession, path: str) -> None:
-        self._path = path
-        self._export = Export(session)
+        self._path, self._export = path, Export(session)
         self._ports = ports = self._export.inputs
         widths = [port.shape[1] if len(port.shape) == 2 else 1 for port in ports]
         self._widths = [width if isinstance(width, int) else 0 for width in widths]
@@ -94,7 +83,7 @@ class Exported(Intake):
             is_flat = port.type.startswith("tensor") and len(port.shape) <= 2
             if not is_flat or (not width and len(ports) > 1):
                 raise ValueError(
-                    f"its input {port.name!r} is a {port.type} {port.shape}, not a table's rows"
+                    f"its input {port.name!r}, a {port.type} {port.shape}, is no table"
                 )
         self.count = sum(self._widths)
         self.names = self._export.feature_names
@@ -140,5 +129,4 @@ def intake_of(session: OrtSession, path: str) -> Intake:
     description = read_description(session.get_modelmeta().custom_metadata_map.get(DESCRIPTION_KEY))
     if not description.feature_count:
         return Exported(session, path)
-    inputs = session.get_inputs()
-    return Converted(Features.of(description, inputs), [port.name for port in inputs])
+    return Converted(Features.of(description, session.get_inputs()), session)

@@ -28,8 +28,9 @@ def find(names: Sequence[str], header: Sequence[str], others: Sequence[str]) -> 
     reserved = {*names, *others}
     for place, name in enumerate(header):
         exact.setdefault(name, []).append(place)
-        if name not in reserved:
-            near.setdefault(loose(name), []).append(place)
+        if name not in reserved:  # LightGBM and exporters write an outer space as an underscore
+            for spelling in {loose(name), exported_name(name).casefold()}:
+                near.setdefault(spelling, []).append(place)
     for name in reserved - exact.keys():
         rivals.setdefault(loose(name), set()).add(name)
     places = {}
@@ -49,6 +50,7 @@ def find(names: Sequence[str], header: Sequence[str], others: Sequence[str]) -> 
 class Places:
     features: list[int]
     kept: list[int]
+    all: list[int]  # the features, and then the kept columns
 
 
 @dataclass(frozen=True)
@@ -64,20 +66,18 @@ class Wanted:
         features, kept = find(self.names, header, self.unread), find(self.kept, header, [])
         found, has = len(features) + len(kept), f"it has {list(header)!r:.500}"
         if lacking := [name for name in self.names if name not in features]:
-            advice = "" if found else "; see --features, --delimiter and --encoding"
+            advice = "" if found else "; see --features, --from, --delimiter and --encoding"
             message = f"it lacks the columns {lacking!r:.500}, which the model needs; {has}"
             raise Lacking(message + advice, found)
         if lacking := [name for name in self.kept if name not in kept]:
             raise Lacking(f"it lacks the columns {lacking}, which --keep names; {has}", found)
-        places = [features[name] for name in self.names] or [
-            place
-            for place, name in enumerate(header)
-            if name.strip() and place not in kept.values()
-        ]
+        others = (i for i, name in enumerate(header) if name.strip() and i not in kept.values())
+        places = [features[name] for name in self.names] or list(others)
         if not places or len(places) != (self.count or len(places)):
             raise Lacking(
                 f"the model takes {self.count or 'its'} columns by position, and the file has "
                 f"{len(places)} besides the kept ones; name them in order with --features; {has}",
                 found + len(places),
             )
-        return Places(places, [kept[name] for name in self.kept])
+        copied = [kept[name] for name in self.kept]
+        return Places(places, copied, places + copied)

@@ -2,18 +2,19 @@
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 from ortcy._cli.formats import Format
 from ortcy._cli.tables.numbers import NUMBER
-from ortcy._cli.tables.reader import Cells, holds_any
+from ortcy._cli.tables.reader import Cells, bytes_of, holds_any
 from ortcy._cli.terminal import about
 
 _FORMULA = r"^(\s*[-+=@].|[\t\r])"
@@ -45,7 +46,9 @@ def _dumped(cells: Cells) -> Cells:
 
 def _as_text(cells: Cells) -> Cells:
     if cells.type == pa.json_():
-        texts = cells.storage.to_pylist()
+        if not holds_any(cells.storage, b'"n'):
+            return cells.storage
+        texts = cells.storage.fill_null("null").to_pylist()
         return pa.array([json.loads(t) if t[0] in '"n' else t for t in texts], pa.string())
     if isinstance(cells.type, pa.BaseExtensionType):
         return pa.array([v if v is None else str(v) for v in cells.to_pylist()], pa.string())
@@ -56,32 +59,21 @@ def _joined(*parts: Any) -> Cells:
     return pc.binary_join_element_wise(*parts, "", null_handling="replace")
 
 
-def _content(lines: Cells) -> Any:
-    """All of a new array's texts, end to end."""
-    _, offsets, content = lines.buffers()
-    return content[: np.frombuffer(offsets, np.int32)[len(lines)]] if len(lines) else b""
-
-
 class Writer:
-    def __init__(self, sink: Any) -> None:
-        self._sink = sink
-        self.formulas = 0  # cells that were made inert
+    encode: Callable[..., Any]  # takes a table, and whether it is the first
 
-    def encode(self, table: Any, is_first: bool) -> Any:
-        raise NotImplementedError
+    def __init__(self, sink: Any, kind: str, verbatim: bool) -> None:
+        self._sink, self._kind, self._verbatim, self._lock = sink, kind, verbatim, threading.Lock()
+        self.formulas = 0  # cells that were made inert
 
     def write(self, encoded: Any) -> None:
         self._sink.write(encoded)
 
     def finish(self) -> None:
-        pass
+        self.write(b"\n]\n" if self._kind == "json" else b"")
 
 
 class _Delimited(Writer):
-    def __init__(self, sink: Any, delimiter: str, verbatim: bool) -> None:
-        super().__init__(sink)
-        self._delimiter, self._verbatim, self._lock = delimiter, verbatim, threading.Lock()
-
     def _inert(self, texts: Cells) -> Cells:
         is_number = pc.match_substring_regex(texts, rf"^ *{NUMBER} *$")
         is_formula = pc.and_not(pc.match_substring_regex(texts, _FORMULA), is_number)
@@ -89,28 +81,26 @@ class _Delimited(Writer):
             self.formulas += is_formula.true_count
         return pc.if_else(is_formula, _joined("'", texts), texts)
 
-    def _fields(self, cells: Cells) -> Cells:
-        texts = _as_text(cells)
-        if _is_numeric(cells.type):
-            return texts
-        if not self._verbatim and holds_any(texts, b"-+=@\t\r"):
-            texts = self._inert(texts)
-        # A spreadsheet may split at any of these, and then find a formula behind it.
-        if holds_any(texts, b'",;\t\r\n'):
-            quoted = _joined('"', pc.replace_substring(texts, '"', '""'), '"')
-            texts = pc.if_else(pc.match_substring_regex(texts, '[",;\t\r\n]'), quoted, texts)
-        return texts
+    def _lines(self, columns: list[Cells]) -> Any:
+        options = pa.csv.WriteOptions(include_header=False, quoting_style="none")
+        options.delimiter, sink = "\t" if self._kind == "tsv" else ",", pa.BufferOutputStream()
+        for index, cells in enumerate(columns):
+            if not _is_numeric(cells.type):
+                texts = _as_text(cells)
+                may_run = not self._verbatim and holds_any(texts, b"-+=@\t\r")
+                columns[index] = self._inert(texts) if may_run else texts
+                # A spreadsheet may split at any of these, and then find a formula behind it.
+                if holds_any(texts, b'",;\t\r\n'):
+                    options.quoting_style = "needed"
+        pa.csv.write_csv(pa.record_batch(columns, [""] * len(columns)), sink, options)
+        return sink.getvalue().to_pybytes()
 
     def encode(self, table: Any, is_first: bool) -> Any:
-        parts = [part for cells in table.columns for part in (self._fields(cells), self._delimiter)]
-        content = _content(_joined(*parts[:-1], "\n"))
-        if not is_first:
-            return content
-        header = self._delimiter.join(self._fields(pa.array(table.schema.names)).to_pylist())
-        return f"{header}\n".encode() + bytes(content)
+        names = [pa.array([name]) for name in table.schema.names if is_first]
+        return (self._lines(names) if is_first else b"") + self._lines(table.columns)
 
 
-class _JsonLines(Writer):
+class _Json(Writer):
     def _values(self, cells: Cells) -> Cells:
         if cells.type == pa.json_():
             return cells.storage
@@ -128,14 +118,14 @@ class _JsonLines(Writer):
         for name, cells in zip(table.schema.names, table.columns, strict=True):
             key = json.dumps(name, ensure_ascii=False)
             parts += [f"{',' if parts else '{'}{key}:", self._values(cells).fill_null("null")]
-        return _content(_joined(*parts, "}\n"))
+        if self._kind == "jsonl":
+            return bytes_of(_joined(*parts, "}\n"))
+        content = bytes_of(_joined(",\n", *parts, "}"))
+        return b"[" + content[1:] if is_first else content
 
 
 class _Parquet(Writer):
-    def __init__(self, sink: Any) -> None:
-        super().__init__(sink)
-        self._file: Any = None
-        self._waiting: list[Any] = []
+    _file: Any = None
 
     def encode(self, table: Any, is_first: bool) -> Any:
         columns = [_as_text(c) if c.type == pa.json_() else c for c in table.columns]
@@ -145,19 +135,15 @@ class _Parquet(Writer):
         if self._file is None:
             coded = [field.name for field in encoded.schema if not pa.types.is_floating(field.type)]
             self._file = pq.ParquetWriter(self._sink, encoded.schema, use_dictionary=coded)
+            self._waiting: list[Any] = []
+        elif sum(rows.nbytes for rows in self._waiting) > _ROW_GROUP_BYTES:
+            self._file.write_table(pa.Table.from_batches(self._waiting))
+            self._waiting.clear()
         self._waiting.append(encoded)
-        if sum(rows.nbytes for rows in self._waiting) > _ROW_GROUP_BYTES:
-            self._flush()
-
-    def _flush(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        if waiting:
-            self._file.write_table(pa.Table.from_batches(waiting))
 
     def finish(self) -> None:
-        if self._file is not None:
-            self._flush()
-            self._file.close()
+        self._file.write_table(pa.Table.from_batches(self._waiting))
+        self._file.close()
 
 
 class _Outlet:
@@ -184,11 +170,8 @@ def open_writer(file: BinaryIO, form: Format, verbatim: bool, name: str) -> Iter
     outlet = _Outlet(file, name)
     sink = pa.PythonFile(outlet, "w")
     sink = pa.CompressedOutputStream(sink, form.codec) if form.codec else sink
-    writer: Writer
-    if form.kind in ("csv", "tsv"):
-        writer = _Delimited(sink, "," if form.kind == "csv" else "\t", verbatim)
-    else:
-        writer = _JsonLines(sink) if form.kind == "jsonl" else _Parquet(sink)
+    kinds = {"csv": _Delimited, "tsv": _Delimited, "parquet": _Parquet}
+    writer = kinds.get(form.kind, _Json)(sink, form.kind, verbatim)
     try:
         yield writer
         writer.finish()
