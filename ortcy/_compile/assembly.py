@@ -15,6 +15,8 @@ import numpy as np
 from ortcy._compile import categories, costs, formulas
 from ortcy._compile.builder import CONSTANT, Builder, converted
 from ortcy._compile.instructions import Fault, Kind, Opcode, Step
+from ortcy._compile.models import distinct_columns
+from ortcy._compile.shared import SharedForests
 from ortcy._dtypes import Array
 from ortcy._ir.forest import Forest, joined, with_features
 
@@ -104,10 +106,11 @@ def _merged(builder: Builder, parts: list[Part]) -> list[list[Part]]:
 
 def _joined_forests(steps: list[Step]) -> tuple[Array, Forest]:
     """The columns that any of the steps reads, and a forest over them with all their results."""
-    operands = np.unique(np.concatenate([step.operands for step in steps]))
+    operands, indices = distinct_columns(np.concatenate([step.operands for step in steps]))
+    ends = np.cumsum([len(step.operands) for step in steps])
     forests = [
-        with_features(step.forest, operands.searchsorted(step.operands))
-        for step in steps
+        with_features(step.forest, part)
+        for step, part in zip(steps, np.split(indices, ends[:-1]), strict=True)
         if step.forest
     ]
     return operands, joined(forests, side_by_side=True) if len(forests) > 1 else forests[0]
@@ -120,7 +123,14 @@ def _input_tested_by(builder: Builder, check: Step) -> str:
 
 
 class Assembly:
-    def __init__(self, builder: Builder, outputs: list[Output], checks: list[Step]) -> None:
+    def __init__(
+        self,
+        builder: Builder,
+        outputs: list[Output],
+        checks: list[Step],
+        shared: SharedForests | None = None,
+    ) -> None:
+        self._stored_forest = shared.attributes if shared else Forest.attributes
         self._builder = builder
         self._readers: list[tuple[Step, Array]] = []  # of inputs, each with its code
         self._words = builder.words()
@@ -237,7 +247,7 @@ class Assembly:
         elif step.forest is not None:
             operands, forest = _joined_forests([part for part, _ in group])
             prefix = f"forest_{self._forest_count}_"
-            self._forests |= {prefix + name: x for name, x in forest.attributes().items()}
+            self._forests |= {prefix + name: x for name, x in self._stored_forest(forest).items()}
             self._forest_count += 1
             self._put(Kind.INTEGER, builder.kinds(columns[-1]))
 

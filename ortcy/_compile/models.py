@@ -16,8 +16,12 @@ from ortcy._ir.forest import (
     Mode,
     Transform,
     as_floats,
+    has_whole_sums,
     joined,
+    weights_for,
     with_features,
+    with_one_target,
+    with_start_by_target,
 )
 from ortcy._ir.ops import Function
 
@@ -195,6 +199,16 @@ def _answers_from_sum(builder: Builder, forest: Forest, total: Array) -> tuple[A
     return label, np.hstack([other, total])
 
 
+def distinct_columns(columns: Array) -> tuple[Array, Array]:
+    """Each of `columns` once, and the index of each among those.
+
+    Their order does not depend on their numbers, which differ between the programs of one model.
+    """
+    _, firsts, inverse = np.unique(columns, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    return columns[firsts[order]], np.argsort(order)[inverse]
+
+
 def _forest_step(builder: Builder, forest: Forest, columns: Array) -> Step:
     """A step that runs the forest on those of `columns` that it reads, or on a whole input."""
     kind = builder.kind(columns)
@@ -203,30 +217,56 @@ def _forest_step(builder: Builder, forest: Forest, columns: Array) -> Step:
     forest, columns = _read_codes(builder, forest, columns, kind)
     is_read = np.zeros(len(columns), bool)
     is_read[forest.features] = True
-    operands = np.unique(columns[is_read])
+    indices = np.arange(len(columns))
+    operands, indices[is_read] = distinct_columns(columns[is_read])
     if load := builder.loaded_by(operands):
         operands, indices = NO_OPERANDS, columns - load.first
-    else:
-        indices = operands.searchsorted(columns)
     source = load.source if load else ""
     forest = with_features(forest, indices)
     return Step(Opcode.FOREST, kind, 0, operands, forest.target_count, forest=forest, source=source)
+
+
+def _leaf_sums(builder: Builder, forest: Forest, columns: Array) -> Array:
+    has_float_leaves = forest.leaf_weights.dtype == np.float32
+    float_sums = has_float_leaves and builder.kind(columns) == Kind.DOUBLE
+    step = _forest_step(
+        builder, replace(with_start_by_target(forest), float_sums=float_sums), columns
+    )
+    # Such forests over the same rows become one, which ranks each feature only once.
+    step.is_plain_sum = forest.target_count == 1
+    return builder.add(step, Kind.FLOAT if has_float_leaves else Kind.DOUBLE)
+
+
+def _whole_sums(builder: Builder, forest: Forest, columns: Array) -> Array:
+    """Double sums of a forest that `has_whole_sums`, which floats add sooner and as exactly."""
+    if forest.target_count == 2:
+        first, second = weights_for(forest, 0), weights_for(forest, 1)
+        if not np.ptp(first + second):  # each tree has one vote, so one sum tells the other
+            votes = with_one_target(forest, second.astype(np.float32))
+            sums = builder.cast(_leaf_sums(builder, votes, columns), Kind.DOUBLE)
+            total = float(first[0] + second[0]) * forest.tree_count
+            return np.hstack([builder.map(Function.Sub, total, sums), sums])
+    narrow = replace(forest, leaf_weights=forest.leaf_weights.astype(np.float32))
+    return builder.cast(_leaf_sums(builder, narrow, columns), Kind.DOUBLE)
 
 
 def forest_sums(builder: Builder, forest: Forest, columns: Array, may_narrow: bool = True) -> Array:
     """The sums of the leaves, which are added in their own dtype and in the order of the trees.
 
     The forest has no base values, transform or decision, and its thresholds have the dtype of
-    `columns`. With `may_narrow`, doubles that are known to hold floats are compared as floats.
+    `columns`. Where those are doubles that hold floats, `may_narrow` rounds the thresholds, so a
+    program for other doubles cannot share the forest. Float leaves under double thresholds may be
+    added in double, as docs/formats.md says of `float_sums`.
     """
     if may_narrow and builder.kind(columns) == Kind.DOUBLE:
         forest, columns = in_floats_if_exact(builder, forest, columns)
-    has_float_leaves = forest.leaf_weights.dtype == np.float32
-    float_sums = has_float_leaves and builder.kind(columns) == Kind.DOUBLE
-    step = _forest_step(builder, replace(forest, float_sums=float_sums), columns)
-    # Such forests over the same rows become one, which ranks each feature only once.
-    step.is_plain_sum = forest.target_count == 1
-    return builder.add(step, Kind.FLOAT if has_float_leaves else Kind.DOUBLE)
+    if forest.leaf_weights.dtype == np.float64:
+        if builder.kind(columns) == Kind.FLOAT and has_whole_sums(forest):
+            return _whole_sums(builder, forest, columns)
+        # The kernel compares floats with double thresholds, too.
+        if builder.kind(columns) == Kind.DOUBLE and builder.holds_floats(columns):
+            columns = builder.cast(columns, Kind.FLOAT)
+    return _leaf_sums(builder, forest, columns)
 
 
 def forest_answers(

@@ -77,7 +77,7 @@ class Forest:
     """Every list is complete here, even those that a stored node may leave out.
 
     A link, in `roots` and the children, is a branch's index or `~i` for leaf `i`. The real lists
-    are float32 or float64; one of float64 that is not empty makes the kernel compute in double.
+    are float32 or float64; one of float64 that is not empty makes the kernel add in double.
     """
 
     roots: Array
@@ -160,6 +160,53 @@ def with_features(forest: Forest, indices: Array) -> Forest:
     return replace(forest, features=indices.astype(np.int32)[forest.features])
 
 
+def with_one_target(forest: Forest, weights: Array) -> Forest:
+    """The same trees, whose leaf `i` has just `weights[i]`."""
+    return replace(
+        forest,
+        leaf_offsets=np.arange(len(weights) + 1, dtype=np.int32),
+        leaf_targets=np.zeros(len(weights), np.int8),
+        leaf_weights=weights,
+        target_count=1,
+    )
+
+
+def with_start_by_target(forest: Forest) -> Forest:
+    """Makes a tree of each weight of a first tree that is one leaf, as a boosting's start is.
+
+    The kernel is fastest if each tree adds to one target.
+    """
+    leaf, offsets = ~int(forest.roots[0]), forest.leaf_offsets.astype(np.int32, copy=False)
+    if leaf < 0 or offsets[leaf + 1] - offsets[leaf] < 2:
+        return forest
+    start = slice(offsets[leaf], offsets[leaf + 1])
+    added = np.arange(start.stop - start.start, dtype=np.int32)
+    return replace(
+        forest,
+        roots=np.concatenate([~(forest.leaf_count + added), forest.roots[1:]]),
+        leaf_offsets=np.concatenate([offsets, offsets[-1] + 1 + added]),
+        leaf_targets=np.concatenate([forest.leaf_targets, forest.leaf_targets[start]]),
+        leaf_weights=np.concatenate([forest.leaf_weights, forest.leaf_weights[start]]),
+    )
+
+
+def weights_for(forest: Forest, target: int) -> Array:
+    """What each leaf adds to `target`. Exact only for a forest that `has_whole_sums`."""
+    totals = np.zeros(len(forest.leaf_weights) + 1)
+    np.cumsum(forest.leaf_weights * (forest.leaf_targets == target), out=totals[1:])
+    return np.diff(totals[forest.leaf_offsets])
+
+
+def has_whole_sums(forest: Forest) -> bool:
+    """Whether each sum on the way is a whole number that a float holds, as with pure leaves."""
+    weights = forest.leaf_weights
+    # The first few weights rule out most forests.
+    if not weights.size or not all((np.rint(x) == x).all() for x in (weights[:1000], weights)):
+        return False
+    most_weights = forest.tree_count * int(np.diff(forest.leaf_offsets).max())
+    return most_weights * float(max(weights.max(), -weights.min())) <= 2**24
+
+
 def joined(forests: Sequence[Forest], *, side_by_side: bool) -> Forest:
     """One forest that sums the leaves of all: into the same targets, or each into its own."""
     lists: dict[str, list[Array]] = defaultdict(list)
@@ -176,15 +223,15 @@ def joined(forests: Sequence[Forest], *, side_by_side: bool) -> Forest:
         lists["leaf_targets"].append(forest.leaf_targets + np.int32(first))
         branches, leaves = branches + len(forest.modes), leaves + forest.leaf_count
         targets = first + forest.target_count
-    fields: dict[str, Any] = {name: np.concatenate(parts) for name, parts in lists.items()}
+    fields: dict[str, Any] = {name: np.concatenate(lists.pop(name)) for name in list(lists)}
     for name in ("set_offsets", "leaf_offsets"):
-        fields[name] = np.r_[0, np.cumsum(fields[name])]
+        fields[name] = np.r_[np.int32(0), np.cumsum(fields[name], dtype=np.int32)]
     return Forest(**fields, target_count=targets, float_sums=all(f.float_sums for f in forests))
 
 
 def _narrowest(values: Array) -> Array:
     extent = max(int(values.max()), ~int(values.min()))
-    return values.astype(np.min_scalar_type(~extent))
+    return values.astype(np.min_scalar_type(~extent), copy=False)
 
 
 def as_floats(thresholds: Array, mode: Mode) -> Array:

@@ -25,7 +25,7 @@ V one_of(std::initializer_list<V> values) {
   return values.begin()[below(values.size())];
 }
 
-template <class T>
+template <class T, class S>
 struct Generator {
   size_t features = one_of<size_t>({1, 3, 20, 70});
   size_t distinct = one_of<size_t>({3, 40, 3000, 1000000});
@@ -36,7 +36,7 @@ struct Generator {
   T absent = below(2) ? 0 : std::numeric_limits<T>::quiet_NaN();
   bool bushy = below(3) == 0;
   size_t aside_odds = 8;  // against more than a leaf beside a run
-  Forest<T> forest{};
+  Forest<T, S> forest{};
   std::vector<size_t> set_of_branch{};
 
   T value() const {
@@ -54,7 +54,7 @@ struct Generator {
       const auto first = forest.leaf_targets.begin() + forest.leaf_offsets.back();
       if (std::count(first, forest.leaf_targets.end(), int32_t(target))) continue;
       forest.leaf_targets.push_back(int32_t(target));
-      forest.leaf_weights.push_back((T(below(2001)) - 1000) / 7);
+      forest.leaf_weights.push_back((S(below(2001)) - 1000) / 7);
     }
     forest.leaf_offsets.push_back(uint32_t(forest.leaf_targets.size()));
     return ~Link(forest.leaf_offsets.size() - 2);
@@ -125,6 +125,18 @@ struct Generator {
     }
   }
 
+  // Puts each branch before its children, as a stored forest has them. It must have no sets.
+  void reverse() {
+    std::reverse(forest.features.begin(), forest.features.end());
+    std::reverse(forest.modes.begin(), forest.modes.end());
+    std::reverse(forest.thresholds.begin(), forest.thresholds.end());
+    std::reverse(forest.true_children.begin(), forest.true_children.end());
+    std::reverse(forest.false_children.begin(), forest.false_children.end());
+    for (auto* links : {&forest.roots, &forest.true_children, &forest.false_children})
+      for (Link& link : *links)
+        if (link >= 0) link = Link(forest.modes.size()) - 1 - link;
+  }
+
   bool holds(Link at, T x) const {
     const T threshold = forest.thresholds[at];
     if (std::isnan(x) && forest.modes[at] & kMissingGoesTrue) return true;
@@ -141,9 +153,9 @@ struct Generator {
     return std::count(forest.members.begin() + bounds[0], forest.members.begin() + bounds[1], x);
   }
 
-  std::vector<T> plain_scores(RowSpan<T> rows, Aggregate aggregate) const {
-    const T far = std::numeric_limits<T>::infinity();
-    std::vector<T> scores(rows.count * forest.target_count, aggregate == Aggregate::Sum   ? 0
+  std::vector<S> plain_scores(RowSpan<T> rows, Aggregate aggregate) const {
+    const S far = std::numeric_limits<S>::infinity();
+    std::vector<S> scores(rows.count * forest.target_count, aggregate == Aggregate::Sum   ? 0
                                                             : aggregate == Aggregate::Min ? far
                                                                                           : -far);
     for (size_t row = 0; row < rows.count; ++row) {
@@ -152,8 +164,8 @@ struct Generator {
           at = holds(at, rows[row][forest.features[at]]) ? forest.true_children[at]
                                                          : forest.false_children[at];
         for (uint32_t i = forest.leaf_offsets[~at]; i < forest.leaf_offsets[~at + 1]; ++i) {
-          T& score = scores[row * forest.target_count + forest.leaf_targets[i]];
-          const T weight = forest.leaf_weights[i];
+          S& score = scores[row * forest.target_count + forest.leaf_targets[i]];
+          const S weight = forest.leaf_weights[i];
           score = aggregate == Aggregate::Sum   ? score + weight
                   : aggregate == Aggregate::Min ? std::min(score, weight)
                                                 : std::max(score, weight);
@@ -166,35 +178,36 @@ struct Generator {
 
 std::map<std::string, int> checks;
 
-template <class T>
-void check(Generator<T> generator, size_t trees, size_t most_leaves) {
+template <class T, class S>
+void check(Generator<T, S> generator, size_t trees, size_t most_leaves) {
   generator.grow(trees, most_leaves);
+  if (generator.modes <= kEq && below(2)) generator.reverse();
   const Aggregate aggregate = below(5) ? Aggregate::Sum : one_of({Aggregate::Min, Aggregate::Max});
   const size_t count = below(3) ? 1 + below(kBlockRows) : one_of<size_t>({1, 8, 64, kBlockRows});
   std::vector<T> data(count * generator.features);
   for (T& x : data) x = generator.sparse && below(8) ? generator.absent : generator.value();
   const RowSpan<T> rows{data.data(), generator.features, count};
-  const std::vector<T> expected = generator.plain_scores(rows, aggregate);
+  const std::vector<S> expected = generator.plain_scores(rows, aggregate);
 
   const auto compare = [&](const std::string& name, auto score) {
-    std::vector<T> scores(expected.size(), 99);
+    std::vector<S> scores(expected.size(), 99);
     score(scores.data());
-    if (std::memcmp(scores.data(), expected.data(), scores.size() * sizeof(T)) != 0) {
+    if (std::memcmp(scores.data(), expected.data(), scores.size() * sizeof(S)) != 0) {
       std::printf("%s differs in its check %d\n", name.c_str(), checks[name]);
       std::exit(1);
     }
     ++checks[name];
   };
   const auto compare_methods = [&](const std::string& name, auto add) {
-    Methods<T> methods;
+    Methods<T, S> methods;
     add(methods);
     for (size_t i = 0; i < methods.size(); ++i)
-      compare(i ? name + "/other" : name, [&](T* scores) { methods[i]->score(rows, scores); });
+      compare(i ? name + "/other" : name, [&](S* scores) { methods[i]->score(rows, scores); });
   };
   const Splits<T> splits(generator.forest);
   std::vector<KeyOf<T>> payloads;
-  const Leaves<T> leaves(generator.forest, splits, aggregate, selected_isa(), payloads);
-  const Blueprint<T> blueprint{splits, leaves, payloads};
+  const Leaves<T, S> leaves(generator.forest, splits, aggregate, selected_isa(), payloads);
+  const Blueprint<T, S> blueprint{{splits, payloads}, leaves};
   compare_methods("walk", [&](auto& methods) { add_walks(blueprint, methods); });
   compare_methods("shortcuts", [&](auto& methods) { add_shortcuts(blueprint, methods); });
   compare_methods("crowns", [&](auto& methods) {
@@ -211,10 +224,10 @@ void check(Generator<T> generator, size_t trees, size_t most_leaves) {
     compare_methods(std::string("planes/") + isa_name(isa),
                     [&](auto& methods) { add_bit_planes(blueprint, isa, methods); });
   }
-  const Engine<T> engine(generator.forest, aggregate, selected_isa());
+  const Engine<T, S> engine(generator.forest, aggregate, selected_isa());
   // Enough calls for each rival of a trial to take its turn.
   for (size_t call = count * trees < 20000 ? 12 : 1; call > 0; --call)
-    compare("engine", [&](T* scores) { engine.score(rows.data, rows.stride, count, scores); });
+    compare("engine", [&](S* scores) { engine.score(rows.data, rows.stride, count, scores); });
 }
 
 // Claims one cost and takes another. Its answer for a row is the row's first value.
@@ -260,15 +273,15 @@ void check_chooser() {
   }
 }
 
-template <class T>
+template <class T, class S>
 void check_many(int rounds) {
   for (int round = 0; round < rounds; ++round) {
     const size_t most_leaves = one_of<size_t>({2, 8, 40, 64, 200, 1500});
-    check(Generator<T>(), below(most_leaves > 64 ? 12 : 140), most_leaves);
+    check(Generator<T, S>(), below(most_leaves > 64 ? 12 : 140), most_leaves);
   }
-  const Generator<T> fine_cuts{20, 1000000, 4, true, false, false, 0, false, 0, false};
+  const Generator<T, S> fine_cuts{20, 1000000, 4, true, false, false, 0, false, 0, false};
   for (int round = 0; round < rounds / 5; ++round) {
-    Generator<T> chains{20, 40, 4, true, false, false, 0, true, 0, false};
+    Generator<T, S> chains{20, 40, 4, true, false, false, 0, true, 0, false};
     chains.aside_odds = 1000;
     check(chains, 1 + below(70), 300);
   }
@@ -281,7 +294,8 @@ void check_many(int rounds) {
 int main(int argc, char** argv) {
   const int rounds = argc > 1 ? std::atoi(argv[1]) : 100;
   check_chooser();
-  check_many<float>(rounds);
-  check_many<double>(rounds);
+  check_many<float, float>(rounds);
+  check_many<float, double>(rounds);
+  check_many<double, double>(rounds);
   for (const auto& [name, count] : checks) std::printf("%s %d\n", name.c_str(), count);
 }

@@ -2,7 +2,6 @@
 #include "common/refuse.hpp"
 #include "rows/product.hpp"
 #include "rows/step.hpp"
-#include "trees/scorer.hpp"
 
 namespace ortcy::rows {
 namespace {
@@ -101,8 +100,8 @@ class ForestStep final : public ModelStep<T> {
       : ModelStep<T>(instruction, blueprint),
         has_label_(blueprint.program.kinds[instruction.first] == Kind::Code),
         gives_doubles_(blueprint.program.kinds[instruction.first + has_label_] == Kind::Double),
-        scorer_(trees::Scorer::create(std::move(blueprint.program.forests[blueprint.next_forest++]),
-                                      trees::DenseRows<T>{})) {}
+        scorer_(blueprint.program.forests[blueprint.next_forest++].take_scorer(
+            std::is_same_v<T, double>)) {}
 
   size_t spare_bytes(size_t rows) const override {
     const size_t copied = this->reads_input_ ? 0 : this->features_;
@@ -141,7 +140,7 @@ class ForestStep final : public ModelStep<T> {
   }
 
   bool has_label_, gives_doubles_;
-  std::unique_ptr<const trees::Scorer> scorer_;
+  std::shared_ptr<const trees::Scorer> scorer_;
 };
 
 }  // namespace

@@ -55,16 +55,21 @@ ElementType declared_output_type(const KernelInfo& info, size_t index) {
   return type;
 }
 
-std::vector<trees::Ensemble> read_forests(const KernelInfo& info) {
-  std::vector<trees::Ensemble> forests;
+std::vector<trees::ProgramForest> read_forests(const KernelInfo& info) {
+  std::vector<trees::ProgramForest> forests;
   for (;;) {
     const std::string prefix = "forest_" + std::to_string(forests.size()) + "_";
-    if (!info.find<int64_t>((prefix + "target_count").c_str())) return forests;
+    const std::string token = info.find<std::string>((prefix + "token").c_str()).value_or("");
+    if (!info.find<int64_t>((prefix + "target_count").c_str())) {
+      if (token.empty()) return forests;
+      forests.emplace_back(token);
+      continue;
+    }
     const bool is_classifier = info.find<std::string>((prefix + "decision").c_str()).has_value();
     const auto labels = is_classifier ? trees::Labels::Integers : trees::Labels::None;
-    trees::Ensemble& ensemble =
-        forests.emplace_back(trees::read_stored(info, labels, prefix).ensemble);
+    trees::Ensemble ensemble = trees::read_stored(info, labels, prefix).ensemble;
     std::iota(ensemble.rules.labels.begin(), ensemble.rules.labels.end(), 0);
+    forests.emplace_back(std::move(ensemble), token);
   }
 }
 

@@ -332,13 +332,11 @@ class Decoder {
     const size_t features = feature_count(step);
     require(step.reads_input() || features == step.operands.size(), "it cannot read codes");
     require(forests_used_ < program_.forests.size(), "the node has no forest for it");
-    const trees::Ensemble& ensemble = program_.forests[forests_used_++];
-    for (const int32_t feature : ensemble.forest.features)
-      require(size_t(feature) < features, "the forest reads a column that it is not given");
-    const size_t labelled = ensemble.rules.decision != trees::Decision::None;
-    const size_t scores = size_t(ensemble.forest.target_count);
+    const auto [min_columns, labels, scores] = program_.forests[forests_used_++].shape();
+    require(min_columns <= features, "the forest reads a column that it is not given");
+    const size_t labelled = labels > 0;
     require(step.width == labelled + scores, "its width is not the forest's");
-    define(labelled, Kind::Code, ensemble.rules.labels.size());
+    define(labelled, Kind::Code, labels);
     define(scores, Kind(integers_.take_number("its scores' kind", size_t(Kind::Double))));
   }
 

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "trees/ensemble.hpp"
+#include "trees/program_forest.hpp"
 
 namespace ortcy::rows {
 
@@ -194,9 +194,9 @@ struct Program {
   std::vector<ProgramInput> inputs;
   std::vector<ProgramOutput> outputs;
   std::vector<Instruction> instructions;
-  std::vector<trees::Ensemble> forests;  // in the order of their instructions
-  std::vector<Kind> kinds;               // of each column
-  std::vector<uint32_t> categories;      // of each column: a code is below this
+  std::vector<trees::ProgramForest> forests;  // in the order of their instructions
+  std::vector<Kind> kinds;                    // of each column
+  std::vector<uint32_t> categories;           // of each column: a code is below this
 };
 
 // Each instruction takes what it needs from the front of these lists.
@@ -207,7 +207,7 @@ struct StoredProgram {
   std::vector<double> doubles;
   std::vector<int64_t> integers;
   std::vector<std::string> texts;
-  std::vector<trees::Ensemble> forests;  // valid, and with labels that count from 0
+  std::vector<trees::ProgramForest> forests;  // with labels that count from 0
 };
 
 // Throws std::invalid_argument unless the program is safe to run on any input of its widths.

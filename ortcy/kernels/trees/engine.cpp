@@ -5,9 +5,9 @@
 namespace ortcy::trees {
 namespace {
 
-template <class T>
-Methods<T> plan_methods(const Blueprint<T>& blueprint, Isa isa) {
-  Methods<T> methods;
+template <class T, class S>
+Methods<T, S> plan_methods(const Blueprint<T, S>& blueprint, Isa isa) {
+  Methods<T, S> methods;
   add_walks(blueprint, methods);
   add_shortcuts(blueprint, methods);
   add_sweep(blueprint, isa, methods);
@@ -18,31 +18,31 @@ Methods<T> plan_methods(const Blueprint<T>& blueprint, Isa isa) {
 
 }  // namespace
 
-template <class T>
-struct Engine<T>::Parts {
-  Parts(const Forest<T>& forest, const Splits<T>& splits, Aggregate aggregate, Isa isa,
+template <class T, class S>
+struct Engine<T, S>::Parts {
+  Parts(const Forest<T, S>& forest, const Splits<T>& splits, Aggregate aggregate, Isa isa,
         std::vector<KeyOf<T>> payloads = {})
       : leaves(forest, splits, aggregate, isa, payloads),
-        chooser(plan_methods<T>({splits, leaves, payloads}, isa), leaves.target_count()) {}
+        chooser(plan_methods<T, S>({{splits, payloads}, leaves}, isa), leaves.target_count()) {}
 
-  Leaves<T> leaves;
-  Chooser<T> chooser;
+  Leaves<T, S> leaves;
+  Chooser<T, S> chooser;
 };
 
-template <class T>
-Engine<T>::Engine(const Forest<T>& forest, Aggregate aggregate, Isa isa)
+template <class T, class S>
+Engine<T, S>::Engine(const Forest<T, S>& forest, Aggregate aggregate, Isa isa)
     : parts_(std::make_unique<Parts>(forest, Splits<T>(forest), aggregate, isa)) {}
 
-template <class T>
-Engine<T>::~Engine() = default;
+template <class T, class S>
+Engine<T, S>::~Engine() = default;
 
-template <class T>
-size_t Engine<T>::block_rows() const {
+template <class T, class S>
+size_t Engine<T, S>::block_rows() const {
   return kBlockRows;
 }
 
-template <class T>
-void Engine<T>::score(const T* data, size_t stride, size_t count, T* scores) const {
+template <class T, class S>
+void Engine<T, S>::score(const T* data, size_t stride, size_t count, S* scores) const {
   const RowSpan<T> rows{data, stride, count};
   const size_t width = parts_->leaves.target_count();
   for (size_t first = 0; first < count; first += kBlockRows)
@@ -50,6 +50,7 @@ void Engine<T>::score(const T* data, size_t stride, size_t count, T* scores) con
 }
 
 template class Engine<float>;
+template class Engine<float, double>;
 template class Engine<double>;
 
 }  // namespace ortcy::trees

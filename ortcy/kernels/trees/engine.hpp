@@ -13,11 +13,12 @@ namespace ortcy::trees {
 // and at -infinity for Max.
 enum class Aggregate { Sum, Min, Max };
 
-template <class T>
+// Compares in T and adds in S, as `Forest` does.
+template <class T, class S = T>
 class Engine {
  public:
   // `forest` must be valid: every index in range, and no cycle. It is not kept.
-  Engine(const Forest<T>& forest, Aggregate aggregate, Isa isa);
+  Engine(const Forest<T, S>& forest, Aggregate aggregate, Isa isa);
   ~Engine();
 
   // How many rows to hand to one call of `score`, or to one thread, for full speed.
@@ -26,7 +27,7 @@ class Engine {
   // Reads `count` rows that lie `stride` elements apart, each wider than the highest feature, and
   // writes count x target_count scores. Their bits depend on neither `count` nor the instruction
   // set. Safe from many threads; scratch memory is per thread, and does not grow with `count`.
-  void score(const T* rows, size_t stride, size_t count, T* scores) const;
+  void score(const T* rows, size_t stride, size_t count, S* scores) const;
 
  private:
   struct Parts;

@@ -44,9 +44,7 @@ void validate_forest(const Forest<double>& forest) {
   check_entry_count("the list of set members", forest.members.size());
 
   const size_t leaves = forest.leaf_offsets.size() - 1;
-  const auto exists = [&](Link link) {
-    return link < 0 ? size_t(~link) < leaves : size_t(link) < branches;
-  };
+  const auto exists = [&](Link link) { return size_t(link + int64_t(leaves)) < leaves + branches; };
   for (const Link root : forest.roots)
     if (!exists(root)) refuse("root ", root, " is out of range");
   size_t sets = 0;
@@ -57,7 +55,7 @@ void validate_forest(const Forest<double>& forest) {
     sets += has_set(forest.modes[i]);
     for (const Link child : {forest.true_children[i], forest.false_children[i]}) {
       if (!exists(child)) refuse("child ", child, " of branch ", i, " is out of range");
-      if (child >= 0 && size_t(child) <= i)
+      if (uint32_t(child) <= i)  // which no leaf's link is
         refuse("branch ", i, " points back at branch ", child, ", which may form a cycle");
     }
   }
@@ -183,6 +181,12 @@ int32_t checked_target_count(int64_t declared, size_t weight_count) {
 void validate(const Ensemble& ensemble) {
   validate_forest(ensemble.forest);
   validate_rules(ensemble.rules, size_t(ensemble.forest.target_count));
+}
+
+size_t columns_read(const Forest<double>& forest) {
+  int32_t highest = -1;
+  for (const int32_t feature : forest.features) highest = std::max(highest, feature);
+  return size_t(int64_t(highest) + 1);
 }
 
 Link sort_branches(Forest<double>& forest) {

@@ -46,8 +46,9 @@ struct Rules {
 struct Ensemble {
   Forest<double> forest;
   Rules rules;
-  bool needs_double = false;  // the model gave doubles, so float arithmetic will not do
-  bool float_sums = false;    // even so, the leaves may be added in float
+  bool needs_double = false;      // the model gave doubles, so float arithmetic will not do
+  bool float_sums = false;        // even so, the leaves may be added in float
+  bool has_double_tests = false;  // a stored forest's thresholds or members are doubles
 };
 
 // Of trees, branches, leaves, weights and set members, each. It keeps every index that the engine
@@ -67,6 +68,9 @@ void validate(const Ensemble& ensemble);
 // Renumbers the branches in preorder and drops those that no root reaches. All links must be in
 // range. Returns a branch that lies on a cycle and changes nothing, or else returns -1.
 Link sort_branches(Forest<double>& forest);
+
+// How many columns a row must have for a valid forest.
+size_t columns_read(const Forest<double>& forest);
 
 inline bool has_set(uint8_t mode) { return (mode & kModeMask) >= kMember; }
 

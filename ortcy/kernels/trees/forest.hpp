@@ -18,7 +18,7 @@ using Link = int32_t;
 
 // Branches may be shared, within a tree or between trees, but form no cycle. T is float or double.
 template <class T>
-struct Forest {
+struct Branches {
   std::vector<Link> roots;
 
   std::vector<int32_t> features;
@@ -30,11 +30,15 @@ struct Forest {
   // The k-th branch with a set, in index order, owns members[set_offsets[k]] up to [k + 1].
   std::vector<uint32_t> set_offsets{0};
   std::vector<T> members;
+};
 
+// The branches compare in T, and the leaves are added in S, which is at least as wide.
+template <class T, class S = T>
+struct Forest : Branches<T> {
   // Leaf i owns the targets and weights from leaf_offsets[i] up to [i + 1]; there may be none.
   std::vector<uint32_t> leaf_offsets{0};
   std::vector<int32_t> leaf_targets;
-  std::vector<T> leaf_weights;
+  std::vector<S> leaf_weights;
   int32_t target_count = 1;
 };
 

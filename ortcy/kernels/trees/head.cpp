@@ -84,9 +84,7 @@ bool touch_matters(const Rules& rules, size_t target) {
   return !rules.base_values.empty() && rules.base_values[target] != 0;
 }
 
-// Adds the shadows' weights. A sum gains nothing from zeros, so with `drop_zeros` those go.
-void rebuild_leaves(Forest<double>& forest, const std::vector<int32_t>& witnesses,
-                    bool drop_zeros) {
+void add_shadows(Forest<double>& forest, const std::vector<int32_t>& witnesses) {
   std::vector<uint32_t> offsets{0};
   std::vector<int32_t> targets;
   std::vector<double> weights;
@@ -97,7 +95,7 @@ void rebuild_leaves(Forest<double>& forest, const std::vector<int32_t>& witnesse
   for (size_t leaf = 0; leaf + 1 < forest.leaf_offsets.size(); ++leaf) {
     for (uint32_t k = forest.leaf_offsets[leaf]; k < forest.leaf_offsets[leaf + 1]; ++k) {
       const int32_t target = forest.leaf_targets[k];
-      if (!drop_zeros || forest.leaf_weights[k] != 0) add(target, forest.leaf_weights[k]);
+      add(target, forest.leaf_weights[k]);
       if (witnesses[target] >= 0) add(witnesses[target], 1);
     }
     offsets.push_back(uint32_t(targets.size()));
@@ -140,24 +138,21 @@ Head<T>::Head(const Rules& rules, Forest<double>& forest, Isa isa)
       tree_count_(T(forest.roots.size())),
       columns_(size_t(forest.target_count)),
       bases_(rules.base_values.begin(), rules.base_values.end()),
-      witnesses_(classify_targets(forest)) {
+      witnesses_(columns_, kAlways) {
+  size_t target = 0;
+  while (target < columns_ && !touch_matters(rules, target)) ++target;
+  if (target < columns_) witnesses_ = classify_targets(forest);
   const bool has_winner = rules.decision == Decision::Largest && some_sum_is_positive<T>(forest);
   if (decides_a_pair(rules.decision) && witnesses_[1] == kNever) forest.target_count = 1;
   const int32_t first_shadow = forest.target_count;
-  for (size_t target = 0; target < columns_; ++target) {
+  for (target = 0; target < columns_; ++target) {
     int32_t& witness = witnesses_[target];
     if (has_winner || !touch_matters(rules, target)) witness = kAlways;
     if (witness == kSometimes) witness = forest.target_count++;
   }
   all_touched_ = size_t(std::count(witnesses_.begin(), witnesses_.end(), kAlways)) == columns_;
   sums_per_row_ = size_t(forest.target_count);
-  // Zeros go only where they are most of the weights, as in a forest of pure leaves.
-  const size_t zeros =
-      size_t(std::count(forest.leaf_weights.begin(), forest.leaf_weights.end(), 0));
-  const bool drop_zeros =
-      aggregate_ == Aggregate::Sum && first_shadow > 1 && 2 * zeros >= forest.leaf_weights.size();
-  if (drop_zeros || forest.target_count > first_shadow)
-    rebuild_leaves(forest, witnesses_, drop_zeros);
+  if (forest.target_count > first_shadow) add_shadows(forest, witnesses_);
 }
 
 template <class T>

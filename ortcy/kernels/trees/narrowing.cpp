@@ -4,10 +4,10 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <optional>
+#include <map>
 
 #include "common/scratch.hpp"
-#include "trees/engine/keys.hpp"
+#include "trees/engine/categories.hpp"
 
 namespace ortcy::trees {
 namespace {
@@ -51,21 +51,21 @@ class Boundaries {
  public:
   static std::optional<Boundaries> of(const Forest<double>& forest) {
     Boundaries all;
+    std::map<size_t, Categories<double>> seen;  // the members so far, by feature and mode
     size_t set = 0;
     for (size_t branch = 0; branch < forest.modes.size(); ++branch) {
       const uint8_t mode = forest.modes[branch] & kModeMask;
       const auto feature = size_t(forest.features[branch]);
-      const double *first = &forest.thresholds[branch], *last = first + 1;
-      if (mode == kMemberTruncated) return {};
-      if (mode == kMember) {
-        first = forest.members.data() + forest.set_offsets[set];
-        last = forest.members.data() + forest.set_offsets[++set];
+      if (!has_set(mode)) {
+        if (!all.add_test(feature, mode, forest.thresholds[branch])) return {};
+        continue;
       }
-      for (; first != last; ++first) {
-        if (std::isnan(*first)) continue;
-        if (mode >= kEq && round_down(*first) != *first) return {};
-        if (mode != kLt && mode != kGte) all.add(feature, *first);
-        if (mode != kLeq && mode != kGt) all.add(feature, std::nextafter(*first, -kInfinity));
+      auto& members = seen.try_emplace(2 * feature + (mode == kMember), 0, false).first->second;
+      const uint32_t* const bounds = &forest.set_offsets[set++];
+      for (size_t i = bounds[0]; i < bounds[1]; ++i) {
+        const size_t count = members.count();
+        const bool is_new = members.add(to_key(forest.members[i], 0)) == count;
+        if (is_new && !all.add_test(feature, mode, forest.members[i])) return {};
       }
     }
     if (!all.finish()) return {};
@@ -84,7 +84,8 @@ class Boundaries {
   void narrow_row(const double* row, size_t width, float* target) const {
     if (round_all_down(row, width, target)) return;  // data that began as floats
     for (size_t j = 0; j < width; ++j)
-      if (__builtin_expect(may_hold(j, target[j]), false)) target[j] = narrow(j, row[j]);
+      if (__builtin_expect(may_hold(j, target[j]), false) && target[j] != row[j])
+        target[j] = narrow(j, row[j]);
   }
 
  private:
@@ -109,6 +110,22 @@ class Boundaries {
 
   void add(size_t feature, double last) {
     entries_.emplace_back(gap_of(feature, round_down(last)), last);
+  }
+
+  // False if floats cannot tell the outcome.
+  bool add_test(size_t feature, uint8_t mode, double value) {
+    if (std::isnan(value)) return true;
+    if (mode >= kEq && round_down(value) != value) return false;
+    if (mode == kMemberTruncated) {
+      if (value != std::trunc(value)) return true;  // no number is truncated to it
+      if (std::abs(value) >= 1 << 24) return false;
+      add(feature, value > 0 ? std::nextafter(value, -kInfinity) : value - 1);
+      add(feature, value < 0 ? value : std::nextafter(value + 1, -kInfinity));
+      return true;
+    }
+    if (mode != kLt && mode != kGte) add(feature, value);
+    if (mode != kLeq && mode != kGt) add(feature, std::nextafter(value, -kInfinity));
+    return true;
   }
 
   bool finish() {
@@ -139,15 +156,36 @@ bool holds_only_floats(const Matrix& matrix) {
   return true;
 }
 
+size_t rows_at_once(size_t columns) {
+  return std::max<size_t>(kBytesAtOnce / sizeof(float) / std::max<size_t>(columns, 1), 1);
+}
+
+// Some rows of a sparse matrix, with room for their values as floats.
+struct SparseCopy {
+  SparseCopy(const Matrix& source, size_t first, size_t count)
+      : begin(size_t(source.offsets[first])),
+        entries(size_t(source.offsets[first + count]) - begin),
+        values(thread_scratch<Boundaries, float>(entries)),
+        matrix(source) {
+    int64_t* const offsets = thread_scratch<Boundaries, int64_t>(count + 1);
+    for (size_t i = 0; i <= count; ++i) offsets[i] = source.offsets[first + i] - int64_t(begin);
+    matrix.offsets = offsets;
+    matrix.indices += begin;
+    matrix.first = {reinterpret_cast<const char*>(values), sizeof(float), Storage::Float};
+  }
+
+  size_t begin, entries;
+  float* values;
+  Matrix matrix;
+};
+
 class NarrowingScorer final : public Scorer {
  public:
-  NarrowingScorer(Boundaries boundaries, std::unique_ptr<const Scorer> floats)
-      : boundaries_(std::move(boundaries)), floats_(std::move(floats)) {
-    min_columns_ = floats_->min_columns();
-    score_columns_ = floats_->score_columns();
-    block_rows_ = floats_->block_rows();
-    rows_at_once_ = kBytesAtOnce / sizeof(float) / std::max<size_t>(min_columns_, 1);
-  }
+  NarrowingScorer(Boundaries boundaries, std::shared_ptr<const Scorer> floats)
+      : Scorer(*floats),
+        boundaries_(std::move(boundaries)),
+        floats_(std::move(floats)),
+        rows_at_once_(rows_at_once(min_columns_)) {}
 
   void predict(const AnyRows& rows, size_t first, size_t count, Answers answers) const override {
     const auto& dense = std::get<DenseRows<double>>(rows);
@@ -180,44 +218,108 @@ class NarrowingScorer final : public Scorer {
   }
 
  private:
-  void predict_sparse(Matrix matrix, size_t first, size_t count, Answers answers) const {
-    const int64_t begin = matrix.offsets[first];
-    const auto entries = size_t(matrix.offsets[first + count] - begin);
-    int64_t* const offsets = thread_scratch<Boundaries, int64_t>(count + 1);
-    for (size_t i = 0; i <= count; ++i) offsets[i] = matrix.offsets[first + i] - begin;
-    matrix.offsets = offsets;
-    matrix.indices += begin;
-
-    double* const wide = thread_scratch<Boundaries, double>(entries);
-    float* const values = thread_scratch<Boundaries, float>(entries);
-    read_column(matrix.first, size_t(begin), entries, wide);
-    for (size_t k = 0; k < entries; ++k)
-      values[k] = boundaries_.narrow(size_t(matrix.indices[k]), wide[k]);
-    matrix.first = {reinterpret_cast<const char*>(values), sizeof(float), Storage::Float};
-    floats_->predict_matrix(matrix, 0, count, answers);
+  void predict_sparse(const Matrix& matrix, size_t first, size_t count, Answers answers) const {
+    const SparseCopy copy(matrix, first, count);
+    double* const wide = thread_scratch<Boundaries, double>(copy.entries);
+    read_column(matrix.first, copy.begin, copy.entries, wide);
+    for (size_t k = 0; k < copy.entries; ++k)
+      copy.values[k] = boundaries_.narrow(size_t(copy.matrix.indices[k]), wide[k]);
+    floats_->predict_matrix(copy.matrix, 0, count, answers);
   }
 
   Boundaries boundaries_;
-  std::unique_ptr<const Scorer> floats_;
+  std::shared_ptr<const Scorer> floats_;
   size_t rows_at_once_;
 };
 
-}  // namespace
+// Feeds rows of floats to a scorer of doubles.
+class WideningScorer final : public Scorer {
+ public:
+  explicit WideningScorer(std::shared_ptr<const Scorer> doubles)
+      : Scorer(*doubles), doubles_(std::move(doubles)) {}
 
-std::unique_ptr<const Scorer> make_narrowing_scorer(Ensemble& ensemble) {
-  Forest<double>& forest = ensemble.forest;
-  const auto is_far = [](int32_t feature) { return size_t(feature) >= kMostColumns; };
-  if (std::any_of(forest.features.begin(), forest.features.end(), is_far)) return nullptr;
-  std::optional<Boundaries> boundaries = Boundaries::of(forest);
-  if (!boundaries) return nullptr;
+  void predict(const AnyRows& rows, size_t first, size_t count, Answers answers) const override {
+    const auto& dense = std::get<DenseRows<float>>(rows);
+    const Column column{reinterpret_cast<const char*>(dense.values),
+                        ptrdiff_t(dense.columns * sizeof(float)), Storage::Float};
+    doubles_->predict_matrix(
+        {min_columns_, column, sizeof(float), nullptr, nullptr, nullptr, false}, first, count,
+        answers);
+  }
+
+  // Any other numbers are first rounded to floats.
+  void predict_matrix(const Matrix& matrix, size_t first, size_t count,
+                      Answers answers) const override {
+    if (holds_only_floats(matrix)) return doubles_->predict_matrix(matrix, first, count, answers);
+    if (matrix.is_sparse()) {
+      const SparseCopy copy(matrix, first, count);
+      read_column(matrix.first, copy.begin, copy.entries, copy.values);
+      return doubles_->predict_matrix(copy.matrix, 0, count, answers);
+    }
+    const size_t step = std::min(count, rows_at_once(min_columns_));
+    float* const block = thread_scratch<Boundaries, float>(step * min_columns_);
+    for (size_t done = 0; done < count; done += step) {
+      const size_t size = std::min(step, count - done);
+      read_rows(matrix, first + done, size, min_columns_, block);
+      predict(DenseRows<float>{block, min_columns_}, 0, size,
+              answers.from_row(done, score_columns_));
+    }
+  }
+
+ private:
+  std::shared_ptr<const Scorer> doubles_;
+};
+
+bool has_denormal_tests(const Forest<double>& forest) {
+  const auto is_denormal = [](double value) {
+    return (value != 0) & (std::abs(value) < std::numeric_limits<float>::min());
+  };
+  return std::any_of(forest.thresholds.begin(), forest.thresholds.end(), is_denormal) ||
+         std::any_of(forest.members.begin(), forest.members.end(), is_denormal);
+}
+
+void round_tests(Forest<double>& forest) {
+  constexpr double kEqualsNoFloat = std::numeric_limits<double>::quiet_NaN();
   for (size_t branch = 0; branch < forest.modes.size(); ++branch) {
     const uint8_t mode = forest.modes[branch] & kModeMask;
     double& threshold = forest.thresholds[branch];
-    threshold = mode == kLt || mode == kGte ? round_up(threshold) : round_down(threshold);
+    if (float(threshold) == threshold) continue;
+    threshold = mode >= kEq                   ? kEqualsNoFloat
+                : mode == kLt || mode == kGte ? round_up(threshold)
+                                              : round_down(threshold);
   }
-  ensemble.needs_double = false;
-  return std::make_unique<NarrowingScorer>(std::move(*boundaries),
-                                           Scorer::create(std::move(ensemble), DenseRows<float>{}));
+  for (double& member : forest.members)
+    if (float(member) != member) member = kEqualsNoFloat;
+}
+
+}  // namespace
+
+bool round_tests_to_floats(Forest<double>& forest) {
+  if (has_denormal_tests(forest)) return false;
+  round_tests(forest);
+  return true;
+}
+
+std::optional<Scorers> narrowed_scorers(Ensemble& ensemble) {
+  Forest<double>& forest = ensemble.forest;
+  // Stored forests with truncated sets have always been added in double, and keep their bits.
+  const auto truncates = [](uint8_t mode) { return (mode & kModeMask) == kMemberTruncated; };
+  const bool float_sums =
+      ensemble.float_sums && std::none_of(forest.modes.begin(), forest.modes.end(), truncates);
+  if (columns_read(forest) > kMostColumns || (!float_sums && has_denormal_tests(forest))) return {};
+  std::optional<Boundaries> boundaries = Boundaries::of(forest);
+  if (!boundaries) return {};
+  round_tests(forest);
+  ensemble.needs_double = !float_sums;
+  const auto floats = Scorer::create(std::move(ensemble), DenseRows<float>{});
+  return Scorers{floats, std::make_shared<NarrowingScorer>(std::move(*boundaries), floats)};
+}
+
+Scorers scorers_of_both_types(Ensemble ensemble) {
+  if (auto scorers = narrowed_scorers(ensemble)) return *scorers;
+  ensemble.float_sums = false;
+  const auto doubles = Scorer::create(std::move(ensemble), DenseRows<double>{});
+  return {std::make_shared<WideningScorer>(doubles), doubles};
 }
 
 }  // namespace ortcy::trees

@@ -38,7 +38,7 @@ class TreeKernel : public RowKernel {
   AnyRows kind_;
   ElementType score_type_;
   bool has_labels_;
-  std::unique_ptr<const Scorer> scorer_;
+  std::shared_ptr<const Scorer> scorer_;
 };
 
 // The kernel of one overload. It is built in place, for a session may keep a pointer to it.

@@ -9,7 +9,7 @@ template <class To, class From>
 std::vector<To> converted(const std::string& name, const Tensor& tensor) {
   check_entry_count(name, tensor.size());
   const From* values = tensor.data<From>();
-  if constexpr (std::is_integral_v<To>) {
+  if constexpr (std::is_integral_v<To> && (std::is_unsigned_v<To> || sizeof(To) < sizeof(From))) {
     for (size_t i = 0; i < tensor.size(); ++i)
       if (int64_t(To(values[i])) != int64_t(values[i]))
         fail(name, "[", i, "] is ", int64_t(values[i]), ", which is out of range");
@@ -51,10 +51,11 @@ Ensemble read_forest(const KernelInfo& info, const std::string& prefix) {
   forest.roots = read_integers<Link>(info, prefix + "roots");
   forest.features = read_integers<int32_t>(info, prefix + "features");
   forest.modes = read_integers<uint8_t>(info, prefix + "modes");
-  forest.thresholds = read_reals(info, prefix + "thresholds", ensemble.needs_double);
+  forest.thresholds = read_reals(info, prefix + "thresholds", ensemble.has_double_tests);
   forest.true_children = read_integers<Link>(info, prefix + "true_children");
   forest.false_children = read_integers<Link>(info, prefix + "false_children");
-  forest.members = read_reals(info, prefix + "members", ensemble.needs_double);
+  forest.members = read_reals(info, prefix + "members", ensemble.has_double_tests);
+  ensemble.needs_double = ensemble.has_double_tests;
   forest.set_offsets = read_integers<uint32_t>(info, prefix + "set_offsets");
   if (forest.set_offsets.empty()) forest.set_offsets = {0};
 

@@ -88,33 +88,44 @@ void gather(const sparse::Entries& entries, const UsedFeatures& used, size_t fir
 }
 
 template <class T>
-Forest<T> narrowed(Forest<double> forest) {
-  const auto reals = [](const std::vector<double>& values) {
-    return std::vector<T>(values.begin(), values.end());
-  };
-  return {std::move(forest.roots),         std::move(forest.features),
-          std::move(forest.modes),         reals(forest.thresholds),
-          std::move(forest.true_children), std::move(forest.false_children),
-          std::move(forest.set_offsets),   reals(forest.members),
-          std::move(forest.leaf_offsets),  std::move(forest.leaf_targets),
-          reals(forest.leaf_weights),      forest.target_count};
+std::vector<T> converted(std::vector<double> values) {
+  if constexpr (std::is_same_v<T, double>) return values;
+  return std::vector<T>(values.begin(), values.end());
 }
 
-template <class T>
+template <class T, class S>
+Forest<T, S> converted(Forest<double> forest) {
+  return {{std::move(forest.roots), std::move(forest.features), std::move(forest.modes),
+           converted<T>(std::move(forest.thresholds)), std::move(forest.true_children),
+           std::move(forest.false_children), std::move(forest.set_offsets),
+           converted<T>(std::move(forest.members))},
+          std::move(forest.leaf_offsets),
+          std::move(forest.leaf_targets),
+          converted<S>(std::move(forest.leaf_weights)),
+          forest.target_count};
+}
+
+template <class... Kinds>
+bool is_any_of(const AnyRows& kind) {
+  return (std::holds_alternative<Kinds>(kind) || ...);
+}
+
+// Compares in T and adds in S.
+template <class T, class S>
 class ScorerIn final : public Scorer {
  public:
   ScorerIn(Ensemble ensemble, const AnyRows& kind, Isa isa)
       : kind_(kind),
         head_(ensemble.rules, ensemble.forest, isa),
         engine_(prepare(std::move(ensemble.forest), kind), head_.aggregate(), isa) {
-    const size_t row_bytes = (used_.size() + 2 * head_.sums_per_row()) * sizeof(T);
+    const size_t row_bytes = used_.size() * sizeof(T) + 2 * head_.sums_per_row() * sizeof(S);
     block_rows_ = engine_.block_rows();
     while (block_rows_ > kFewestRows && block_rows_ * row_bytes > kScratchBytes) block_rows_ /= 2;
     score_columns_ = head_.columns();
   }
 
   void predict(const AnyRows& rows, size_t first, size_t count, Answers answers) const override {
-    T* const sums = thread_scratch<Scorer, T>(count * head_.sums_per_row());
+    S* const sums = thread_scratch<Scorer, S>(count * head_.sums_per_row());
     if (reads_in_place_) {
       const auto& dense = std::get<DenseRows<T>>(rows);
       engine_.score(dense.values + first * dense.columns, dense.columns, count, sums);
@@ -165,7 +176,7 @@ class ScorerIn final : public Scorer {
     const size_t width = reads_in_place_ ? min_columns_ : used_.size();
     const size_t step = rows_at_once(width * sizeof(T), count);
     T* const block = thread_scratch<UsedFeatures, T>(step * width);
-    T* const sums = thread_scratch<Scorer, T>(step * head_.sums_per_row());
+    S* const sums = thread_scratch<Scorer, S>(step * head_.sums_per_row());
     const T absent = matrix.absent<T>();
     std::fill_n(block, step * width, absent);
     for (size_t done = 0; done < count; done += step) {
@@ -187,30 +198,32 @@ class ScorerIn final : public Scorer {
     }
   }
 
-  Forest<T> prepare(Forest<double> forest, const AnyRows& kind) {
-    for (const int32_t feature : forest.features)
-      min_columns_ = std::max(min_columns_, size_t(feature) + 1);
+  Forest<T, S> prepare(Forest<double> forest, const AnyRows& kind) {
+    min_columns_ = columns_read(forest);
     reads_in_place_ = std::holds_alternative<DenseRows<T>>(kind) && min_columns_ <= kTabledFeatures;
     if (!reads_in_place_) used_ = UsedFeatures(forest.features);
-    return narrowed<T>(std::move(forest));
+    return converted<T, S>(std::move(forest));
   }
 
   AnyRows kind_;
   bool reads_in_place_ = false;
   UsedFeatures used_;
-  Head<T> head_;
-  Engine<T> engine_;
+  Head<S> head_;
+  Engine<T, S> engine_;
 };
 
 }  // namespace
 
-std::unique_ptr<const Scorer> Scorer::create(Ensemble ensemble, const AnyRows& kind) {
-  if (ensemble.float_sums && std::holds_alternative<DenseRows<double>>(kind))
-    if (auto scorer = make_narrowing_scorer(ensemble)) return scorer;
-  if (ensemble.needs_double || std::holds_alternative<DenseRows<double>>(kind) ||
-      std::holds_alternative<CompressedRows<double>>(kind))
-    return std::make_unique<ScorerIn<double>>(std::move(ensemble), kind, selected_isa());
-  return std::make_unique<ScorerIn<float>>(std::move(ensemble), kind, selected_isa());
+std::shared_ptr<const Scorer> Scorer::create(Ensemble ensemble, const AnyRows& kind) {
+  if (ensemble.float_sums && is_any_of<DenseRows<double>>(kind))
+    if (auto scorers = narrowed_scorers(ensemble)) return scorers->doubles;
+  const Isa isa = selected_isa();
+  if (!ensemble.needs_double && !is_any_of<DenseRows<double>, CompressedRows<double>>(kind))
+    return std::make_shared<ScorerIn<float, float>>(std::move(ensemble), kind, isa);
+  if (is_any_of<DenseRows<float>, CompressedRows<float>, sparse::Entries>(kind) &&
+      round_tests_to_floats(ensemble.forest))
+    return std::make_shared<ScorerIn<float, double>>(std::move(ensemble), kind, isa);
+  return std::make_shared<ScorerIn<double, double>>(std::move(ensemble), kind, isa);
 }
 
 }  // namespace ortcy::trees

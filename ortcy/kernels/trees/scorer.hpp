@@ -31,7 +31,7 @@ using AnyRows =
 class Scorer {
  public:
   // `ensemble` must be valid. `kind` shows which alternative every later input will be.
-  static std::unique_ptr<const Scorer> create(Ensemble ensemble, const AnyRows& kind);
+  static std::shared_ptr<const Scorer> create(Ensemble ensemble, const AnyRows& kind);
   virtual ~Scorer() = default;
 
   size_t min_columns() const { return min_columns_; }

@@ -22,8 +22,8 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 
 }  // namespace
 
-template <class T>
-Chooser<T>::Chooser(Methods<T> methods, size_t width) : width_(width) {
+template <class T, class S>
+Chooser<T, S>::Chooser(Methods<T, S> methods, size_t width) : width_(width) {
   std::vector<bool> plausible(methods.size());
   for (size_t i = 0, rows = 1; i < classes_.size(); ++i) {
     SizeClass& size = classes_[i];
@@ -45,8 +45,8 @@ Chooser<T>::Chooser(Methods<T> methods, size_t width) : width_(width) {
     if (plausible[k]) methods_.push_back(std::move(methods[k]));
 }
 
-template <class T>
-void Chooser<T>::score(RowSpan<T> rows, T* scores) const {
+template <class T, class S>
+void Chooser<T, S>::score(RowSpan<T> rows, S* scores) const {
   SizeClass& size = classes_[class_of_[rows.count]];
   if (size.contested) {
     thread_local int32_t uncounted = 0;
@@ -61,9 +61,9 @@ void Chooser<T>::score(RowSpan<T> rows, T* scores) const {
   size.chosen.load(kRelaxed)->score(rows, scores);
 }
 
-template <class T>
-void Chooser<T>::score_on_trial(SizeClass& size, RowSpan<T> rows, T* scores) const {
-  const Method<T>& method = *size.rivals[size.rival];
+template <class T, class S>
+void Chooser<T, S>::score_on_trial(SizeClass& size, RowSpan<T> rows, S* scores) const {
+  const Method<T, S>& method = *size.rivals[size.rival];
   const Cycles cost = method.cost(size.most_rows);
   // A rival that may be very slow is first tried on a few rows.
   const bool probes = size.rival > 0 && size.turn == 0 && cost.high > kHopeless * cost.low;
@@ -96,8 +96,8 @@ void Chooser<T>::score_on_trial(SizeClass& size, RowSpan<T> rows, T* scores) con
   end_trial(size);
 }
 
-template <class T>
-void Chooser<T>::end_trial(SizeClass& size) {
+template <class T, class S>
+void Chooser<T, S>::end_trial(SizeClass& size) {
   // An upset may be a disturbed timing, so it does not lengthen the pause.
   const double earned = kPausePerTrial * size.spent_nanoseconds / (size.least_nanoseconds + 1);
   size.pause =
@@ -109,6 +109,7 @@ void Chooser<T>::end_trial(SizeClass& size) {
 }
 
 template class Chooser<float>;
+template class Chooser<float, double>;
 template class Chooser<double>;
 
 }  // namespace ortcy::trees

@@ -14,14 +14,14 @@
 
 namespace ortcy::trees {
 
-template <class T>
+template <class T, class S = T>
 class Chooser {
  public:
   // Frees the methods that are plausible at no size. A row has `width` scores.
-  Chooser(Methods<T> methods, size_t width);
+  Chooser(Methods<T, S> methods, size_t width);
 
   // Takes 1 to kBlockRows rows. Safe from many threads, and never waits for one.
-  void score(RowSpan<T> rows, T* scores) const;
+  void score(RowSpan<T> rows, S* scores) const;
 
  private:
   static constexpr std::array<size_t, 18> kMostRows = {1,  2,  3,  4,  7,   8,   12,  16,  24,
@@ -29,23 +29,23 @@ class Chooser {
   static_assert(kMostRows.back() == kBlockRows);
 
   struct alignas(64) SizeClass {
-    std::atomic<const Method<T>*> chosen{};
+    std::atomic<const Method<T, S>*> chosen{};
     std::atomic<int32_t> calls_to_trial{0};
     size_t most_rows = 0;
     bool contested = false;
 
-    std::mutex trial;                      // guards the rest
-    std::vector<const Method<T>*> rivals;  // the last winner first
+    std::mutex trial;                         // guards the rest
+    std::vector<const Method<T, S>*> rivals;  // the last winner first
     size_t rival = 0, turn = 0, fastest = 0;
     double least_nanoseconds = 0, spent_nanoseconds = 0;
     int32_t pause = 0;
   };
 
-  void score_on_trial(SizeClass& size, RowSpan<T> rows, T* scores) const;
+  void score_on_trial(SizeClass& size, RowSpan<T> rows, S* scores) const;
   static void end_trial(SizeClass& size);
 
   size_t width_;
-  Methods<T> methods_;
+  Methods<T, S> methods_;
   std::array<uint8_t, kBlockRows + 1> class_of_{};
   mutable std::array<SizeClass, kMostRows.size()> classes_;
 };

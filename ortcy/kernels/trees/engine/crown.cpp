@@ -9,10 +9,10 @@
 namespace ortcy::trees {
 namespace {
 
-template <class T>
-class Crowned final : public Method<T> {
+template <class T, class S>
+class Crowned final : public Method<T, S> {
  public:
-  Crowned(std::shared_ptr<const Method<T>> crown, std::shared_ptr<const Method<T>> whole,
+  Crowned(std::shared_ptr<const Method<T, S>> crown, std::shared_ptr<const Method<T, S>> whole,
           size_t width)
       : crown_(std::move(crown)), whole_(std::move(whole)), width_(width) {}
 
@@ -21,11 +21,11 @@ class Crowned final : public Method<T> {
     return {crown, crown + rows * whole_->cost(1).high};
   }
 
-  void score(RowSpan<T> rows, T* scores) const override {
+  void score(RowSpan<T> rows, S* scores) const override {
     crown_->score(rows, scores);
     const auto is_unfinished = [&](size_t row) {
-      const T* const own = scores + row * width_;
-      return std::any_of(own, own + width_, [](T score) { return std::isnan(score); });
+      const S* const own = scores + row * width_;
+      return std::any_of(own, own + width_, [](S score) { return std::isnan(score); });
     };
     for (size_t first = 0, end; first < rows.count; first = end + 1) {
       for (end = first; end < rows.count && is_unfinished(end);) ++end;
@@ -34,7 +34,7 @@ class Crowned final : public Method<T> {
   }
 
  private:
-  std::shared_ptr<const Method<T>> crown_, whole_;
+  std::shared_ptr<const Method<T, S>> crown_, whole_;
   size_t width_;
 };
 
@@ -50,8 +50,8 @@ std::vector<int> levels_of(const Splits<T>& forest) {
 
 }  // namespace
 
-template <class T>
-void add_crowns(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods) {
+template <class T, class S>
+void add_crowns(const Blueprint<T, S>& blueprint, Isa isa, Methods<T, S>& methods) {
   constexpr double kMostWalkedShare = 1.0 / 32, kMostKeptShare = 1.0 / 3;
   const Splits<T>& whole = blueprint.splits;
   if (!blueprint.leaves.scalar() || whole.shares_branches) return;
@@ -64,19 +64,21 @@ void add_crowns(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods) {
         kMostWalkedShare)
       continue;
     std::vector<KeyOf<T>> payloads = blueprint.payloads;
-    payloads.push_back(bit_cast<KeyOf<T>>(std::numeric_limits<T>::quiet_NaN()));
+    payloads.push_back(blueprint.leaves.nan_payload());
     const Splits<T> crown(whole, levels, depth, ~Link(payloads.size() - 1));
-    Methods<T> tops;
-    add_sweep<T>({crown, blueprint.leaves, payloads}, isa, tops);
-    add_bit_planes<T>({crown, blueprint.leaves, payloads}, isa, tops);
+    Methods<T, S> tops;
+    add_sweep<T, S>({{crown, payloads}, blueprint.leaves}, isa, tops);
+    add_bit_planes<T, S>({{crown, payloads}, blueprint.leaves}, isa, tops);
     const auto walk = methods.front();
     for (const auto& top : tops)
-      methods.push_back(std::make_shared<Crowned<T>>(top, walk, blueprint.leaves.target_count()));
+      methods.push_back(
+          std::make_shared<Crowned<T, S>>(top, walk, blueprint.leaves.target_count()));
     return;
   }
 }
 
 template void add_crowns(const Blueprint<float>&, Isa, Methods<float>&);
+template void add_crowns(const Blueprint<float, double>&, Isa, Methods<float, double>&);
 template void add_crowns(const Blueprint<double>&, Isa, Methods<double>&);
 
 }  // namespace ortcy::trees

@@ -2,11 +2,11 @@
 
 // A few rows and vectors at a time, which stay in registers from tree to tree. Where `width` is no
 // multiple of Lanes, the last two vectors overlap.
-template <class T, size_t Lanes>
+template <class T, class Payload, size_t Lanes>
 class DenseAddition {
  public:
   template <size_t Count = 1>
-  static void run(const DenseJob<T>& job, size_t first = 0) {
+  static void run(const DenseJob<T, Payload>& job, size_t first = 0) {
     if (job.width - first <= Count * Lanes) return add<Count>(job, first, job.width - Lanes);
     if constexpr (Count < 5) {
       run<Count + 1>(job, first);
@@ -17,7 +17,7 @@ class DenseAddition {
     }
   }
 
-  static void run_narrow(const DenseJob<T>& job) {
+  static void run_narrow(const DenseJob<T, Payload>& job) {
     job.width == Lanes ? add<1>(job, 0, 0) : add<2>(job, 0, job.width - Lanes);
   }
 
@@ -27,7 +27,7 @@ class DenseAddition {
   // Each sum waits for its last addition, so several rows go side by side. The job is a copy, which
   // the stores cannot change.
   template <size_t Count>
-  static void add(const DenseJob<T> job, size_t first, size_t last) {
+  static void add(const DenseJob<T, Payload> job, size_t first, size_t last) {
     constexpr size_t kRows = Count <= 3 ? 4 : 2;
     size_t row = 0;
     for (; row + kRows <= job.rows; row += kRows) add_rows<Count, kRows>(job, row, first, last);
@@ -35,7 +35,8 @@ class DenseAddition {
   }
 
   template <size_t Count, size_t Rows>
-  static ORTCY_INLINE void add_rows(const DenseJob<T>& job, size_t row, size_t first, size_t last) {
+  static ORTCY_INLINE void add_rows(const DenseJob<T, Payload>& job, size_t row, size_t first,
+                                    size_t last) {
     size_t places[Count];
     for (size_t i = 0; i < Count; ++i) places[i] = i + 1 < Count ? first + i * Lanes : last;
     T* const out = job.scores + row * job.width;
@@ -43,7 +44,7 @@ class DenseAddition {
 #pragma GCC unroll 16
     for (size_t k = 0; k < Rows * Count; ++k)
       sums[k] = *reinterpret_cast<Vector*>(out + k / Count * job.width + places[k % Count]);
-    const KeyOf<T>* payloads = job.payloads + row;
+    const Payload* payloads = job.payloads + row;
     for (size_t tree = 0; tree < job.trees; ++tree, payloads += job.stride) {
 #pragma GCC unroll 16
       for (size_t k = 0; k < Rows * Count; ++k)
@@ -56,13 +57,13 @@ class DenseAddition {
   }
 };
 
-template <class T, size_t Lanes = ORTCY_VECTOR_BYTES / sizeof(T)>
-void add_dense(const DenseJob<T>& job) {
+template <class T, class Payload, size_t Lanes = ORTCY_VECTOR_BYTES / sizeof(T)>
+void add_dense(const DenseJob<T, Payload>& job) {
   if constexpr (Lanes > 2)
-    if (job.width < Lanes) return add_dense<T, Lanes / 2>(job);
+    if (job.width < Lanes) return add_dense<T, Payload, Lanes / 2>(job);
   // Only the widest vectors are ever needed more than twice.
   if constexpr (Lanes * sizeof(T) == ORTCY_VECTOR_BYTES)
-    DenseAddition<T, Lanes>::run(job);
+    DenseAddition<T, Payload, Lanes>::run(job);
   else
-    DenseAddition<T, Lanes>::run_narrow(job);
+    DenseAddition<T, Payload, Lanes>::run_narrow(job);
 }

@@ -19,10 +19,10 @@ T neutral_element(Aggregate aggregate) {
 // Up to this many targets, even a single weight is added faster as a vector.
 constexpr size_t kFewTargets = 16;
 
-template <class T>
+template <class T, class Payload>
 struct DenseJob {
   const T* weights;
-  const KeyOf<T>* payloads;
+  const Payload* payloads;
   size_t trees, stride, rows, width;
   T* scores;
 };
@@ -32,58 +32,69 @@ struct DenseJob {
 
 }  // namespace
 
-template <class T>
-Leaves<T>::Leaves(const Forest<T>& forest, const Splits<T>& splits, Aggregate aggregate, Isa isa,
-                  std::vector<Payload>& payloads)
+template <class T, class S>
+Leaves<T, S>::Leaves(const Forest<T, S>& forest, const Splits<T>& splits, Aggregate aggregate,
+                     Isa isa, std::vector<Payload>& payloads)
     : aggregate_(aggregate),
       isa_(isa),
-      neutral_(neutral_element<T>(aggregate)),
+      neutral_(neutral_element<S>(aggregate)),
       target_count_(forest.target_count) {
-  gather_entries(forest, payloads);
-  if (aggregate != Aggregate::Sum) return;
-  const double per_leaf = double(entries_.size()) / double(payloads.size() + 1);
-  const bool indexable = (payloads.size() + 1) * target_count_ < size_t(kHighestKey<T>);
-  if (target_count_ <= kMaxScalarTargets && find_tree_targets(splits, payloads)) {
+  if (aggregate == Aggregate::Sum && target_count_ <= kMaxScalarTargets &&
+      find_tree_targets(forest, splits)) {
     layout_ = Layout::Scalar;
-    for (Payload& payload : payloads) payload = bit_cast<Payload>(entries_[payload].weight);
-  } else if (indexable && target_count_ > 1 &&
-             (target_count_ <= kFewTargets || (per_leaf > 1.25 && target_count_ < 8 * per_leaf))) {
-    layout_ = Layout::Dense;  // some wasted additions cost less than a loop of varying length
-    spread_entries(payloads);
-  } else {
+    keep_scalars(forest, payloads);
     return;
   }
-  entries_ = std::vector<Entry>();
+  gather_entries(forest, payloads);
+  const double per_leaf = double(entries_.size()) / double(payloads.size() + 1);
+  const bool indexable = (payloads.size() + 1) * target_count_ < size_t(kHighestKey<T>);
+  if (aggregate == Aggregate::Sum && indexable && target_count_ > 1 &&
+      (target_count_ <= kFewTargets || (per_leaf > 1.25 && target_count_ < 8 * per_leaf))) {
+    layout_ = Layout::Dense;  // some wasted additions cost less than a loop of varying length
+    spread_entries(payloads);
+    entries_ = std::vector<Entry>();
+  }
 }
 
-template <class T>
-void Leaves<T>::gather_entries(const Forest<T>& forest, std::vector<Payload>& payloads) {
+template <class T, class S>
+void Leaves<T, S>::gather_entries(const Forest<T, S>& forest, std::vector<Payload>& payloads) {
   payloads.assign(forest.leaf_offsets.size() - 1, kNeutralEntry);
+  const auto& weights = forest.leaf_weights;
+  entries_.reserve(1 + weights.size() - std::count(weights.begin(), weights.end(), neutral_));
   entries_.push_back({neutral_, 0, true});
   for (size_t leaf = 0; leaf < payloads.size(); ++leaf) {
     const size_t first = entries_.size();
     for (size_t i = forest.leaf_offsets[leaf]; i < forest.leaf_offsets[leaf + 1]; ++i)
-      if (forest.leaf_weights[i] != neutral_)
-        entries_.push_back({forest.leaf_weights[i], uint32_t(forest.leaf_targets[i]), false});
+      if (weights[i] != neutral_)
+        entries_.push_back({weights[i], uint32_t(forest.leaf_targets[i]), false});
     if (entries_.size() == first) continue;
     entries_.back().last = true;
     payloads[leaf] = static_cast<Payload>(first);
   }
 }
 
-template <class T>
-bool Leaves<T>::find_tree_targets(const Splits<T>& splits, const std::vector<Payload>& payloads) {
+template <class T, class S>
+bool Leaves<T, S>::find_tree_targets(const Forest<T, S>& forest, const Splits<T>& splits) {
   constexpr int32_t kNone = -1, kSeveral = -2;
+  const auto& offsets = forest.leaf_offsets;
+  const auto has_several = [](uint32_t first, uint32_t end) { return end - first > 1; };
+  if (target_count_ == 1 &&
+      std::adjacent_find(offsets.begin(), offsets.end(), has_several) == offsets.end()) {
+    tree_targets_.resize(splits.roots.size());
+    return true;
+  }
   std::vector<int32_t> below;
-  const auto target_below = [&](Link link) -> int32_t {
+  const auto target_below = [&](Link link) {
     if (link >= 0) return below[link];
-    if (payloads[~link] == kNeutralEntry) return kNone;
-    const Entry& entry = entries_[payloads[~link]];
-    return entry.last ? int32_t(entry.target) : kSeveral;
+    int32_t target = kNone;
+    for (size_t i = offsets[~link]; i < offsets[~link + 1] && target != kSeveral; ++i)
+      if (forest.leaf_weights[i] != 0) target = target == kNone ? forest.leaf_targets[i] : kSeveral;
+    return target;
   };
   for (const auto& split : splits.splits) {
     const int32_t low = target_below(split.low), high = target_below(split.high);
     below.push_back(low == kNone ? high : high == kNone || high == low ? low : kSeveral);
+    if (below.back() == kSeveral) return false;
   }
   for (const Link root : splits.roots) {
     if (target_below(root) == kSeveral) return false;
@@ -92,14 +103,45 @@ bool Leaves<T>::find_tree_targets(const Splits<T>& splits, const std::vector<Pay
   return true;
 }
 
-template <class T>
-void Leaves<T>::spread_entries(std::vector<Payload>& payloads) {
+template <class T, class S>
+void Leaves<T, S>::keep_scalars(const Forest<T, S>& forest, std::vector<Payload>& payloads) {
+  payloads.resize(forest.leaf_offsets.size() - 1);
+  if constexpr (!kHoldsWeight)
+    weights_.resize(payloads.size() + 1, std::numeric_limits<S>::quiet_NaN());
+  for (size_t leaf = 0; leaf < payloads.size(); ++leaf) {
+    S weight = 0;
+    for (size_t i = forest.leaf_offsets[leaf]; i < forest.leaf_offsets[leaf + 1]; ++i)
+      if (forest.leaf_weights[i] != 0) weight = forest.leaf_weights[i];
+    if constexpr (kHoldsWeight)
+      payloads[leaf] = bit_cast<Payload>(weight);
+    else
+      weights_[payloads[leaf] = Payload(leaf + 1)] = weight;
+  }
+}
+
+template <class T, class S>
+KeyOf<T> Leaves<T, S>::nan_payload() const {
+  return kHoldsWeight ? bit_cast<Payload>(std::numeric_limits<T>::quiet_NaN()) : 0;
+}
+
+template <class T, class S>
+std::vector<S> Leaves<T, S>::take_weights(std::vector<Payload>& payloads) const {
+  if (!scalar()) return {};
+  const std::vector<Payload> taken = std::exchange(payloads, {});
+  const WeightsOf<const Payload*> weight_of{taken.data(), weights_.data()};
+  std::vector<S> weights(taken.size());
+  for (size_t i = 0; i < weights.size(); ++i) weights[i] = weight_of[i];
+  return weights;
+}
+
+template <class T, class S>
+void Leaves<T, S>::spread_entries(std::vector<Payload>& payloads) {
   // The leaves of an unpruned forest are mostly one and the same weight. Those share their vector.
-  std::vector<std::pair<T, Payload>> latest(target_count_,
-                                            {std::numeric_limits<T>::quiet_NaN(), 0});
+  std::vector<std::pair<S, Payload>> latest(target_count_,
+                                            {std::numeric_limits<S>::quiet_NaN(), 0});
   for (Payload& payload : payloads) {
     const Entry* entry = &entries_[payload];
-    payload = static_cast<Payload>(dense_.size());
+    payload = static_cast<Payload>(weights_.size());
     if (entry->last) {
       auto& [weight, twin] = latest[entry->target];
       if (std::exchange(weight, entry->weight) == entry->weight) {
@@ -108,16 +150,16 @@ void Leaves<T>::spread_entries(std::vector<Payload>& payloads) {
       }
       twin = payload;
     }
-    dense_.resize(dense_.size() + target_count_);
-    do dense_[payload + entry->target] += entry->weight;
+    weights_.resize(weights_.size() + target_count_);
+    do weights_[payload + entry->target] += entry->weight;
     while (!entry++->last);
   }
-  dense_.shrink_to_fit();
+  weights_.shrink_to_fit();
 }
 
-template <class T>
-void Leaves<T>::add_trees(size_t first_tree, size_t trees, const Payload* payloads, size_t stride,
-                          size_t rows, T* scores) const {
+template <class T, class S>
+void Leaves<T, S>::add_trees(size_t first_tree, size_t trees, const Payload* payloads,
+                             size_t stride, size_t rows, S* scores) const {
   const size_t width = target_count_;
   const auto apply_entries = [&](auto combine) {
     for (size_t row = 0; row < rows; ++row, scores += width) {
@@ -130,22 +172,24 @@ void Leaves<T>::add_trees(size_t first_tree, size_t trees, const Payload* payloa
   };
   if (scalar()) {
     for (size_t tree = first_tree; tree < first_tree + trees; ++tree, payloads += stride) {
-      T* __restrict const column = scores + target_of(tree);
-      for (size_t row = 0; row < rows; ++row) column[row * width] += bit_cast<T>(payloads[row]);
+      const WeightsOf<const Payload*> weights{payloads, weights_.data()};
+      S* __restrict const column = scores + target_of(tree);
+      for (size_t row = 0; row < rows; ++row) column[row * width] += weights[row];
     }
   } else if (layout_ == Layout::Dense) {
-    const DenseJob<T> job{dense_.data(), payloads, trees, stride, rows, width, scores};
-    ORTCY_FOR_ISA(isa_, add_dense<T>)(job);
+    const DenseJob<S, Payload> job{weights_.data(), payloads, trees, stride, rows, width, scores};
+    ORTCY_FOR_ISA(isa_, add_dense<S, Payload>)(job);
   } else if (aggregate_ == Aggregate::Sum) {
-    apply_entries([](T score, T weight) { return score + weight; });
+    apply_entries([](S score, S weight) { return score + weight; });
   } else if (aggregate_ == Aggregate::Min) {
-    apply_entries([](T score, T weight) { return std::min(score, weight); });
+    apply_entries([](S score, S weight) { return std::min(score, weight); });
   } else {
-    apply_entries([](T score, T weight) { return std::max(score, weight); });
+    apply_entries([](S score, S weight) { return std::max(score, weight); });
   }
 }
 
 template class Leaves<float>;
+template class Leaves<float, double>;
 template class Leaves<double>;
 
 }  // namespace ortcy::trees

@@ -33,6 +33,23 @@ ORTCY_INLINE Vector<Key> lookup(const Key* table, const Vector<Key>& index, size
   }
 }
 
+// The entries that consecutive bytes name. With more than 8 bits, `high` has the upper bytes.
+template <int Bits, size_t... Lane>
+ORTCY_INLINE Vector<double> lookup_doubles(const double* table, const uint8_t* low,
+                                           const uint8_t* high, std::index_sequence<Lane...>) {
+  if constexpr (Bits <= kRegisterBits<int64_t>) {
+    return Vector<double>(lookup_in_registers<Bits>(reinterpret_cast<const int64_t*>(table),
+                                                    widen_bytes<int64_t>(low)));
+  } else if constexpr (Bits > 8) {
+    return Vector<double>{table[low[Lane] | high[Lane] << 8]...};
+  } else {
+    // Loads limit this, so one fetches all the indices.
+    std::conditional_t<(sizeof...(Lane) > 4), uint64_t, uint32_t> indices = 0;
+    std::memcpy(&indices, low, sizeof...(Lane));
+    return Vector<double>{table[uint8_t(indices >> 8 * Lane)]...};
+  }
+}
+
 // Calls `task.run<Bits>()` for the cheapest lookup that covers `bits`.
 template <class Key, int Bits = std::max(kPermuteBits<Key>, 0), class Task>
 ORTCY_INLINE void with_lookup_bits(uint32_t bits, const Task& task) {
@@ -45,14 +62,17 @@ ORTCY_INLINE void with_lookup_bits(uint32_t bits, const Task& task) {
 
 // For `lookup_bytewise`, each 16 entries become a window for each of their bytes. A window is
 // stored as its XOR with the one before.
-template <class Key>
-void arrange_bytewise(Key* table, size_t size) {
+template <class Entry>
+void arrange_bytewise(Entry* table, size_t size) {
+  using Key = KeyOf<Entry>;
   for (size_t first = size; first > 0;) {
     first -= 16;
     uint8_t windows[sizeof(Key)][16] = {};
-    for (size_t i = first; i < first + 16; ++i)
+    for (size_t i = first; i < first + 16; ++i) {
+      const Key change = bit_cast<Key>(table[i]) ^ (first ? bit_cast<Key>(table[i - 16]) : 0);
       for (size_t byte = 0; byte < sizeof(Key); ++byte)
-        windows[byte][i - first] = uint8_t((table[i] ^ (first ? table[i - 16] : 0)) >> 8 * byte);
+        windows[byte][i - first] = uint8_t(change >> 8 * byte);
+    }
     std::memcpy(table + first, windows, sizeof windows);
   }
 }

@@ -23,12 +23,17 @@ struct RowSpan {
   }
 };
 
-// What a method is built from. Only `leaves` outlives the building, and so may be referred to.
+// The trees, with a payload for each leaf. Their layout does not depend on the type of the sums.
 template <class T>
-struct Blueprint {
+struct Outline {
   const Splits<T>& splits;
-  const Leaves<T>& leaves;
   const std::vector<KeyOf<T>>& payloads;
+};
+
+// What a method is built from. Only `leaves` outlives the building, and so may be referred to.
+template <class T, class S = T>
+struct Blueprint : Outline<T> {
+  const Leaves<T, S>& leaves;
 };
 
 // An estimate. Its ends differ where the time depends on the paths that rows take.
@@ -38,20 +43,20 @@ struct Cycles {
   double likely() const { return std::cbrt(low * low * high); }
 };
 
-template <class T>
+template <class T, class S = T>
 class Method {
  public:
   virtual ~Method() = default;
   virtual Cycles cost(size_t rows) const = 0;
-  virtual void score(RowSpan<T> rows, T* scores) const = 0;
+  virtual void score(RowSpan<T> rows, S* scores) const = 0;
 };
 
-template <class T>
-using Methods = std::vector<std::shared_ptr<const Method<T>>>;
+template <class T, class S = T>
+using Methods = std::vector<std::shared_ptr<const Method<T, S>>>;
 
 // A method whose lowest estimate is above this will not beat all of `methods`.
-template <class T>
-double plausible_cycles(const Methods<T>& methods, size_t rows) {
+template <class T, class S>
+double plausible_cycles(const Methods<T, S>& methods, size_t rows) {
   constexpr double kErrorOfEstimates = 2.5;
   double least = std::numeric_limits<double>::infinity();
   for (const auto& method : methods) least = std::min(least, method->cost(rows).high);
@@ -59,26 +64,26 @@ double plausible_cycles(const Methods<T>& methods, size_t rows) {
 }
 
 // Follows each row's path, several paths at a time. Takes any forest.
-template <class T>
-void add_walks(const Blueprint<T>& blueprint, Methods<T>& methods);
+template <class T, class S>
+void add_walks(const Blueprint<T, S>& blueprint, Methods<T, S>& methods);
 
 // Skips the branches that read absent values. Adds nothing unless those lead down long paths.
-template <class T>
-void add_shortcuts(const Blueprint<T>& blueprint, Methods<T>& methods);
+template <class T, class S>
+void add_shortcuts(const Blueprint<T, S>& blueprint, Methods<T, S>& methods);
 
 // Evaluates a branch of 64 trees at once, row by row. Adds nothing unless the trees are small, and
 // it may beat `methods`.
-template <class T>
-void add_sweep(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods);
+template <class T, class S>
+void add_sweep(const Blueprint<T, S>& blueprint, Isa isa, Methods<T, S>& methods);
 
 // Evaluates every branch for hundreds of rows at once. Adds nothing if the trees are too large for
 // that, or if it cannot beat `methods`.
-template <class T>
-void add_bit_planes(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods);
+template <class T, class S>
+void add_bit_planes(const Blueprint<T, S>& blueprint, Isa isa, Methods<T, S>& methods);
 
 // Scores the first levels of lopsided trees by those two, and leaves the rows that go deeper to the
 // first of `methods`.
-template <class T>
-void add_crowns(const Blueprint<T>& blueprint, Isa isa, Methods<T>& methods);
+template <class T, class S>
+void add_crowns(const Blueprint<T, S>& blueprint, Isa isa, Methods<T, S>& methods);
 
 }  // namespace ortcy::trees

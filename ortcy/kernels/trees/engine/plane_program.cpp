@@ -25,8 +25,8 @@ class StagePlanner {
   using Test = typename Stage::Test;
   using Split = typename Splits<T>::Split;
 
-  explicit StagePlanner(const Blueprint<T>& blueprint)
-      : splits_(blueprint.splits), payloads_(blueprint.payloads), uses_(splits_.sources.size()) {}
+  explicit StagePlanner(const Outline<T>& outline)
+      : splits_(outline.splits), payloads_(outline.payloads), uses_(splits_.sources.size()) {}
 
   // Empty if these trees need too many planes.
   std::optional<Stage> plan(size_t first_tree, size_t end_tree) && {
@@ -287,13 +287,13 @@ bool is_small_enough(const Splits<T>& splits) {
 }  // namespace
 
 template <class T>
-std::optional<std::vector<PlaneStage<T>>> plan_stages(const Blueprint<T>& blueprint) {
-  if (!is_small_enough(blueprint.splits)) return std::nullopt;
-  const size_t tree_count = blueprint.splits.roots.size();
+std::optional<std::vector<PlaneStage<T>>> plan_stages(const Outline<T>& outline) {
+  if (!is_small_enough(outline.splits)) return std::nullopt;
+  const size_t tree_count = outline.splits.roots.size();
   std::vector<PlaneStage<T>> stages;
   for (size_t first = 0, span = tree_count; first < tree_count;) {
     const size_t end = std::min(first + span, tree_count);
-    if (auto stage = StagePlanner<T>(blueprint).plan(first, end)) {
+    if (auto stage = StagePlanner<T>(outline).plan(first, end)) {
       stages.push_back(std::move(*stage));
       first = end;
     } else if (end - first > 1) {
@@ -305,7 +305,7 @@ std::optional<std::vector<PlaneStage<T>>> plan_stages(const Blueprint<T>& bluepr
   return stages;
 }
 
-template std::optional<std::vector<PlaneStage<float>>> plan_stages(const Blueprint<float>&);
-template std::optional<std::vector<PlaneStage<double>>> plan_stages(const Blueprint<double>&);
+template std::optional<std::vector<PlaneStage<float>>> plan_stages(const Outline<float>&);
+template std::optional<std::vector<PlaneStage<double>>> plan_stages(const Outline<double>&);
 
 }  // namespace ortcy::trees

@@ -121,6 +121,6 @@ struct PlaneStage {
 
 // Splits the forest into stages. Empty if some tree is too large for this method.
 template <class T>
-std::optional<std::vector<PlaneStage<T>>> plan_stages(const Blueprint<T>& blueprint);
+std::optional<std::vector<PlaneStage<T>>> plan_stages(const Outline<T>& outline);
 
 }  // namespace ortcy::trees

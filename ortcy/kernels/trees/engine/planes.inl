@@ -78,39 +78,38 @@ ORTCY_INLINE void read_run(const T* const* rows, size_t feature, Vector<T>* out,
 }
 
 // Scores up to kPlaneRows rows.
-template <class T>
+template <class T, class S>
 class Block {
  public:
   using Key = KeyOf<T>;
   using Stage = PlaneStage<T>;
 
-  // Puts the tables of payloads in the order in which this instruction set reads them.
-  static void arrange(Stage& stage) {
-    Key* table = stage.payloads.data();
-    for (const auto tree : stage.trees) {
-      const size_t size = Stage::table_size(tree.index_bits);
-      if (tree.index_bits <= kMostBytewiseBits<Key>) arrange_bytewise(table, size);
-      table += size;
-    }
+  // Puts the tables of weights, or else of payloads, in the order that this instruction set reads.
+  static void arrange(Stage& stage, std::vector<S>& weights) {
+    weights.empty() ? arrange_tables(stage, stage.payloads.data())
+                    : arrange_tables(stage, weights.data());
   }
 
-  static void score(const std::vector<Stage>& stages, const Leaves<T>& leaves, RowSpan<T> rows,
-                    T* scores) {
+  static void score(const std::vector<Stage>& stages, const std::vector<S>* weights,
+                    const Leaves<T, S>& leaves, RowSpan<T> rows, S* scores) {
     size_t plane_count = 0;
     for (const Stage& stage : stages) plane_count = std::max(plane_count, stage.plane_count);
-    const size_t sum_count = leaves.scalar() ? leaves.target_count() * kVectors : 0;
+    const size_t sum_count = leaves.scalar() ? leaves.target_count() * kSumVectors : 0;
     void* scratch =
-        thread_scratch<Method<T>, char>(sizeof(Memory) + (sum_count + plane_count) * kVectorBytes);
+        thread_scratch<Outline<T>, char>(sizeof(Memory) + (sum_count + plane_count) * kVectorBytes);
     Block block(leaves, rows, scores, static_cast<Memory*>(scratch), sum_count);
     for (const Stage& stage : stages) {
       block.fill_planes(stage);
-      stage.keeps_digits ? block.add_trees<true>(stage) : block.add_trees<false>(stage);
+      const S* const table = weights++->data();
+      stage.keeps_digits ? block.add_trees<true>(stage, table)
+                         : block.add_trees<false>(stage, table);
     }
     if (leaves.scalar()) block.write_sums();
   }
 
  private:
   static constexpr size_t kVectors = kPlaneRows / kLanes<Key>;
+  static constexpr size_t kSumVectors = kPlaneRows / kLanes<S>;
   static constexpr size_t kVectorsPerSlice = sizeof(Key);
   static constexpr size_t kTileColumns = 64 / sizeof(T);  // a cache line of each row
 
@@ -125,17 +124,26 @@ class Block {
     Plane reach[Stage::kMaxLeaves + 8];
   };
 
-  Block(const Leaves<T>& leaves, RowSpan<T> rows, T* scores, Memory* memory, size_t sum_count)
+  Block(const Leaves<T, S>& leaves, RowSpan<T> rows, S* scores, Memory* memory, size_t sum_count)
       : leaves_(leaves),
         rows_(rows),
         scores_(scores),
         slices_((rows.count - 1) / kVectorBytes + 1),
         vectors_(slices_ * kVectorsPerSlice),
         memory_(*memory),
-        sums_(reinterpret_cast<Vector<T>*>(memory + 1)),
+        sums_(reinterpret_cast<Vector<S>*>(memory + 1)),
         planes_(reinterpret_cast<Plane*>(sums_ + sum_count)) {
     std::memset(sums_, 0, sum_count * kVectorBytes);
     if (!leaves.scalar()) leaves.reset(scores, rows.count);
+  }
+
+  template <class Entry>
+  static void arrange_tables(const Stage& stage, Entry* table) {
+    for (const auto tree : stage.trees) {
+      const size_t size = Stage::table_size(tree.index_bits);
+      if (tree.index_bits <= kMostBytewiseBits<Entry>) arrange_bytewise(table, size);
+      table += size;
+    }
   }
 
   template <bool Digits>
@@ -421,12 +429,39 @@ class Block {
     }
   };
 
+  // Adds each row's double. These sums are in the order of the bytes of a slice, not of its rows.
+  struct AddDoubles {
+    const double* __restrict table;
+    const Plane* index_bytes;
+    size_t slices;
+    Vector<double>* __restrict sums;
+
+    template <int Bits>
+    ORTCY_INLINE void run() const {
+      const auto* low = reinterpret_cast<const uint8_t*>(index_bytes);
+      for (size_t slice = 0; slice < slices; ++slice) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < sizeof(double); ++i, low += kLanes<double>)
+          sums[slice * sizeof(double) + i] += lookup_doubles<Bits>(
+              table, low, low + 8 * kVectorBytes, std::make_index_sequence<kLanes<double>>());
+      }
+    }
+  };
+
+  ORTCY_INLINE void add_weights(const S* table, const Plane* index_bytes, uint32_t bits,
+                                size_t target) {
+    Vector<S>* const sums = sums_ + target * kSumVectors;
+    if constexpr (std::is_same_v<S, double>)
+      with_lookup_bits<int64_t>(bits, AddDoubles{table, index_bytes, slices_, sums});
+    else
+      FindPayloads<true>{reinterpret_cast<const Key*>(table), index_bytes, slices_, sums}.run(bits);
+  }
+
   template <bool Digits>
-  __attribute__((noinline)) void add_trees(const Stage& stage) {
+  __attribute__((noinline)) void add_trees(const Stage& stage, const S* weights) {
     combine_planes<Digits>(stage);
     const auto* branches = stage.branches.data();
-    const Key* table = stage.payloads.data();
-    size_t number = stage.first_tree;
+    size_t number = stage.first_tree, table = 0;
     const auto* forks = stage.forks.data();
     const auto* twigs = stage.twigs.data();
     const bool prefetches = stage.plane_count * kVectorBytes > kMostCachedBytes;
@@ -447,12 +482,12 @@ class Block {
       for (size_t i = 0; i == 0 || i < index_bits; i += 8)
         transpose_bits(bits + i, index_bytes + i);
       if (leaves_.scalar()) {
-        Vector<T>* sums = sums_ + leaves_.target_of(number) * kVectors;
-        FindPayloads<true>{table, index_bytes, slices_, sums}.run(index_bits);
+        add_weights(weights + table, index_bytes, index_bits, leaves_.target_of(number));
       } else {
         // The payloads of several trees wait in the tile, to be added together.
         const size_t line = (number - stage.first_tree) % kTileColumns;
-        FindPayloads<false>{table, index_bytes, slices_, memory_.tile[line]}.run(index_bits);
+        FindPayloads<false>{&stage.payloads[table], index_bytes, slices_, memory_.tile[line]}.run(
+            index_bits);
         if (line + 1 == kTileColumns || number + 1 == stage.first_tree + stage.trees.size())
           leaves_.add_trees(number - line, line + 1, reinterpret_cast<const Key*>(memory_.tile),
                             (kVectors + 1) * kLanes<Key>, rows_.count, scores_);
@@ -463,18 +498,25 @@ class Block {
     }
   }
 
-  void write_sums() const {
-    const size_t targets = leaves_.target_count();
-    const T* sums = reinterpret_cast<const T*>(sums_);
-    for (size_t target = 0; target < targets; ++target, sums += kPlaneRows)
-      for (size_t row = 0; row < rows_.count; ++row) scores_[row * targets + target] = sums[row];
+  // Where a row lies among the bytes of the slices.
+  static size_t byte_of(size_t row) {
+    const size_t within = row % kVectorBytes;
+    return row - within + within % kLanes<Key> * sizeof(Key) + within / kLanes<Key>;
   }
 
-  const Leaves<T>& leaves_;
+  void write_sums() const {
+    const size_t targets = leaves_.target_count();
+    const S* sums = reinterpret_cast<const S*>(sums_);
+    for (size_t target = 0; target < targets; ++target, sums += kPlaneRows)
+      for (size_t row = 0; row < rows_.count; ++row)
+        scores_[row * targets + target] = sums[std::is_same_v<S, double> ? byte_of(row) : row];
+  }
+
+  const Leaves<T, S>& leaves_;
   const RowSpan<T> rows_;
-  T* const scores_;
+  S* const scores_;
   const size_t slices_, vectors_;  // those that hold rows
   Memory& memory_;
-  Vector<T>* const sums_;  // target by target, if the leaves are scalar
+  Vector<S>* const sums_;  // target by target, if the leaves are scalar
   Plane* const planes_;
 };

@@ -17,11 +17,11 @@ bool goes_high(const typename Splits<T>::Split& split, T value) {
   return std::isnan(value) ? split.missing_is_high : to_key(value, KeyOf<T>(0)) > split.cut;
 }
 
-template <class T>
-class Shortcuts final : public Method<T> {
+template <class T, class S>
+class Shortcuts final : public Method<T, S> {
  public:
   // Both values take the same child at every branch.
-  Shortcuts(const Blueprint<T>& blueprint, T absent, T also_absent)
+  Shortcuts(const Blueprint<T, S>& blueprint, T absent, T also_absent)
       : leaves_(blueprint.leaves),
         absent_(bit_cast<Key>(absent)),
         also_absent_(bit_cast<Key>(also_absent)),
@@ -60,8 +60,8 @@ class Shortcuts final : public Method<T> {
     return {rows * (fixed + all_present / 100), rows * (fixed + all_present)};
   }
 
-  void score(RowSpan<T> rows, T* scores) const override {
-    uint32_t* const taken = thread_scratch<Method<T>, uint32_t>(last_exits_.size());
+  void score(RowSpan<T> rows, S* scores) const override {
+    uint32_t* const taken = thread_scratch<Outline<T>, uint32_t>(last_exits_.size());
     leaves_.reset(scores, rows.count);
     for (size_t row = 0; row < rows.count; ++row) {
       std::copy(last_exits_.begin(), last_exits_.end(), taken);
@@ -127,8 +127,8 @@ class Shortcuts final : public Method<T> {
     }
   }
 
-  void add_leaves(const uint32_t* taken, T* scores) const {
-    constexpr size_t kAtOnce = Leaves<T>::kMaxTreesAtOnce;
+  void add_leaves(const uint32_t* taken, S* scores) const {
+    constexpr size_t kAtOnce = Leaves<T, S>::kMaxTreesAtOnce;
     for (size_t first = 0; first < roots_.size(); first += kAtOnce) {
       const size_t count = std::min(kAtOnce, roots_.size() - first);
       Key payloads[kAtOnce];
@@ -141,7 +141,7 @@ class Shortcuts final : public Method<T> {
     }
   }
 
-  const Leaves<T>& leaves_;
+  const Leaves<T, S>& leaves_;
   Key absent_, also_absent_;
   size_t width_;
   std::vector<uint32_t> first_tests_;  // by feature
@@ -152,8 +152,8 @@ class Shortcuts final : public Method<T> {
 
 }  // namespace
 
-template <class T>
-void add_shortcuts(const Blueprint<T>& blueprint, Methods<T>& methods) {
+template <class T, class S>
+void add_shortcuts(const Blueprint<T, S>& blueprint, Methods<T, S>& methods) {
   const Splits<T>& splits = blueprint.splits;
   if (!splits.sets.empty() || splits.splits.empty() || splits.shares_branches) return;
   if (size_t(splits.sources.back().feature) > 64 * splits.splits.size()) return;
@@ -169,7 +169,7 @@ void add_shortcuts(const Blueprint<T>& blueprint, Methods<T>& methods) {
       }
     }
     if (steps > 2 * by_chance + 4 * splits.roots.size())
-      methods.push_back(std::make_unique<Shortcuts<T>>(blueprint, absent, also_absent));
+      methods.push_back(std::make_unique<Shortcuts<T, S>>(blueprint, absent, also_absent));
   };
   constexpr T kZero = 0, kNan = std::numeric_limits<T>::quiet_NaN();
   const auto agree = [&](const auto& split) {
@@ -181,6 +181,7 @@ void add_shortcuts(const Blueprint<T>& blueprint, Methods<T>& methods) {
 }
 
 template void add_shortcuts(const Blueprint<float>&, Methods<float>&);
+template void add_shortcuts(const Blueprint<float, double>&, Methods<float, double>&);
 template void add_shortcuts(const Blueprint<double>&, Methods<double>&);
 
 }  // namespace ortcy::trees

@@ -1,6 +1,7 @@
 #include "trees/engine/splits.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <unordered_map>
 #include <utility>
@@ -15,11 +16,14 @@ class Translator {
   using Key = KeyOf<T>;
   using Split = typename Splits<T>::Split;
 
-  Translator(const Forest<T>& forest, Splits<T>& result)
-      : forest_(forest), result_(result), parents_(forest.modes.size()) {
+  Translator(const Branches<T>& forest, Splits<T>& result)
+      : forest_(forest), result_(result), parents_(forest.modes.size() + 1) {
     for (const auto* links : {&forest.roots, &forest.true_children, &forest.false_children})
-      for (const Link link : *links)
-        if (link >= 0 && parents_[link] < 2) ++parents_[link];
+      for (const Link link : *links) {
+        uint8_t& count = parents_[std::min<size_t>(uint32_t(link), forest.modes.size())];
+        count += count < 2;
+      }
+    parents_.pop_back();  // which counted the leaves, to spare an unpredictable jump
     for (size_t branch = 0; branch < forest.modes.size(); ++branch)
       if (mode(branch) >= kMember) branches_with_sets_.push_back(static_cast<Link>(branch));
   }
@@ -36,6 +40,16 @@ class Translator {
     if (std::isnan(threshold)) cut = high_is_true ? kHighestKey<T> - 1 : kLowestKey<T>;
     return high_is_true ? Split{cut, source(branch), no, yes, false, flagged}
                         : Split{cut, source(branch), yes, no, false, !flagged};
+  }
+
+  // Whether each branch is reached, comes before its children, and becomes one split.
+  bool keeps_branches() const {
+    bool keeps = true;
+    for (size_t branch = 0; branch < parents_.size(); ++branch)
+      keeps &= (parents_[branch] > 0) & (mode(branch) < kEq) &
+               (uint32_t(forest_.true_children[branch]) > branch) &
+               (uint32_t(forest_.false_children[branch]) > branch);
+    return keeps;
   }
 
   // Neighbouring sources should read neighbouring memory.
@@ -56,7 +70,10 @@ class Translator {
   uint32_t source(Link branch) {
     const uint64_t name =
         uint64_t(forest_.features[branch]) * 2 + (mode(branch) == kMemberTruncated);
-    return sources_.try_emplace(name, static_cast<uint32_t>(sources_.size())).first->second;
+    auto& [recent_name, number] = recent_[name % recent_.size()];
+    if (std::exchange(recent_name, name + 1) != name + 1)
+      number = sources_.try_emplace(name, static_cast<uint32_t>(sources_.size())).first->second;
+    return number;
   }
 
   // Converters write a set as a chain of equality tests that share their true child.
@@ -108,12 +125,13 @@ class Translator {
                                 : Split{index, source(branch), no, yes, true, flagged};
   }
 
-  const Forest<T>& forest_;
+  const Branches<T>& forest_;
   Splits<T>& result_;
   std::vector<uint8_t> parents_;  // how many each branch has: 0, 1 or "several"
   std::vector<Link> branches_with_sets_;
   std::unordered_map<uint64_t, uint32_t> sources_;
-  std::unordered_map<uint32_t, uint32_t> categories_;  // by source
+  std::array<std::pair<uint64_t, uint32_t>, 512> recent_{};  // a cache of it, by name plus 1
+  std::unordered_map<uint32_t, uint32_t> categories_;        // by source
   std::vector<size_t> last_set_;  // by category: the last set that held it, counted from 1
 };
 
@@ -152,37 +170,59 @@ typename Splits<T>::Extent join(const Splits<T>& forest, Link low_link, Link hig
           1 + (low.coin_depth + high.coin_depth) / 2, symmetric};
 }
 
-}  // namespace
+template <class T, class Renumber>
+void append(Splits<T>& result, typename Splits<T>::Split split, Renumber renumber) {
+  split.low = renumber(split.low);
+  split.high = renumber(split.high);
+  result.splits.push_back(split);
+  result.extents.push_back(join(result, split.low, split.high));
+}
+
+// Several times faster than a search, where the translator keeps the branches.
+template <class T>
+void translate_backwards(const Branches<T>& forest, Translator<T>& translator, Splits<T>& result) {
+  const Link last = Link(forest.modes.size()) - 1;
+  const auto renumber = [&](Link link) { return link < 0 ? link : last - link; };
+  for (Link branch = last; branch >= 0; --branch)
+    append(result, translator.translate(branch), renumber);
+  for (const Link root : forest.roots) result.roots.push_back(renumber(root));
+}
 
 template <class T>
-Splits<T>::Splits(const Forest<T>& forest) {
+void translate_depth_first(const Branches<T>& forest, Translator<T>& translator,
+                           Splits<T>& result) {
   constexpr Link kUnseen = std::numeric_limits<Link>::max();
-  Translator<T> translator(forest, *this);
   std::vector<Link> placed(forest.modes.size(), kUnseen);
   const auto renumber = [&](Link link) { return link < 0 ? link : placed[link]; };
-  std::vector<std::pair<Link, Split>> path;
+  std::vector<std::pair<Link, typename Splits<T>::Split>> path;
   const auto descend = [&](Link link) {
     if (renumber(link) != kUnseen) return false;
     path.emplace_back(link, translator.translate(link));
     return true;
   };
-  splits.reserve(placed.size());
-  extents.reserve(placed.size());
-  members.reserve(forest.members.size());
   for (const Link root : forest.roots) {
     descend(root);
     while (!path.empty()) {
       auto [branch, split] = path.back();
       if (descend(split.low) || descend(split.high)) continue;
       path.pop_back();
-      split.low = renumber(split.low);
-      split.high = renumber(split.high);
-      placed[branch] = static_cast<Link>(splits.size());
-      splits.push_back(split);
-      extents.push_back(join(*this, split.low, split.high));
+      placed[branch] = static_cast<Link>(result.splits.size());
+      append(result, split, renumber);
     }
-    roots.push_back(renumber(root));
+    result.roots.push_back(renumber(root));
   }
+}
+
+}  // namespace
+
+template <class T>
+Splits<T>::Splits(const Branches<T>& forest) {
+  Translator<T> translator(forest, *this);
+  splits.reserve(forest.modes.size());
+  extents.reserve(forest.modes.size());
+  members.reserve(forest.members.size());
+  translator.keeps_branches() ? translate_backwards(forest, translator, *this)
+                              : translate_depth_first(forest, translator, *this);
   size_t links = std::count_if(roots.begin(), roots.end(), [](Link root) { return root >= 0; });
   for (const Split& split : splits) links += (split.low >= 0) + (split.high >= 0);
   shares_branches = links > splits.size();
@@ -200,11 +240,8 @@ Splits<T>::Splits(const Splits& whole, const std::vector<int>& levels, int depth
   const auto renumber = [&](Link link) { return link < 0 ? link : placed[link]; };
   for (size_t link = 0; link < levels.size(); ++link) {
     if (levels[link] >= depth) continue;
-    Split& split = splits.emplace_back(whole.splits[link]);
-    split.low = renumber(split.low);
-    split.high = renumber(split.high);
-    placed[link] = static_cast<Link>(extents.size());
-    extents.push_back(join(*this, split.low, split.high));
+    placed[link] = static_cast<Link>(splits.size());
+    append(*this, whole.splits[link], renumber);
   }
   for (const Link root : whole.roots) roots.push_back(renumber(root));
 }

@@ -54,7 +54,7 @@ struct Splits {
     uint32_t first, count;  // within `members`
   };
 
-  explicit Splits(const Forest<T>& forest);
+  explicit Splits(const Branches<T>& forest);
   // The splits of `whole` whose level is below `depth`. `stump` is the leaf that replaces the rest.
   Splits(const Splits& whole, const std::vector<int>& levels, int depth, Link stump);
 

@@ -1,13 +1,14 @@
 // Runs the program that sweep_program.hpp describes. Compiled once for each instruction set.
 #include "trees/engine/vectors.inl"
 
-template <class T>
+template <class T, class S>
 class Sweep {
  public:
   using Key = KeyOf<T>;
   using Program = SweepProgram<T>;
 
-  static void score(const Program& program, const Leaves<T>& leaves, RowSpan<T> rows, T* scores) {
+  static void score(const Program& program, const S* weights, const Leaves<T, S>& leaves,
+                    RowSpan<T> rows, S* scores) {
     // A few rows share each group's steps while those are in the first-level cache.
     constexpr size_t kRowsAtOnce = 8;
     RankedRow ranked[kRowsAtOnce];
@@ -16,16 +17,20 @@ class Sweep {
     for (size_t first = 0; first < rows.count; first += kRowsAtOnce) {
       const size_t count = std::min(kRowsAtOnce, rows.count - first);
       for (size_t row = 0; row < count; ++row) rank(program, rows[first + row], ranked[row]);
-      size_t step = 0, tree = 0;
-      const Key* table = program.payloads.data();
+      size_t step = 0, tree = 0, table = 0;
       for (const auto [step_count, state_count, symmetric] : program.groups) {
         for (size_t row = 0; row < count; ++row) {
           Bytes states[kVectors];
           symmetric ? advance<true>(program, step, step_count, ranked[row], states)
                     : advance<false>(program, step, step_count, ranked[row], states);
-          const Reached<Key> reached{table, state_count, reinterpret_cast<const uint8_t*>(states)};
-          leaves.add_row(tree, reached, std::min(Program::kTrees, program.tree_count - tree),
-                         scores + (first + row) * width);
+          const auto* const bytes = reinterpret_cast<const uint8_t*>(states);
+          const size_t trees = std::min(Program::kTrees, program.tree_count - tree);
+          S* const sums = scores + (first + row) * width;
+          if (leaves.scalar())
+            leaves.add_weights(tree, Reached<S>{weights + table, state_count, bytes}, trees, sums);
+          else
+            leaves.add_row(tree, Reached<Key>{&program.payloads[table], state_count, bytes}, trees,
+                           sums);
         }
         step += step_count;
         tree += Program::kTrees;

@@ -16,8 +16,8 @@ class SweepPlanner {
   using Program = SweepProgram<T>;
   using Split = typename Splits<T>::Split;
 
-  explicit SweepPlanner(const Blueprint<T>& blueprint)
-      : splits_(blueprint.splits), payloads_(blueprint.payloads) {}
+  explicit SweepPlanner(const Outline<T>& outline)
+      : splits_(outline.splits), payloads_(outline.payloads) {}
 
   std::optional<Program> plan() && {
     const auto& roots = splits_.roots;
@@ -229,11 +229,11 @@ class SweepPlanner {
 }  // namespace
 
 template <class T>
-std::optional<SweepProgram<T>> plan_sweep(const Blueprint<T>& blueprint) {
-  return SweepPlanner<T>(blueprint).plan();
+std::optional<SweepProgram<T>> plan_sweep(const Outline<T>& outline) {
+  return SweepPlanner<T>(outline).plan();
 }
 
-template std::optional<SweepProgram<float>> plan_sweep(const Blueprint<float>&);
-template std::optional<SweepProgram<double>> plan_sweep(const Blueprint<double>&);
+template std::optional<SweepProgram<float>> plan_sweep(const Outline<float>&);
+template std::optional<SweepProgram<double>> plan_sweep(const Outline<double>&);
 
 }  // namespace ortcy::trees

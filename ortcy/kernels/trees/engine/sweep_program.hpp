@@ -79,6 +79,6 @@ struct SweepProgram {
 
 // Empty if the forest needs too many windows or lines, or more steps than a byte counts.
 template <class T>
-std::optional<SweepProgram<T>> plan_sweep(const Blueprint<T>& blueprint);
+std::optional<SweepProgram<T>> plan_sweep(const Outline<T>& outline);
 
 }  // namespace ortcy::trees

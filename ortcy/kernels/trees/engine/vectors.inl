@@ -57,7 +57,17 @@ template <class Key>
 void join_bytes(const Bytes* bytes, Vector<Key>* lanes);
 #endif
 
+// A lane for each of the first bytes. Only AVX-512 looks up doubles in registers, and needs this.
+template <class Key>
+Vector<Key> widen_bytes(const uint8_t* bytes);
+
 #if ORTCY_VECTOR_BYTES == 64
+
+template <class Key>
+ORTCY_INLINE Vector<Key> widen_bytes(const uint8_t* bytes) {
+  const __m128i eight = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(bytes));
+  return Vector<Key>(_mm512_maskz_cvtepu8_epi64(0xFF, eight));
+}
 
 template <class Key>
 constexpr int kPermuteBits = sizeof(Key) == 4 ? 5 : 4;

@@ -82,10 +82,10 @@ struct Trails {
   }
 };
 
-template <class T, class Reader>
-class Walk final : public Method<T> {
+template <class T, class S, class Reader>
+class Walk final : public Method<T, S> {
  public:
-  Walk(std::shared_ptr<const Trails<T>> trails, const Leaves<T>& leaves, bool row_by_row = false)
+  Walk(std::shared_ptr<const Trails<T>> trails, const Leaves<T, S>& leaves, bool row_by_row = false)
       : trails_(std::move(trails)), nodes_(Reader::nodes_of(trails_->layout)), leaves_(leaves) {
     const size_t groups = kColumnBytes / (kLanes * Reader::bytes_per_row(trails_->layout));
     rows_per_pass_ = row_by_row ? 0 : std::clamp<size_t>(groups, 1, kBlockRows / kLanes) * kLanes;
@@ -97,7 +97,7 @@ class Walk final : public Method<T> {
             rows * (fixed + Reader::kCyclesPerStep * trails_->most_steps)};
   }
 
-  void score(RowSpan<T> rows, T* scores) const override {
+  void score(RowSpan<T> rows, S* scores) const override {
     const size_t width = leaves_.target_count();
     leaves_.reset(scores, rows.count);
     size_t done = 0;
@@ -177,7 +177,7 @@ class Walk final : public Method<T> {
     }
   }
 
-  void score_row(RowSpan<T> row, bool is_last, T* scores) const {
+  void score_row(RowSpan<T> row, bool is_last, S* scores) const {
     const Trails<T>& trails = *trails_;
     const Reader reader(trails.layout, row, 1);
     Straggler list[kPaths + kLanes];
@@ -195,14 +195,14 @@ class Walk final : public Method<T> {
                  payloads + k, end, ahead);
       }
       finish<1>(reader, list, end);
-      constexpr size_t kAtOnce = Leaves<T>::kMaxTreesAtOnce;
+      constexpr size_t kAtOnce = Leaves<T, S>::kMaxTreesAtOnce;
       for (size_t k = 0; k < count; k += kAtOnce)
         leaves_.add_row(first + k, payloads + k, std::min(kAtOnce, count - k), scores);
     }
   }
 
   // `rows.count` is a multiple of kLanes.
-  void score_groups(RowSpan<T> rows, T* scores) const {
+  void score_groups(RowSpan<T> rows, S* scores) const {
     const Trails<T>& trails = *trails_;
     const Reader reader(trails.layout, rows, kLanes);
     Straggler list[kPaths + kLanes];
@@ -239,19 +239,19 @@ class Walk final : public Method<T> {
 
   std::shared_ptr<const Trails<T>> trails_;
   std::vector<Node> nodes_;
-  const Leaves<T>& leaves_;
+  const Leaves<T, S>& leaves_;
   size_t rows_per_pass_;
 };
 
-template <class Reader, class T>
-void add_walk(const std::shared_ptr<Trails<T>>& trails, const Leaves<T>& leaves,
-              Methods<T>& methods) {
-  methods.push_back(std::make_unique<Walk<T, Reader>>(trails, leaves));
+template <class Reader, class T, class S>
+void add_walk(const std::shared_ptr<Trails<T>>& trails, const Leaves<T, S>& leaves,
+              Methods<T, S>& methods) {
+  methods.push_back(std::make_unique<Walk<T, S, Reader>>(trails, leaves));
 }
 
-template <class Index, class T>
-void add_copying_walk(const std::shared_ptr<Trails<T>>& trails, const Leaves<T>& leaves,
-                      Methods<T>& methods) {
+template <class Index, class T, class S>
+void add_copying_walk(const std::shared_ptr<Trails<T>>& trails, const Leaves<T, S>& leaves,
+                      Methods<T, S>& methods) {
   switch (trails->layout.set_form) {
     case SetForm::None:
       return add_walk<CopiedRows<T, Index, SetForm::None>>(trails, leaves, methods);
@@ -264,8 +264,8 @@ void add_copying_walk(const std::shared_ptr<Trails<T>>& trails, const Leaves<T>&
 
 }  // namespace
 
-template <class T>
-void add_walks(const Blueprint<T>& blueprint, Methods<T>& methods) {
+template <class T, class S>
+void add_walks(const Blueprint<T, S>& blueprint, Methods<T, S>& methods) {
   const Splits<T>& splits = blueprint.splits;
   const auto trails = std::make_shared<Trails<T>>(WalkLayout<T>(blueprint), splits);
   WalkLayout<T>& layout = trails->layout;
@@ -286,12 +286,13 @@ void add_walks(const Blueprint<T>& blueprint, Methods<T>& methods) {
     const bool row_by_row =
         RowsInPlace<T>::bytes_per_row(layout) > kWideRowBytes && trails->tree_count >= 2 * kLanes;
     methods.push_back(
-        std::make_unique<Walk<T, RowsInPlace<T>>>(trails, blueprint.leaves, row_by_row));
+        std::make_unique<Walk<T, S, RowsInPlace<T>>>(trails, blueprint.leaves, row_by_row));
   }
   layout.nodes = decltype(layout.nodes)();
 }
 
 template void add_walks(const Blueprint<float>&, Methods<float>&);
+template void add_walks(const Blueprint<float, double>&, Methods<float, double>&);
 template void add_walks(const Blueprint<double>&, Methods<double>&);
 
 }  // namespace ortcy::trees

@@ -15,9 +15,9 @@ class Placer {
   using Split = typename Splits<T>::Split;
   using Node = typename Layout::template Node<int32_t>;
 
-  Placer(const Blueprint<T>& blueprint, Layout& layout)
-      : splits_(blueprint.splits),
-        payloads_(blueprint.payloads),
+  Placer(const Outline<T>& outline, Layout& layout)
+      : splits_(outline.splits),
+        payloads_(outline.payloads),
         layout_(layout),
         uses_(splits_.sources.size()),
         placed_at_(splits_.splits.size(), kUnplaced) {
@@ -89,7 +89,8 @@ class Placer {
   }
 
   uint32_t add_pair() {
-    layout_.nodes.resize(layout_.nodes.size() + 2);
+    layout_.nodes.emplace_back();
+    layout_.nodes.emplace_back();
     return static_cast<uint32_t>(layout_.nodes.size() - 2);
   }
 
@@ -100,9 +101,11 @@ class Placer {
     return pair;
   }
 
+  void place_leaf(uint32_t at, Link link) { layout_.nodes[at] = {Word(payloads_[~link]), 0, 0}; }
+
   void place(uint32_t at, Link link) {
     if (link < 0) {
-      layout_.nodes[at] = {Word(payloads_[~link]), 0, 0};
+      place_leaf(at, link);
     } else if (const uint32_t twin = placed_at_[link]; twin != kUnplaced) {
       layout_.nodes[at] = layout_.nodes[twin];
       layout_.nodes[at].delta += static_cast<int32_t>(twin - at);
@@ -117,11 +120,15 @@ class Placer {
 
   void place_fork(uint32_t at, const Split& split, Word bound, size_t column) {
     const uint32_t pair = add_branch(at, bound, column);
-    pending_.emplace_back(pair, split.low);
-    pending_.emplace_back(pair + 1, split.high);
+    const Link children[] = {split.low, split.high};
     // The larger child is the likelier one: its children come next, often in the same cache line.
-    if (splits_.extent(split.low).leaves > splits_.extent(split.high).leaves)
-      std::swap(pending_.end()[-1], pending_.end()[-2]);
+    const uint32_t larger = splits_.extent(split.low).leaves <= splits_.extent(split.high).leaves;
+    for (const uint32_t side : {1 - larger, larger}) {
+      if (children[side] < 0)
+        place_leaf(pair + side, children[side]);
+      else
+        pending_.emplace_back(pair + side, children[side]);
+    }
   }
 
   void place_bitmap(uint32_t at, const Split& split) {
@@ -167,9 +174,9 @@ class Placer {
 }  // namespace
 
 template <class T>
-WalkLayout<T>::WalkLayout(const Blueprint<T>& blueprint) {
-  Placer<T> placer(blueprint, *this);
-  for (const Link root : blueprint.splits.roots) placer.place_tree(root);
+WalkLayout<T>::WalkLayout(const Outline<T>& outline) {
+  Placer<T> placer(outline, *this);
+  for (const Link root : outline.splits.roots) placer.place_tree(root);
 }
 
 template struct WalkLayout<float>;

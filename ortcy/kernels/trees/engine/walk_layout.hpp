@@ -47,7 +47,7 @@ struct WalkLayout {
     size_t first_column;
   };
 
-  explicit WalkLayout(const Blueprint<T>& blueprint);
+  explicit WalkLayout(const Outline<T>& outline);
 
   std::vector<Input> inputs{{}};  // column 0 and the ordered ones
   std::vector<CategoryColumns> categories;

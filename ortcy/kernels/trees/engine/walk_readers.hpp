@@ -39,7 +39,7 @@ class CopiedRows {
   // `rows.count` is a multiple of `step`.
   ORTCY_INLINE CopiedRows(const Layout& layout, RowSpan<T> rows, size_t step)
       : columns_(layout.column_count),
-        cells_(thread_scratch<Method<T>, Cell>(rows.count * columns_)),
+        cells_(thread_scratch<Outline<T>, Cell>(rows.count * columns_)),
         bitmaps_(layout.bitmaps.data()) {
     for (size_t row = 0; row < rows.count; ++row)
       fill(layout, rows[row], cells_ + (row - row % step) * columns_ + row % step, step);
