@@ -52,6 +52,7 @@ AS_SAVED = {
     "a space before each quote": ROWS.to_csv(index=False, quoting=csv.QUOTE_ALL).replace(
         '","', '", "'
     ),
+    "accents in the header": ROWS.assign(**{"größe €": "é" * 30}).to_csv(lineterminator="\r"),
     "CR CR LF": CSV.replace("\n", "\r\r\n"),
     "tabs and lines in quotes": ROWS.assign(note='a\t"b"\nc').to_csv(sep="\t", index=False),
     "minus sign": CSV.replace("-", "\u2212"),

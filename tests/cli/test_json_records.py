@@ -35,6 +35,7 @@ AS_SAVED = {
     "indented array": ROWS.to_json(orient="records", indent=2),
     "indented objects": "\n".join(json.dumps(x, indent=1) for x in json.loads(ARRAY)),
     "NaN": "\n".join(map(json.dumps, ROWS.to_dict("records"))),
+    "accents in an array": ROWS.assign(note="é" * 50).to_json(orient="records", force_ascii=False),
     "brackets in text": ROWS.assign(note='}], [{"age": null').to_json(orient="records"),
     "a key respelt later": LINES[:3000] + LINES[3000:].replace('"age"', '"Age"'),
 }
@@ -73,7 +74,7 @@ def test_kept_values_keep_their_spelling(predict, small_batches, value):
         (LINES[:-9], "line 60"),
         (with_line(LINES, 30, "null"), "line 30"),
         (with_line(LINES, 30, '{"age": "old"}'), "line 30, column 'age'"),
-        (with_line(LINES, 30, '{"city": "Zürich"}').encode("cp1252"), "line 30: it is not utf-8"),
+        (with_line(LINES, 30, '{"city": "Zürich"}').encode("cp1252"), "line 30: it is not UTF-8"),
         (ROWS.to_json(), "columns in place of rows"),
         (ROWS.to_json(orient="values"), "an object for each row"),
     ],

@@ -14,7 +14,7 @@ import pyarrow.csv
 from ortcy._cli.tables.names import Lacking
 from ortcy._cli.tables.numbers import decimal_mark, is_number
 from ortcy._cli.tables.reader import BATCH_BYTES, Batch, Cells
-from ortcy._cli.tables.text import TextReader
+from ortcy._cli.tables.text import TextReader, decoded, encoded
 from ortcy._cli.terminal import count
 
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
@@ -57,7 +57,7 @@ class DelimitedReader(TextReader):
                     return
 
     def read_header(self) -> None:
-        head = next(self.chunks(BATCH_BYTES), "")
+        head = decoded(next(self.chunks(BATCH_BYTES), b""))
         nearest, first_index = Lacking("it is empty", -1), None
         # Where any one column will do, a wrong delimiter or a row of data would do as well.
         is_lax = not self.wanted.names and self.wanted.count < 2
@@ -73,7 +73,7 @@ class DelimitedReader(TextReader):
                 if not self.wanted.names and sum(map(bool, cells)) > max(self.wanted.count, 2):
                     break  # a row below, with some cells empty, must not pass for the header
                 continue
-            self.header, self._delimiter, self.start = cells, delimiter, end
+            self.header, self._delimiter, self.start = cells, delimiter, len(encoded(head[:end]))
             self.line = 1 + len(_LINE.findall(head, 0, end))
             if index > first_index:
                 self.notes["above the header did not belong to the table"] = index
@@ -166,5 +166,5 @@ class DelimitedReader(TextReader):
                 numbers = dict(compress(zip(names, batch.columns, strict=False), self.are_numbers))
                 mark = decimal_mark(batch, numbers, prefers_point=self._delimiter != ";")
             yield replace(batch, decimal=mark)
-        if total := _TOTAL.match(self.last_chunk.rstrip(",;| \t\r\n").rpartition("\n")[2]):
+        if total := _TOTAL.match(decoded(self.last_chunk).rstrip(",;| \t\r\n").rpartition("\n")[2]):
             self.notes[f"at the end began with {total[1]!r}, and was read as data"] = 1

@@ -82,9 +82,7 @@ class Exported(Intake):
         for port, width in zip(ports, self._widths, strict=True):
             is_flat = port.type.startswith("tensor") and len(port.shape) <= 2
             if not is_flat or (not width and len(ports) > 1):
-                raise ValueError(
-                    f"its input {port.name!r}, a {port.type} {port.shape}, is no table"
-                )
+                raise ValueError(f"no table fits its input {port.name!r}: {port.type} {port.shape}")
         self.count = sum(self._widths)
         self.names = self._export.feature_names
         self.used = range(self.count)

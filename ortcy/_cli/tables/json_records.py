@@ -13,7 +13,7 @@ import pyarrow.json
 
 from ortcy._cli.tables.names import find
 from ortcy._cli.tables.reader import BATCH_BYTES, Batch, Cells
-from ortcy._cli.tables.text import TextReader
+from ortcy._cli.tables.text import TextReader, decoded
 
 _BETWEEN = re.compile(r"[\s,\[\]]+")
 _FORMS = "give an object for each row, on a line of its own or, up to 2 MB, in an array"
@@ -48,9 +48,9 @@ class JsonReader(TextReader):
 
     def read_header(self) -> None:
         chunks, keys = self.chunks(4 * BATCH_BYTES), dict[str, Any]()
-        self.has_lines = not re.match(r"\s*\[", head := next(chunks, ""))
+        self.has_lines = not re.match(rb"\s*\[", head := next(chunks, b""))
         names, unread = [*self.wanted.names, *self.wanted.kept], self.wanted.unread
-        for record in self.walk(head + next(chunks, ""), len(head)):
+        for record in self.walk(decoded(head + next(chunks, b"")), len(decoded(head))):
             if not keys and record and all(isinstance(x, dict | list) for x in record.values()):
                 raise ValueError(f"it has columns in place of rows; {_FORMS}")
             is_new = record.keys() - keys.keys()
@@ -65,9 +65,7 @@ class JsonReader(TextReader):
         self._match = lru_cache(1000)(partial(find, self._keys, others=[*unread, *record]))
 
     def parse_chunk(self, content: bytes) -> list[Cells] | None:
-        if not self.has_lines:
-            return None
-        lines = pc.split_pattern(pa.scalar(content.rstrip()), "\n").values
+        lines = pc.split_pattern(pa.scalar(content.rstrip()).cast(pa.string()), "\n").values
         sample = [json.loads(line) for line in lines[:20].to_pylist()]
         are_floats = self.are_numbers + [False] * len(self.places.kept)
         types = {}

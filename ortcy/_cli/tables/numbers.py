@@ -75,9 +75,8 @@ def _parsed(texts: Cells, decimal: str, options: Namespace) -> Cells:
         cells = pc.replace_substring_regex(cells, "(?i)^true$", "1")
         cells = pc.replace_substring_regex(cells, "(?i)^false$", "0")
     if holds_any(cells, (other + _SPACES).encode()):
-        separators = _SPACES + other * (
-            options.thousands == other or _proves_thousands(cells, other)
-        )
+        parts_thousands = options.thousands == other or _proves_thousands(cells, other)
+        separators = _SPACES + other * parts_thousands
         joined = pc.replace_substring_regex(cells, f"[{separators}]", "")
         is_grouped = pc.match_substring_regex(cells, _grouped(separators, decimal))
         cells = pc.replace_substring(pc.if_else(is_grouped, joined, cells), other, "?")  # refused

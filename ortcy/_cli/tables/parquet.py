@@ -32,7 +32,7 @@ def _parts(path: Path, partition: dict[str, Any]) -> Iterator[tuple[Path, dict[s
 
 class ParquetReader(Reader):
     def read_header(self) -> None:
-        root, wanted, kept_types = Path(self.path), self.wanted, []
+        root, wanted, kept = Path(self.path), self.wanted, []
         self._parts: list[tuple[str, str, list[str], dict[str, Any]]] = []
         for path, partition in _parts(root, {}) if root.is_dir() else [(root, {})]:
             label = f"{path.relative_to(root)}: " * (path != root)
@@ -42,9 +42,7 @@ class ParquetReader(Reader):
                 fields = [*schema, *(pa.field(key, pa.string()) for key in added)]
                 # Neither the index of a pandas frame nor a folder's name is a feature by position.
                 index = (schema.pandas_metadata or {}).get("index_columns", [])
-                hidden = (
-                    [] if wanted.names else [x for x in [*index, *added] if x not in wanted.kept]
-                )
+                hidden = set() if wanted.names else {*index, *added} - {*wanted.kept}
                 header = ["" if field.name in hidden else field.name for field in fields]
                 places = wanted.places_in(header)
             except ValueError as error:
@@ -53,12 +51,10 @@ class ParquetReader(Reader):
                 self.header, self.places = header, places
                 wanted = replace(wanted, names=wanted.names or [header[i] for i in places.features])
             self._parts.append((str(path), label, [header[i] for i in places.all], added))
-            kept_types.append(
-                pa.schema((str(n), fields[i].type) for n, i in enumerate(places.kept))
-            )
+            kept.append(pa.schema((str(n), fields[i].type) for n, i in enumerate(places.kept)))
         if not self._parts:
             raise ValueError("it has no Parquet files")
-        self._kept_types = pa.unify_schemas(kept_types, promote_options="permissive").types
+        self._kept_types = pa.unify_schemas(kept, promote_options="permissive").types
 
     def batches(self) -> Iterator[Batch]:
         count = len(self.are_numbers)
@@ -74,10 +70,8 @@ class ParquetReader(Reader):
                 size = 1 + 2 * batch_bytes(len(names)) // max(row_bytes, 8 * len(names))
                 batches = file.iter_batches(min(size, _MOST_ROWS), columns={*names} - {*added})
                 for rows in batches if total else [pa.RecordBatch.from_pylist([], schema)]:
-                    start, end = end, end + len(rows)
-                    cells = [
-                        pa.repeat(added[x], len(rows)) if x in added else rows[x] for x in names
-                    ]
+                    start, end, n = end, end + len(rows), len(rows)
+                    cells = [pa.repeat(added[x], n) if x in added else rows[x] for x in names]
                     cells[count:] = map(pa.Array.cast, cells[count:], self._kept_types)
                     share = (done + end / max(total, 1)) / len(self._parts)
                     yield Batch(cells, range(start + 1, end + 1), f"{label}row", share)

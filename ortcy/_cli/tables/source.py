@@ -53,9 +53,11 @@ class Source:
         """Yield an empty batch only if there are no rows."""
         first = 0
         for batch in self._reader.batches():
-            yield from [replace(batch, first=first)] if batch else []
+            if len(batch):
+                yield replace(batch, first=first)
             first += len(batch)
-        yield from [] if first else [batch]
+        if not first:
+            yield batch
 
     def columns(self, batch: Batch) -> list[Cells]:
         """Numbers and dictionaries of text, with nulls for what is missing. Any thread may ask."""
@@ -104,9 +106,8 @@ class Source:
             except InputError as error:
                 if middle == low + 1:
                     message = re.sub(r"\brow 0 ", "it ", str(error), count=1)
-                    raise batch.fault(
-                        message.replace("pass None", "give it in --na"), low
-                    ) from None
+                    message = message.replace("pass None", "give it in --na")
+                    raise batch.fault(message, low) from None
                 high = middle
         raise refusal
 
@@ -115,12 +116,8 @@ class Source:
         return {self.all_names[i]: n for i, n in sorted(self._counts[categories.UNSEEN].items())}
 
     def notes(self) -> Iterator[str]:
-        reader = self._reader
-        if (
-            not reader.wanted.names
-            and len(self.all_names) > 1
-            and reader.options.header is not False
-        ):
+        reader, is_named = self._reader, bool(self._reader.wanted.names)
+        if not is_named and len(self.all_names) > 1 and reader.options.header is not False:
             yield f"the model has no names, so it took in order {self.names!r:.200}"
         yield from (f"{count(n, 'row')} {what}" for what, n in reader.notes.most_common(20) if n)
         for remark, counts in self._counts.items():
@@ -128,7 +125,8 @@ class Source:
                 f"{n:,} in {self.all_names[i]!r}, such as {self._examples[remark, i][1]!r:.40}"
                 for i, n in sorted(counts.items())
             )
-            yield from [f"{count(counts.total(), 'cell')} {remark}: {parts:.1000}"] if parts else []
+            if parts:
+                yield f"{count(counts.total(), 'cell')} {remark}: {parts:.1000}"
 
 
 @contextmanager
