@@ -2,7 +2,7 @@
 
 DOMAIN = "ai.ortcy"
 TRANSIENT_DOMAIN = "ai.ortcy.transient"  # of nodes that are made at run time, and never saved
-PRODUCER = "ortcy"  # of a converted model
+FUNCTION_DOMAIN = "ai.ortcy.functions"  # of the local functions in a converted model
 
 _TREES = (
     *("TreeRegressor", "TreeClassifier", "TreeStringClassifier", "TreeEnsemble"),
@@ -31,6 +31,8 @@ FORMATS = {
 # The key in a model's metadata_props under which it is described, and the newest format of that.
 DESCRIPTION_KEY = "ortcy.model"
 DESCRIPTION_FORMAT = 1
+# The newest `graph_format` of a description, which says how `convert` wrote the graph.
+GRAPH_FORMAT = 2
 
 # The reasons that `explain()` gives for a node of DOMAIN, and for all others without acceleration.
 REWRITTEN_EARLIER = "rewritten earlier"

@@ -9,12 +9,11 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._formats import DESCRIPTION_KEY
-from ortcy._ir.description import damaged, read_description
-from ortcy._load.native import is_onnx
+from ortcy._importers.files import is_onnx
+from ortcy._ir.description import LABELS, damaged, read_description
 from ortcy._load.source import Source
 from ortcy._predict.dispatch import Dispatcher, IfAnswered
 from ortcy._predict.original import Original, Setting
-from ortcy._predict.served import Served
 from ortcy._system.locks import new_lock
 from ortcy.errors import ModelError
 from ortcy.session import OrtSession
@@ -23,11 +22,19 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
     from ortcy._explain import Explainer
+    from ortcy._ir.program import Program
 
 __all__ = ["Predictor", "convert"]
 
 # Of a pickle. Every older format stays readable.
 _FORMAT = 1
+
+
+def _import(model: Any, sample: Any, missing: float | None, as_object: bool) -> "Program":
+    with new_lock():  # a fork waits for the imports
+        from ortcy._importers.library import import_model
+
+        return import_model(model, sample, missing, as_object=as_object)
 
 
 class Predictor:
@@ -50,27 +57,29 @@ class Predictor:
         missing: float | None = None,
         **session_options: Any,
     ) -> None:
-        onnx_model = model
-        if not is_onnx(model):
-            with new_lock():  # a fork waits for the imports
-                from ortcy._convert import import_model
-
-                onnx_model = import_model(model, sample, missing)
-        elif missing is not None:
-            raise ModelError("`missing` is for an XGBoost model, and this one is already ONNX")
         if session_options.get("zipmap"):
             raise ValueError("a Predictor gives arrays; for zipmap=True, use OrtSession")
         options = {**session_options, "zipmap": False}
-        source = Source.of(onnx_model)
-        self._open(OrtSession(source.path or source.read(), **options), Original(source))
-        if onnx_model is not model:
+        if not is_onnx(model):
+            self._open_program(_import(model, sample, missing, as_object=True), options)
             self._compare(model, sample, missing)
+        elif missing is not None:
+            raise ModelError("`missing` is for an XGBoost model, and this one is already ONNX")
+        else:
+            source = Source.of(model)
+            self._open(OrtSession(source.path or source.read(), **options), Original(source))
+
+    def _open_program(self, program: "Program", options: dict[str, Any]) -> None:
+        original, switches = Original(program=program), program.description.switches
+        model: Any = original.to_load(switches, tuple(switch.is_on for switch in switches))
+        self._open(OrtSession(model, **options), original)
 
     def _open(self, session: OrtSession, original: Original) -> None:
         self._session, self._original, self._lock = session, original, new_lock()
         self._explainers: dict[Setting, Explainer] = {}
         text = session.get_modelmeta().custom_metadata_map.get(DESCRIPTION_KEY)
         self._description = description = read_description(text)
+        self._label_dtype = description.class_type * (description.methods.get("predict") == LABELS)
         self._dispatcher = Dispatcher(session, description, original)
         self._run, self._export = self._dispatcher.run, self._dispatcher.export
         outputs = [output.name for output in session.get_outputs()]
@@ -105,8 +114,7 @@ class Predictor:
         return self._as_labels(self._run(X, self._positions["predict"])[0])
 
     def _as_labels(self, result: Array) -> Array:
-        class_type = self._description.class_type
-        return result.astype(class_type) if class_type else result
+        return result.astype(self._label_dtype) if self._label_dtype else result
 
     @IfAnswered
     def predict_proba(self, X: Any) -> Any:
@@ -129,14 +137,15 @@ class Predictor:
 
     def _explainer(self, X: Any = None) -> "Explainer":
         """For data of the precision of `X`."""
-        switches, setting = self._description.switches, self._dispatcher.precisions.setting_for(X)
+        setting = self._dispatcher.precisions.setting_for(X)
         with self._lock:
             if setting not in self._explainers:
                 from ortcy._explain import Explainer
 
-                original, weakly = self._original, weakref.proxy(self)
+                weakly = weakref.proxy(self)
                 self._explainers[setting] = Explainer(
-                    original.with_switches(switches, setting) or original.source.parse(),
+                    self._original,
+                    setting,
                     self._session,
                     self._description,
                     lambda data: weakly._run(data, weakly._positions["predict"])[0],
@@ -200,11 +209,10 @@ class Predictor:
 
     def __getstate__(self) -> dict[str, Any]:
         public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        served = dict(self._dispatcher.by_setting).items()
         return {
             "format": _FORMAT,
             "session": self._session,
-            "siblings": {key: s.session for key, s in served if s.session is not self._session},
+            "siblings": {},
             "original": self._original.packed(),
             "attributes": public,
         }
@@ -217,8 +225,6 @@ class Predictor:
             )
         vars(self).update(state["attributes"])
         self._open(state["session"], Original(packed=state["original"]))
-        for setting, session in state["siblings"].items():
-            self._dispatcher.by_setting[setting] = Served(session, self._description)
 
 
 def convert(model: Any, sample: Any = None, *, missing: float | None = None) -> "ModelProto":
@@ -233,9 +239,11 @@ def convert(model: Any, sample: Any = None, *, missing: float | None = None) -> 
 
     Raises ModelError for whatever cannot be converted exactly, and for a damaged file.
     """
-    from ortcy._convert import import_model
+    from ortcy._export import export
 
-    converted = import_model(model, sample, missing)
+    program = _import(model, sample, missing, as_object=False)
     if sample is not None:
-        Predictor(converted)._compare(model, sample, missing)
-    return converted
+        predictor = Predictor.__new__(Predictor)
+        predictor._open_program(program, {})
+        predictor._compare(model, sample, missing)
+    return export(program)

@@ -21,6 +21,7 @@ import numpy as np
 from ortcy._load import pickling, placement, session_options
 from ortcy._load.options import make_options, with_providers
 from ortcy._load.prepare import open_source, prepare
+from ortcy._load.source import Source
 from ortcy._load.roles import Roles, find_roles
 from ortcy._load.supplied import find_supplied
 from ortcy._system.locks import new_lock
@@ -173,7 +174,7 @@ cdef class OrtSession:
         source = open_source(path_or_bytes if filename is None else filename, options)
         if read_config_from_model is None:
             read_config_from_model = os.environ.get("ORT_LOAD_CONFIG_FROM_MODEL") == "1"
-        if int(read_config_from_model):
+        if int(read_config_from_model) and isinstance(source, Source):
             from ortcy._load.model_config import with_model_config
             options = with_model_config(options, source)
         runner_of(self).falls_back = int(enable_fallback)

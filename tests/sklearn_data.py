@@ -85,16 +85,19 @@ def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
         warnings.simplefilter("ignore")
         expected = {name: getattr(estimator, name)(x) for name in methods}
         rows = untied(estimator, x)
+    direct = ortcy.Predictor(estimator, **options)
     for method, answers in expected.items():
-        own = rows if method == "predict" else slice(None)
-        assert_agrees(dense(getattr(predictor, method)(x))[own], dense(answers)[own], tolerance)
+        compared = rows if method == "predict" else slice(None)
+        ours = dense(getattr(direct, method)(x))
+        assert_agrees(ours[compared], dense(answers)[compared], tolerance)
+        np.testing.assert_array_equal(dense(getattr(predictor, method)(x)), ours)
     assert hasattr(predictor, "predict_proba") == hasattr(estimator, "predict_proba")
 
     description = predictor._description
     setting = predictor._dispatcher.precisions.setting_for(x)
-    converted = predictor._original.with_switches(description.switches, setting)
+    converted = predictor._original.parsed(description.switches, setting)
     (feeds,) = feeds_of(predictor._dispatcher.served.features, x)
-    has_text = any(node.domain == "ai.ortcy" for node in converted.graph.node)
+    has_text = any(opset.domain == "ai.ortcy" for opset in converted.opset_import)
     plain = (stock_session_with_kernels if has_text else stock_session)(converted)
     results = plain.run(
         None, {port.name: x for port, x in zip(converted.graph.input, feeds, strict=True)}

@@ -17,7 +17,7 @@ from ortcy._cli.tables.reader import Cells
 from ortcy._cli.tables.source import open_table
 from ortcy._cli.terminal import Outcome, UserError, about, count, imported, progress_bar
 from ortcy._dtypes import Array
-from ortcy._load.native import HEAD_BYTES, is_onnx, native_format
+from ortcy._importers.files import HEAD_BYTES, is_onnx, native_format
 from ortcy._predict.agreement import TOLERANCE, is_tie
 from ortcy.errors import InputError
 from ortcy.predictor import Predictor

@@ -19,7 +19,7 @@ from ortcy._cli.tables.reader import Batch
 from ortcy._cli.tables.source import open_table
 from ortcy._cli.tables.writers import open_writer, table_of
 from ortcy._cli.terminal import Outcome, UserError, about, count, printable, progress_bar, tell
-from ortcy._load.native import is_onnx
+from ortcy._importers.files import is_onnx
 from ortcy._load.source import Source
 
 Item = TypeVar("Item")

@@ -38,8 +38,8 @@ def are_floats(values: Array) -> bool:
 
 
 class Builder:
-    def __init__(self, model_bytes: int, is_converted: bool = False) -> None:
-        self.is_converted = is_converted
+    def __init__(self, model_bytes: int) -> None:
+        self._narrowable: set[str] = set()  # inputs of doubles that may be loaded as floats
         self._reloads: dict[tuple[Step, Kind], Array] = {}
         self._allowance = min(_BASE_ALLOWANCE + _ALLOWANCE_A_BYTE * model_bytes, 4 * MOST_COLUMNS)
         self.steps: list[Step] = []
@@ -119,6 +119,17 @@ class Builder:
     ) -> Array:
         """A step with one result for each row of `operands`."""
         return self.add(Step(opcode, kind, variant, operands, len(operands)), gives)
+
+    def load(self, source: str, kind: Kind, width: int, may_narrow: bool = False) -> Array:
+        """Returns the columns of an input.
+
+        With `may_narrow`, a cast of them to floats is a load of floats. That refuses what is beyond
+        the floats, as the training libraries do and ONNX's Cast does not.
+        """
+        self._narrowable |= {source} if may_narrow else set()
+        return self.add(
+            Step(Opcode.LOAD, kind, 0, np.empty((width, 0), np.int64), width, source=source)
+        )
 
     def reloaded(self, load: Step, kind: Kind) -> Array:
         """Returns the columns of `load`, as they are if the input is loaded as another kind."""
@@ -269,8 +280,7 @@ class Builder:
             step, own = self.steps[index], indices == index
             if step.opcode == Opcode.CAST and self.kind(step.operands) == Kind.FLOAT:
                 columns[own] = step.operands[columns[own] - step.first, 0]
-            # A load refuses what is beyond the floats, as the libraries do and a Cast does not.
-            elif step.opcode == Opcode.LOAD and self.is_converted:
+            elif step.opcode == Opcode.LOAD and step.source in self._narrowable:
                 columns[own] = self.reloaded(step, Kind.FLOAT)[columns[own] - step.first]
         return columns
 
@@ -280,11 +290,6 @@ class Builder:
         if kind == Kind.INTEGER and function > Function.Where:
             raise NotFused(f"a program has no {function.name} of integers")
         given = [x if isinstance(x, np.ndarray) else self.constants(x, kind) for x in operands]
-        if function == Function.Add and self.is_converted:  # its guards add 0
-            first, last = given
-            is_zero = (self.codes(last) == CONSTANT).all() and not self.numbers(last, kind).any()
-            if is_zero and np.broadcast_shapes(first.shape, last.shape) == first.shape:
-                return first
         return self._compute(Opcode.MAP, function, partial(evaluate, function), kind, *given)
 
     def reduce(self, function: Function, columns: Array) -> Array:

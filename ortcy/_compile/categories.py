@@ -75,6 +75,14 @@ def holds_own_text(builder: Builder, strings: Array) -> bool:
     return any(table.default == OWN_TEXT or OWN_TEXT in table.values for table in tables)
 
 
+def check_choice_of_text(builder: Builder, result: Array, *choices: Array) -> None:
+    """Raises NotFused if a row's own text ended up in a table over another column."""
+    for choice in choices:
+        is_moved = builder.codes(choice) != builder.codes(result)
+        if holds_own_text(builder, np.broadcast_to(choice, is_moved.shape)[is_moved]):
+            raise NotFused("it chooses strings by another column")
+
+
 def key_of(number: float) -> Hashable:
     """A key for a dict, in which NaN would never find itself."""
     return number if number == number else "nan"

@@ -6,6 +6,7 @@ They never become columns. A sum or a search over the samples ends the formula, 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,14 @@ class ByRow:
 
 # An array is a constant: one number, or one for each sample.
 Formula = Measured | Applied | ByRow | Array
+
+
+def power(base: Formula, exponent: Formula) -> Formula:
+    """Raises to a small whole exponent by multiplying, which is much quicker."""
+    whole = exponent.item() if isinstance(exponent, np.ndarray) and exponent.size == 1 else 0
+    if whole in range(1, 9):
+        return reduce(lambda a, b: Applied(Function.Mul, (a, b)), [base] * int(whole))
+    return Applied(Function.Pow, (base, exponent))
 
 
 def _factor_of(formula: Formula) -> tuple[Formula, float]:

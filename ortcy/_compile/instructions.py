@@ -19,6 +19,7 @@ Opcode = IntEnum(
 Fault = IntEnum("Fault", "NOT_ZERO ZERO NOT_FINITE NOT_FINITE_INPUT", start=0)
 MOST_COLUMNS = 2**24
 MOST_ORDERED = 1024
+MOST_COUPLED = 256  # classes
 HIGHEST_OUTPUT_RANK = 8
 
 

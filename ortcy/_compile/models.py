@@ -78,6 +78,13 @@ def product(builder: Builder, columns: Array, matrix: Array, bias: Array | None 
     )
 
 
+def softmax(builder: Builder, lines: Array) -> Array:
+    """Works along the last axis."""
+    largest = builder.reduce(Function.Max, lines)[..., None]
+    terms = builder.map(Function.Exp, builder.map(Function.Sub, lines, largest))
+    return builder.map(Function.Div, terms, builder.reduce(Function.Add, terms)[..., None])
+
+
 def _goes_true(values: Array, modes: Array, thresholds: Array) -> Array:
     less, equal = values < thresholds, values == thresholds
     greater = values > thresholds

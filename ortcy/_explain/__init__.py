@@ -9,22 +9,24 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, helper
+from onnx import NodeProto
 
 from ortcy._dtypes import Array
 from ortcy._explain.columns import Columns
-from ortcy._explain.converted import converted_estimator
+from ortcy._explain.converted import estimator_in_graph, estimator_in_program
+from ortcy._explain.estimator import Estimator
 from ortcy._explain.exported import exported_estimator
-from ortcy._explain.front import Front
+from ortcy._explain.front import Front, GraphFront, Loadable, ProgramFront
 from ortcy._explain.linear import linear_contributions
 from ortcy._explain.trees import LeafNumbers, alone, contributions_node, trees_of_leaves
 from ortcy._graph.damage import reporting_damage
 from ortcy._graph.graph import Graph
-from ortcy._graph.stored_forest import forest_node
 from ortcy._ir.description import Description
 from ortcy._ir.forest import Forest
+from ortcy._load.programs import ProgramSource
 from ortcy._load.source import serialize
 from ortcy._predict.exports import Export
+from ortcy._predict.original import Original, Setting
 from ortcy._predict.served import Served
 from ortcy._system.locks import new_lock
 from ortcy.errors import InputError, ModelError
@@ -33,34 +35,48 @@ from ortcy.session import OrtSession, _sibling
 Run = Callable[[Any], Array]
 
 
+def _cut(original: Original, description: Description, setting: Setting) -> tuple[Front, Estimator]:
+    """Divides a model before its last estimator."""
+    if (program := original.program(to_explain=True)) is not None:
+        estimator, features = estimator_in_program(program)
+        switches = dict(zip((switch.name for switch in description.switches), setting, strict=True))
+        return ProgramFront(ProgramSource(program, switches), features), estimator
+    model, is_converted = (
+        original.parsed(description.switches, setting),
+        description.feature_count > 0,
+    )
+    with reporting_damage(model):
+        graph = Graph(model, model.graph)
+        estimator = (
+            estimator_in_graph(graph, description) if is_converted else exported_estimator(graph)
+        )
+        return GraphFront(graph, estimator.explained.input, lacks_checks=is_converted), estimator
+
+
 class Explainer:
-    """`session` runs `model`, and `predict` raises for data that the library would refuse."""
+    """`session` runs the model, and `predict` raises for data that the library would refuse."""
 
     def __init__(
-        self, model: ModelProto, session: OrtSession, description: Description, predict: Run
+        self,
+        original: Original,
+        setting: Setting,
+        session: OrtSession,
+        description: Description,
+        predict: Run,
     ) -> None:
         self._session, self._description, self._lock = session, description, new_lock()
-        is_converted = bool(description.feature_count)
-        with reporting_damage(model):
-            graph = Graph(model, model.graph)
-            self._estimator = (
-                converted_estimator(graph, description)
-                if is_converted
-                else exported_estimator(graph)
-            )
-            self._explained = self._estimator.explained
-            self._front = Front(graph, self._explained.input)
+        self._front, self._estimator = _cut(original, description, setting)
+        self._explained = self._estimator.explained
         self._estimator.check()
-        self._guard = predict if is_converted and self._front.lacks_guards else None
-        known = description if is_converted else Export(session)
+        self._guard = predict if self._front.lacks_checks else None
+        known = description if description.feature_count else Export(session)
         self._own_names = known.feature_names or [f"x{i}" for i in range(known.feature_count)]
         self._columns: dict[bool, Columns] = {}
         # By `by_column` and whether the covers are counted ones: the covers, and what runs on them.
         self._kernels: dict[tuple[bool, bool], tuple[Array, Run]] = {}
 
-    def _open(self, last: NodeProto, element: int, rank: int) -> Run:
-        model = self._front.ending_in(last, element, [None] * rank)
-        session = _sibling(self._session, serialize(model))
+    def _open(self, model: Loadable) -> Run:
+        session = _sibling(self._session, model)
         if self._description.feature_count:
             return partial(Served(session, self._description).run, wanted=[0])
         export = Export(session)
@@ -77,17 +93,13 @@ class Explainer:
         return data
 
     def _open_leaves(self, forest: Forest, trees: Array, numbers: Array) -> Run:
-        numbered, output = LeafNumbers(forest, trees, numbers), self._front.output
-        node = forest_node(numbered.forest, [self._explained.input], [output], output)
-        run = self._open(node, TensorProto.FLOAT, 2)
+        numbered = LeafNumbers(forest, trees, numbers)
+        run = self._open(self._front.ending_in_forest(numbered.forest))
         return lambda data: numbered.unpack(run(data))
 
     @cached_property
     def _features(self) -> Run:
-        ports = [self._explained.input], [self._front.output]
-        return self._open(
-            helper.make_node("Cast", *ports, to=TensorProto.DOUBLE), TensorProto.DOUBLE, 2
-        )
+        return self._open(self._front.features())
 
     @cached_property
     def _leaf_ids(self) -> Run:
@@ -129,8 +141,8 @@ class Explainer:
         raise InputError("the background has no rows")
 
     def _open_kernel(self, node: NodeProto) -> Run:
-        if self._front.is_empty:
-            return self._open(node, TensorProto.DOUBLE, 3)
+        if whole := self._front.replaced_by(node):
+            return self._open(whole)
         # Apart, each session is one kernel, and reads its data in place.
         features, kernel = self._features, _sibling(self._session, serialize(alone(node)))
         return lambda data: np.asarray(kernel.run(features(data))[0])
@@ -147,8 +159,7 @@ class Explainer:
         with self._lock:
             kept = self._kernels.get(key)
             if kept is None or not (kept[0] is covers or np.array_equal(kept[0], covers)):
-                output, columns = self._front.output, self.columns(by_column)
-                node = contributions_node(forest, self._explained, output, covers, columns)
+                node = contributions_node(forest, self._explained, covers, self.columns(by_column))
                 kept = self._kernels[key] = covers, self._open_kernel(node)
         return kept[1]
 

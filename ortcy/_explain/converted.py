@@ -6,12 +6,15 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from ortcy._compile.instructions import Kind, Opcode
-from ortcy._explain.estimator import FUSED, Estimator, Leaves, refusal
+from ortcy._explain.estimator import FUSED, Estimator, refusal
 from ortcy._formats import DOMAIN
 from ortcy._graph.graph import ML, Graph, attribute, is_op
 from ortcy._graph.stored_forest import read_forest
+from ortcy._graph.trees import read_leaves
 from ortcy._ir.description import Description
 from ortcy._ir.explained import EXPLAINED_KEY, Explained, damaged
+from ortcy._ir.program import Program
+from ortcy._ir.value import Value
 from ortcy._rewrite.trees.node import read_tree_node
 
 
@@ -44,7 +47,21 @@ def _accelerated(graph: Graph, explained: Explained) -> Estimator:
     raise refusal("this sum of trees", FUSED)
 
 
-def converted_estimator(graph: Graph, description: Description) -> Estimator:
+def estimator_in_program(program: Program) -> tuple[Estimator, Value]:
+    """Returns the estimator, and the features that it reads."""
+    explained, last = program.explained, program.estimator
+    if explained is None or last is None:
+        name = explained.refused if explained else f"model of {program.description.library}"
+        raise refusal(f"this {name}")
+    forest, weights = (last.attributes.get(name) for name in ("forest", "weights"))
+    leaves = forest.leaves if forest else None
+    return Estimator(
+        explained=explained, forest=forest, weights=weights, leaves=leaves
+    ), last.arguments[0]
+
+
+def estimator_in_graph(graph: Graph, description: Description) -> Estimator:
+    """It is for a converted model that has been accelerated, or that holds skl2onnx's nodes."""
     entries = {entry.key: entry.value for entry in graph.model.metadata_props}
     if EXPLAINED_KEY not in entries:
         raise refusal(f"this model of {description.library}")
@@ -62,5 +79,5 @@ def converted_estimator(graph: Graph, description: Description) -> Estimator:
     node = graph.producer(explained.trees)
     if node is not None and is_op(node, "TreeEnsembleRegressor", domain=ML):
         forest = read_tree_node(graph, node).forest
-        return Estimator(explained=explained, forest=forest, leaves=Leaves.of(node))
+        return Estimator(explained=explained, forest=forest, leaves=read_leaves(node))
     return _accelerated(graph, explained)

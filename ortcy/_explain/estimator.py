@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from onnx import NodeProto
 
 from ortcy._dtypes import Array
-from ortcy._graph.graph import attribute
 from ortcy._ir.explained import Explained, damaged
-from ortcy._ir.forest import Forest
+from ortcy._ir.forest import Forest, Leaves
 from ortcy.errors import ModelError
 
 FUSED = (
@@ -19,26 +17,6 @@ FUSED = (
 def refusal(subject: str, cause: str = "") -> ModelError:
     known = "ortcy explains a sum of trees with constant leaves, or a linear model"
     return ModelError(f"cannot explain {subject}: {cause or known}")
-
-
-@dataclass(frozen=True)
-class Leaves:
-    """What a standard node says of each of its leaves, and a `Forest` leaves out."""
-
-    tree_ids: Array
-    ids: Array
-    covers: Array | None
-
-    @classmethod
-    def of(cls, node: NodeProto) -> "Leaves":
-        """The node must have been checked."""
-        is_leaf = np.isin(attribute(node, "nodes_modes"), [b"LEAF", b"F"])
-        tree_ids, ids, covers = (
-            np.array(attribute(node, f"nodes_{name}", []))
-            for name in ("treeids", "nodeids", "hitrates")
-        )
-        has_covers = len(covers) == len(ids) and covers[is_leaf].any()
-        return cls(tree_ids[is_leaf], ids[is_leaf], covers[is_leaf] if has_covers else None)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,15 +6,16 @@ import numpy as np
 from onnx import NodeProto
 
 from ortcy._dtypes import Array
-from ortcy._explain.estimator import FUSED, Estimator, Leaves, refusal
+from ortcy._explain.estimator import FUSED, Estimator, refusal
 from ortcy._explain.origins import origins_of
 from ortcy._formats import DOMAIN
 from ortcy._graph.graph import ML, Graph, attribute, is_op, node_name, reads
 from ortcy._graph.stored_forest import read_forest
+from ortcy._graph.trees import NotCovered, read_leaves
 from ortcy._ir.explained import Explained, Margin
-from ortcy._ir.forest import Aggregate, Decision, Forest
+from ortcy._ir.forest import Aggregate, Decision, Forest, Leaves
 from ortcy._rewrite.trees.known_errors import fix_known_error
-from ortcy._rewrite.trees.node import DENSE_OPS, STANDARD_OPS, NotCovered, read_tree_node
+from ortcy._rewrite.trees.node import DENSE_OPS, STANDARD_OPS, read_tree_node
 
 _LINEAR = ("LinearRegressor", "LinearClassifier")
 _OTHER_MODELS = ("SVMClassifier", "SVMRegressor", "MatMul", "Gemm", "Conv", "Einsum", "TopK")
@@ -76,7 +77,7 @@ def _read_trees(graph: Graph, node: NodeProto) -> tuple[Forest, Leaves | None]:
     fix_known_error(tree)
     if node.op_type == "TreeEnsemble":
         return tree.forest, None
-    leaves = Leaves.of(node)
+    leaves = read_leaves(node)
     places = np.r_[0, np.cumsum(np.diff(leaves.tree_ids) != 0)]
     # Exporters fill the hit rates with ones.
     return tree.forest, Leaves(places, leaves.ids, covers=None)

@@ -50,7 +50,9 @@ class LeafNumbers:
             _plain(forest),
             leaf_offsets=np.arange(forest.leaf_count + 1),
             leaf_targets=trees % width,
-            leaf_weights=(numbers << trees // width * self._bits).astype(np.float32),
+            leaf_weights=(numbers.astype(np.int64) << trees // width * self._bits).astype(
+                np.float32
+            ),
             target_count=width,
             float_sums=forest.has_doubles,
         )
@@ -66,7 +68,7 @@ class LeafNumbers:
 
 
 def contributions_node(
-    forest: Forest, explained: Explained, output: str, covers: Array, columns: Columns
+    forest: Forest, explained: Explained, covers: Array, columns: Columns
 ) -> NodeProto:
     read = np.unique(forest.features)
     used, numbers = np.unique(
@@ -93,21 +95,21 @@ def contributions_node(
     }
     return helper.make_node(
         "TreeContributions",
-        [explained.input],
-        [output],
-        output,
+        ["features"],
+        ["ortcy/contributions"],
+        "contributions",
         domain=TRANSIENT_DOMAIN,
         columns=len(columns.names),
         **attributes,
     )
 
 
-def alone(node: NodeProto) -> ModelProto:
-    """A model of nothing but that node, on a matrix of doubles."""
-    ports = [
-        [helper.make_tensor_value_info(names[0], TensorProto.DOUBLE, [None] * rank)]
-        for names, rank in ((node.input, 2), (node.output, 3))
-    ]
+def alone(
+    node: NodeProto, element: int = TensorProto.DOUBLE, width: int | None = None
+) -> ModelProto:
+    """Returns a model of nothing but that node, on one matrix."""
+    matrix = helper.make_tensor_value_info(node.input[0], element, [None, width])
+    result = helper.make_tensor_value_info(node.output[0], TensorProto.DOUBLE, [None] * 3)
     opsets = [helper.make_opsetid(TRANSIENT_DOMAIN, 1), helper.make_opsetid("", 13)]
-    graph = helper.make_graph([node], "explanation", ports[0], ports[1])
+    graph = helper.make_graph([node], "explanation", [matrix], [result])
     return helper.make_model(graph, opset_imports=opsets, ir_version=8)

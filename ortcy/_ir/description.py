@@ -17,6 +17,7 @@ Labels = tuple[int, ...] | tuple[str, ...]
 Category = str | float
 # What a converted model's input of text takes for a missing value, and for a code of no category.
 MISSING_TEXT, OTHER_TEXT = "<ortcy:missing>", "<ortcy:other>"
+LABELS = "label"  # the name of the output that holds classes
 CLASS_TYPES: tuple[str, ...] = ("bool", "float16", "float32", "float64")
 CLASS_TYPES += tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 
@@ -60,6 +61,7 @@ class Description:
     refuses_sparse: bool = False  # the library would answer otherwise than for the dense matrix
     switches: list[Switch] = field(default_factory=list)
     has_trees: bool = False
+    graph_format: int = 0  # how `convert` wrote the graph; 0 in the files of release 0.2
 
 
 def damaged(cause: str) -> ModelError:
@@ -158,11 +160,13 @@ def _filled_entries(record: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(record).items() if value or name == "place"}
 
 
+def description_text(description: Description, earlier: str | None = None) -> str:
+    """Adds to an `earlier` description, keeping any entries that this release does not know."""
+    entries = _parse(earlier) | {"format": DESCRIPTION_FORMAT} | _filled_entries(description)
+    return json.dumps(entries, separators=(",", ":"), default=_filled_entries)
+
+
 def describe(model: "ModelProto", description: Description) -> None:
-    """Adds to the model's description, keeping any entries that this release does not know."""
-    entries = _parse(_text_of(model)) | {"format": DESCRIPTION_FORMAT}
+    text = description_text(description, _text_of(model))
     entry = next((e for e in model.metadata_props if e.key == DESCRIPTION_KEY), None)
-    if entry is None:
-        entry = model.metadata_props.add(key=DESCRIPTION_KEY)
-    entries |= _filled_entries(description)
-    entry.value = json.dumps(entries, separators=(",", ":"), default=_filled_entries)
+    (entry or model.metadata_props.add(key=DESCRIPTION_KEY)).value = text

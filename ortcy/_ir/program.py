@@ -13,6 +13,11 @@ class Output:
     value: Value
     is_vector: bool = False  # its one column is returned with the shape [rows]
 
+    @property
+    def shape(self) -> list[int | None]:
+        """None stands for the rows."""
+        return [None] if self.is_vector else [None, self.value.width]
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Program:

@@ -33,6 +33,11 @@ class Value(NDArrayOperatorsMixin):
         assert (self.dtype, self.width) == (other.dtype, other.width)
         self.op, self.arguments, self.attributes = "concat", (other,), {}
 
+    @property
+    def is_alias(self) -> bool:
+        """Whether it only passes on its one argument, as a placeholder does."""
+        return self.op == "concat" and len(self.arguments) == 1
+
     def __repr__(self) -> str:
         return f"<{self.op}: {self.dtype.name}[{self.width}]>"
 

@@ -8,6 +8,8 @@ import zlib
 from dataclasses import astuple
 from typing import Any, NamedTuple
 
+from ortcy._dtypes import FLOAT
+from ortcy._graph import wire
 from ortcy._load import scan
 from ortcy.report import NodeReport
 
@@ -17,7 +19,7 @@ _FORMAT = 1
 _GRAPH, _FUNCTIONS = 7, 25
 _NODE, _GRAPH_OUTPUT, _VALUE_INFO = 1, 12, 13
 _INPUT, _OUTPUT, _NODE_NAME, _OP_TYPE, _DOMAIN = 1, 2, 3, 4, 7
-_NAME, _TYPE = 1, 2
+_NAME = 1
 _WITH_SUBGRAPHS = (b"If", b"Loop", b"Scan", b"SequenceMap")
 
 
@@ -78,13 +80,6 @@ def read_notes(content: scan.Content) -> Notes | None:
         return None
 
 
-def _scores(name: bytes, width: int | None) -> bytes:
-    """The declaration of a float matrix, or of any float tensor."""
-    axes = scan.encoded(1, b"") + scan.encoded(1, scan.encoded(1, width or 0))
-    tensor = scan.encoded(1, 1) + (scan.encoded(2, axes) if width else b"")
-    return scan.encoded(_NAME, name) + scan.encoded(_TYPE, scan.encoded(1, tensor))
-
-
 def _graph_without(content: scan.Content, graph: scan.Span, widths: dict[bytes, Any]) -> bytes:
     parts = []
     for field, start, end in scan.fields(content, *graph):
@@ -93,11 +88,15 @@ def _graph_without(content: scan.Content, graph: scan.Span, widths: dict[bytes, 
             node = _texts(content, start, end, _INPUT, _OUTPUT, _NODE_NAME, _OP_TYPE)
             if node[_OP_TYPE] == b"ZipMap" and node[_OUTPUT] in widths:
                 identity = node | {_OP_TYPE: b"Identity"}
-                message = b"".join(scan.encoded(*pair) for pair in identity.items())
+                message = b"".join(wire.encoded(*pair) for pair in identity.items())
         elif field in (_GRAPH_OUTPUT, _VALUE_INFO):
             name = _texts(content, start, end, _NAME)[_NAME]
-            message = _scores(name, widths[name]) if name in widths else message
-        parts.append(scan.encoded(field, message))
+            message = (
+                message
+                if name not in widths
+                else wire.tensor_info(name, FLOAT, widths[name] and [None, widths[name]])
+            )
+        parts.append(wire.encoded(field, message))
     return b"".join(parts)
 
 
@@ -105,6 +104,6 @@ def without_zipmaps(content: scan.Content, zipmaps: dict[str, Any], declare_shap
     """As `remove_zipmaps`, on the bytes of a model whose ZipMaps write its outputs themselves."""
     widths = {name.encode(): len(x) if declare_shape else None for name, x in zipmaps.items()}
     start, end = next(s for field, *s in scan.fields(content, 0, len(content)) if field == _GRAPH)
-    graph = scan.encoded(_GRAPH, _graph_without(content, (start, end), widths))
-    head = start - len(scan.encoded(_GRAPH, end - start))  # where its tag and length begin
+    graph = wire.encoded(_GRAPH, _graph_without(content, (start, end), widths))
+    head = start - len(wire.encoded(_GRAPH, end - start))  # where its tag and length begin
     return b"".join((content[:head], graph, content[end:]))

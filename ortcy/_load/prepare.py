@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ortcy._formats import DESCRIPTION_KEY, DOMAIN, NOT_ASKED, PRODUCER
+from ortcy._formats import DESCRIPTION_KEY, DOMAIN, NOT_ASKED
+from ortcy._ir.description import labels_in
 from ortcy._load.notes import Notes, read_notes, without_zipmaps
 from ortcy._load.options import Options
+from ortcy._load.programs import ProgramSource
 from ortcy._load.roles import Roles, find_roles, keep_roles
 from ortcy._load.session_options import EXTERNAL_FOLDER
 from ortcy._load.source import Source, serialize
@@ -24,11 +26,10 @@ if TYPE_CHECKING:
 
 # A model is parsed for the rewrite only if its bytes hold one of these.
 CANDIDATES = (
-    *("TreeEnsemble", "TfIdfVectorizer", "StringNormalizer", DOMAIN),
+    *("TreeEnsemble", "TfIdfVectorizer", "StringNormalizer", DOMAIN, DESCRIPTION_KEY),
     # With protobuf's tag and length, for networks often import this domain and never use it.
     "\x3a\x0aai.onnx.ml",  # a node's domain
     "\x12\x08skl2onnx",  # the model's producer
-    f"\x12\x05{PRODUCER}",
 )
 _MAY_NEED_REPAIR = (b"TreeEnsemble", b"StringNormalizer")
 _SIGNS_OF_CLASSES = ("classlabels_", "ArgMax", DESCRIPTION_KEY)
@@ -141,12 +142,25 @@ def _prepare(source: Source, options: Options) -> Prepared:
         return _edit(source, parsed, options, has_candidates)
 
 
-def open_source(model: object, options: Options) -> Source:
+def _prepare_program(source: ProgramSource, options: Options) -> Prepared:
+    compiled = source.compiled() if options.accelerate and options.allows_fusion else None
+    if compiled is None:
+        return prepare(source.exported(), options)
+    (data, report), program = compiled, source.program
+    route = tuple((index, 0) for index in range(len(program.outputs)))
+    return Prepared(Source(data), (report,), {}, route, labels_in(program.description), len(data))
+
+
+def open_source(model: object, options: Options) -> Source | ProgramSource:
+    if isinstance(model, Source | ProgramSource):
+        return model
     return Source.of(model, options.config.get(EXTERNAL_FOLDER, ""))
 
 
 def prepare(model: object, options: Options) -> Prepared:
-    source = model if isinstance(model, Source) else open_source(model, options)
+    source = open_source(model, options)
+    if isinstance(source, ProgramSource):
+        return _prepare_program(source, options)
     if not source.is_onnx and any(source.content().find(word) >= 0 for word in _MAY_NEED_REPAIR):
         from ortcy._load.ort_format import as_onnx
 

@@ -46,18 +46,6 @@ def fields(content: Content, position: int, end: int) -> Iterator[tuple[int, int
             raise ValueError("ONNX has no such field")
 
 
-def _as_varint(number: int) -> bytes:
-    return (
-        bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _as_varint(number >> 7)
-    )
-
-
-def encoded(field: int, value: int | bytes) -> bytes:
-    if isinstance(value, int):
-        return _as_varint(field << 3) + _as_varint(value)
-    return _as_varint(field << 3 | 2) + _as_varint(len(value)) + value
-
-
 def initializer_spans(content: Content) -> list[Span]:
     """Where the main graph's initializers lie; nowhere, if the bytes are not a model."""
     try:

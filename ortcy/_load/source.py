@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ortcy._importers.files import HEAD_BYTES, refuse_native
 from ortcy._load import scan
 from ortcy._load.external import ExternalFiles
-from ortcy._load.native import HEAD_BYTES, refuse_native
 from ortcy.errors import ModelError
 
 if TYPE_CHECKING:

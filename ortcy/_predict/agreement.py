@@ -37,7 +37,7 @@ def _library_methods(model: Any, data: Any, missing: float | None) -> dict[str, 
     if package == "catboost" and isinstance(model, sys.modules[package].CatBoostRanker):
         return {"predict": lambda: model.predict(data)}  # which gives margins, and takes no type
     raw = _ASK_FOR_MARGINS.get(package)
-    # A bare booster's `predict` gives scores, where Predictor's gives labels.
+    # A bare booster is compared by its margins, since a file of it would predict labels.
     is_bare = type(model).__name__ in ("Booster", "CatBoost")
     names = () if is_bare else ("predict_proba", "decision_function", "predict", "transform")
     methods = {

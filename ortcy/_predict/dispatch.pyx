@@ -9,7 +9,6 @@ cimport numpy as cnp
 import warnings
 from functools import partial
 
-from ortcy._load.source import serialize
 from ortcy._predict.exports import Export
 from ortcy._predict.precision import Precisions
 from ortcy._predict.served import Served
@@ -83,8 +82,8 @@ cdef class Dispatcher:
             if setting in self.by_setting:
                 return self.by_setting[setting]
             served, description = self.served, self.description
-            if model := self.original.with_switches(description.switches, setting):
-                served = Served(_sibling(served.session, serialize(model)), description)
+            if model := self.original.to_load(description.switches, setting):
+                served = Served(_sibling(served.session, model), description)
             elif description.has_trees:
                 warnings.warn(OTHER_PRECISION, stacklevel=2)
             self.by_setting[setting] = served

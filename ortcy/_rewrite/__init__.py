@@ -10,6 +10,7 @@ from ortcy._formats import DOMAIN
 from ortcy._graph.damage import reporting_damage
 from ortcy._graph.graph import ML, Graph, all_nodes, is_op, subgraphs
 from ortcy._ir.description import Description, Labels, describe
+from ortcy._rewrite.converted import compile_converted
 from ortcy._rewrite.rows import rewrite_rows
 from ortcy._rewrite.solve import rewrite_solves
 from ortcy._rewrite.text import repair_text, rewrite_text
@@ -42,6 +43,9 @@ def _inline_functions_with_trees(model: ModelProto) -> None:
 
 def rewrite(model: ModelProto, *, fix_known_errors: bool = True, fuse: bool = True) -> Explanation:
     """Rewrites `model` in place, subgraphs included."""
+    with reporting_damage(model):
+        if fuse and (report := compile_converted(model)):
+            return Explanation([report])
     # Trees come first, so that the text pass finds them as ortcy's nodes and can feed them
     # sparse rows. Whatever is still dense after that can be fused.
     passes: list[Pass] = [

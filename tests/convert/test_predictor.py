@@ -216,11 +216,15 @@ def test_dask(trained):
         assert_close(parts.compute(), estimator.predict_proba(rows))
 
 
-def test_a_sample_finds_the_first_row_that_differs():
+def test_a_sample_finds_the_first_row_that_differs(monkeypatch):
     estimator = lgb.LGBMRegressor(**SMALL).fit(FRAME, Y)
     ortcy.convert(estimator, NEW[list(NEW)[::-1]].assign(id=1))
-    own = estimator.predict
-    estimator.predict = lambda x, **options: own(x, **options) + (np.arange(len(x)) >= 17)
+    predict = lgb.Booster.predict
+
+    def shifted(booster, x, **options):
+        return predict(booster, x, **options) + (np.arange(len(x)) >= 17)
+
+    monkeypatch.setattr(lgb.Booster, "predict", shifted)
     with pytest.raises(ortcy.ModelError, match=r"683 of the sample's 700 rows\. For row 17 "):
         ortcy.convert(estimator, NEW)
 

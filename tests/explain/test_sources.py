@@ -198,7 +198,7 @@ def test_records_no_rows_threads_and_pickles():
         {"sharers": [[0], [1], [2], [9]]},
         {"origins": [0, 1, 2, 4]},
         {"names": ["one"]},
-        {"tree_count": 6},
+        {"tree_count": 7},
     ],
     ids=str,
 )

@@ -1,6 +1,7 @@
 """Support vector machines, neighbours and Gaussian processes, against onnxruntime."""
 
 import numpy as np
+import onnx.parser
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,7 +16,7 @@ from sklearn_data import fitted, name_of
 from stock import IS_X86, RELEASE, stock_session, stock_session_with_kernels
 
 import ortcy
-from ortcy._graph.idioms import scan_body
+from ortcy._export import bodies
 
 rng = np.random.default_rng(0)
 X, NEW = np.split(rng.normal(size=(370, 5)).astype(np.float32), [300])
@@ -132,7 +133,12 @@ def test_the_classifier_of_a_gaussian_process_loads():
 
 def search(samples, count, measure):
     element = helper.np_dtype_to_tensor_dtype(samples.dtype)
-    body = scan_body(measure, element)
+    body = (
+        onnx.parser.parse_graph(f"g () => () {{{bodies.measure(measure, samples.dtype)}}}")
+        .node[0]
+        .attribute[1]
+        .g
+    )
     nodes = [
         helper.make_node("Scan", ["X", "samples"], ["same", "a"], body=body, num_scan_inputs=1),
         helper.make_node("Transpose", ["a"], ["b"]),

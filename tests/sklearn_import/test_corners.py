@@ -82,8 +82,12 @@ def test_a_category_that_the_encoder_refuses():
 
 def test_a_step_that_makes_nan():
     pipeline = make_pipeline(pre.FunctionTransformer(np.log), Ridge()).fit(np.abs(X) + 1, Y)
-    with pytest.raises(ortcy.InputError, match="outside its range"):
-        ortcy.Predictor(pipeline, log_severity_level=4).predict(X)
+    rows = np.abs(X) + 1
+    rows[137, 2] = -1
+    for model in (pipeline, ortcy.convert(pipeline), ortcy.accelerate(ortcy.convert(pipeline))):
+        with pytest.raises(ortcy.InputError, match="such as a logarithm") as refusal:
+            ortcy.Predictor(model).predict(rows)
+        assert (refusal.value.row, refusal.value.column) == (137, 2)
 
 
 class Doubled(pre.StandardScaler):
@@ -131,13 +135,18 @@ def test_a_subclass_that_changes_nothing():
     assert_same(fitted(make_pipeline(Named("a note"), Ridge()), X, Y), X)
 
 
-def test_an_unknown_state_and_an_unfitted_step():
-    forest = fitted(RandomForestRegressor(2), X, Y)
-    forest.estimators_[1].leaf_models_ = []
-    with pytest.raises(
-        ortcy.ModelError, match="DecisionTreeRegressor has the attribute 'leaf_models_'"
-    ):
-        ortcy.convert(forest)
+def test_attributes_of_the_users_own_do_no_harm():
+    pipeline = fitted(make_pipeline(pre.StandardScaler(), RandomForestRegressor(2)), X, Y)
+    for step in (pipeline, *pipeline, pipeline[-1].estimators_[1]):
+        step._mlflow_run_id, step.model_version, step.on_alert = "8c1f", 3, print
+    assert_same(pipeline, X)
+
+
+def test_a_replaced_method_and_an_unfitted_step():
+    ridge = fitted(Ridge(), X, Y)
+    ridge.predict = np.sum
+    with pytest.raises(ortcy.ModelError, match="this Ridge overrides predict"):
+        ortcy.convert(ridge)
     with pytest.raises(ortcy.ModelError, match="Ridge has not been fitted"):
         ortcy.convert(Ridge())
 

@@ -20,7 +20,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn_data import assert_same, fitted, name_of, numbers, people
 
-from ortcy._convert.sklearn.registry import release
+from ortcy._importers.sklearn.registry import release
 
 # Off the grid of one decimal, where neighbours would tie.
 JITTER = np.random.default_rng(0).normal(size=(2, 200, 4)) / 100

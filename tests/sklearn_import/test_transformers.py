@@ -12,7 +12,7 @@ from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn_data import assert_agrees, assert_same, dense, fitted, name_of, numbers, people
 
 import ortcy
-from ortcy._convert.sklearn.registry import release
+from ortcy._importers.sklearn.registry import release
 
 DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 # These have scikit-learn's very bits, as the trees after them need.

@@ -4,7 +4,7 @@ from collections import Counter
 
 from onnx import NodeProto, TypeProto, helper
 
-from ortcy._formats import DOMAIN, PRODUCER
+from ortcy._formats import DOMAIN
 from ortcy._graph.graph import ML, Graph, domain_of, is_op, node_name, ortcy_node
 from ortcy._rewrite.rows.lowering import RULES, LoweredGraph
 from ortcy._rewrite.rows.regions import Region, choose_regions
@@ -22,7 +22,7 @@ _AROUND_TREES = ("Identity", "Cast", "Constant", "ZipMap")
 def is_pipeline(graph: Graph) -> bool:
     """False for a neural network: onnxruntime's kernels suit those, and it is never parsed."""
     is_classical = any(domain_of(node) in (ML, DOMAIN) for node in graph.nodes())
-    return is_classical or graph.model.producer_name in ("skl2onnx", PRODUCER)
+    return is_classical or graph.model.producer_name == "skl2onnx"
 
 
 def _has_work(graph: Graph) -> bool:

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from ortcy._compile import categories
+from ortcy._compile import categories, models
 from ortcy._compile.builder import CONSTANT, Builder
 from ortcy._compile.instructions import MOST_ORDERED, Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
@@ -104,11 +104,8 @@ def _where(node: Lowering) -> Value:
 
     result = _elementwise(node, values, compute)
     if result.element == STRING and result.axis is not None:
-        # "The row's own text" means nothing in a table over another column.
-        for given in (value.array for value in values[1:] if value.axis is not None):
-            moved = builder.codes(given) != builder.codes(result.array)
-            if categories.holds_own_text(builder, np.broadcast_to(given, moved.shape)[moved]):
-                raise NotFused("it chooses strings by another column")
+        choices = [value.array for value in values[1:] if value.axis is not None]
+        categories.check_choice_of_text(builder, result.array, *choices)
     return result
 
 
@@ -205,12 +202,6 @@ def _length(builder: Builder, lines: Array) -> Array:
     return builder.map(F.Sqrt, _sum_of_squares(builder, lines))
 
 
-def _largest(builder: Builder, lines: Array) -> Array:
-    if not builder.is_converted:
-        raise NotFused("what onnxruntime makes of NaN there depends on its place")
-    return builder.reduce(F.Max, lines)
-
-
 def _mean(builder: Builder, lines: Array) -> Array:
     return builder.map(F.Div, total(builder, lines), lines.shape[-1])
 
@@ -220,11 +211,6 @@ def _log_sum_exp(builder: Builder, lines: Array) -> Array:
     shift = map_(F.Where, map_(F.Less, map_(F.Abs, largest), np.inf), largest, 0)
     terms = map_(F.Exp, map_(F.Sub, lines, shift[..., None]))
     return map_(F.Add, map_(F.Log, total(builder, terms)), shift)
-
-
-def softmax(builder: Builder, lines: Array) -> Array:
-    terms = builder.map(F.Exp, builder.map(F.Sub, lines, builder.reduce(F.Max, lines)[..., None]))
-    return builder.map(F.Div, terms, total(builder, terms)[..., None])
 
 
 def _arg_extreme(function: Function, node: Lowering) -> Value:
@@ -247,7 +233,7 @@ def _softmax(node: Lowering) -> Value:
     axis = node.attribute("axis", -1 if node.opset >= 13 else 1)
     if node.opset < 13 and axis not in (-1, len(value.shape) - 1):
         raise NotFused("it spans several axes")
-    return _along(node, value, axis, softmax)
+    return _along(node, value, axis, models.softmax)
 
 
 def _lp_normalization(node: Lowering) -> Value:
@@ -355,7 +341,6 @@ RULES: dict[str, Rule] = {
     "ReduceSum": _reduction(total, 2),
     "ReduceMean": _reduction(_mean, 2),
     "ReduceProd": _reduction(lambda builder, lines: builder.reduce(F.Mul, lines), 2),
-    "ReduceMax": _reduction(_largest, 2**63),
     "ReduceSumSquare": _reduction(_sum_of_squares, 1),
     "ReduceL1": _reduction(sum_of_magnitudes, 2),
     "ReduceL2": _reduction(_length, 1),

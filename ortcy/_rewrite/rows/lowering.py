@@ -8,7 +8,7 @@ from onnx import NodeProto
 from ortcy._compile import categories
 from ortcy._compile.builder import COMPUTED, Builder
 from ortcy._compile.instructions import HIGHEST_OUTPUT_RANK, NotFused, Opcode, Step
-from ortcy._formats import DOMAIN, PRODUCER
+from ortcy._formats import DOMAIN
 from ortcy._graph.graph import MICROSOFT, ML, Graph, all_nodes, domain_of, is_op, reads, subgraphs
 from ortcy._rewrite.rows import (
     arithmetic_rules,
@@ -23,7 +23,7 @@ from ortcy._rewrite.rows.sources import TensorType
 from ortcy._rewrite.rows.values import INT64, ROWS, STRING, Lowering, Rule, Value, constant_value
 
 RULES: dict[str, dict[str, Rule]] = {
-    "": layout_rules.RULES | arithmetic_rules.RULES | sample_rules.RULES | svm_rules.RULES,
+    "": layout_rules.RULES | arithmetic_rules.RULES | sample_rules.RULES,
     ML: layout_rules.ML_RULES | ml_rules.RULES | svm_rules.ML_RULES,
     MICROSOFT: sample_rules.MICROSOFT_RULES,
     DOMAIN: ml_rules.ORTCY_RULES,
@@ -91,8 +91,7 @@ class LoweredGraph:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        is_converted = graph.model.producer_name == PRODUCER
-        self.builder = Builder(graph.model.ByteSize(), is_converted)
+        self.builder = Builder(graph.model.ByteSize())
         self.tensors: dict[str, Tensor] = {}  # the results of lowered nodes
         self.types: dict[str, TensorType] = {}
         self.stages: dict[str, int] = {}
@@ -100,8 +99,7 @@ class LoweredGraph:
         self.obstacles: list[tuple[NodeProto, str]] = []
         self._loaded: dict[str, Tensor] = {}
         self._same_rows: dict[RowCount, RowCount] = {}
-        # A converted model answers for its library, whose rounding is not onnxruntime's either.
-        self._feeders = set() if is_converted else _feeders_of_trees(graph)
+        self._feeders = _feeders_of_trees(graph)
         self._rounded: set[str] = set()  # the results of nodes that were left for their bits
         for value in graph.proto.input:
             known = sources.input_type(graph, value.name)

@@ -13,7 +13,7 @@ from ortcy._formats import FORMATS
 from ortcy._graph.stored_forest import read_forest
 from ortcy._ir.forest import Decision
 from ortcy._ir.ops import Function
-from ortcy._rewrite.rows.arithmetic_rules import softmax, sum_of_magnitudes, total
+from ortcy._rewrite.rows.arithmetic_rules import sum_of_magnitudes, total
 from ortcy._rewrite.rows.values import (
     DOUBLE,
     FLOAT,
@@ -63,9 +63,6 @@ def _imputer(node: Lowering) -> Value:
 
 def _binarizer(node: Lowering) -> Value:
     map_, value = node.builder.map, node.matrix(FLOAT)
-    if node.builder.is_converted and node.attribute("threshold") == np.inf:  # of 0 or NaN
-        node.require(value.array, "was given NaN")
-        return value.holding(node.builder.constants(np.zeros(value.shape), Kind.FLOAT))
     node.require(map_(F.Equal, map_(F.Equal, value.array, value.array), 0), "was given NaN")
     return value.holding(map_(F.Less, node.attribute("threshold", 0.0), value.array))
 
@@ -166,7 +163,7 @@ def transformed(node: Lowering, scores: Array) -> Array:
         return scores
     if transform == b"LOGISTIC":
         return node.builder.map(F.Sigmoid, scores)
-    return softmax(node.builder, scores)
+    return models.softmax(node.builder, scores)
 
 
 def _linear_regressor(node: Lowering) -> Value:
@@ -223,8 +220,6 @@ def _trees(node: Lowering) -> list[Value]:
         raise NotFused("its decision or its number of targets is unusual")
     in_double = value.element == DOUBLE or (forest.has_doubles and value.element != FLOAT)
     (features,) = builder.cast(value.array, Kind.DOUBLE if in_double else Kind.FLOAT)
-    if in_double and builder.is_converted and forest.float_sums:
-        forest, features = models.in_floats_if_exact(builder, forest, features)
     element = value.element if op_type == "TreeEnsemble" else FLOAT
     score_kind = Kind.DOUBLE if element == DOUBLE else Kind.FLOAT
     index, scores = models.forest_answers(builder, forest, features, score_kind)

@@ -8,7 +8,7 @@ from onnx import NodeProto
 
 from ortcy._compile.assembly import Assembly
 from ortcy._compile.instructions import NotFused
-from ortcy._formats import DOMAIN, PRODUCER
+from ortcy._formats import DOMAIN
 from ortcy._graph.graph import ML, domain_of, is_op, reads
 from ortcy._rewrite.rows.lowering import RULES, LoweredGraph, LoweredNode, can_store
 
@@ -92,9 +92,8 @@ def _objection(region: Region, is_whole: bool) -> str:
         assembly = region.assembly
     except NotFused as obstacle:
         return str(obstacle)
-    # Only a program reads sparse matrices in place, and the frames that a converted model is for.
-    is_converted = region.lowered.graph.model.producer_name == PRODUCER
-    reads_in_place = is_whole and (is_converted or assembly.widest_product_input >= _WIDE_INPUT)
+    # Only a program reads sparse matrices in place.
+    reads_in_place = is_whole and assembly.widest_product_input >= _WIDE_INPUT
     if assembly.cost > sum(member.cost for member in region.members) and not reads_in_place:
         return "onnxruntime is as fast on so few and so wide nodes"
     return ""

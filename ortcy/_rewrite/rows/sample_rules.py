@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 from onnx import GraphProto, NodeProto, numpy_helper
 
 from ortcy._compile.builder import CONSTANT
-from ortcy._compile.formulas import Applied, ByRow, Formula, Measure, Measured, least, summed
+from ortcy._compile.formulas import Applied, ByRow, Formula, Measure, Measured, least, power, summed
 from ortcy._compile.instructions import NotFused
 from ortcy._graph.graph import attribute, domain_of
 from ortcy._ir.ops import Function
@@ -150,13 +149,6 @@ def _elementwise(compute: Callable[..., Formula], element: int = 0, *given: int)
 
 def _applying(function: Function, *, swap: bool = False) -> Callable[..., Formula]:
     return lambda *arguments: Applied(function, arguments[:: -1 if swap else 1])
-
-
-def power(base: Formula, exponent: Formula) -> Formula:
-    whole = exponent.item() if isinstance(exponent, np.ndarray) and exponent.size == 1 else 0
-    if whole in range(1, 9):
-        return reduce(_applying(F.Mul), [base] * int(whole))
-    return Applied(F.Pow, (base, exponent))
 
 
 def _extreme(function: Function) -> Rule:

@@ -10,8 +10,8 @@ from onnx import NodeProto, TypeProto, checker, defs, helper, numpy_helper, shap
 
 from ortcy._compile import categories
 from ortcy._compile.builder import Builder
-from ortcy._compile.instructions import MOST_COLUMNS, Kind, Opcode, Step
-from ortcy._formats import DOMAIN, PRODUCER
+from ortcy._compile.instructions import MOST_COLUMNS, Kind
+from ortcy._formats import DOMAIN
 from ortcy._graph.graph import Graph, attribute, domain_of, is_op
 from ortcy._rewrite.rows.values import BOOL, DOUBLE, FLOAT, INT64, KINDS, STRING, Value
 
@@ -38,8 +38,7 @@ class TensorType:
 
 def load(builder: Builder, name: str, known: TensorType) -> Value:
     kind = Kind.CODE if known.element == STRING else KINDS[known.element]
-    operands = np.empty((known.width, 0), np.int64)
-    columns = builder.add(Step(Opcode.LOAD, kind, 0, operands, known.width, source=name))
+    columns = builder.load(name, kind, known.width)
     if known.element == STRING:
         columns = categories.text_columns(builder, columns)
     return Value(columns[None] if len(known.shape) == 2 else columns, known.element, 0)
@@ -49,9 +48,7 @@ def input_type(graph: Graph, name: str) -> TensorType | None:
     shape = graph.input_shape(name)
     if shape is None:
         return None
-    # The inputs of a converted model are the columns of one table.
-    owner = "the table" if graph.model.producer_name == PRODUCER else name
-    rows = [shape[0] or f"rows of {owner}"] if shape else []
+    rows = [shape[0] or f"rows of {name}"] if shape else []
     return TensorType(graph.element_type(name), (*rows, *shape[1:]))
 
 

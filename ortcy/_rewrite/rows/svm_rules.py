@@ -6,17 +6,14 @@ import numpy as np
 
 from ortcy._compile import categories
 from ortcy._compile.builder import Builder
-from ortcy._compile.formulas import Applied, Formula, Measure, Measured, summed
-from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
+from ortcy._compile.formulas import Applied, Formula, Measure, Measured, power, summed
+from ortcy._compile.instructions import MOST_COUPLED, Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
-from ortcy._graph.idioms import coupling_body, coupling_sweeps
 from ortcy._ir.ops import Function
 from ortcy._rewrite.rows.ml_rules import NUMBERS, list_of, transformed
-from ortcy._rewrite.rows.sample_rules import power
-from ortcy._rewrite.rows.values import DOUBLE, FLOAT, Lowering, Rule, Value
+from ortcy._rewrite.rows.values import FLOAT, Lowering, Rule, Value
 
 F = Function
-_MOST_CLASSES = 256
 
 
 def _floats(node: Lowering, name: str) -> Array:
@@ -57,8 +54,8 @@ def _regressor(node: Lowering) -> Value:
 
 
 def _coupled(builder: Builder, matrix: Array) -> Array:
-    if len(matrix) > _MOST_CLASSES:
-        raise NotFused(f"it has over {_MOST_CLASSES} classes")
+    if len(matrix) > MOST_COUPLED:
+        raise NotFused(f"it has over {MOST_COUPLED} classes")
     return builder.add(Step(Opcode.COUPLE, builder.kind(matrix), 0, matrix.ravel(), len(matrix)))
 
 
@@ -89,7 +86,7 @@ def _classifier(node: Lowering) -> list[Value]:
     builder, map_, labels = node.builder, node.builder.map, list_of(node, "classlabels")
     sizes = node.attribute("vectors_per_class", [])
     count = len(sizes)
-    if labels is None or count != len(labels.array) or not 1 < count <= _MOST_CLASSES:
+    if labels is None or count != len(labels.array) or not 1 < count <= MOST_COUPLED:
         raise NotFused("it has no support vectors, or an unusual number of classes")
     coefficients = _floats(node, "coefficients").reshape(count - 1, sum(sizes))
     builder.spend(coefficients.size * count / 8)
@@ -111,22 +108,4 @@ def _classifier(node: Lowering) -> list[Value]:
     return [Value(label, labels.element, 0), Value(transformed(node, scores[None]), FLOAT, 0)]
 
 
-def _loop(node: Lowering) -> list[Value]:
-    """The coupling that `convert` writes."""
-    values = [node.input(index) for index in range(len(node.inputs))]
-    count = values[-1].shape[-1] if values[-1].shape else 0
-    if (
-        not node.builder.is_converted
-        or count > _MOST_CLASSES
-        or node.attribute("body") != coupling_body(count)
-    ):
-        raise NotFused("no program does this operator")
-    turns, go, _, moving, matrix = values
-    is_whole = turns.axis is go.axis is None and turns.array == coupling_sweeps(count) * count
-    if not (is_whole and go.array and (matrix.axis, matrix.shape) == (0, (1, count, count))):
-        raise NotFused("no program does this operator")
-    return [Value(_coupled(node.builder, matrix.array[0])[None], DOUBLE, 0), moving, matrix]
-
-
-RULES: dict[str, Rule] = {"Loop": _loop}
 ML_RULES: dict[str, Rule] = {"SVMRegressor": _regressor, "SVMClassifier": _classifier}

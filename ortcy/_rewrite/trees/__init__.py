@@ -6,9 +6,10 @@ from onnx import AttributeProto, NodeProto, helper
 
 from ortcy._formats import DOMAIN, NOT_ASKED, REPAIRED, REWRITTEN_EARLIER
 from ortcy._graph.graph import ML, Graph, node_name
+from ortcy._graph.trees import NotCovered
 from ortcy._rewrite.trees.folding import fold_trees
 from ortcy._rewrite.trees.known_errors import fix_known_error, known_error_warning, too_late_warning
-from ortcy._rewrite.trees.node import STANDARD_OPS, NotCovered, TreeNode, read_tree_node
+from ortcy._rewrite.trees.node import STANDARD_OPS, TreeNode, read_tree_node
 from ortcy._rewrite.trees.noops import remove_noops_around
 from ortcy.report import NodeReport
 

@@ -1,0 +1,121 @@
+"""The bodies of local functions, in ONNX's textual syntax. Each computes `result`."""
+
+from ortcy._dtypes import code_of, onnx_name
+from ortcy._ir.ops import BOOL, DType
+
+_MEASURES = {
+    "squares": "gaps = Sub (rows, sample) one = ReduceSumSquare <keepdims = 0> (gaps, last)",
+    "magnitudes": "gaps = Sub (rows, sample) one = ReduceL1 <keepdims = 0> (gaps, last)",
+    "largest": """gaps = Sub (rows, sample) sizes = Abs (gaps)
+        one = ReduceMax <keepdims = 0> (sizes, last)""",
+    "product": "terms = Mul (rows, sample) one = ReduceSum <keepdims = 0> (terms, last)",
+}
+
+
+def measure(name: str, dtype: DType) -> str:
+    """Scans the samples, so that no tensor has an entry for each row, sample and feature."""
+    real = onnx_name(code_of(dtype))
+    return f"""
+        kept, by_sample = Scan <num_scan_inputs = 1, body = {name}
+            ({real}[?, ?] rows, {real}[?] sample) => ({real}[?, ?] same, {real}[?] one) {{
+                last = Constant <value_ints = [-1]> ()
+                same = Identity (rows)
+                {_MEASURES[name]}
+            }}> (x, samples)
+        result = Transpose (by_sample)"""
+
+
+def require(dtype: DType) -> str:
+    """Fails the run by an index out of range, for ONNX has no assertion."""
+    test = "zeros = Sub (tested, tested) faults = IsNaN (zeros)"
+    return f"""
+        {"faults = Not (tested)" if dtype == BOOL else test}
+        indices = Cast <to = 7> (faults)
+        only_zero = Constant <value_ints = [0]> ()
+        result = Gather (only_zero, indices)"""
+
+
+def searchsorted(most_edges: int) -> str:
+    """A binary search, unrolled. `found` counts from the start of all edges."""
+    lines = [
+        """
+        zero = Constant <value_ints = [0]> ()
+        one = Constant <value_ints = [1]> ()
+        minus_one = Constant <value_ints = [-1]> ()
+        count = Shape (offsets)
+        starts = Slice (offsets, zero, minus_one)
+        ends = Slice (offsets, one, count)
+        shape = Shape (x)
+        found0 = Expand (starts, shape)"""
+    ]
+    steps = most_edges.bit_length()
+    for i in range(steps):
+        lines.append(f"""
+            step{i} = Constant <value_ints = [{2 ** (steps - 1 - i)}]> ()
+            further{i} = Add (found{i}, step{i})
+            tried{i} = Min (further{i}, ends)
+            index{i} = Sub (tried{i}, one)
+            edge{i} = Gather (edges, index{i})
+            is_below{i} = Less (x, edge{i})
+            found{i + 1} = Where (is_below{i}, found{i}, tried{i})""")
+    return "".join([*lines, f" result = Sub (found{steps}, starts)"])
+
+
+def couple(classes: int) -> str:
+    """libsvm's search for the probabilities `p` that make `p' q p` least. A turn moves one.
+
+    Before each sweep over the classes, the rows that are near enough come to rest.
+    """
+    return f"""
+        square = Constant <value_ints = [-1, {classes}, {classes}]> ()
+        all_q = Reshape (matrix, square)
+        rows = Shape <end = 1> (matrix)
+        width = Constant <value_ints = [{classes}]> ()
+        single = Constant <value_ints = [1]> ()
+        p_shape = Concat <axis = 0> (rows, width)
+        column_shape = Concat <axis = 0> (rows, single)
+        first_p = ConstantOfShape <value = double[1] {{{1 / classes!r}}}> (p_shape)
+        resting = ConstantOfShape <value = double[1] {{0}}> (column_shape)
+        turns = Constant <value = int64 {{{max(100, classes) * classes}}}> ()
+        start = Constant <value = bool {{1}}> ()
+        result, last_moving, last_q = Loop <body = coupling
+            (int64 turn, bool go, double[?, ?] p, double[?, ?] was_moving, double[?, ?, ?] q)
+            => (bool go_on, double[?, ?] next_p, double[?, ?] moving, double[?, ?, ?] same_q) {{
+            count = Constant <value = int64[1] {{{classes}}}> ()
+            indices = Constant <value_ints = {list(range(classes))}> ()
+            near = Constant <value = double {{{0.005 / classes!r}}}> ()
+            one = Constant <value = double {{1}}> ()
+            first = Constant <value_ints = [0]> ()
+            second = Constant <value_ints = [1]> ()
+            last = Constant <value_ints = [-1]> ()
+            same_q = Identity (q)
+            index = Mod (turn, count)
+
+            p_rows = Unsqueeze (p, second)
+            terms = Mul (q, p_rows)
+            qp = ReduceSum <keepdims = 0> (terms, last)
+            parts = Mul (p, qp)
+            pqp = ReduceSum (parts, last)
+            gaps = Sub (pqp, qp)
+            sizes = Abs (gaps)
+            error = ReduceMax (sizes, last)
+            is_far = GreaterOrEqual (error, near)
+            far = Cast <to = 11> (is_far)
+            begins = Equal (index, first)
+            moving = Where (begins, far, was_moving)
+
+            gap = Gather <axis = 1> (gaps, index)
+            line = Gather <axis = 1> (q, index)
+            corner = Gather <axis = 2> (line, index)
+            diagonal = Flatten (corner)
+            full_step = Div (gap, diagonal)
+            step = Mul (full_step, moving)
+            is_moved = Equal (indices, index)
+            moved = Cast <to = 11> (is_moved)
+            change = Mul (step, moved)
+            changed = Add (p, change)
+            whole = Add (step, one)
+            next_p = Div (changed, whole)
+            movers = ReduceSum <keepdims = 0> (moving)
+            go_on = Cast <to = 9> (movers)
+        }}> (turns, start, first_p, resting, all_q)"""

@@ -1,0 +1,151 @@
+"""The user's columns, and the program's inputs that they become.
+
+No input is declared in advance. Each importer asks for the user's columns as numbers or as text,
+and gets a placeholder. The inputs follow from all that was asked.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ortcy._dtypes import Array
+from ortcy._ir.description import MISSING_TEXT, Column, Switch
+from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, TEXT, DType
+from ortcy._ir.value import Value, concat, encode
+from ortcy._values.frames import column_dtypes, is_float32
+from ortcy.errors import ModelError
+
+MATRIX = "X"
+MOST_FEATURES = 2**24
+_MOST_UNNAMED_INPUTS = 64
+# How a column is read. If several steps read it as numbers, the widest dtype wins.
+_UNREAD, _READ_AS = 0, [None, FLOAT32, FLOAT64, TEXT]
+_AS_TEXT = len(_READ_AS) - 1
+
+
+def is_missing(x: Value) -> Value:
+    return encode(x, [MISSING_TEXT]) == 0 if x.dtype == TEXT else np.isnan(x)
+
+
+def _placeholder(dtype: DType, width: int) -> Value:
+    return Value("constant", values=np.broadcast_to(np.zeros(1, dtype), width))
+
+
+class Inputs:
+    """What the importers of one model learn about the user's columns.
+
+    Args:
+        count: The number of columns that the model was trained on.
+        names: Their names, or nothing if they had none.
+        sample: Some of the user's rows, or None.
+    """
+
+    def __init__(self, count: int, names: Sequence[str], sample: Any = None) -> None:
+        if not 0 < count <= MOST_FEATURES:
+            raise ModelError(
+                f"the model has {count:,} features; it may have 1 to {MOST_FEATURES:,}"
+            )
+        if len(names) not in (0, count) or len(set(names)) < len(names):
+            raise ModelError(f"the model's {count:,} features do not each have a name of their own")
+        self.count, self.names, self.sample = count, list(names), sample
+        self.checks: list[Value] = []
+        self.absent_is_missing = self.rounds_integer_arrays = self.refuses_sparse = False
+        self.scales_sparse_otherwise = False  # in the last bit, which only a tree notices
+        self.columns: dict[int, Column] = {}
+        self.refuses_missing = np.zeros(count, bool)
+        self.was_float32 = np.zeros(count, bool)  # in training, as far as any step shows
+        self.precisions: list[frozenset[int] | None] = [None]  # of the steps that round
+        self._requests: list[tuple[Array, Value]] = []
+        self._missing_tests: list[tuple[int, Value]] = []
+        self._switches: dict[frozenset[int], Value] = {}
+
+    def label(self, index: int) -> str:
+        return f"column {self.names[index]!r}" if self.names else f"column {index}"
+
+    def note(self, index: int, **facts: Any) -> None:
+        """Sets fields of a column's description."""
+        self.columns[index] = replace(self.columns.get(index, Column(place=index)), **facts)
+
+    def switch(self, indices: frozenset[int]) -> Value:
+        """Returns a value that says whether these columns come as float32."""
+        name = f"ortcy/is_float32_{len(self._switches)}"
+        return self._switches.setdefault(indices, Value("switch", name=name))
+
+    def describe_switches(self, used: Collection[Value]) -> list[Switch]:
+        """Gives each the setting that suits the sample, or else the training."""
+        dtypes = column_dtypes(self.sample, self.names, self.count)
+        switches = []
+        for group, value in self._switches.items():
+            if value in used:
+                indices = sorted(group)
+                is_on = bool(self.was_float32[indices].all())
+                is_on = is_float32([dtypes[i] for i in indices]) if dtypes else is_on
+                listed = indices if len(indices) < self.count else []
+                switches.append(Switch(**value.attributes, places=listed, is_on=is_on))
+        return switches
+
+    def request(self, indices: Array, dtype: DType) -> Value:
+        """Returns these columns, as float32, float64 or text."""
+        self._requests.append((indices, value := _placeholder(dtype, len(indices))))
+        return value
+
+    def is_missing(self, index: int) -> Value:
+        """Tests a column, which holds numbers unless some step reads it as text."""
+        self._missing_tests.append((index, value := _placeholder(BOOL, 1)))
+        return value
+
+    def withdraw_text(self, index: int) -> None:
+        """Forgets that an imputer took a column for text, which turns out to hold numbers."""
+        self._requests = [
+            (indices, value)
+            for indices, value in self._requests
+            if value.dtype != TEXT or indices.tolist() != [index]
+        ]
+
+    def _readings(self) -> Array:
+        """Returns each column's entry of `_READ_AS`."""
+        readings = np.full(self.count, _UNREAD, np.int8)
+        for indices, value in self._requests:
+            earlier = readings[indices]
+            clashes = (earlier != _UNREAD) & ((earlier == _AS_TEXT) != (value.dtype == TEXT))
+            if clashes.any():
+                raise ModelError(
+                    f"{self.label(indices[clashes][0])} is read as text and as numbers"
+                )
+            readings[indices] = np.maximum(earlier, _READ_AS.index(value.dtype, 1))
+        return readings
+
+    def declare(self, taken: Collection[str]) -> list[Value]:
+        """Makes the program's inputs, with other names than `taken`, and meets all requests."""
+        is_text = self._readings() == _AS_TEXT
+        for index, value in self._missing_tests:
+            column = self.request(np.array([index]), TEXT if is_text[index] else FLOAT64)
+            value.become(is_missing(column))
+        if not self._requests:  # the answer is constant, but it needs the number of rows
+            self.request(np.array([0]), FLOAT64)
+        readings = self._readings()
+        # A column that nothing reads may hold anything, so it is left out unless there are many.
+        may_be_unread = self.count > _MOST_UNNAMED_INPUTS and not self.names
+        is_numeric = readings.max() != _AS_TEXT and (may_be_unread or readings.min() != _UNREAD)
+        if is_numeric and not any(column.takes_codes for column in self.columns.values()):
+            matrix = Value("input", name=MATRIX, dtype=_READ_AS[readings.max()], width=self.count)
+            for indices, value in self._requests:
+                value.become(matrix[:, indices].astype(value.dtype))
+            return [matrix]
+        inputs = self._column_inputs(readings, set(taken))
+        for indices, value in self._requests:
+            value.become(concat([inputs[i].astype(value.dtype) for i in indices.tolist()]))
+        return list(inputs.values())
+
+    def _column_inputs(self, readings: Array, taken: set[str]) -> dict[int, Value]:
+        inputs = {}
+        for index in np.flatnonzero(readings).tolist():
+            name = self.names[index] if self.names else f"x{index}"
+            while not name or name in taken or name.startswith("ortcy/"):
+                name = f"_{name}"
+            taken.add(name)
+            self.note(index, input=name)
+            inputs[index] = Value("input", name=name, dtype=_READ_AS[readings[index]], width=1)
+        return inputs

@@ -1,0 +1,118 @@
+"""Transformers of categories. Each is asked itself what it makes of every category."""
+
+import warnings
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ortcy._dtypes import Array
+from ortcy._importers.data import ALWAYS_FLOAT32, Data, precision_of, side_by_side
+from ortcy._importers.sklearn.imputers import means_missing
+from ortcy._importers.sklearn.registry import transformer
+from ortcy._importers.ties import nudge_to_cuts
+from ortcy._ir.description import OTHER_TEXT
+from ortcy._ir.ops import FLOAT32, FLOAT64
+from ortcy._ir.value import one_hot, searchsorted
+from ortcy.errors import ModelError
+
+
+def _answers(encoder: Any, probes: list[list[Any]]) -> Any:
+    """Returns what `encoder` gives for a table with these columns. The short ones are repeated."""
+    from sklearn import config_context
+
+    bare = copy(encoder)
+    vars(bare).update(sparse_output=True, _sklearn_output_config={})
+    vars(bare).pop("feature_names_in_", None)
+    table = np.empty((max(map(len, probes)), len(probes)), object)
+    for column, values in zip(table.T, probes, strict=True):
+        column[:] = np.resize(np.array(values, object), len(column))
+    with warnings.catch_warnings(), config_context(transform_output="default"):
+        warnings.simplefilter("ignore")  # of unknown categories
+        return bare.transform(table)
+
+
+def _source(data: Data, index: int, names: list[Any], has_gap: bool) -> Data:
+    """An encoder's categories tell where the imputer before it did nothing in training."""
+    if data.columns["error"][index]:
+        raise ModelError(
+            f"the categories of {data.label(index)} are results that ortcy matches only to "
+            "rounding, as of a logarithm; encode the column before that step, or bin it"
+        )
+    if data.is_computed_text(index) and names and not isinstance(names[0], str):
+        data.inputs.withdraw_text(int(data.origins[index]))
+        return data.before_imputing(index)
+    # An imputer of NaN lets None pass, and so the nulls of polars and Arrow.
+    return data.before_imputing(index) if has_gap else data.select(index)
+
+
+def _encoded(encoder: Any, data: Data, widths: list[int]) -> Iterator[tuple[Data, list[Any], Any]]:
+    """Yields each column, its categories, and the table for `Data.look_up_category`.
+
+    The table ends early where the encoder refuses unseen categories.
+    """
+    refuses = getattr(encoder, "handle_unknown", "") == "error"
+    known, probes, sources = [], [], []
+    for index, categories in enumerate(encoder.categories_):
+        gaps = [name for name in categories.tolist() if means_missing(name)]
+        if len(gaps) > 1:
+            raise ModelError(
+                f"{data.label(index)} had both None and NaN in training, and its encoder tells "
+                "them apart, which ortcy does not; use one of them"
+            )
+        known.append(names := [name for name in categories.tolist() if not means_missing(name)])
+        unseen = OTHER_TEXT if not names or isinstance(names[0], str) else -np.pi * 1e30
+        probes.append(names + gaps + [unseen] * (0 if refuses else 3 - len(gaps)))
+        sources.append(_source(data, index, names, bool(gaps)))
+        if refuses and not gaps:
+            sources[index].note_refuses_missing()
+    answers, ends = _answers(encoder, probes), np.cumsum(widths)
+    for index, (names, probed) in enumerate(zip(known, probes, strict=True)):
+        table = answers[: len(probed), ends[index] - widths[index] : ends[index]]
+        yield sources[index], names, table
+
+
+@transformer("OneHotEncoder")
+def _one_hot(step: Any, data: Data) -> Data:
+    pieces = [data.select([])]
+    precision = ALWAYS_FLOAT32 if np.can_cast(step.dtype, np.float32) else None
+    for index, (source, names, table) in enumerate(_encoded(step, data, step._n_features_outs)):
+        if width := table.shape[1]:
+            hot = np.asarray(table @ np.arange(1, width + 1)).astype(np.int64) - 1
+            columns = one_hot(source.look_up_category(0, names, hot), width)
+            pieces.append(data.select(index).derived(columns, precision, is_finite=True))
+    return replace(side_by_side(pieces), is_sparse=step.sparse_output)
+
+
+@transformer("OrdinalEncoder TargetEncoder")
+def _by_table(step: Any, data: Data) -> Data:
+    width = len(step.classes_) if getattr(step, "target_type_", "") == "multiclass" else 1
+    precision, pieces = precision_of(getattr(step, "dtype", float)), []
+    for index, (source, names, table) in enumerate(_encoded(step, data, [width] * data.width)):
+        is_filled = not np.isnan(table).any()
+        columns = source.look_up_category(0, names, table.astype(FLOAT64))
+        pieces.append(
+            data.select(index).derived(columns, precision, is_filled=is_filled, is_finite=is_filled)
+        )
+    return side_by_side(pieces)
+
+
+@transformer("KBinsDiscretizer")
+def _bins(step: Any, data: Data) -> Data:
+    edges: list[Array] = [of_column[1:-1] for of_column in step.bin_edges_]
+    data = nudge_to_cuts(data, 1, edges)
+    if step.dtype is not None:
+        x, precision = data.values(FLOAT32 if step.dtype == FLOAT32 else FLOAT64), None
+    else:
+        x, precision = data.compute(), data.precision
+    data.require_finite(x)
+    bins = searchsorted(edges, x)
+    if step.encode == "ordinal":
+        return data.derived(bins, precision, origin=data.origins, is_finite=True)
+    pieces = [
+        data.select(index).derived(one_hot(bins[:, index], count), precision, is_finite=True)
+        for index, count in enumerate(step.n_bins_)
+    ]
+    return replace(side_by_side(pieces), is_sparse=step.encode == "onehot")

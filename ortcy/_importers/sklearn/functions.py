@@ -1,0 +1,106 @@
+"""numpy's functions in a FunctionTransformer, and the inverses that a transformed target needs."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ortcy._importers.data import FLOAT_ERROR, Data, side_by_side
+from ortcy._importers.sklearn.curves import interpolated, normal_cdf
+from ortcy._importers.sklearn.registry import check, transformer
+from ortcy._importers.ties import nudge_to_cuts
+from ortcy._ir.ops import ELEMENTWISE, FLOAT64
+from ortcy._ir.value import Value
+from ortcy.errors import ModelError
+
+# The functions that give numpy's bits, and those that also undo the rounding of an earlier step.
+_EXACT = (np.sqrt, np.abs, np.fabs, np.negative, np.reciprocal, np.square, np.clip)
+_STEPPED = (np.floor, np.ceil, np.rint, np.sign, np.isnan)
+_MOST_APART = 128  # columns that each get their own precision, and so their own operations
+
+
+def _function(function: Any, arguments: dict[str, Any] | None) -> Callable[[Value], Value]:
+    name = getattr(function, "__qualname__", getattr(function, "__name__", repr(function)))
+    if function is np.clip and arguments and arguments.keys() == {"a_min", "a_max"}:
+        low, high = arguments["a_min"], arguments["a_max"]
+        return lambda x: x.clip(-np.inf if low is None else low, np.inf if high is None else high)
+    is_known = name in ELEMENTWISE and function is getattr(np, name, getattr(special, name, None))
+    if is_known and getattr(function, "nin", 0) == 1 and not arguments:
+        return function
+    raise ModelError(
+        f"its FunctionTransformer calls {name}{' with arguments' * bool(arguments)}, which ortcy "
+        "cannot follow; use a function of numpy's such as log1p, or apply it before the pipeline"
+    )
+
+
+def _applied(step: Any, data: Data) -> Data:
+    function = _function(step.func, step.kw_args)
+    if side := {np.floor: 1, np.ceil: -1}.get(step.func):
+        data = nudge_to_cuts(data, side, [np.arange(2)] * data.width)
+    # Rounding the double result is the nearest that we can come to numpy's own float32 function.
+    result = data.compute(lambda x: function(x.astype(FLOAT64)).astype(x.dtype))
+    traits: dict[str, Any] = {"is_filled": True} if step.func is np.isnan else {}
+    if step.func not in _EXACT:
+        traits |= data.rounding(0 if step.func in _STEPPED else data.columns["error"] + FLOAT_ERROR)
+    return data.mapped(result, is_finite=False, **traits)
+
+
+@transformer("FunctionTransformer")
+def _apply(step: Any, data: Data) -> Data:
+    flattens = step.func in (np.ravel, np.squeeze) and data.width == 1  # as for a vectorizer
+    if step.func is None or (not step.kw_args and (flattens or step.func is np.asarray)):
+        return data
+    # A frame reaches the function as it is, and so each column in its own precision.
+    is_frame = hasattr(step, "feature_names_in_") and not step.validate
+    has_vectors = any(map(np.ndim, (step.kw_args or {}).values()))
+    if is_frame and data.width <= _MOST_APART and not has_vectors:
+        return side_by_side([_applied(step, data.select(index)) for index in range(data.width)])
+    return _applied(step, data)
+
+
+def _undo_power(step: Any, y: Value) -> Any:
+    y, power = inverse(step._scaler, y) if step.standardize else y, step.lambdas_
+
+    def logarithm(size: Value, power: Any) -> Any:
+        return np.where(np.abs(power) < np.spacing(1.0), size, np.log1p(size * power) / power)
+
+    if step.method == "box-cox":
+        return np.exp(logarithm(y, power))
+    return np.where(y < 0, -np.expm1(logarithm(-y, 2 - power)), np.expm1(logarithm(y, power)))
+
+
+def _undo_quantiles(step: Any, y: Value) -> Value:
+    quantiles, is_normal = step.quantiles_, step.output_distribution == "normal"
+    y = normal_cdf(y) if is_normal else y
+    x = interpolated(y, [(step.references_, values) for values in quantiles.T])
+    if not is_normal:
+        return x
+    return np.where(y - 1e-7 < 0, quantiles[0], np.where(y + 1e-7 > 1, quantiles[-1], x))
+
+
+def _affine(y: Value, scale: Any, offset: Any) -> Value:
+    return y * (1 if scale is None else scale) + (0 if offset is None else offset)
+
+
+_INVERSES: dict[str, Callable[[Any, Value], Value]] = {
+    "FunctionTransformer": lambda step, y: (
+        _function(step.inverse_func, step.inv_kw_args)(y) if step.inverse_func else y
+    ),
+    "StandardScaler": lambda s, y: _affine(y, s.scale_, s.mean_ if s.with_mean else None),
+    "RobustScaler": lambda step, y: _affine(y, step.scale_, step.center_),
+    "MaxAbsScaler": lambda step, y: y * step.scale_,
+    "MinMaxScaler": lambda step, y: (y - step.min_) / step.scale_,
+    "Pipeline": lambda steps, y: reduce(lambda y, s: inverse(s[1], y), steps.steps[::-1], y),
+    "PowerTransformer": _undo_power,
+    "QuantileTransformer": _undo_quantiles,
+}
+
+
+def inverse(step: Any, y: Value) -> Value:
+    name = type(step).__name__
+    if name not in _INVERSES or not type(step).__module__.startswith("sklearn."):
+        raise ModelError(f"ortcy cannot undo the {name} of its target")
+    check(step)
+    return _INVERSES[name](step, y)

@@ -1,0 +1,147 @@
+"""Transformers that change each number by itself, in scikit-learn's own order of operations."""
+
+from typing import Any
+
+import numpy as np
+
+from ortcy._dtypes import Array
+from ortcy._importers.data import DOUBLE_ERROR, FLOAT_ERROR, Data, side_by_side
+from ortcy._importers.sklearn.curves import interpolated, normal_quantile
+from ortcy._importers.sklearn.registry import release, transformer
+from ortcy._importers.ties import nudge_to_cuts
+from ortcy._ir.ops import FLOAT64
+from ortcy._ir.value import Value
+
+_NEAR_BOUND = 1e-7  # of a QuantileTransformer
+
+
+def _in_place(operator: np.ufunc, x: Value, operand: Array) -> Value:
+    """Works as numpy's `x -= operand`, which computes in float64 for an operand of float64."""
+    return operator(x.astype(np.result_type(x.dtype, operand.dtype)), operand).astype(x.dtype)
+
+
+def _divided(x: Value, scale: Array | None, data: Data) -> Value:
+    if scale is None:
+        return x
+    data.inputs.scales_sparse_otherwise |= data.is_sparse is None
+    # scikit-learn multiplies a sparse matrix by the reciprocals.
+    return (
+        _in_place(np.multiply, x, 1 / scale) if data.is_sparse else _in_place(np.divide, x, scale)
+    )
+
+
+def _offsets(data: Data, center: Any, scale: Any) -> Array:
+    """Returns the trait `offset` after `(x - center) / scale`. Either may be None."""
+    moved = data.columns["offset"] + np.abs(0 if center is None else center)
+    return np.nan_to_num(moved / (1 if scale is None else scale))
+
+
+def _standardized(step: Any, x: Value) -> Value:
+    if release() < (1, 8):  # which does not round its constants first
+        x = _in_place(np.subtract, x, step.mean_) if step.with_mean else x
+        return _in_place(np.divide, x, step.scale_) if step.with_std else x
+    x = x - step.mean_ if step.with_mean else x
+    return x / step.scale_ if step.with_std else x
+
+
+@transformer("StandardScaler")
+def _standard(step: Any, data: Data) -> Data:
+    offsets = _offsets(data, step.mean_ if step.with_mean else None, step.scale_)
+    if data.is_sparse:
+        return data.mapped(data.compute(lambda x: _divided(x, step.scale_, data)), offset=offsets)
+    data.inputs.scales_sparse_otherwise |= data.is_sparse is None and step.with_std
+    return data.mapped(data.compute(lambda x: _standardized(step, x)), offset=offsets)
+
+
+@transformer("MinMaxScaler")
+def _min_max(step: Any, data: Data) -> Data:
+    def scaled(x: Value) -> Value:
+        x = _in_place(np.add, _in_place(np.multiply, x, step.scale_), step.min_)
+        return x.clip(*step.feature_range) if step.clip else x
+
+    data.note_training_dtype(step.scale_.dtype)
+    offsets = _offsets(data, step.min_ / step.scale_, 1 / step.scale_)
+    return data.mapped(data.compute(scaled), offset=offsets)
+
+
+@transformer("MaxAbsScaler")
+def _max_abs(step: Any, data: Data) -> Data:
+    def scaled(x: Value) -> Value:
+        x = _divided(x, step.scale_, data)
+        return x.clip(-1, 1) if getattr(step, "clip", False) else x
+
+    data.note_training_dtype(step.scale_.dtype)
+    return data.mapped(data.compute(scaled), offset=_offsets(data, 0, step.scale_))
+
+
+@transformer("RobustScaler")
+def _robust(step: Any, data: Data) -> Data:
+    def scaled(x: Value) -> Value:
+        x = _in_place(np.subtract, x, step.center_) if step.with_centering else x
+        return _divided(x, step.scale_, data)
+
+    if step.with_centering:
+        data.note_training_dtype(step.center_.dtype)
+    return data.mapped(data.compute(scaled), offset=_offsets(data, step.center_, step.scale_))
+
+
+def binarized(data: Data, threshold: float) -> Data:
+    data.require_finite(data.compute())
+    bits = data.compute(lambda x: (x > threshold).astype(x.dtype))
+    return data.mapped(bits, is_finite=True, error=0, offset=0)
+
+
+transformer("Binarizer")(lambda step, data: binarized(data, step.threshold))
+
+
+@transformer("PowerTransformer")
+def _power(step: Any, data: Data) -> Data:
+    def shrunk(logarithm: Value, power: Array) -> Value:
+        is_zero = np.abs(power) < np.spacing(1.0)
+        return np.where(is_zero, logarithm, np.expm1(logarithm * power) / power)
+
+    def transformed(x: Value) -> Value:
+        wide, power = x.astype(FLOAT64), step.lambdas_.astype(FLOAT64)
+        if step.method == "box-cox":
+            y = shrunk(np.log(wide), power)
+        else:
+            logarithm = np.log1p(abs(wide))
+            y = np.where(wide < 0, -shrunk(logarithm, 2 - power), shrunk(logarithm, power))
+        y = y.astype(x.dtype)
+        return _standardized(step._scaler, y) if step.standardize else y
+
+    data.note_training_dtype(step.lambdas_.dtype)
+    if step.method == "box-cox":
+        data.require(~(data.compute() <= 0), "the Box-Cox transformation takes only values above 0")
+    offsets = _offsets(data, step._scaler.mean_, step._scaler.scale_) if step.standardize else 0
+    errors = 2 * FLOAT_ERROR + data.columns["error"] * np.maximum(np.abs(step.lambdas_), 1)
+    return data.mapped(data.compute(transformed), offset=offsets, **data.rounding(errors))
+
+
+@transformer("QuantileTransformer")
+def _quantile(step: Any, data: Data) -> Data:
+    quantiles, ranks = step.quantiles_, step.references_
+
+    def ranked(both: Value) -> Any:
+        # Where quantiles repeat, the two directions differ.
+        high, low = both[:, : data.width], both[:, data.width :]
+        wide_high, wide_low = high.astype(FLOAT64), low.astype(FLOAT64)
+        upward = interpolated(wide_high, [(knots, ranks) for knots in quantiles.T])
+        downward = interpolated(-wide_low, [(-knots[::-1], -ranks[::-1]) for knots in quantiles.T])
+        share: Any = ((upward - downward) * 0.5).astype(both.dtype)
+        if step.output_distribution == "uniform":
+            share = np.where(wide_high >= quantiles[-1], 1, share)
+            return np.where(wide_low <= quantiles[0], 0, share)
+        share = np.where((high + _NEAR_BOUND).astype(FLOAT64) > quantiles[-1], 1, share)
+        share = np.where((low - _NEAR_BOUND).astype(FLOAT64) < quantiles[0], 0, share)
+        least = _NEAR_BOUND - np.spacing(1)
+        return normal_quantile(share.astype(FLOAT64), least).astype(both.dtype)
+
+    def of_present(both: Value) -> Any:
+        return np.where(both[:, : data.width] == 0, 0, ranked(both))
+
+    data.inputs.refuses_sparse |= data.is_sparse is None and step.output_distribution == "normal"
+    cuts = list(map(np.unique, quantiles.T))
+    both = side_by_side([nudge_to_cuts(data, 1, cuts), nudge_to_cuts(data, -1, cuts)])
+    result = both.compute(of_present if data.is_sparse else ranked)
+    return data.mapped(result, error=DOUBLE_ERROR + 4 * data.columns["error"], offset=1)

@@ -1,0 +1,107 @@
+"""The vectorizers of text."""
+
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from ortcy._importers.data import Data, precision_of
+from ortcy._importers.sklearn.analyzers import class_ranges, preparing_attributes, word_attributes
+from ortcy._importers.sklearn.features import normalized
+from ortcy._importers.sklearn.registry import check, transformer
+from ortcy._ir.ops import TEXT
+from ortcy._ir.value import Value
+from ortcy.errors import ModelError
+
+
+def _analyzing(step: Any) -> dict[str, Any]:
+    for name in ("analyzer", "preprocessor", "tokenizer", "strip_accents"):
+        if callable(getattr(step, name)):
+            raise ModelError(
+                f"the {name} of its {type(step).__name__} is your own, which ortcy cannot follow"
+            )
+    if step.input != "content":
+        raise ModelError(f"its {type(step).__name__} reads files; fit it with input='content'")
+    least, most = step.ngram_range
+    attributes = preparing_attributes(bool(step.lowercase), step.strip_accents or None)
+    attributes = attributes | {"analyzer": step.analyzer, "min_gram_length": least}
+    attributes["max_gram_length"] = most
+    if step.analyzer != "word":
+        return attributes | {"word": class_ranges(r"\S")}
+    attributes |= word_attributes(step.token_pattern)
+    has_space = any(attributes[name].searchsorted(32, "right") % 2 for name in ("head", "body"))
+    if has_space and most > 1:
+        raise ModelError("its token_pattern lets a word hold a space, so n-grams are ambiguous")
+    if stop_words := step.get_stop_words():
+        attributes["stop_words"] = np.array(sorted(stop_words), object)
+    return attributes
+
+
+def _pool(step: Any) -> dict[str, Any]:
+    """Returns the vocabulary, as TfIdfVectorizer's attributes."""
+    least, most = step.ngram_range
+    by_length: dict[int, tuple[list[str], list[int]]] = {}
+    for term, column in step.vocabulary_.items():
+        tokens = list(term) if step.analyzer != "word" else term.split(" ") if most > 1 else [term]
+        is_whole_word = step.analyzer == "char_wb" and len(term) > 2 and term[0] == term[-1] == " "
+        if len(tokens) <= most and (least <= len(tokens) or is_whole_word):
+            words, columns = by_length.setdefault(len(tokens), ([], []))
+            words += tokens
+            columns.append(int(column))
+    lists = [by_length.get(length, ([], [])) for length in range(1, max(by_length, default=0) + 1)]
+    if not lists:
+        raise ModelError("no term of its vocabulary is within its ngram_range")
+    return {
+        "min_gram_length": 1,
+        "max_skip_count": 0,
+        "ngram_counts": [0, *accumulate(len(words) for words, _ in lists[:-1])],
+        "ngram_indexes": [column for _, columns in lists for column in columns],
+        "pool_strings": np.array([word for words, _ in lists for word in words], object),
+    }
+
+
+def _weighting(step: Any) -> dict[str, Any]:
+    attributes = {"sublinear": int(step.sublinear_tf), "norm": step.norm or "none"}
+    return attributes | ({"idf": step.idf_.astype(np.float64)} if step.use_idf else {})
+
+
+def _counted(data: Data, texts: Value, vectorizer: dict[str, Any]) -> Data:
+    counts = Value("counts", texts, vectorizer=vectorizer)
+    return replace(data.derived(counts, precision_of(counts.dtype), is_finite=True), is_sparse=True)
+
+
+@transformer("CountVectorizer TfidfVectorizer HashingVectorizer")
+def _vectorizer(step: Any, data: Data) -> Data:
+    attributes = _analyzing(step) | {"binary": int(step.binary)}
+    attributes["in_floats"] = int(step.dtype == np.float32)
+    if hasattr(step, "vocabulary_"):
+        attributes |= _pool(step) | {"column_count": len(step.vocabulary_)}
+        if step.ngram_range[1] == 1 and not step.fixed_vocabulary_:
+            attributes.pop("stop_words", None)  # the vocabulary lacks them anyway
+    else:
+        attributes |= {"column_count": step.n_features, "hashed": 1 + step.alternate_sign}
+        attributes["norm"] = step.norm or "none"
+    if hasattr(step, "_tfidf"):
+        check(step._tfidf)
+        attributes |= _weighting(step._tfidf)
+    if data.width != 1:
+        raise ModelError(f"its {type(step).__name__} is given {data.width} columns, and not one")
+    data.note_refuses_missing()
+    return _counted(data, data.values(TEXT), attributes)
+
+
+@transformer("TfidfTransformer")
+def _tfidf(step: Any, data: Data) -> Data:
+    def weighted(x: Any) -> Value:
+        x = np.where(x == 0, 0, np.log(x) + 1) if step.sublinear_tf else x
+        x = x * step.idf_ if step.use_idf else x
+        return normalized(x, step.norm) if step.norm else x
+
+    counts = data.compute()
+    vectorizer = counts.attributes.get("vectorizer", {})
+    if vectorizer and vectorizer.get("norm", "none") == "none" and "sublinear" not in vectorizer:
+        return _counted(data, counts.arguments[0], vectorizer | _weighting(step))
+    data.require_finite(counts)
+    result = data.derived(data.compute(weighted), data.precision, is_finite=True)
+    return replace(result, is_sparse=True)
