@@ -292,3 +292,17 @@ def test_check_and_bench_take_tables(predict, cli, small_batches):
     assert done.status == 0 and "passed against onnxruntime" in done.out and "60 values" in done.out
     done = cli("bench", "model.onnx", "-i", "rows.csv", "--batch=20", "--seconds=0", "--json")
     assert done.json["passed"] and done.json["results"][0]["batch"] == 20
+
+
+def test_an_input_of_int64_gets_every_digit(cli):
+    ports = [onnx.helper.make_tensor_value_info(x, onnx.TensorProto.INT64, [None, 1]) for x in "xy"]
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node("Neg", ["x"], ["y"])], "", ports[:1], ports[1:]
+    )
+    model = onnx.load("add.onnx")
+    model.graph.CopyFrom(graph)
+    onnx.save(model, "model.onnx")
+    number = 2**53 + 1
+    for name, content in (("a.csv", f"x\n{number}\n"), ("a.jsonl", f'{{"x": {number}}}\n')):
+        Path(name).write_text(content)
+        assert cli("predict", "model.onnx", name).out == f"prediction\n{-number}\n"

@@ -91,7 +91,8 @@ class Exported(Intake):
         pairs = zip(self._ports, self._widths, strict=True)
         places = [(port, place) for port, width in pairs for place in range(width or count)]
         known = self._categories()
-        return [Feature("string" in p.type, known.get((p.name, place), [])) for p, place in places]
+        typed = ((port.type, known.get((port.name, place), [])) for port, place in places)
+        return [Feature("string" in kind, keys, is_int64="int64" in kind) for kind, keys in typed]
 
     def _categories(self) -> dict[tuple[str, int], list[Category]]:
         """Those of the graph's encoders, by input and column."""

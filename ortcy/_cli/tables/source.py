@@ -39,12 +39,10 @@ class Source:
         self.features = intake.features(len(indices))
         self.names = [self.all_names[index] for index in self._picked]
         has_nulls = not isinstance(reader, DelimitedReader)
-        self._texts = {
-            index: categories.TextColumn(feature, reader.options.na, has_nulls)
-            for index, feature in zip(self._picked, self.features, strict=True)
-            if feature.is_text
-        }
-        numbers = {*self._picked} - {*self._texts}
+        pairs = list(zip(self._picked, self.features, strict=True))
+        text_column = partial(categories.TextColumn, missing=reader.options.na, has_nulls=has_nulls)
+        self._texts = {index: text_column(feature) for index, feature in pairs if feature.is_text}
+        numbers = {index for index, feature in pairs if not (feature.is_text or feature.is_int64)}
         reader.are_numbers = [index in numbers for index in indices]
         self._counts = {categories.UNSEEN: Counter[int](), categories.RESPELT: Counter[int]()}
         self._examples: dict[tuple[str, int], tuple[int, object]] = {}
@@ -63,11 +61,15 @@ class Source:
         """Numbers and dictionaries of text, with nulls for what is missing. Any thread may ask."""
         columns = []
         for index, feature in zip(self._picked, self.features, strict=True):
+            cells = batch.columns[index]
+            if feature.is_int64 and cells.type == pa.string():
+                with suppress(pa.ArrowInvalid):
+                    cells = cells.cast(pa.int64())
             try:
                 if feature.is_text:
-                    cells, remarks = self._texts[index].read(batch.columns[index])
+                    cells, remarks = self._texts[index].read(cells)
                 else:
-                    cells = as_numbers(batch.columns[index], batch.decimal, self._reader.options)
+                    cells = as_numbers(cells, batch.decimal, self._reader.options)
                     remarks = categories.unseen_numbers(cells, feature.categories)
             except BadCell as fault:
                 raise batch.fault(fault.args[0], fault.args[1], self.all_names[index]) from None
