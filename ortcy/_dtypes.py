@@ -74,6 +74,11 @@ def dtype_of(code: int) -> np.dtype[Any]:
     return dtype
 
 
+def dtype_named(name: str) -> np.dtype[Any]:
+    """Returns the dtype for ONNX's name of an element type, such as "double"."""
+    return dtype_of(next(code for code in _NAMES if onnx_name(code) == name))
+
+
 @cache
 def code_of(dtype: np.dtype[Any]) -> int:
     """The element type that holds `dtype` unchanged, or 0."""

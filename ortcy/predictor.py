@@ -99,7 +99,7 @@ class Predictor:
         served = self._dispatcher.served
         assert served is not None  # the model was converted
         every_column = replace(served.features, own_inputs=[])
-        arranged = in_training_order(sample, lambda n: every_column.places_in(n, "the sample"))
+        arranged = in_training_order(sample, lambda n: every_column.indices_in(n, "the sample"))
         check_agreement(self, model, sample, arranged, missing)
 
     def _answers(self, X: Any, methods: list[str]) -> list[Any]:

@@ -5,7 +5,6 @@ import pandas as pd
 from stock import stock_session, stock_session_with_kernels
 
 import ortcy
-from ortcy._predict.feeds import feeds_of
 
 CITIES = ["Oslo", "Lima", "New York", "Kyiv", "Pune", "Graz", "NA", "007"]
 
@@ -70,7 +69,7 @@ def assert_same_answers(estimator, x, raw, *, model=None, direct=True, **options
     if hasattr(estimator, "predict_proba"):
         expected["predict_proba"] = estimator.predict_proba(x)
         np.testing.assert_array_equal(predictor.classes_, estimator.classes_)
-    (feeds,) = feeds_of(predictor._dispatcher.served.features, x)
+    feeds = predictor._dispatcher.served.reader.read(x)
     names = [port.name for port in converted.graph.input]
     is_standard = all(node.op_type != "CityHash" for node in converted.graph.node)
     open_plain = stock_session if is_standard else stock_session_with_kernels
@@ -79,5 +78,5 @@ def assert_same_answers(estimator, x, raw, *, model=None, direct=True, **options
         assert_close(getattr(predictor, method)(x), answers)
         assert_close(plain[predictor._positions[method][0]], answers)
     if direct:
-        assert predictor._dispatcher.served.feeder.run(x, [0]) is not None
+        assert predictor._dispatcher.served.run_directly(x, [0]) is not None
     return predictor

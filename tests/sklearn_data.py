@@ -9,7 +9,6 @@ from sklearn.base import clone
 from stock import stock_session, stock_session_with_kernels
 
 import ortcy
-from ortcy._predict.feeds import feeds_of
 
 METHODS = ("predict_proba", "decision_function", "predict", "transform")
 
@@ -96,7 +95,7 @@ def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
     description = predictor._description
     setting = predictor._dispatcher.precisions.setting_for(x)
     converted = predictor._original.parsed(description.switches, setting)
-    (feeds,) = feeds_of(predictor._dispatcher.served.features, x)
+    feeds = predictor._dispatcher.served.reader.read(x)
     has_text = any(opset.domain == "ai.ortcy" for opset in converted.opset_import)
     plain = (stock_session_with_kernels if has_text else stock_session)(converted)
     results = plain.run(
@@ -105,7 +104,7 @@ def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
     first = methods[0]
     assert_agrees(results[predictor._positions[first][0]], expected[first], 10 * tolerance)
     if fused:
-        assert predictor._dispatcher.served.feeder.run(x, [0]) is not None, (
+        assert predictor._dispatcher.served.run_directly(x, [0]) is not None, (
             predictor.session.explain()
         )
     return predictor

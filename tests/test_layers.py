@@ -17,6 +17,7 @@ LAYERS = [
     "_runtime",
     "_values",
     "_ir",
+    "_inputs",
     "_graph",
     "_operators ops",
     "_importers",

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import Array
+from ortcy._inputs.layout import layout_of
 from ortcy._ir.description import MISSING_TEXT, Column, Switch
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, TEXT, DType
 from ortcy._ir.value import Value, concat, encode
-from ortcy._values.frames import column_dtypes, is_float32
+from ortcy._values.frames import is_float32
 from ortcy.errors import ModelError
 
 MATRIX = "X"
@@ -75,7 +76,8 @@ class Inputs:
 
     def describe_switches(self, used: Collection[Value]) -> list[Switch]:
         """Gives each the setting that suits the sample, or else the training."""
-        dtypes = column_dtypes(self.sample, self.names, self.count)
+        dtypes = layout_of(self.sample).dtypes_of(self.names, self.count)
+        dtypes = dtypes if any(dtypes) else []
         switches = []
         for group, value in self._switches.items():
             if value in used:

@@ -18,7 +18,7 @@ cdef class Model:
     cdef readonly Side outputs
     cdef readonly Py_ssize_t input_count
     cdef Py_ssize_t required_count  # the inputs up to the last that is not optional
-    cdef tuple last_layout  # the column names of the last frame, and the inputs' places in them
+    cdef object reader  # of frames, made when the first one comes
     cdef list stages  # one for each input
     cdef list zippers  # for each output, None or what turns it into dicts
     cdef readonly object prepared

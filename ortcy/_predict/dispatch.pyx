@@ -4,15 +4,17 @@ It is compiled, for on one row these steps would take as long in Python as a sma
 """
 
 cimport cython
-cimport numpy as cnp
+
+from ortcy._inputs.layout cimport MIXED, STREAM, VALUES, Layout, layout_of
+from ortcy._predict.served cimport Served
 
 import warnings
 from functools import partial
 
 from ortcy._predict.exports import Export
+from ortcy._predict.pieces import answer_in_groups, answer_in_pieces
 from ortcy._predict.precision import Precisions
-from ortcy._predict.served import Served
-from ortcy._predict.streams import answer_in_pieces, is_stream
+from ortcy._predict.streams import pieces_of
 from ortcy._system.locks import new_lock
 from ortcy.session import _sibling
 
@@ -20,7 +22,8 @@ from ortcy.session import _sibling
 cdef extern from "Python.h":
     object PyMethod_New(object function, object instance)
 
-cnp.import_array()
+cdef enum:
+    MOST_LAYOUTS = 256
 
 cdef str OTHER_PRECISION = (
     "this model was accelerated for columns of another precision, float32 or float64, so a value "
@@ -53,11 +56,12 @@ cdef class Dispatcher:
 
     cdef readonly object export, served, precisions
     cdef readonly dict by_setting
+    cdef dict by_layout
     cdef object description, original, lock
 
     def __cinit__(self, session, description, original):
         self.description, self.original, self.lock = description, original, new_lock()
-        self.precisions, self.by_setting = Precisions(description), {}
+        self.precisions, self.by_setting, self.by_layout = Precisions(description), {}, {}
         if description.feature_count:
             self.served = self.by_setting[self.precisions.stored] = Served(session, description)
         else:
@@ -65,16 +69,42 @@ cdef class Dispatcher:
 
     def run(self, data, list wanted):
         """The outputs at the positions in `wanted`."""
-        if not (type(data) is dict or cnp.PyArray_CheckExact(data)) and is_stream(type(data)):
-            find = None
-            if self.served is not None and self.description.feature_names:
-                find = partial(self.served.features.places_in, holder="the frame")
-            return answer_in_pieces(partial(self.run, wanted=wanted), data, find)
+        cdef Layout layout = layout_of(data)
+        if (served := self.by_layout.get(layout)) is not None:
+            return (<Served>served).answer(data, layout, wanted)
+        if layout.container == STREAM:
+            pieces = pieces_of(data, self.finder())
+            return answer_in_pieces(partial(self.run, wanted=wanted), pieces)
         if self.export is not None:
-            return self.export.run(data, wanted)
-        setting = self.precisions.setting_for(data)
-        served = self.by_setting.get(setting) or self.serve(setting)
-        return served.feeder.run(data, wanted) or served.run_on_feeds(data, wanted)
+            return self.export.run(data, wanted, layout)
+        if layout.container == MIXED or (
+            layout.container == VALUES and self.description.feature_count == 1 < len(layout.dtypes)
+        ):
+            return self.run_by_row(data, wanted)
+        return self.served_for(layout).answer(data, layout, wanted)
+
+    cdef object finder(self):
+        """Returns what finds the model's columns among a stream's, or None if all are read."""
+        served = self.served if self.export is None else self.export.served
+        if served is None or not served.features.used_names:
+            return None
+        return partial(served.features.indices_in, holder="the frame")
+
+    cdef list run_by_row(self, items, list wanted):
+        """Gives each row of a list the session that it would get alone."""
+        return answer_in_groups(
+            lambda served: lambda rows: served.answer(rows, layout_of(rows), wanted),
+            items,
+            [self.served_for(layout_of([item])) for item in items],
+        )
+
+    cdef Served served_for(self, Layout layout):
+        if (served := self.by_layout.get(layout)) is None:
+            served = self.serve(self.precisions.setting_of(layout))
+            if len(self.by_layout) >= MOST_LAYOUTS:
+                self.by_layout.clear()
+            self.by_layout[layout] = served
+        return served
 
     cdef object serve(self, setting):
         """Loads the model for data of another precision than it was converted for."""

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ortcy._dtypes import Array
+from ortcy._dtypes import Array, dtype_named
+from ortcy._inputs.features import Features
+from ortcy._inputs.layout import Layout, layout_of
+from ortcy._inputs.names import match_columns
 from ortcy._load.roles import Roles
-from ortcy._values.frames import as_frame, exported_name, match_columns
+from ortcy._predict.served import Served
+from ortcy._values.frames import as_frame
 from ortcy.errors import InputError, ModelError
 from ortcy.metadata import NodeArg
 from ortcy.session import OrtSession, _conformed, _roles
@@ -54,6 +59,22 @@ def _filler(port: NodeArg, rows: int) -> Array:
     return np.full(shape, "", object) if "string" in port.type else np.zeros(shape, np.uint8)
 
 
+def _with_fillers(
+    session: OrtSession, names: list[str], unneeded: list[NodeArg], values: Sequence[Any]
+) -> dict[str, Any]:
+    feeds = dict(zip(names, values, strict=True))
+    if unneeded:
+        feeds[names[0]] = first = _conformed(session, names[0], values[0])
+        rows = len(first) if isinstance(first, np.ndarray) and first.ndim else 1
+        feeds |= {port.name: _filler(port, rows) for port in unneeded}
+    return feeds
+
+
+def _have_same_rows(inputs: list[NodeArg]) -> bool:
+    are_tensors = all(port.type.startswith("tensor") and port.shape for port in inputs)
+    return are_tensors and len({port.shape[0] for port in inputs}) == 1
+
+
 class Export:
     """An export's session, with the inputs that its answers need and the output of each method."""
 
@@ -80,6 +101,14 @@ class Export:
         self.feature_names = self._inputs if are_columns else []
         self.feature_count = sum(widths) if all(type(w) is int for w in widths) else 0  # type: ignore[arg-type]
         self.feature_count = self.feature_count or len(self.feature_names)
+        self.served = self._serve_columns() if are_columns and _have_same_rows(inputs) else None
+
+    def _serve_columns(self) -> Served:
+        dtypes = [dtype_named(port.type[len("tensor(") : -1]) for port in self.inputs]
+        features = Features.of_export(self._inputs, dtypes)
+        # Without a reference to self, for a cycle would keep the session alive.
+        fill = partial(_with_fillers, self._session, self._inputs, self._unneeded)
+        return Served(self._session, features, fill if self._unneeded else None)
 
     def output_positions(self) -> dict[str, int]:
         """Returns the position of the output that answers each method, or raises ModelError."""
@@ -96,54 +125,52 @@ class Export:
             "output_names chooses among them"
         )
 
-    def _by_input(self, record: Mapping[Any, Any], holder: str) -> list[Any]:
-        if not all(name in record for name in self._inputs):
-            record = {exported_name(name): value for name, value in record.items()} | dict(record)
-        if lacking := [name for name in self._inputs if name not in record]:
-            raise InputError(
-                f"{holder} lacks {lacking!r:.500}, which are inputs of the model; "
-                f"it has {list(record)!r:.500}"
-            )
-        return [record[name] for name in self._inputs]
+    def _by_input(self, record: Mapping[Any, Any], row: int | None = None) -> list[Any]:
+        values = list(record.values())
+        try:
+            indices = match_columns(list(record), self._inputs, "the dict", self._all_inputs)
+        except InputError as error:
+            raise InputError(error.reason, row=row, column=error.column) from None
+        return [values[index] for index in indices]
 
-    def _feeds(self, value: Any) -> Any:
-        if isinstance(value, Mapping) and not hasattr(value, "tocsr"):
-            return self._by_input(value, "the dict")
-        if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
-            if self.inputs[0].type.startswith("map"):
-                return [value]
-            rows = [self._by_input(row, f"record {number}") for number, row in enumerate(value)]
+    def _tensors(self, data: Any, layout: Layout) -> Any:
+        """Returns what the session takes, for a model whose inputs are not a table's columns."""
+        if layout.kind == "dict":
+            if list(layout.names) == self._inputs:
+                return list(data.values())
+            return self._by_input(data)
+        if isinstance(data, list | tuple):
+            if not (data and isinstance(data[0], Mapping)) or self.inputs[0].type.startswith("map"):
+                return [data]
+            if strays := [row for row, item in enumerate(data) if not isinstance(item, Mapping)]:
+                raise InputError("it is not a dict, as the first row is", row=strays[0])
+            rows = [self._by_input(record, row) for row, record in enumerate(data)]
             return list(map(list, zip(*rows, strict=True)))
-        if self.feature_names and isinstance(value, list | tuple | np.ndarray):
-            array = np.atleast_2d(value if isinstance(value, np.ndarray) else np.array(value, "O"))
-            if array.shape[1:] != (len(self._inputs),):
-                raise InputError(
-                    f"the array has the shape {array.shape}, and the model takes the columns "
-                    f"{self._inputs!r:.500}"
-                )
-            return list(array.T[:, :, None])
-        frame = as_frame(value) if self._unneeded else None
-        if frame and (len(self._inputs) > 1 or self._inputs[0] in frame.names()):
-            indices = match_columns(frame.names(), self._inputs, self._inputs)
-            return [frame.column(index) for index in indices if index is not None]
-        return [value] if self._unneeded or isinstance(value, list | tuple) else value
+        if not self._unneeded:
+            return data
+        frame = as_frame(data)
+        if frame and (len(self._inputs) > 1 or self._inputs[0] in layout.names):
+            indices = match_columns(layout.names, self._inputs, "the frame", self._all_inputs)
+            return list(map(frame.column, indices))
+        return [data]
 
     def with_fillers(self, values: Sequence[Any]) -> dict[str, Any]:
         """Returns a value for each of the graph's inputs, given those for `inputs`."""
-        feeds = dict(zip(self._inputs, values, strict=False))
-        if self._unneeded:
-            name = self._inputs[0]
-            feeds[name] = first = _conformed(self._session, name, values[0])
-            rows = len(first) if isinstance(first, np.ndarray) and first.ndim else 1
-            feeds |= {port.name: _filler(port, rows) for port in self._unneeded}
-        return feeds
+        if len(values) != len(self._inputs):
+            raise InputError(f"the model takes the inputs {self._inputs!r:.500}; pass a dict")
+        return _with_fillers(self._session, self._inputs, self._unneeded, values)
 
-    def run(self, value: Any, wanted: list[int]) -> list[Array]:
-        """The outputs at those positions. One column is a vector, but for probabilities."""
-        names = [self._outputs[position] for position in wanted]
-        feeds = self._feeds(value)
-        feeds = self.with_fillers(feeds) if self._unneeded else feeds
-        results = self._session.run(feeds, output_names=names)
+    def run(self, data: Any, wanted: list[int], layout: Layout | None = None) -> list[Array]:
+        """Returns the outputs at these positions. One column is a vector, but for probabilities."""
+        layout = layout or layout_of(data)
+        if self.served is not None:
+            results = self.served.answer(data, layout, wanted)
+        else:
+            feeds = self._tensors(data, layout)
+            results = self._session.run(
+                self.with_fillers(feeds) if self._unneeded else feeds,
+                output_names=[self._outputs[position] for position in wanted],
+            )
         for index, result in enumerate(results):
             has_one_column = isinstance(result, np.ndarray) and result.shape[1:] == (1,)
             if has_one_column and wanted[index] != self._probabilities:

@@ -18,10 +18,11 @@ from collections.abc import Mapping
 from functools import cache
 
 from ortcy._dtypes import onnx_code_of
-from ortcy._values.faults import input_error
+from ortcy._values.faults import BadValue, input_error
 from ortcy._values.frames import as_frame
 from ortcy._values.inputs import conform, describe, frame_matrix, to_array, typed, unnested
 from ortcy._values.sparse_tensors import sparse_tensor
+from ortcy.errors import InputError
 from ortcy.metadata import _ValueType
 
 cnp.import_array()
@@ -157,9 +158,29 @@ cdef cnp.ndarray conform_tensor(const Port* port, object value, Origin origin):
     return reshaped(port, origin, in_type(port, array))
 
 
+cdef int locate(object failure, object fault, const Port* port) except -1:
+    """Sets the row and the column. Those of a matrix are its two indices."""
+    cdef bint has_columns = port.rank == 2 and port.shape[1] != 1
+    index = fault.index
+    if has_columns and len(index) == 1 and (port.shape[1] > 1 or port.shape[0] == 1):
+        index = (0, *index)  # the vector was one row
+    failure.row = index[0] if index else 0
+    if fault.column is not None:
+        failure.row, failure.column = index[0] if index else None, fault.column
+    elif has_columns and len(index) == 2:
+        failure.column = index[1]
+    return 0
+
+
 cdef object refusal(Side side, Py_ssize_t position, object value, object error):
     name, declared = side.names[position], side.describe(position)
-    return input_error(f"input {name!r} takes {declared}, and was given {describe(value)}", error)
+    subject = f"input {name!r} takes {declared}, and was given {describe(value)}"
+    failure = input_error(subject, error)
+    if isinstance(failure, InputError) and failure is not error:
+        failure.reason, failure.column = getattr(error, "reason", str(error)), name
+        if isinstance(error, BadValue) and side.ports[position].element:
+            locate(failure, error, &side.ports[position])
+    return failure
 
 
 cdef cnp.ndarray conform_input(Side side, Py_ssize_t position, object value, Origin origin):

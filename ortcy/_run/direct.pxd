@@ -1,10 +1,11 @@
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
+from ortcy._inputs.layout cimport Layout
+from ortcy._inputs.reader cimport Reader
 from ortcy._load.model cimport Model
 from ortcy._runtime.bundle cimport Matrix
 from ortcy._runtime.execute cimport Control
-from ortcy._values.columns cimport Sources
 
 
 # Has the layout of the public Buffer. That is declared in ortcy.session, which imports this module.
@@ -20,16 +21,10 @@ cdef struct DirectSpans:
     vector[void*] targets
 
 
-# Finds the model's inputs in a caller's value by other rules than the session's.
-cdef class Feeder:
-    # Reads each input in turn. False if the value is not recognised.
-    cdef bint fill(self, Sources sources, object value) except -1
-
-
 # The outputs at the positions `wanted`, or all of them. None if the executor has to run.
 cdef list run_direct(Model model, object inputs, list wanted, Control control)
-# The same, but a refused row raises RowRefused. Without a feeder, `value` is a session's inputs.
-cdef list run_fed(Model model, Feeder feeder, object value, list wanted)
+# The same for the data that `reader` reads, but a refused row raises RowRefused.
+cdef list run_read(Model model, Reader reader, object data, Layout layout, list wanted)
 # For checked spans, one for each input and output. False if the executor has to run.
 cdef bint run_direct_spans(Model model, const Span* inputs, const Span* outputs) except -1 nogil
 # The same in two steps, for spans that are run again and again.

@@ -1,7 +1,5 @@
 from typing import final
 
-from typing_extensions import disjoint_base
-
 from ortcy.errors import OrtError
 
 class RowRefused(OrtError):
@@ -13,6 +11,3 @@ class RowRefused(OrtError):
 
 @final
 class _Workspace: ...
-
-@disjoint_base
-class Feeder: ...

@@ -3,8 +3,8 @@
 A call is direct if the model has a plan, and its inputs have the same number of rows, at least one.
 The exception is a batch that should use the session's threads when the model fixes its rows: the
 threads are borrowed through a run on no rows, which such a model refuses.
-A direct call that fails says nothing: the executor runs, and words the error. Only `run_fed` raises
-RowRefused for a row that the model refuses.
+A direct call that fails says nothing: the executor runs, and words the error. Only `run_read`
+raises RowRefused for a row that the model refuses.
 """
 
 cimport cython
@@ -15,9 +15,11 @@ from cpython.ref cimport Py_INCREF, Py_XINCREF, PyObject
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
+from ortcy._inputs.layout cimport layout_of
+from ortcy._inputs.reader cimport Match
 from ortcy._load.plan cimport Plan
 from ortcy._run.convert cimport conform_input, convert_all, is_ready
-from ortcy._run.feeds cimport arrange, frame_of, places_in, sole_value
+from ortcy._run.feeds cimport arrange, is_frame, match_of, reader_of, sole_value
 from ortcy._runtime.api cimport ort
 from ortcy._runtime.bundle cimport (
     DirectCall, KernelInput, KernelOutput, Matrix, Outcome, RowKernel, Storage, library,
@@ -25,12 +27,13 @@ from ortcy._runtime.bundle cimport (
 from ortcy._runtime.execute cimport execute, execute_direct
 from ortcy._values.arrays cimport FLOAT, INT32, MAX_RANK, STRING, new_array
 from ortcy._values.columns cimport Sources, new_sources, takes_rank
-from ortcy._values.shapes cimport ARRAY, FRAME_COLUMN, Origin
-from ortcy._values.tables cimport Table, open_table
+from ortcy._values.shapes cimport ARRAY, Origin
+from ortcy._values.tables cimport Table, open_arrow, open_pandas
 from ortcy._values.zipmap cimport Zipper
 from ortcy.capi cimport OrtValue as Handle
 
 from ortcy._values.faults import input_error
+from ortcy._values.frames import frame_library
 from ortcy.errors import InputError, OrtError
 
 cnp.import_array()
@@ -53,11 +56,6 @@ class RowRefused(OrtError):
     def __init__(self, row, column, reason, is_for_users):
         super().__init__(row, column, reason, is_for_users)
         self.row, self.column, self.reason, self.is_for_users = row, column, reason, is_for_users
-
-
-cdef class Feeder:
-    cdef bint fill(self, Sources sources, object value) except -1:
-        raise NotImplementedError
 
 
 @cython.final
@@ -132,57 +130,46 @@ cdef inline int shape_of(const KernelOutput* output, size_t rows, int64_t* shape
     return output.shape.size()
 
 
-cdef bint read_converted(
-    Model model, Sources sources, size_t input, object value, Origin origin
-) except -1:
-    array = conform_input(model.inputs, input, value, origin)
+cdef bint read_converted(Model model, Sources sources, size_t input, object value) except -1:
+    array = conform_input(model.inputs, input, value, ARRAY)
     sources.kept.append(array)
     return sources.read(input, array, ARRAY)
 
 
 cdef bint read_whole_frame(Model model, Sources sources, size_t input, object frame) except -1:
     cdef Table table = None
-    if frame.library != "polars" or len(frame.table) > 1:  # one row is quicker to copy than export
-        table = open_table(frame)
+    package = frame_library(type(frame))
+    if package == "pandas":
+        table = open_pandas(frame, reader_of(model).dictionaries)
+    # One row of polars is quicker to copy than to export.
+    elif package != "polars" or (len(frame) > 1 and all(layout_of(frame).are_plain)):
+        table = open_arrow(frame)
     sources.kept.append(table)
     if table is not None and table.read_whole(sources, input, None):
         return True
-    return read_converted(model, sources, input, frame.table, ARRAY)
+    return read_converted(model, sources, input, frame)
 
 
 cdef inline bint read_value(Model model, Sources sources, size_t input, object value) except -1:
     if sources.read(input, value, ARRAY):
         return True
-    if (frame := frame_of(value)) is not None:
-        return read_whole_frame(model, sources, input, frame)
-    return read_converted(model, sources, input, value, ARRAY)
-
-
-cdef bint read_frame(Model model, Sources sources, object frame) except -1:
-    cdef list places = places_in(model, frame)
-    if places is None:
-        return read_whole_frame(model, sources, 0, frame)
-    if frame.library != "pandas" and frame.table.shape[1] > 2 * len(places):
-        frame, places = frame.select(places), list(range(len(places)))  # each costs an export
-    cdef Table table = open_table(frame)
-    cdef Py_ssize_t input
-    sources.kept.append(table)
-    for input in range(len(places)):
-        if table is None or not table.read_column(sources, input, places[input]):
-            if not read_converted(model, sources, input, frame.column(places[input]), FRAME_COLUMN):
-                return False
-    return True
+    if is_frame(value):
+        return read_whole_frame(model, sources, input, value)
+    return read_converted(model, sources, input, value)
 
 
 cdef bint read_inputs(Model model, _Workspace space, object inputs) except -1:
     cdef Origin origin
     cdef Py_ssize_t input
+    cdef Match match
     cdef Sources sources = space.sources
     if (value := sole_value(model, inputs)) is not None:
         space.inputs = value
         return read_value(model, sources, 0, value)
-    if (frame := frame_of(inputs)) is not None:
-        return read_frame(model, sources, frame)
+    if is_frame(inputs):
+        if (match := match_of(model, inputs)) is None:
+            return read_whole_frame(model, sources, 0, inputs)
+        return reader_of(model).fill(sources, inputs, match.layout)
     space.inputs = values = arrange(model, inputs, &origin)
     for input in range(PyList_GET_SIZE(values)):
         if not read_value(model, sources, input, <object>PyList_GET_ITEM(values, input)):
@@ -315,7 +302,7 @@ cdef _Workspace new_workspace(Model model):
 
 
 cdef list run_any(
-    Model model, Feeder feeder, object inputs, list wanted, Control control, bint raises_refusal
+    Model model, Reader reader, object inputs, Layout layout, list wanted, Control control
 ):
     cdef Plan plan = model.plan
     cdef bint is_read
@@ -323,12 +310,12 @@ cdef list run_any(
     plan.workspace = None
     if space is None:
         space = new_workspace(model)
-    space.raises_refusal = raises_refusal
+    space.raises_refusal = reader is not None
     try:
-        if feeder is None:
+        if reader is None:
             is_read = try_to_read(model, space, inputs)
         else:
-            is_read = feeder.fill(space.sources, inputs)
+            is_read = reader.fill(space.sources, inputs, layout)
         if is_read and takes_rows(plan, space.sources.rows):
             return answer(model, plan, space, wanted, control)
         return None
@@ -384,11 +371,11 @@ cdef list run_direct(Model model, object inputs, list wanted, Control control):
         if is_ready(model.inputs.ports.data(), value) and cnp.PyArray_NDIM(<cnp.ndarray>value) == 2:
             if (results := run_ready(model, <cnp.ndarray>value)) is not None:
                 return results
-    return run_any(model, None, inputs, wanted, control, False)
+    return run_any(model, None, inputs, None, wanted, control)
 
 
-cdef list run_fed(Model model, Feeder feeder, object value, list wanted):
-    return None if model.plan is None else run_any(model, feeder, value, wanted, None, True)
+cdef list run_read(Model model, Reader reader, object data, Layout layout, list wanted):
+    return None if model.plan is None else run_any(model, reader, data, layout, wanted, None)
 
 
 cdef bint describe_spans(

@@ -1,17 +1,17 @@
 cimport numpy as cnp
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 
+from ortcy._inputs.reader cimport Match, Reader
 from ortcy._load.model cimport Model
 from ortcy._values.shapes cimport Origin
 
 
 # A new list with one value for each input, or None where it is left out. It may end early.
 cdef list arrange(Model model, object inputs, Origin* origin)
-# A Frame, or None for any other value.
-cdef object frame_of(object value)
-# The place of each input's column, or None for an absent optional one. None in place of the list
-# means that the whole frame is the only input.
-cdef list places_in(Model model, object frame)
+cdef bint is_frame(object value) except -1
+cdef Reader reader_of(Model model)
+# Where the inputs are among a frame's columns. None means that the whole frame is the only input.
+cdef Match match_of(Model model, object frame)
 
 
 cdef inline object sole_value(Model model, object inputs):

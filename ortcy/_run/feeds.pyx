@@ -4,14 +4,17 @@ cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
+from ortcy._inputs.layout cimport Layout, layout_of
+from ortcy._run.convert cimport conform_input
 from ortcy._values.arrays cimport BFLOAT16, DOUBLE, FLOAT, FLOAT16, MAX_RANK
 from ortcy._values.shapes cimport ARRAY, FRAME_COLUMN, coerce_shape
 from ortcy._values.side cimport Port, Side
 
 from collections.abc import Mapping
 
+from ortcy._inputs.names import match_columns
 from ortcy._values.faults import input_error
-from ortcy._values.frames import as_frame, library_of, match_columns
+from ortcy._values.frames import as_frame, frame_library, library_of
 from ortcy.errors import InputError
 
 cnp.import_array()
@@ -48,41 +51,57 @@ cdef list by_name(Model model, dict feeds):
     return values
 
 
-cdef object frame_of(object value):
+@cython.final
+cdef class _FrameReader(Reader):
+    """Gives each of a session's inputs the column of its name."""
+
+    cdef Side side
+    cdef list names, optional
+
+    def __cinit__(self, Model model):
+        self.side, self.names = model.inputs, model.inputs.names[:model.input_count]
+        self.optional = [
+            name for index, name in enumerate(self.names) if self.side.ports[index].optional
+        ]
+
+    cdef list find_columns(self, Layout layout):
+        if len(self.names) == 1 and self.names[0] not in layout.names:
+            return None
+        return match_columns(layout.names, self.names, "the frame", (), self.optional)
+
+    cdef object convert_column(self, Py_ssize_t position, object frame, Py_ssize_t index):
+        return conform_input(self.side, position, frame.column(index), FRAME_COLUMN)
+
+
+cdef bint is_frame(object value) except -1:
     if type(value) is dict or type(value) is list or cnp.PyArray_CheckExact(value):
+        return False
+    return bool(frame_library(type(value)))
+
+
+cdef Reader reader_of(Model model):
+    if model.reader is None:
+        model.reader = _FrameReader(model)
+    return <Reader>model.reader
+
+
+cdef Match match_of(Model model, object frame):
+    cdef const Port* port = model.inputs.ports.data()
+    if model.input_count == 1 and not (port.rank == 1 or (port.rank == 2 and port.shape[1] == 1)):
         return None
-    return as_frame(value)
+    cdef Match match = reader_of(model).match(layout_of(frame))
+    return None if match.indices is None else match
 
 
-cdef list places_in(Model model, object frame):
-    cdef Side side = model.inputs
-    cdef const Port* port = side.ports.data()
-    cdef bint is_sole = model.input_count == 1
-    if is_sole and not (port.rank == 1 or (port.rank == 2 and port.shape[1] == 1)):
-        return None
-    cdef list names = frame.names()
-    cdef tuple layout = model.last_layout
-    if layout is not None and (layout[0] is names or layout[0] == names):
-        return layout[1]
-    if is_sole and side.names[0] not in names:
-        return None
-    wanted = side.names[:model.input_count]
-    required = [name for index, name in enumerate(wanted) if not side.ports[index].optional]
-    places = match_columns(names, required, wanted)
-    if set(map(type, names)) == {str}:  # 1 equals 1.0, and yet matches another input
-        model.last_layout = names, places
-    return places
-
-
-cdef list from_frame(Model model, object frame, Origin* origin):
+cdef list from_frame(Model model, object table, Origin* origin):
+    cdef Match match
     try:
-        places = places_in(model, frame)
-        if places is None:
-            return [frame.table]
-        origin[0] = FRAME_COLUMN
-        return [None if place is None else frame.column(place) for place in places]
+        if (match := match_of(model, table)) is None:
+            return [table]
+        frame, origin[0] = as_frame(table), FRAME_COLUMN
+        return [None if index < 0 else frame.column(index) for index in match.indices]
     except BaseException as error:
-        raise input_error(f"cannot take the inputs from this {type(frame.table).__name__}", error)
+        raise input_error(f"cannot take the inputs from this {type(table).__name__}", error)
 
 
 cdef dict as_dict(object mapping):
@@ -103,8 +122,8 @@ cdef list arrange(Model model, object inputs, Origin* origin):
         values = list(inputs)
     elif cnp.PyArray_Check(inputs):
         values = [inputs]
-    elif (frame := as_frame(inputs)) is not None:
-        return from_frame(model, frame, origin)
+    elif is_frame(inputs):
+        return from_frame(model, inputs, origin)
     elif isinstance(inputs, Mapping) and not library_of(type(inputs)):
         return by_name(model, as_dict(inputs))
     else:

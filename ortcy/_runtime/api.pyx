@@ -116,11 +116,14 @@ cdef int load() except -1:
 
 cdef object error_from(OrtStatus* status, object error_type=None, str context=""):
     message = ort.GetErrorMessage(status).decode("utf-8", "replace").strip()
+    code = ort.GetErrorCode(status)
     ort.ReleaseStatus(status)
     mark = transit_mark.search(message)
     if mark is not None and int(mark[1]) in in_transit:
         return in_transit.pop(int(mark[1]))
-    return (error_type or OrtError)(context + message)
+    error = (error_type or OrtError)(context + message)
+    error._status_code = code
+    return error
 
 
 cdef int raise_status(OrtStatus* status) except -1 nogil:

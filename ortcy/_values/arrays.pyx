@@ -14,6 +14,7 @@ from ortcy.capi cimport (
 import numpy as np
 
 from ortcy._dtypes import PACKED_BITS, dtype_of, pack, unpack
+from ortcy._values.faults import BadValue
 from ortcy.errors import OrtError
 
 cnp.import_array()
@@ -132,15 +133,10 @@ cdef Handle* borrow(void* data, int element, int rank, const int64_t* shape) exc
     return value
 
 
-cdef str as_text(object item, Py_ssize_t position):
-    if isinstance(item, str):
-        return str.__str__(item)
-    if not isinstance(item, bytes):
-        raise ValueError(f"element {position} is {item!r:.40}, which is not text")
-    try:
-        return item.decode()
-    except UnicodeDecodeError:
-        raise ValueError(f"element {position}, {item!r:.40}, is not UTF-8") from None
+cdef object not_text(cnp.ndarray array, Py_ssize_t position, object item, str fault):
+    index = tuple(map(int, np.unravel_index(position, (<object>array).shape)))
+    message = f"element {position} is {item!r:.40}, which is not {fault}"
+    return BadValue(f"it holds {item!r:.40}, which is not {fault}", index, message)
 
 
 cdef int fill_strings(Handle* value, cnp.ndarray array) except -1:
@@ -149,9 +145,13 @@ cdef int fill_strings(Handle* value, cnp.ndarray array) except -1:
     cdef Py_ssize_t length, position
     cdef list items = cnp.PyArray_ToList(cnp.PyArray_Ravel(array, cnp.NPY_CORDER))
     for position, item in enumerate(items):
-        if type(item) is not str:
-            item = as_text(item, position)
-        text = PyUnicode_AsUTF8AndSize(item, &length)
+        if not isinstance(item, (str, bytes)):
+            raise not_text(array, position, item, "text")
+        try:
+            decoded = item if isinstance(item, str) else item.decode()
+            text = PyUnicode_AsUTF8AndSize(decoded, &length)
+        except UnicodeError as error:
+            raise not_text(array, position, item, f"UTF-8 ({error.reason})") from None
         check(ort.GetResizedStringTensorElementBuffer(value, position, length, &target))
         memcpy(target, text, length)
     return 0

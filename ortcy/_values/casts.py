@@ -1,11 +1,13 @@
 """Casts that keep each value's meaning. They raise ValueError with a phrase about the value."""
 
 import numbers
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ortcy._dtypes import FIRST_ML_DTYPE, Array, code_of
+from ortcy._values.faults import BadValue
 
 
 def _is_integer(dtype: np.dtype[Any]) -> bool:
@@ -26,37 +28,51 @@ def _integer_range(dtype: np.dtype[Any]) -> tuple[int, int]:
 def _refuse_first(array: Array, bad: Array, fault: str) -> None:
     if bad.any():
         index = [int(i) for i in np.argwhere(bad)[0]]
-        place = f" at {index}" if index else ""
-        raise ValueError(f"{array[tuple(index)]}{place} {fault}")
+        value, where = array[tuple(index)], f" at {index}" if index else ""
+        raise BadValue(f"{value} {fault}", tuple(index), f"{value}{where} {fault}")
 
 
 def is_missing(item: object) -> bool:
     return item is None or type(item).__name__ == "NAType"
 
 
-def _from_objects(array: Array, dtype: np.dtype[Any]) -> Array:
+@cache
+def _is_number(kind: type) -> bool:
     from decimal import Decimal
 
-    items = array.ravel().tolist()
-    for item in {type(item): item for item in items}.values():
-        is_number = isinstance(item, numbers.Real | Decimal | np.bool_)
-        if isinstance(item, np.timedelta64) or not (is_number or is_missing(item)):
-            raise ValueError(f"it holds {item!r:.40}, a {type(item).__name__} and not a number")
-    if not _is_integer(dtype):
+    return kind is not np.timedelta64 and issubclass(kind, numbers.Real | Decimal | np.bool_)
+
+
+def _as_number(item: Any, dtype: np.dtype[Any], limits: tuple[int, int] | None) -> float:
+    """Returns `item` as a float, or as an integer within `limits`. Raises ValueError otherwise."""
+    if not (_is_number(type(item)) or is_missing(item)):  # type: ignore[arg-type, unused-ignore]
+        raise ValueError(f"it holds {item!r:.40}, a {type(item).__name__} and not a number")
+    if limits is None:
         try:
-            floats = [np.nan if is_missing(item) else float(item) for item in items]
+            return np.nan if is_missing(item) else float(item)
         except OverflowError:
             raise ValueError(f"it holds an integer too large for {dtype}") from None
-        return cast(np.array(floats).reshape(array.shape), dtype)
-    low, high = _integer_range(dtype)
-    # One by one, since no dtype holds both large integers and fractions exactly.
-    for item in items:
-        if is_missing(item) or item != item:
-            raise ValueError(f"it has a missing value, which {dtype} cannot hold")
-        if not low <= item <= high or int(item) != item:
-            raise ValueError(f"{item} is not a value of {dtype}")
-    widest = np.uint64 if low == 0 else np.int64
-    return np.array([int(item) for item in items], widest).reshape(array.shape).astype(dtype)
+    if is_missing(item) or item != item:
+        raise ValueError(f"it has a missing value, which {dtype} cannot hold")
+    if not limits[0] <= item <= limits[1] or int(item) != item:
+        raise ValueError(f"{item} is not a value of {dtype}")
+    return int(item)
+
+
+def _from_objects(array: Array, dtype: np.dtype[Any]) -> Array:
+    """Converts one by one, since no dtype holds both large integers and fractions exactly."""
+    limits, values = _integer_range(dtype) if _is_integer(dtype) else None, []
+    try:
+        for item in array.ravel().tolist():
+            is_ready = limits is None and type(item) is float
+            values.append(item if is_ready else _as_number(item, dtype, limits))
+    except ValueError as error:
+        index = tuple(map(int, np.unravel_index(len(values), array.shape)))
+        raise BadValue(str(error), index) from None
+    if limits is None:
+        return cast(np.array(values, np.float64).reshape(array.shape), dtype)
+    widest = np.uint64 if limits[0] == 0 else np.int64
+    return np.array(values, widest).reshape(array.shape).astype(dtype)
 
 
 def _to_integer(array: Array, dtype: np.dtype[Any]) -> Array:

@@ -28,7 +28,6 @@ cdef class Sources:
     cdef size_t rows  # those of the first input, which all others must have
     cdef DirectCall call
     cdef list kept  # what owns the memory, unless the caller holds that
-    cdef dict dictionaries  # by a frame's column: its last categories, and their export
     # How the next value is read. `clear` resets both.
     cdef const char* null_text  # if set, a missing text is read as this
     cdef bint absent_is_missing  # in a sparse matrix

@@ -331,7 +331,7 @@ cdef class Sources:
 
 cdef Sources new_sources(const RowKernel* kernel, Side side):
     cdef Sources sources = Sources.__new__(Sources)
-    sources.kernel, sources.side, sources.kept, sources.dictionaries = kernel, side, [], {}
+    sources.kernel, sources.side, sources.kept = kernel, side, []
     sources.matrices.resize(kernel.inputs.size())
     sources.columns.resize(kernel.inputs.size())
     sources.scalars.resize(kernel.inputs.size())

@@ -1,6 +1,24 @@
 """Tells a value that cannot be read from the other things that go wrong while reading one."""
 
+from typing import Any
+
 from ortcy.errors import InputError, OrtError
+
+
+class BadValue(ValueError):
+    """One value of an array cannot be converted.
+
+    Attributes:
+        reason: A phrase about the value, which does not say where it is.
+        index: Its index in the array, or () if that is not known.
+        column: The name of its column, if the array was a frame.
+    """
+
+    def __init__(
+        self, reason: str, index: tuple[int, ...] = (), message: str = "", column: Any = None
+    ) -> None:
+        super().__init__(message or reason)
+        self.reason, self.index, self.column = reason, index, column
 
 
 def input_error(subject: str, error: BaseException) -> BaseException:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._dtypes import STRING, Array, code_of, dtype_of
+from ortcy._dtypes import FIRST_ML_DTYPE, STRING, Array, code_of, dtype_of
 from ortcy._values import dlpack
 from ortcy._values.casts import cast
-from ortcy._values.faults import input_error
+from ortcy._values.faults import BadValue, input_error
 from ortcy._values.frames import Frame, as_frame, column_array, is_plain, library_of
 from ortcy._values.shapes import shaped
 from ortcy._values.sparse import checked_rows
@@ -72,7 +72,9 @@ def frame_matrix(frame: Frame, element: int) -> Array:
                 raise ValueError("it holds several values a row")
             columns[index] = column if rounds and is_plain(column) else typed(column, element)
         except ValueError as error:
-            raise ValueError(f"in column {name!r}, {error}") from None
+            reason, row = getattr(error, "reason", str(error)), getattr(error, "index", ())[:1]
+            message = f"in column {name!r}, {error}"
+            raise BadValue(reason, row and (*row, index), message, name) from None
     return columns.T
 
 
@@ -89,7 +91,9 @@ def _from_nested(value: object, element: int) -> Array:
         raise ValueError("its rows differ in length") from None
     if array.dtype.kind == "f" and dtype_of(element).kind in "iu":
         return np.array(value, object)
-    return array
+    # Integers take the way of floats, so that a float in another row changes no rounding.
+    is_rounded = array.dtype.kind in "iu" and dtype_of(element).kind not in "biu"
+    return array.astype(np.float64) if is_rounded and element < FIRST_ML_DTYPE else array
 
 
 def to_array(value: Any, element: int) -> Array:

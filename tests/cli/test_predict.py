@@ -151,7 +151,7 @@ def test_a_row_that_the_model_refuses_is_named(cli, small_batches):
     xgboost.XGBRegressor(enable_categorical=True, **SMALL).fit(frame, TARGET).save_model("m.json")
     Path("rows.csv").write_text(with_line(frame.to_csv(index=False), 77, "1,Rome,1,7,1"))
     done = cli("predict", "m.json", "rows.csv", "-o", "out.csv")
-    done.assert_refused("line 77: column 'city'", "'Rome'", "--na")
+    done.assert_refused("line 77, column 'city'", "'Rome'", "--na")
 
 
 def test_catboost_takes_all_text_as_categories(cli):

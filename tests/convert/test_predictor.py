@@ -92,8 +92,7 @@ def test_forms_of_data(served, form):
 def test_the_usual_forms_are_read_in_place(trained, form):
     estimator, rows = trained
     predictor, data = ortcy.Predictor(estimator), FORMS[form](rows)
-    predictor.predict(data)  # learns that LightGBM respelt a name
-    assert_close(predictor._dispatcher.served.feeder.run(data, [0])[0], estimator.predict(rows))
+    assert_close(predictor._dispatcher.served.run_directly(data, [0])[0], estimator.predict(rows))
 
 
 def test_one_row(served):
@@ -133,16 +132,16 @@ def test_any_records(trained, served, given_records):
     [
         (lambda f: f.drop(columns="age"), r"frame lacks the columns \['age'\]"),
         (lambda f: records(f.drop(columns="age"))[0], r"dict lacks the columns \['age'\]"),
-        (lambda f: [*records(f[:2]), {"age": 1}], "record 2 lacks the columns"),
-        (lambda f: [*records(f[:2]), 5], "record 2 is a int"),
+        (lambda f: [*records(f[:2]), {"age": 1}], "row 2: the dict lacks the columns"),
+        (lambda f: [*records(f[:2]), 5], "row 2: it is a int"),
         (lambda f: pd.concat([f, f[["age"]]], axis=1), "the column 'age' twice"),
         (lambda f: f.assign(age="41"), "column 'age'.*'41'"),
         (lambda f: pl.from_pandas(f.assign(age="41")), "column 'age'.*'41'"),
         (lambda f: records(f)[0] | {"visits": "3"}, "column 'visits'.*'3'"),
-        (lambda f: records(f)[0] | {"visits": [1, 2]}, "column 'visits' has 2 rows"),
-        (lambda f: records(f)[0] | {"age": [[1, 2]]}, "column 'age' has the shape"),
+        (lambda f: records(f)[0] | {"visits": [1, 2]}, "column 'visits': it has 2 rows"),
+        (lambda f: records(f)[0] | {"age": [[1, 2]]}, "column 'age': it has the shape"),
         (lambda f: f.assign(age=pd.Timestamp(0)), "column 'age'.*datetime"),
-        (lambda f: f.astype({"visits": "category"}), "column 'visits' holds categories"),
+        (lambda f: f.astype({"visits": "category"}), "column 'visits': it holds categories"),
         (lambda f: np.zeros((2, 9)), "the array has 9 columns"),
         (lambda f: np.zeros((2, 2, 3)), "not rows and columns"),
         (lambda f: [[1, 2, 3], [1]], "rows differ in length"),
@@ -161,7 +160,7 @@ def test_faults_are_named(served, spoil, message):
 def test_a_number_is_not_taken_for_text():
     predictor = ortcy.Predictor(lgb.LGBMRegressor(**SMALL).fit(FRAME, Y))
     for data in (NEW.assign(city=7), records(NEW)[0] | {"city": 7}, NEW.assign(city=0.5)):
-        with pytest.raises(ortcy.InputError, match=r"column 'city': row 0 holds .*, not text"):
+        with pytest.raises(ortcy.InputError, match=r"row 0, column 'city': it holds .*, not text"):
             predictor.predict(data)
 
 

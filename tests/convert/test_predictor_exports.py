@@ -38,7 +38,7 @@ def test_a_classifier_of_columns():
         assert_close(predictor.predict_proba(given), estimator.predict_proba(frame))
         assert_close(predictor.predict(given), estimator.predict(frame))
     assert_close(predictor.predict(wider.to_dict("records")[0]), estimator.predict(frame[:1]))
-    with pytest.raises(ortcy.InputError, match=r"lacks \['city'\]"):
+    with pytest.raises(ortcy.InputError, match=r"lacks the columns \['city'\]"):
         predictor.predict({"net income": 1.0})
 
 

@@ -49,5 +49,5 @@ def test_faults(models):
     with pytest.raises(ortcy.InputError, match="lacks the columns"):
         models[0].predict(lazy().drop("age"))
     texts = TABLE.set_column(4, "age", pa.array([None] * 399 + ["old"]))
-    with pytest.raises(ortcy.InputError, match="begins at row 350: column 'age'"):
+    with pytest.raises(ortcy.InputError, match="row 399, column 'age'"):
         models[0].predict(texts.to_reader(70))

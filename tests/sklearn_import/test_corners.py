@@ -66,7 +66,7 @@ def test_a_value_that_the_library_refuses(last, value):
         fitted(make_pipeline(columns, last), frame.fillna({"debt": 0}), y > 3)
     )
     assert len(predictor.predict({"age": None, "debt": 1})) == 1
-    with pytest.raises(ortcy.InputError, match=r"column 'debt'.*row 0"):
+    with pytest.raises(ortcy.InputError, match=r"row 0, column 'debt'"):
         predictor.predict({"age": None, "debt": value})
 
 

@@ -11,11 +11,11 @@ from ortcy._cli.tables.names import Wanted
 from ortcy._cli.tables.reader import Cells
 from ortcy._dtypes import Array
 from ortcy._formats import DESCRIPTION_KEY
+from ortcy._inputs.features import Features
+from ortcy._inputs.table import TableReader
 from ortcy._ir.description import Category, read_description
 from ortcy._load.source import Source
 from ortcy._predict.exports import Export
-from ortcy._predict.features import Features
-from ortcy._predict.feeds import feeds_of
 from ortcy.session import OrtSession
 
 
@@ -67,7 +67,7 @@ class Converted(Intake):
         return pa.record_batch(arrays, list(map(str, range(self.count))))
 
     def feeds(self, columns: list[Cells]) -> dict[str, Array]:
-        (arrays,) = feeds_of(self._features, self.data(columns))
+        arrays = TableReader(self._features).read(self.data(columns))
         return {x.name: array for x, array in zip(self.session.get_inputs(), arrays, strict=True)}
 
 

@@ -1,10 +1,9 @@
 """Finds the wanted columns among a file's own."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ortcy._values.frames import exported_name
+from ortcy._inputs.names import find_columns
 
 
 class Lacking(ValueError):
@@ -15,35 +14,15 @@ class Lacking(ValueError):
         self.found = found
 
 
-def loose(name: str) -> str:
-    """The same for names that differ in case, in spaces, or as an exporter respells them."""
-    return exported_name(" ".join(unicodedata.normalize("NFC", name).split())).casefold()
-
-
 def find(names: Sequence[str], header: Sequence[str], others: Sequence[str]) -> dict[str, int]:
-    """The places of those `names` that are in `header`. `others` are never taken for them."""
-    exact: dict[str, list[int]] = {}
-    near: dict[str, list[int]] = {}
-    rivals: dict[str, set[str]] = {}
-    reserved = {*names, *others}
-    for place, name in enumerate(header):
-        exact.setdefault(name, []).append(place)
-        if name not in reserved:  # LightGBM and exporters write an outer space as an underscore
-            for spelling in {loose(name), exported_name(name).casefold()}:
-                near.setdefault(spelling, []).append(place)
-    for name in reserved - exact.keys():
-        rivals.setdefault(loose(name), set()).add(name)
-    places = {}
-    for name in names:
-        is_alone = len(rivals.get(loose(name), ())) == 1
-        found = exact.get(name) or (near.get(loose(name), []) if is_alone else [])
-        if len(found) > 1:
+    """The indices of those `names` that are in `header`. `others` are never taken for them."""
+    matches = find_columns(header, names, others, loosely=True)
+    for name, (first, *rest) in matches.items():
+        if rest:
             raise ValueError(
-                f"columns {found[0] + 1} and {found[1] + 1} could both be {name!r}; rename one"
+                f"columns {first + 1} and {rest[0] + 1} could both be {name!r}; rename one"
             )
-        if found:
-            places[name] = found[0]
-    return places
+    return {name: indices[0] for name, indices in matches.items()}
 
 
 @dataclass(frozen=True)

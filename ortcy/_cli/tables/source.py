@@ -1,6 +1,5 @@
 """A table file, read as a model's columns, a batch at a time."""
 
-import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -89,8 +88,8 @@ class Source:
         return [cells.combine_chunks() for cells in table.columns]
 
     def apply(self, answer: Callable[[list[Cells]], Result], batch: Batch) -> Result:
-        """If `answer` refuses the batch, halving finds the first row to blame."""
-        columns, low, high = self.columns(batch), 0, len(batch)
+        """Returns `answer` for the batch. A refused row is reported by its line in the file."""
+        columns = self.columns(batch)
         for index in (i for i, feature in enumerate(self.features) if feature.is_hashed):
             with suppress(InputError):  # `answer` meets the same row
                 knows = partial(self._intake.knows, columns, index)
@@ -98,20 +97,13 @@ class Source:
         try:
             return answer(columns)
         except InputError as error:
-            refusal = error
-        answer([cells[:0] for cells in columns])  # raises if no row is to blame
-        while high > low:
-            middle = (low + high + 1) // 2
-            try:
-                answer([cells[low:middle] for cells in columns])
-                low = middle
-            except InputError as error:
-                if middle == low + 1:
-                    message = re.sub(r"\brow 0 ", "it ", str(error), count=1)
-                    message = message.replace("pass None", "give it in --na")
-                    raise batch.fault(message, low) from None
-                high = middle
-        raise refusal
+            if error.row is None:
+                raise
+            name = error.column if isinstance(error.column, str) else None
+            if isinstance(error.column, int) and not self._reader.wanted.names:
+                name = self.all_names[error.column]
+            reason = error.reason.replace("pass None", "give it in --na")
+            raise batch.fault(reason, error.row, name) from None
 
     def unseen(self) -> dict[str, int]:
         """By column, the cells that held a category that the model never saw."""
