@@ -25,6 +25,7 @@ Part = tuple[Step, Array]
 _VARIANT = 2  # its place in an instruction's code
 _VARIANT_OF_FIRST_INPUT = {
     Opcode.LOAD: 0,
+    Opcode.COUNT: 0,
     Opcode.PRODUCT: 1,
     Opcode.FOREST: 1,
     Opcode.REQUIRE: Fault.NOT_FINITE_INPUT.value,
@@ -88,7 +89,7 @@ def _merged(builder: Builder, parts: list[Part]) -> list[list[Part]]:
             literals = is_constant @ (1 << np.arange(is_constant.shape[1]))
             for mask in np.unique(literals).tolist():
                 groups[(*likeness, mask)].append((step, places[literals == mask]))
-        elif step.shared_table is not None:
+        elif step.shared_table is not None or step.sparse:
             groups[step].append((step, places))
         elif step.opcode == Opcode.SUM:
             groups[(*likeness, step.ending.root)].append((step, places))
@@ -135,8 +136,8 @@ class Assembly:
         self._readers: list[tuple[Step, Array]] = []  # of inputs, each with its code
         self._words = builder.words()
         self._lists: dict[str, list[Any]] = defaultdict(list)
-        self._forests: dict[str, Any] = {}
-        self._forest_count = self._column_count = 0
+        self._models: dict[str, Any] = {}  # the attributes of forests and vectorizers
+        self._forest_count = self._vectorizer_count = self._column_count = 0
         self.cost = sum(costs.store_cost(output.columns.size) for output in outputs)
 
         stored = [
@@ -174,7 +175,7 @@ class Assembly:
             name: np.array(parts, object) if name == "texts" else np.concatenate(parts)
             for name, parts in self._lists.items()
         }
-        return {name: values for name, values in lists.items() if values.size} | self._forests
+        return {name: values for name, values in lists.items() if values.size} | self._models
 
     def _write(self, opcode: Opcode, kind: Kind, variant: int, width: int, operands: Array) -> None:
         head = [opcode, kind, variant, width, operands.size]
@@ -218,7 +219,14 @@ class Assembly:
         if step.is_by_column:
             operands = np.concatenate([part.operands[places] for part, places in group])
 
-        if step.opcode == Opcode.CONSTANT:
+        self._put(Kind.INTEGER, step.integers)
+        for numbers in step.numbers:
+            self._put(step.kind, numbers)
+        if step.vectorizer is not None:
+            prefix = f"vectorizer_{self._vectorizer_count}_"
+            self._models |= {prefix + name: x for name, x in step.vectorizer.items()}
+            self._vectorizer_count += 1
+        elif step.opcode == Opcode.CONSTANT:
             self._put(step.kind, builder.numbers(columns, step.kind))
         elif step.opcode == Opcode.MAP:
             is_literal = builder.codes(operands[0]) == CONSTANT
@@ -245,9 +253,11 @@ class Assembly:
         elif step.opcode == Opcode.PRODUCT:
             self._put_weights(group)
         elif step.forest is not None:
-            operands, forest = _joined_forests([part for part, _ in group])
+            forest = step.forest
+            if not step.sparse:
+                operands, forest = _joined_forests([part for part, _ in group])
             prefix = f"forest_{self._forest_count}_"
-            self._forests |= {prefix + name: x for name, x in self._stored_forest(forest).items()}
+            self._models |= {prefix + name: x for name, x in self._stored_forest(forest).items()}
             self._forest_count += 1
             self._put(Kind.INTEGER, builder.kinds(columns[-1]))
 
@@ -287,4 +297,7 @@ class Assembly:
         if labels is not None:
             self._put(Kind.INTEGER, len(labels))
             self._lists["texts"] += [self._words[word] for word in labels.tolist()]
-        self._write(Opcode.STORE, self._builder.kind(columns), index, 0, self._numbers[columns])
+        kind = self._builder.kind(columns)
+        if kind == Kind.SPARSE:
+            kind = self._builder.step_of(columns[0]).kind
+        self._write(Opcode.STORE, kind, index, 0, self._numbers[columns])

@@ -15,7 +15,7 @@ import numpy as np
 
 from ortcy._compile.instructions import MOST_COLUMNS, Fault, Kind, NotFused, Opcode, Step, Table
 from ortcy._dtypes import Array
-from ortcy._ir.ops import Function, evaluate
+from ortcy._ir.ops import LOOPS, Function, evaluate
 
 # In place of the code that a column is a table over.
 CONSTANT, COMPUTED = -1, -2
@@ -287,7 +287,7 @@ class Builder:
     def map(self, function: Function, *operands: Array | float) -> Array:
         """Arrays are columns of one kind, which broadcast; plain numbers are constants."""
         kind = self.kind(next(x for x in operands if isinstance(x, np.ndarray)))
-        if kind == Kind.INTEGER and function > Function.Where:
+        if kind == Kind.INTEGER and not LOOPS[function].takes_integers:
             raise NotFused(f"a program has no {function.name} of integers")
         given = [x if isinstance(x, np.ndarray) else self.constants(x, kind) for x in operands]
         return self._compute(Opcode.MAP, function, partial(evaluate, function), kind, *given)

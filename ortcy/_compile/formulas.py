@@ -17,7 +17,8 @@ from ortcy._dtypes import Array
 from ortcy._ir.ops import Function
 
 Measure = IntEnum("Measure", "SQUARES MAGNITUDES LARGEST PRODUCT POWERS GAUSSIAN", start=0)
-_REGISTER, _LITERAL, _BY_SAMPLE, _BY_ROW = range(4)
+# Where an argument of an operation comes from.
+Argument = IntEnum("Argument", "REGISTER LITERAL BY_SAMPLE BY_ROW", start=0)
 _MOST_OPERATIONS = 256
 
 
@@ -148,13 +149,13 @@ def stored(parts: Sequence[tuple[Ending, Array]]) -> tuple[Array, list[int], lis
         code.append(part.function)
         for argument in part.arguments:
             if isinstance(argument, ByRow):
-                code += [_BY_ROW, len(operands)]
+                code += [Argument.BY_ROW, len(operands)]
                 operands.append(argument.column)
             elif isinstance(argument, np.ndarray):
-                code.append(_LITERAL if argument.size == 1 else _BY_SAMPLE)
+                code.append(Argument.LITERAL if argument.size == 1 else Argument.BY_SAMPLE)
                 numbers.append(argument)
             else:
-                code += [_REGISTER, registers[id(argument)]]
+                code += [Argument.REGISTER, registers[id(argument)]]
         registers[id(part)] = len(registers)
     if len(registers) > _MOST_OPERATIONS:
         raise NotFused("its formula is too long")

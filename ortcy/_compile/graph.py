@@ -46,7 +46,7 @@ def compile_program(
     lowering.run(program.roots)
     outputs = [
         Output(
-            lowering.columns(output.value),
+            lowering.sparse.stored(output.value),
             [size or -1 for size in output.shape],
             output.value.dtype == TEXT,
         )

@@ -12,7 +12,8 @@ from ortcy._ir.forest import Forest
 Opcode = IntEnum(
     "Opcode",
     "LOAD STORE CONSTANT CAST MAP REDUCE BEST ORDER ENCODE LOOKUP TAKE PRODUCT FOREST REQUIRE "
-    "SUM NEAREST COUPLE SEARCH HASH",
+    "SUM NEAREST COUPLE SEARCH HASH "
+    "COUNT SPARSE_CAST SPARSE_MAP SPARSE_REDUCE SELECT JOIN EXPAND SPARSE_PRODUCT",
     start=0,
 )
 # What makes a check refuse a row. The last is followed by the index of an input, read in place.
@@ -30,6 +31,7 @@ class Kind(IntEnum):
     DOUBLE = 1
     INTEGER = 2
     CODE = 3
+    SPARSE = 4  # of the one column that stands for a whole sparse value
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -88,6 +90,11 @@ class Step:
     is_plain_sum: bool = False  # of a forest: its one result is the sum of its leaves
     source: str = ""  # the tensor that it loads, or whose whole rows it reads
     edges: list[Array] = field(default_factory=list)  # of a search, for each column
+    # What an instruction on sparse values takes from the lists of integers and of its kind.
+    integers: Any = ()
+    numbers: list[Array] = field(default_factory=list)
+    vectorizer: dict[str, Any] | None = None
+    sparse: Any = None  # the value that it expands into columns, or that its forest reads
     # Of a check, whose operands are the tested columns. `Builder.require` describes them.
     message: str = ""
     suspects: Array | None = None

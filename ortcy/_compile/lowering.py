@@ -12,6 +12,7 @@ from ortcy._compile import categories, formulas, models
 from ortcy._compile.builder import COMPUTED, CONSTANT, Builder
 from ortcy._compile.formulas import Applied, ByRow, Formula, Measure, Measured
 from ortcy._compile.instructions import MOST_COUPLED, MOST_ORDERED, Kind, NotFused, Opcode, Step
+from ortcy._compile.text import PartlySparse, SparseLowering
 from ortcy._dtypes import Array
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, OPERATIONS, TEXT, Function
 from ortcy._ir.value import Value, in_order
@@ -44,17 +45,20 @@ class Lowering:
         self.builder, self.switches = builder, switches
         self.checks: list[Step] = []
         self.lowered: dict[Value, Any] = {}
+        self.sparse = SparseLowering(self)
         self._stand_in = cache(self._find_stand_in)
         self._nearest: dict[Value, Array] = {}  # for an argsort over samples, the least values
 
     def run(self, roots: Sequence[Value]) -> None:
         for value in in_order(roots, self._needed_by):
             stand_in = self._stand_in(value)
-            self.lowered[value] = self._lower(value) if stand_in is None else self.lowered[stand_in]
+            self.lowered[value] = self.lower(value) if stand_in is None else self.lowered[stand_in]
 
     def columns(self, value: Value) -> Array:
         """Returns a value's columns, and makes them now if it was held in another form."""
         lowered = self.lowered[value]
+        if isinstance(lowered, PartlySparse):
+            return self.sparse.columns(value)
         if isinstance(lowered, BySample):
             if value.width > _MOST_STORED_SAMPLES:
                 raise NotFused("it needs a value for each row and sample")
@@ -74,7 +78,10 @@ class Lowering:
         stand_in = self._stand_in(value)
         return value.arguments if stand_in is None else [stand_in]
 
-    def _lower(self, value: Value) -> Any:
+    def lower(self, value: Value) -> Any:
+        """Lowers one value, whose arguments are lowered already."""
+        if (lowered := self.sparse.lower(value)) is not None:
+            return lowered
         if (function := OPERATIONS[value.op].function) is not None:
             return self._elementwise(function, value)
         rule: Callable[..., Any] = getattr(self, f"_{value.op}")
@@ -261,9 +268,6 @@ class Lowering:
 
     def _hash(self, value: Value, x: Value) -> Array:
         return categories.hashes(self.builder, self.columns(x), x.dtype == TEXT)
-
-    def _counts(self, value: Value, texts: Value, *, vectorizer: dict[str, Any]) -> Array:
-        raise NotFused("it counts words")
 
     def _foreign(self, value: Value, x: Value, **_: Any) -> Array:
         raise NotFused("skl2onnx exported one of its steps")

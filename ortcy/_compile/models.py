@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ortcy._compile import sparse
 from ortcy._compile.builder import CONSTANT, NO_OPERANDS, Builder, are_floats
 from ortcy._compile.instructions import Kind, NotFused, Opcode, Step, Table, Weights
 from ortcy._dtypes import Array
@@ -226,6 +227,13 @@ def _forest_step(builder: Builder, forest: Forest, columns: Array) -> Step:
     is_read[forest.features] = True
     indices = np.arange(len(columns))
     operands, indices[is_read] = distinct_columns(columns[is_read])
+    if rejoined := sparse.rejoined(builder, operands):
+        rows, sparse_indices = rejoined
+        indices[is_read] = sparse_indices[indices[is_read]]
+        step = Step(Opcode.FOREST, kind, 0, np.array([rows.column]), forest.target_count)
+        step.forest, step.sparse = with_features(forest, indices), rows
+        step.integers = [rows.is_absent(np.nan)]
+        return step
     if load := builder.loaded_by(operands):
         operands, indices = NO_OPERANDS, columns - load.first
     source = load.source if load else ""

@@ -28,11 +28,12 @@ REALS = (FLOAT32, FLOAT64)
 NUMBERS = (*REALS, INT64)
 DTYPES = (*NUMBERS, BOOL, TEXT)
 
-# The kernel's element-wise loops, by their stored numbers. Each is named as ONNX's operator.
+# The kernel's element-wise loops, by their stored numbers. Where ONNX has an operator that does
+# just the same, the loop has its name.
 Function = IntEnum(
     "Function",
     "Add Mul Max Min Sub Less LessOrEqual Equal Where Div Pow Neg Abs Sqrt Exp Log Tanh Sigmoid "
-    "Floor Sin Cos",
+    "Floor Sin Cos Round Expit",
     start=0,
 )
 # What `measure` adds up, or maximizes, over the features of a row x and a sample s: (x - s)^2,
@@ -59,6 +60,8 @@ class Operation:
         function: The kernel's loop for an element-wise operation, and `meaning` the same in numpy.
         formula: For an element-wise operation without a loop, the same in other operations.
         is_exact: Whether every implementation of the loop gives the same bits.
+        cost: About how many nanoseconds the loop takes for one element.
+        takes_integers: Whether the loop exists for int64.
     """
 
     result_type: Callable[..., ResultType]
@@ -67,6 +70,8 @@ class Operation:
     meaning: Callable[..., Any] | None = None
     formula: Callable[..., Any] | None = None
     is_exact: bool = True
+    cost: float = 0.12
+    takes_integers: bool = False
 
 
 def _expect(holds: Any, what: str) -> None:
@@ -114,9 +119,21 @@ def _loop(
     function: Function,
     meaning: Callable[..., Any],
     result_type: Callable[..., ResultType] = _unary,
-    is_exact: bool = True,
+    **traits: Any,
 ) -> Operation:
-    return Operation(result_type, function.name, function, meaning, is_exact=is_exact)
+    traits = {
+        "onnx": function.name,
+        "takes_integers": result_type not in (_unary, _binary),
+    } | traits
+    return Operation(result_type, function=function, meaning=meaning, **traits)
+
+
+def _approximation(function: Function, meaning: Callable[..., Any], **traits: Any) -> Operation:
+    return _loop(function, meaning, is_exact=False, **{"cost": 0.5} | traits)
+
+
+def _expit(x: Array) -> Any:
+    return 1 / (1 + np.exp(-x))
 
 
 def _formula(
@@ -148,12 +165,6 @@ def _arcsinh(x: Any) -> Any:
     return _with_sign_of(x, np.where(size > 1e9, np.log(size) + np.log(2), small))
 
 
-def _rint(x: Any) -> Any:
-    # From this size on, every number is whole, so adding it rounds to the nearest even one.
-    whole = 1 / np.finfo(x.dtype).eps
-    return np.where(abs(x) < whole, _with_sign_of(x, abs(x) + whole - whole), x)
-
-
 F = Function
 _ELEMENTWISE = {
     "add": _loop(F.Add, np.add, _arithmetic),
@@ -162,7 +173,7 @@ _ELEMENTWISE = {
     "maximum": _loop(F.Max, np.maximum, _arithmetic),
     "minimum": _loop(F.Min, np.minimum, _arithmetic),
     "divide": _loop(F.Div, np.divide, _binary),
-    "power": _loop(F.Pow, np.power, _binary, is_exact=False),
+    "power": _approximation(F.Pow, np.power, result_type=_binary, cost=12),
     "less": _loop(F.Less, np.less, _comparison),
     "less_equal": _loop(F.LessOrEqual, np.less_equal, _comparison),
     "equal": _loop(F.Equal, np.equal, _comparison),
@@ -171,12 +182,15 @@ _ELEMENTWISE = {
     "absolute": _loop(F.Abs, np.absolute),
     "sqrt": _loop(F.Sqrt, np.sqrt),
     "floor": _loop(F.Floor, np.floor),
-    "exp": _loop(F.Exp, np.exp, is_exact=False),
-    "log": _loop(F.Log, np.log, is_exact=False),
-    "tanh": _loop(F.Tanh, np.tanh, is_exact=False),
-    "sin": _loop(F.Sin, np.sin, is_exact=False),
-    "cos": _loop(F.Cos, np.cos, is_exact=False),
-    "expit": _loop(F.Sigmoid, lambda x: 1 / (1 + np.exp(-x)), is_exact=False),
+    "rint": _loop(F.Round, np.rint),
+    "exp": _approximation(F.Exp, np.exp),
+    "log": _approximation(F.Log, np.log),
+    "tanh": _approximation(F.Tanh, np.tanh),
+    "sin": _approximation(F.Sin, np.sin),
+    "cos": _approximation(F.Cos, np.cos),
+    # Like onnxruntime's Sigmoid, the first loses the digits of a small result.
+    "sigmoid": _approximation(F.Sigmoid, _expit),
+    "expit": _approximation(F.Expit, _expit, onnx="Sigmoid"),
     # The kernel holds a boolean as 0 or 1.
     "logical_and": Operation(_logical, "And", F.Min),
     "logical_or": Operation(_logical, "Or", F.Max),
@@ -191,7 +205,6 @@ _ELEMENTWISE = {
     "square": _formula(lambda x: x * x),
     "reciprocal": _formula(lambda x: 1 / x, "Reciprocal"),
     "ceil": _formula(lambda x: -np.floor(-x), "Ceil"),
-    "rint": _formula(_rint, "Round"),
     "sign": _formula(lambda x: _with_sign_of(x, np.where(abs(x) > 0, 1, x))),
     "cbrt": _formula(lambda x: _with_sign_of(x, abs(x) ** (1 / 3))),
     "exp2": _formula(lambda x: 2**x),
@@ -398,10 +411,11 @@ OPERATIONS: dict[str, Operation] = {
 ELEMENTWISE = frozenset(_ELEMENTWISE)
 # The element-wise operations that ONNX has, by the name of its operator.
 BY_ONNX_NAME = {operation.onnx: name for name, operation in OPERATIONS.items() if operation.onnx}
-_MEANINGS = {op.function: op.meaning for op in OPERATIONS.values() if op.meaning}
+# The operation that defines each of the kernel's loops.
+LOOPS = {op.function: op for op in OPERATIONS.values() if op.function is not None and op.meaning}
 
 
 def evaluate(function: Function, *operands: Array) -> Array:
     """Computes one of the kernel's functions in numpy, for values that are known at load."""
     with np.errstate(all="ignore"):
-        return np.asarray(_MEANINGS[function](*operands))
+        return np.asarray(LOOPS[function].meaning(*operands))  # type: ignore[misc]

@@ -240,7 +240,7 @@ cdef bint fill_outputs(Model model, Plan plan, _Workspace space, Control control
         if not sources.select(first, count):
             return False
         point_targets(plan, space, first, count)
-        if count == 1:  # over sooner than the GIL could change hands
+        if count == 1 and not plan.kernel.takes_text:  # over sooner than the GIL could change hands
             done = run_call(model, call, control)
         else:
             with nogil:

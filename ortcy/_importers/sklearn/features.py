@@ -21,8 +21,14 @@ transformer(_SELECTORS)(lambda step, data: data.select(step.get_support(indices=
 model("RFE RFECV")(lambda step, data: answer(step.estimator_, data.select(step.get_support(True))))
 
 
-def normalized(x: Value, norm: str) -> Value:
+def normalized(x: Value, norm: str, is_sparse: bool) -> Value:
     """Divides each row by its norm, as scikit-learn's `normalize` does."""
+    if is_sparse:  # it then adds in float64, and skips only a norm of 0
+        terms = (x * x if norm == "l2" else abs(x)).astype(np.float64)
+        size = (
+            np.sqrt(terms.sum()) if norm == "l2" else terms.sum() if norm == "l1" else terms.max()
+        )
+        return (x / np.where(size == 0, 1, size)).astype(x.dtype)
     size = (
         np.sqrt((x * x).sum()) if norm == "l2" else abs(x).sum() if norm == "l1" else abs(x).max()
     )
@@ -34,7 +40,7 @@ def _normalizer(step: Any, data: Data) -> Data:
     data.require_finite(data.compute())
     traits = data.rounding(2 * data.columns["error"].max())
     traits |= {"is_finite": True, "offset": data.columns["offset"] > 0}
-    result = data.compute(lambda x: normalized(x, step.norm))
+    result = data.compute(lambda x: normalized(x, step.norm, bool(data.is_sparse)))
     return replace(data.derived(result, data.precision, **traits), is_sparse=data.is_sparse)
 
 

@@ -96,7 +96,7 @@ def _tfidf(step: Any, data: Data) -> Data:
     def weighted(x: Any) -> Value:
         x = np.where(x == 0, 0, np.log(x) + 1) if step.sublinear_tf else x
         x = x * step.idf_ if step.use_idf else x
-        return normalized(x, step.norm) if step.norm else x
+        return normalized(x, step.norm, is_sparse=True) if step.norm else x
 
     counts = data.compute()
     vectorizer = counts.attributes.get("vectorizer", {})

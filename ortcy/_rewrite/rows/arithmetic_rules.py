@@ -11,7 +11,7 @@ from ortcy._compile import categories, models
 from ortcy._compile.builder import CONSTANT, Builder
 from ortcy._compile.instructions import MOST_ORDERED, Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
-from ortcy._ir.ops import Function
+from ortcy._ir.ops import LOOPS, Function
 from ortcy._rewrite.rows.values import (
     BOOL,
     INT32,
@@ -41,8 +41,8 @@ def _elementwise(
 
 
 def _mapped(function: Function, node: Lowering) -> Value:
-    node.is_inexact = function >= F.Exp and function != F.Floor
-    values = node.like_inputs(*(NUMBERS if function <= F.Sub else REALS))
+    node.is_inexact = not LOOPS[function].is_exact
+    values = node.like_inputs(*(NUMBERS if LOOPS[function].takes_integers else REALS))
     # onnxruntime turns (1 / a) * b into b / a.
     if function == F.Div and values[0].axis is None and values[0].array.tolist() in (1, [1]):
         node.is_inexact = True
@@ -308,10 +308,9 @@ def _gemm(node: Lowering) -> Value:
     return value.holding(builder.map(F.Add, columns, addends))
 
 
-_SIMPLE = [F.Add, F.Sub, F.Mul, F.Div, F.Abs, F.Sqrt, F.Exp, F.Log, F.Tanh, F.Sigmoid]
-_SIMPLE += [F.Floor, F.Sin, F.Cos]
 RULES: dict[str, Rule] = {
-    **{function.name: partial(_mapped, function) for function in _SIMPLE},
+    # Each loop lowers the operator of its name, unless a later rule does.
+    **{f.name: partial(_mapped, f) for f, operation in LOOPS.items() if operation.onnx == f.name},
     "Neg": _negated,
     "Sign": _formula(_sign, *REALS),
     "Max": partial(_extreme, F.Max),

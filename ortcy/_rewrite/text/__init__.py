@@ -23,7 +23,6 @@ from ortcy._rewrite.text.products import merge_products, multiply
 from ortcy._rewrite.text.rows import SparseMatrix
 from ortcy._rewrite.text.sources import (
     counted_rows,
-    is_bare_vectorizer,
     is_valid,
     normalizes_rows,
     scanned_normalizer,
@@ -159,7 +158,7 @@ def _rewrite_vectorizers(graph: Graph, fix_known_errors: bool) -> list[NodeRepor
     outcomes: list[tuple[NodeProto, SparseMatrix | str]] = []
     original = {id(node): node for node in graph.nodes()}
     for node in original.values():
-        if is_op(node, "TfIdfVectorizer") or is_bare_vectorizer(node):
+        if is_op(node, "TfIdfVectorizer"):
             rows = counted_rows(graph, node, fix_known_errors=fix_known_errors)
             outcomes.append((node, rows))
             if isinstance(rows, SparseMatrix):
@@ -235,7 +234,7 @@ def rewrite_text(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
     normalizers = graph.nodes("StringNormalizer")
     loses_rows = [_loses_rows(graph, node) for node in normalizers]
     vectorizers = []
-    if graph.nodes("TfIdfVectorizer") or any(map(is_bare_vectorizer, graph.nodes())):
+    if graph.nodes("TfIdfVectorizer"):
         vectorizers = _rewrite_vectorizers(graph, fix_known_errors)
     return [
         *(

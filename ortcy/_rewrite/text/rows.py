@@ -18,7 +18,7 @@ class SparseMatrix:
     """
 
     name: str
-    source: str  # Texts, Tokens, Documents or Join: the first half of the operator's name
+    source: str  # Texts, Tokens or Join: the first half of the operator's name
     inputs: tuple[str, ...]
     width: int | None
     attributes: dict[str, Any] = field(default_factory=dict)

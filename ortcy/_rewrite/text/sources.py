@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, NodeProto, helper, numpy_helper
 
-from ortcy._formats import DOMAIN, FORMATS
 from ortcy._graph.damage import schema_fault
 from ortcy._graph.graph import MICROSOFT, Graph, attribute, is_op, node_name
 from ortcy._rewrite.text.normalizer import normalizing_attributes
@@ -156,23 +155,8 @@ def _packed(words: AttributeProto) -> list[AttributeProto]:
     ]
 
 
-def is_bare_vectorizer(node: NodeProto) -> bool:
-    """Whether it is one of scikit-learn's, as `convert` writes it."""
-    return (
-        is_op(node, "DocumentsToDense", domain=DOMAIN)
-        and len(node.input) == len(node.output) == 1
-        and attribute(node, "format") == FORMATS[node.op_type]
-        and type(attribute(node, "column_count")) is int
-        and attribute(node, "steps") is None
-    )
-
-
 def counted_rows(graph: Graph, node: NodeProto, *, fix_known_errors: bool) -> SparseMatrix | str:
     """The output of a vectorizer, or the reason to leave the node alone."""
-    if is_bare_vectorizer(node):
-        kept = [held for held in node.attribute if held.name != "format"]
-        width = attribute(node, "column_count")
-        return SparseMatrix(node_name(node), "Documents", (node.input[0],), width, pool=kept)
     if not is_valid(graph, node):
         return "it does not follow the operator's schema"
     held = {holder.name: holder for holder in node.attribute}

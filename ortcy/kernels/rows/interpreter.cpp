@@ -2,6 +2,7 @@
 
 #include "common/scratch.hpp"
 #include "direct/refusal.hpp"
+#include "rows/sparse_rows.hpp"
 #include "text/city_hash.hpp"
 
 namespace ortcy::rows {
@@ -19,6 +20,11 @@ size_t stride_for(size_t rows) {
   const size_t stride = (rows + 15) / 16 * 16;
   // Columns that lie a power of two apart would compete for the same lines of the cache.
   return rows == 1 ? 1 : stride % 128 ? stride : stride + 16;
+}
+
+SparseStorage* sparse_storage(size_t count) {
+  thread_local std::vector<SparseStorage> storage;
+  return text::with_room(storage, count);
 }
 
 // The last bit stands for all later outputs too.
@@ -42,6 +48,10 @@ std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) 
   if (instruction.opcode == Opcode::Load &&
       blueprint.program.inputs[instruction.variant].takes_text)
     return make_text_step(instruction, blueprint);
+  const bool stores_sparse = instruction.opcode == Opcode::Store &&
+                             blueprint.program.kinds[instruction.operands[0]] == Kind::Sparse;
+  if (stores_sparse || instruction.opcode > Opcode::Count)
+    return make_sparse_step(instruction, blueprint);
   switch (instruction.opcode) {
     case Opcode::Map:
     case Opcode::Reduce:
@@ -54,6 +64,7 @@ std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) 
     case Opcode::Couple: return make_sample_step(instruction, blueprint);
     case Opcode::Require: return make_check_step(instruction, blueprint);
     case Opcode::Search: return make_search_step(instruction, blueprint);
+    case Opcode::Count:
     case Opcode::Hash: return make_text_step(instruction, blueprint);
     default: return make_moving_step(instruction, blueprint);
   }
@@ -79,7 +90,9 @@ bool Step::are_neighbours(size_t begin, size_t count, size_t size) const {
 }
 
 Interpreter::Interpreter(Program program)
-    : purposes_(purposes_of(program)), texts_(program.inputs.size()) {
+    : purposes_(purposes_of(program)),
+      texts_(program.inputs.size()),
+      sparse_count_(program.sparse.size()) {
   const Layouts layouts = {lay_out_compactly(program), lay_out_in_order(program)};
   Blueprint blueprint{program, layouts, selected_isa()};
   size_t sample_values = 0, edges = 0;
@@ -109,6 +122,7 @@ void Interpreter::choose_block_rows(bool has_large_tables, size_t sample_values)
   while (block_rows_ > kFewestRows && block_rows_ * row_bytes_[0] > budget) block_rows_ /= 2;
   // Short blocks share out well among threads, and can be stopped soon.
   if (sample_values) block_rows_ = sample_values < kManySampleValues ? 48 : 12;
+  if (sparse_count_) block_rows_ = std::min<size_t>(block_rows_, has_large_tables ? 128 : 32);
   row_by_row_ = row_bytes_[0] > (has_large_tables || sample_values ? kBytesWithTables / kFewestRows
                                                                    : kWideRowBytes);
 }
@@ -150,8 +164,9 @@ bool Interpreter::run_steps(const Matrix* sources, size_t first, size_t count, v
   const size_t column_bytes = (row_bytes_[layout] * stride / kPadding + 2) * kPadding;
   char* const memory =
       thread_scratch<Interpreter, char>(column_bytes + spare_bytes_[layout] + kPadding);
-  const Block block{sources,      first, count, targets, memory, stride, memory + column_bytes,
-                    assigns_blame};
+  SparseStorage* const sparse = sparse_count_ ? sparse_storage(sparse_count_) : nullptr;
+  const Block block{sources, first,        count, targets, memory, stride, memory + column_bytes,
+                    sparse,  assigns_blame};
   uint64_t wanted = 0;
   for (size_t i = 0; i < output_bytes_.size(); ++i) wanted |= targets[i] ? bit_of(i) : 0;
   try {

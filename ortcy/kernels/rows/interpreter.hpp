@@ -36,7 +36,7 @@ class Interpreter {
   std::vector<TextInput> texts_;               // by input
   std::vector<size_t> output_bytes_;           // of one row
   size_t row_bytes_[2], spare_bytes_[2] = {};  // by layout
-  size_t block_rows_ = 0;
+  size_t sparse_count_, block_rows_ = 0;
   bool row_by_row_ = false;
 };
 

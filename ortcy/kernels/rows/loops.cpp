@@ -14,7 +14,7 @@ namespace {
 
 template <class T>
 typename Loops<T>::Map Loops<T>::map(Function function, Isa isa) {
-#define ORTCY_CHOOSE(name, arity, integers)              \
+#define ORTCY_CHOOSE(name, arity, integers, ...)         \
   if constexpr (integers || std::is_floating_point_v<T>) \
     if (function == Function::name) return ORTCY_FOR_ISA(isa, map<Function::name, T>);
   ORTCY_ROW_FUNCTIONS(ORTCY_CHOOSE)

@@ -9,52 +9,47 @@ ORTCY_INLINE V fold(V a, V b) {
   if constexpr (F == Function::Min) return b < a ? b : a;
 }
 
-template <Function F, class T>
-ORTCY_INLINE Vector<T> apply(Vector<T> a, [[maybe_unused]] Vector<T> b,
-                             [[maybe_unused]] Vector<T> c) {
-  using V = Vector<T>;
-  using Wrapping = std::conditional_t<std::is_integral_v<T>, Bits<T>, V>;
-  if constexpr (F <= Function::Mul) return V(fold<F>(Wrapping(a), Wrapping(b)));
-  if constexpr (F == Function::Max || F == Function::Min) return fold<F>(a, b);
-  if constexpr (F == Function::Sub) return V(Wrapping(a) - Wrapping(b));
-  if constexpr (F == Function::Less) return a < b ? splat(T(1)) : V{};
-  if constexpr (F == Function::LessOrEqual) return a <= b ? splat(T(1)) : V{};
-  if constexpr (F == Function::Equal) return a == b ? splat(T(1)) : V{};
-  if constexpr (F == Function::Where) return a != 0 ? b : c;
-  if constexpr (F == Function::Div) return a / b;
-  if constexpr (F == Function::Neg) return -a;
-  if constexpr (F == Function::Abs) return magnitude<T>(a);
-  if constexpr (F == Function::Exp) return exponential<T>(a);
-  if constexpr (F == Function::Log) return logarithm<T>(a);
-  if constexpr (F == Function::Tanh) return hyperbolic_tangent<T>(a);
-  if constexpr (F == Function::Sigmoid) return logistic<T>(a);
-  if constexpr (F == Function::Floor) {
-    constexpr T kWhole = T(uint64_t(1) << kFractionBits<T>);  // from here on there is no fraction
-    const V size = magnitude<T>(a);
-    const V nearest = V(Bits<T>((size + kWhole) - kWhole) | (Bits<T>(a) ^ Bits<T>(size)));
-    return size < kWhole ? (nearest > a ? nearest - 1 : nearest) : a;
-  }
+// Ties go to the even number.
+template <class T>
+ORTCY_INLINE Vector<T> nearest_whole(Vector<T> x) {
+  constexpr T kWhole = T(uint64_t(1) << kFractionBits<T>);  // from here on there is no fraction
+  const Vector<T> size = magnitude<T>(x);
+  const auto nearest = Vector<T>(Bits<T>((size + kWhole) - kWhole) | (Bits<T>(x) ^ Bits<T>(size)));
+  return size < kWhole ? nearest : x;
 }
+
+template <class T>
+using Vectors = Vector<T>;
+template <class T>
+using Scalars = T;
+
+template <Function F, class T>
+struct Body;
+#define ORTCY_BODY(name, arity, integers, form, ...)                                              \
+  template <class T>                                                                              \
+  struct Body<Function::name, T> {                                                                \
+    using V = form<T>;                                                                            \
+    using Wrapping = std::conditional_t<std::is_integral_v<T>, Bits<T>, V>;                       \
+    static ORTCY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) { __VA_ARGS__; } \
+  };
+ORTCY_ROW_FUNCTIONS(ORTCY_BODY)
+#undef ORTCY_BODY
 
 template <Function F, class T>
 void map(const Operand<T>* operands, size_t count, T* __restrict results) {
   constexpr size_t kArity = arity_of(F);
   const Operand<T> a = operands[0], b = operands[kArity > 1], c = operands[kArity - 1];
-  if constexpr (F == Function::Pow) {
-    for (size_t i = 0; i < count; ++i)
-      results[i] = T(std::pow(double(a.values[i * a.step]), double(b.values[i * b.step])));
-  } else if constexpr (F == Function::Sin || F == Function::Cos) {
-    for (size_t i = 0; i < count; ++i) {
-      const double angle = a.values[i * a.step];
-      results[i] = T(F == Function::Sin ? std::sin(angle) : std::cos(angle));
-    }
-  } else if constexpr (F == Function::Sqrt) {
-    if (a.step == 0) std::fill_n(results, count, std::sqrt(*a.values));
-    for (size_t i = 0; i < count * a.step; ++i) results[i] = std::sqrt(a.values[i]);
-  } else {
+  if constexpr (sizeof(typename Body<F, T>::V) > sizeof(T)) {
     for (size_t i = 0; i < count; i += kLanes<T>)
-      store(results + i, apply<F, T>(load(a.values + i * a.step), load(b.values + i * b.step),
-                                     load(c.values + i * c.step)));
+      store(results + i, Body<F, T>::apply(load(a.values + i * a.step), load(b.values + i * b.step),
+                                           load(c.values + i * c.step)));
+  } else if (a.step && b.step && c.step) {  // the compiler may vectorize this one
+    for (size_t i = 0; i < count; ++i)
+      results[i] = Body<F, T>::apply(a.values[i], b.values[i], c.values[i]);
+  } else {
+    for (size_t i = 0; i < count; ++i)
+      results[i] =
+          Body<F, T>::apply(a.values[i * a.step], b.values[i * b.step], c.values[i * c.step]);
   }
 }
 

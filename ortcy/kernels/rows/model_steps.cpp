@@ -1,7 +1,7 @@
 // Products and forests. Both take whole rows, from the block's columns or straight from an input.
 #include "common/refuse.hpp"
 #include "rows/product.hpp"
-#include "rows/step.hpp"
+#include "rows/sparse_rows.hpp"
 
 namespace ortcy::rows {
 namespace {
@@ -98,6 +98,8 @@ class ForestStep final : public ModelStep<T> {
  public:
   ForestStep(Instruction& instruction, Blueprint& blueprint)
       : ModelStep<T>(instruction, blueprint),
+        sparse_(sparse_operand(instruction, blueprint.program)),
+        absent_is_missing_(instruction.absent_is_missing),
         has_label_(blueprint.program.kinds[instruction.first] == Kind::Code),
         gives_doubles_(blueprint.program.kinds[instruction.first + has_label_] == Kind::Double),
         scorer_(blueprint.program.forests[blueprint.next_forest++].take_scorer(
@@ -116,6 +118,12 @@ class ForestStep final : public ModelStep<T> {
   }
 
  private:
+  static std::optional<SparseValue> sparse_operand(const Instruction& forest,
+                                                   const Program& program) {
+    if (forest.operands.empty() || program.kinds[forest.operands[0]] != Kind::Sparse) return {};
+    return program.sparse.at(forest.operands[0]);
+  }
+
   template <class Score>
   void score(const Block& block, size_t begin, size_t count) const {
     const size_t columns = this->width_ - has_label_;
@@ -129,6 +137,10 @@ class ForestStep final : public ModelStep<T> {
 
     if (this->reads_input_) {
       scorer_->predict_matrix(block.sources[this->input_], block.first + begin, count, answers);
+    } else if (sparse_) {
+      const SparseRows<T> rows(block, *sparse_);
+      scorer_->predict_matrix(rows.as_matrix(sparse_->width, absent_is_missing_), begin, count,
+                              answers);
     } else {
       T* const spare = reinterpret_cast<T*>(labels + count * (columns + 1));
       const DenseBlock<T> rows = this->rows_of(block, begin, count, spare);
@@ -139,7 +151,8 @@ class ForestStep final : public ModelStep<T> {
                this->template results<Score>(block).from(has_label_).below(begin));
   }
 
-  bool has_label_, gives_doubles_;
+  std::optional<SparseValue> sparse_;
+  bool absent_is_missing_, has_label_, gives_doubles_;
   std::shared_ptr<const trees::Scorer> scorer_;
 };
 

@@ -73,6 +73,15 @@ std::vector<trees::ProgramForest> read_forests(const KernelInfo& info) {
   }
 }
 
+std::vector<text::Vectorizer> read_vectorizers(const KernelInfo& info) {
+  std::vector<text::Vectorizer> vectorizers;
+  for (;;) {
+    const std::string prefix = "vectorizer_" + std::to_string(vectorizers.size()) + "_";
+    if (!info.find<int64_t>((prefix + "column_count").c_str())) return vectorizers;
+    vectorizers.emplace_back(info, prefix);
+  }
+}
+
 class RowProgram final : public RowKernel {
  public:
   explicit RowProgram(const KernelInfo& info) : interpreter_(read_program(info)) {
@@ -116,7 +125,7 @@ class RowProgram final : public RowKernel {
  private:
   // Fills in what RowKernel says of the inputs and outputs, too.
   Program read_program(const KernelInfo& info) {
-    read_format(info, kNewestFormat);
+    const int64_t format = read_format(info, kNewestFormat);
     const auto types = info.get<std::vector<int64_t>>("input_types");
     const auto widths = info.get<std::vector<int64_t>>("input_widths");
     if (types.size() != info.input_count() || widths.size() != types.size())
@@ -127,7 +136,9 @@ class RowProgram final : public RowKernel {
                          read_list<double>(info, "doubles"),
                          read_list<int64_t>(info, "integers"),
                          read_list<std::string>(info, "texts"),
-                         read_forests(info)};
+                         read_forests(info),
+                         read_vectorizers(info),
+                         format};
     for (size_t i = 0; i < types.size(); ++i) {
       stored.inputs.push_back({kind_of(types[i]), size_t(widths[i])});
       inputs.push_back({int(types[i]), size_t(widths[i]), size_t(widths[i])});

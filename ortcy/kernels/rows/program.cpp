@@ -54,6 +54,8 @@ class Decoder {
         texts_("texts", stored.texts) {
     program_.inputs = std::move(stored.inputs);
     program_.forests = std::move(stored.forests);
+    program_.vectorizers = std::move(stored.vectorizers);
+    program_.format = stored.format;
   }
 
   Program finish() {
@@ -68,6 +70,8 @@ class Decoder {
     }
     floats_.expect_end(), doubles_.expect_end(), integers_.expect_end(), texts_.expect_end();
     require(forests_used_ == program_.forests.size(), "no instruction runs the last forest");
+    require(vectorizers_used_ == program_.vectorizers.size(),
+            "no instruction runs the last vectorizer");
     require(!program_.outputs.empty(), "the program stores no output");
     find_instructions_for_blame();
     return std::move(program_);
@@ -123,6 +127,14 @@ class Decoder {
       case Opcode::Couple: couple(step); break;
       case Opcode::Search: search(step); break;
       case Opcode::Hash: hash(step); break;
+      case Opcode::Count: count_words(step); break;
+      case Opcode::SparseCast: sparse_cast(step); break;
+      case Opcode::SparseMap: sparse_map(step); break;
+      case Opcode::SparseReduce: sparse_reduce(step); break;
+      case Opcode::Select: select(step); break;
+      case Opcode::Join: join(step); break;
+      case Opcode::Expand: expand(step); break;
+      case Opcode::SparseProduct: sparse_product(step); break;
       default: check(step);
     }
     return step;
@@ -147,6 +159,7 @@ class Decoder {
   template <class T>
   static void append(Instruction& step, const T* numbers, size_t count) {
     auto& held = std::get<std::vector<T>>(step.numbers);
+    if (held.empty()) held.reserve(count + kPadding);  // or padding them would copy them all
     held.insert(held.end(), numbers, numbers + count);
   }
   void take_numbers(Instruction& step, size_t count) {
@@ -191,7 +204,10 @@ class Decoder {
 
   void store(Instruction& step) {
     require(step.variant == program_.outputs.size(), "outputs must be stored in their order");
-    ProgramOutput output{step.kind, {}, step.operands.size(), {}};
+    const bool is_sparse = reads_sparse(step);
+    const size_t width = is_sparse ? sole_sparse(step).width : step.operands.size();
+    require(width <= text::kMaxDenseColumns, "an output has more than 2^26 columns");
+    ProgramOutput output{step.kind, {}, width, {}};
     const size_t rank = integers_.take_number("an output's rank", kMaxOutputRank);
     const int64_t* shape = integers_.take(rank);
     output.shape.assign(shape, shape + rank);
@@ -200,7 +216,7 @@ class Decoder {
     double size = 1;
     while (++rows != shape + rank) size *= double(std::max<int64_t>(*rows, 0));
     require(size > 0 && size == double(output.width), "an output's shape and operands disagree");
-    expect_kind(step, 0, output.width, step.kind);
+    if (!is_sparse) expect_kind(step, 0, width, step.kind);
     if (step.kind == Kind::Code) {
       const size_t count = integers_.take_number("a number of labels", kMaxColumns);
       const std::string* labels = texts_.take(count);
@@ -220,7 +236,7 @@ class Decoder {
 
   void cast(Instruction& step) {
     expect_numbers(step);
-    require(!step.operands.empty(), "it has no operands");
+    require(!step.operands.empty() && !reads_sparse(step), "it needs dense columns");
     expect_operands(step, step.width, program_.kinds[step.operands[0]]);
     define(step.width, step.kind);
   }
@@ -329,8 +345,11 @@ class Decoder {
   }
 
   void forest(Instruction& step) {
-    const size_t features = feature_count(step);
-    require(step.reads_input() || features == step.operands.size(), "it cannot read codes");
+    const bool is_sparse = reads_sparse(step) && !step.reads_input();
+    const size_t features = is_sparse ? sole_sparse(step).width : feature_count(step);
+    step.absent_is_missing = is_sparse && integers_.take_number("its absent value", 1);
+    require(is_sparse || step.reads_input() || features == step.operands.size(),
+            "it cannot read codes");
     require(forests_used_ < program_.forests.size(), "the node has no forest for it");
     const auto [min_columns, labels, scores] = program_.forests[forests_used_++].shape();
     require(min_columns <= features, "the forest reads a column that it is not given");
@@ -340,11 +359,11 @@ class Decoder {
     define(scores, Kind(integers_.take_number("its scores' kind", size_t(Kind::Double))));
   }
 
-  Formula::Argument argument(Instruction& step) {
+  Formula::Argument argument(Instruction& step, size_t last_register) {
     Formula& formula = step.formula;
     const auto source = Formula::Source(integers_.take_number("an argument's source", 3));
     if (source == Formula::Source::Register)
-      return {source, integers_.take_number("a register", formula.operations.size())};
+      return {source, integers_.take_number("a register", last_register)};
     if (source == Formula::Source::ByRow)
       return {source, integers_.take_number("an operand's place", step.operands.size() - 1)};
     const size_t count = source == Formula::Source::Literal ? 1 : formula.sample_count;
@@ -367,7 +386,7 @@ class Decoder {
       Formula::Operation operation{
           Function(integers_.take_number("a function", size_t(Function::kCount) - 1)), {}};
       for (size_t k = 0; k < arity_of(operation.function); ++k)
-        operation.arguments[k] = argument(step);
+        operation.arguments[k] = argument(step, formula.operations.size());
       formula.operations.push_back(operation);
     }
   }
@@ -429,13 +448,109 @@ class Decoder {
     for (const int64_t column : step.blamed) require(column >= -1, "it blames no column");
   }
 
+  bool reads_sparse(const Instruction& step) const {
+    return !step.operands.empty() && program_.kinds[step.operands[0]] == Kind::Sparse;
+  }
+  const SparseValue& sparse_operand(const Instruction& step, size_t index, Kind kind) const {
+    const auto found = program_.sparse.find(step.operands[index]);
+    require(found != program_.sparse.end() && found->second.kind == kind,
+            "an operand must be sparse, and of the right kind");
+    return found->second;
+  }
+  const SparseValue& sole_sparse(const Instruction& step) const {
+    require(step.operands.size() == 1, "it needs one operand");
+    return sparse_operand(step, 0, step.kind);
+  }
+  void define_sparse(const Instruction& step, size_t width, const SparseValue* like = nullptr) {
+    require(is_real(step.kind) && step.width == 1, "it must define one sparse value of reals");
+    require(width && width <= text::kMaxColumns, "a sparse value has 1 to 2^32 - 1 columns");
+    const size_t index = program_.sparse.size();
+    program_.sparse[step.first] = {step.kind, width, index, like ? like->pattern : index};
+    define(1, Kind::Sparse);
+  }
+
+  void count_words(Instruction& step) {
+    expect_operands(step, 0, step.kind);
+    ProgramInput& input = read_input(step.variant, Kind::Code);
+    input.takes_text = true;
+    step.places = {uint32_t(integers_.take_number("its column", kMaxColumns))};
+    require(step.places[0] < input.width, "its column must lie within the input");
+    require(vectorizers_used_ < program_.vectorizers.size(), "the node has no vectorizer for it");
+    define_sparse(step, program_.vectorizers[vectorizers_used_++].width());
+  }
+
+  void sparse_cast(Instruction& step) {
+    require(step.operands.size() == 1, "it needs one operand");
+    const Kind other = step.kind == Kind::Float ? Kind::Double : Kind::Float;
+    const SparseValue& operand = sparse_operand(step, 0, other);
+    define_sparse(step, operand.width, &operand);
+  }
+
+  void sparse_map(Instruction& step) {
+    require(step.variant < size_t(Function::kCount), "its function is unknown");
+    require(!step.operands.empty(), "it has no operands");
+    const SparseValue& first = sparse_operand(step, 0, step.kind);
+    Formula::Operation operation{Function(step.variant), {}};
+    step.formula.sample_count = first.width;
+    for (size_t k = 0; k < arity_of(operation.function); ++k) {
+      const auto [source, index] = operation.arguments[k] =
+          argument(step, step.operands.size() - 1);
+      if (source == Formula::Source::ByRow) expect_kind(step, index, index + 1, step.kind);
+      if (source == Formula::Source::Register)
+        require(sparse_operand(step, index, step.kind).pattern == first.pattern,
+                "its sparse operands must have the same entries");
+    }
+    step.formula = {};
+    step.formula.operations = {operation};
+    define_sparse(step, first.width, &first);
+  }
+
+  void sparse_reduce(Instruction& step) {
+    const auto function = Function(step.variant);
+    require(function == Function::Add || function == Function::Max || function == Function::Min,
+            "its function is unknown");
+    require(step.operands.size() == 2 && step.width == 1, "its operands and its width disagree");
+    sparse_operand(step, 0, step.kind);
+    expect_kind(step, 1, 2, step.kind);
+    take_numbers(step, 1);
+    define(1, step.kind);
+  }
+
+  void select(Instruction& step) {
+    const size_t width = sole_sparse(step).width;
+    const size_t count = integers_.take_number("its number of columns", width);
+    const int64_t* columns = integers_.take(count);
+    step.selection = text::Selection({columns, columns + count}, width);
+    define_sparse(step, count);
+  }
+
+  void join(Instruction& step) {
+    size_t width = 0;
+    for (size_t k = 0; k < step.operands.size(); ++k)
+      width += program_.kinds[step.operands[k]] == step.kind
+                   ? 1
+                   : sparse_operand(step, k, step.kind).width;
+    define_sparse(step, width);
+  }
+
+  void expand(Instruction& step) {
+    require(sole_sparse(step).width == step.width, "its operand and its width disagree");
+    take_numbers(step, step.width);
+    define(step.width, step.kind);
+  }
+
+  void sparse_product(Instruction& step) {
+    take_numbers(step, sole_sparse(step).width * step.width);
+    define(step.width, step.kind);
+  }
+
   Queue<int32_t> code_;
   Queue<float> floats_;
   Queue<double> doubles_;
   Queue<int64_t> integers_;
   Queue<std::string> texts_;
   Program program_;
-  size_t forests_used_ = 0;
+  size_t forests_used_ = 0, vectorizers_used_ = 0;
 };
 
 }  // namespace

@@ -4,17 +4,22 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <type_traits>
 #include <variant>
 #include <vector>
 
+#include "rows/functions.hpp"
+#include "text/selection.hpp"
+#include "text/vectorizer.hpp"
 #include "trees/program_forest.hpp"
 
 namespace ortcy::rows {
 
-// What a column holds for each row. A code is an int32 that numbers a category.
-enum class Kind : int32_t { Float, Double, Integer, Code };
+// What a column holds for each row. A code is an int32 that numbers a category. No instruction
+// computes in the last kind, whose column only stands for a SparseValue.
+enum class Kind : int32_t { Float, Double, Integer, Code, Sparse };
 
 enum class Opcode : int32_t {
   Load,
@@ -36,53 +41,19 @@ enum class Opcode : int32_t {
   Couple,
   Search,
   Hash,
+  Count,
+  SparseCast,
+  SparseMap,
+  SparseReduce,
+  Select,
+  Join,
+  Expand,
+  SparseProduct,
   kCount
 };
 
 // What makes Require refuse a row. A larger variant looks for NotFinite in a whole input.
 enum class Fault : int32_t { NotZero, Zero, NotFinite, kCount };
-
-// Name, number of operands, and whether integers have it. The order is the stored number.
-#define ORTCY_ROW_FUNCTIONS(X) \
-  X(Add, 2, true)              \
-  X(Mul, 2, true)              \
-  X(Max, 2, true)              \
-  X(Min, 2, true)              \
-  X(Sub, 2, true)              \
-  X(Less, 2, true)             \
-  X(LessOrEqual, 2, true)      \
-  X(Equal, 2, true)            \
-  X(Where, 3, true)            \
-  X(Div, 2, false)             \
-  X(Pow, 2, false)             \
-  X(Neg, 1, false)             \
-  X(Abs, 1, false)             \
-  X(Sqrt, 1, false)            \
-  X(Exp, 1, false)             \
-  X(Log, 1, false)             \
-  X(Tanh, 1, false)            \
-  X(Sigmoid, 1, false)         \
-  X(Floor, 1, false)           \
-  X(Sin, 1, false)             \
-  X(Cos, 1, false)
-
-#define ORTCY_NAME(name, arity, integers) name,
-enum class Function : int32_t { ORTCY_ROW_FUNCTIONS(ORTCY_NAME) kCount };
-#undef ORTCY_NAME
-
-constexpr size_t arity_of(Function function) {
-#define ORTCY_ARITY(name, arity, integers) arity,
-  constexpr size_t arities[] = {ORTCY_ROW_FUNCTIONS(ORTCY_ARITY)};
-#undef ORTCY_ARITY
-  return arities[size_t(function)];
-}
-
-constexpr bool takes_integers(Function function) {
-#define ORTCY_INTEGERS(name, arity, integers) integers,
-  constexpr bool answers[] = {ORTCY_ROW_FUNCTIONS(ORTCY_INTEGERS)};
-#undef ORTCY_INTEGERS
-  return answers[size_t(function)];
-}
 
 constexpr size_t size_of(Kind kind) { return kind == Kind::Float || kind == Kind::Code ? 4 : 8; }
 
@@ -99,7 +70,7 @@ void visit_kind(Kind kind, Visitor visit) {
     case Kind::Float: return visit(float());
     case Kind::Double: return visit(double());
     case Kind::Integer: return visit(int64_t());
-    case Kind::Code: return visit(int32_t());
+    default: return visit(int32_t());
   }
 }
 
@@ -140,6 +111,14 @@ struct Formula {
   std::vector<size_t> registers;  // Sum: that of each result
 };
 
+// Real columns of which a row has few. sparse_rows.hpp shows how a block holds them.
+struct SparseValue {
+  Kind kind;
+  size_t width;
+  size_t index;    // among the program's sparse values
+  size_t pattern;  // the index of the value whose offsets and columns it shares, or its own
+};
+
 struct Instruction {
   Opcode opcode;
   Kind kind;       // that it computes in
@@ -148,12 +127,15 @@ struct Instruction {
   size_t width;
   std::vector<ColumnId> operands;
 
-  std::vector<uint32_t> places{};    // Load: the columns of the input
+  std::vector<uint32_t> places{};    // Load and Count: the columns of the input
   unsigned literals = 0;             // Map: a bit for each operand that is in `numbers`
   Numbers numbers{};                 // of `kind`
   std::vector<size_t> key_counts{};  // Load of text, Encode and Search: for each column
   std::vector<std::string> texts{};
+  // That of SparseMap has one operation. Its registers are operands, and its samples are columns.
   Formula formula{};
+  text::Selection selection{};
+  bool absent_is_missing = false;  // in a forest's sparse operand
   // Require: its first operands are tested. Any others are suspects, which only a refusal needs.
   size_t tested = 0;
   std::vector<int64_t> blamed{};  // the user's column for each suspect, or else for each tested one
@@ -191,12 +173,15 @@ struct ProgramOutput {
 };
 
 struct Program {
+  int64_t format;
   std::vector<ProgramInput> inputs;
   std::vector<ProgramOutput> outputs;
   std::vector<Instruction> instructions;
   std::vector<trees::ProgramForest> forests;  // in the order of their instructions
   std::vector<Kind> kinds;                    // of each column
   std::vector<uint32_t> categories;           // of each column: a code is below this
+  std::map<ColumnId, SparseValue> sparse;
+  std::vector<text::Vectorizer> vectorizers;  // in the order of their instructions
 };
 
 // Each instruction takes what it needs from the front of these lists.
@@ -208,6 +193,8 @@ struct StoredProgram {
   std::vector<int64_t> integers;
   std::vector<std::string> texts;
   std::vector<trees::ProgramForest> forests;  // with labels that count from 0
+  std::vector<text::Vectorizer> vectorizers;
+  int64_t format;
 };
 
 // Throws std::invalid_argument unless the program is safe to run on any input of its widths.

@@ -31,7 +31,7 @@ class Sum final : public Step {
  public:
   Sum(Instruction& instruction, Blueprint& blueprint)
       : Step(instruction, blueprint.layouts),
-        comparison_(instruction, blueprint.isa),
+        comparison_(instruction, blueprint.program.format, blueprint.isa),
         terms_(comparison_.tile_count()) {
     const Formula& formula = instruction.formula;
     const size_t count = formula.sample_count;
@@ -174,7 +174,7 @@ class Nearest final : public NearestStep<T> {
  public:
   Nearest(Instruction& instruction, Blueprint& blueprint)
       : NearestStep<T>(instruction, blueprint),
-        comparison_(instruction, blueprint.isa),
+        comparison_(instruction, blueprint.program.format, blueprint.isa),
         key_(instruction.formula.operations.size()) {}
 
   size_t spare_bytes(size_t rows) const override {

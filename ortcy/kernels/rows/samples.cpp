@@ -92,7 +92,7 @@ S Expansion<T, S>::prepare(const T* row, S* prepared) const {
 }
 
 template <class T>
-Comparison<T>::Comparison(const Instruction& instruction, Isa isa)
+Comparison<T>::Comparison(const Instruction& instruction, int64_t format, Isa isa)
     : loops(SampleLoops<T>::of(isa)),
       formula_(instruction.formula),
       given_(instruction.operands.size()) {
@@ -105,8 +105,9 @@ Comparison<T>::Comparison(const Instruction& instruction, Isa isa)
   for (const Formula::Operation& operation : formula_.operations)
     functions_.push_back(Loops<T>::map(operation.function, isa));
 
-  // The expansion's error in the exponent grows with the samples' squared lengths.
-  const double most_exponent = sizeof(T) == 4 ? 16 : 1e4;
+  // The expansion's error in the exponent grows with the samples' squared lengths. From format 2
+  // on, doubles stay within 1e-12.
+  const double most_exponent = sizeof(T) == 4 ? 16 : format < 2 ? 1e4 : 500;
   if (formula_.measure == Measure::Gaussian && parameter_ > 1e-20 && parameter_ < 1e6 &&
       parameter_ * Expansion<T, T>::largest_square(samples, count, features) < most_exponent)
     expansion_ = std::make_unique<Expansion<T, T>>(samples, count, features, kTile,

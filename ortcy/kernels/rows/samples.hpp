@@ -72,7 +72,7 @@ class Comparison {
  public:
   static constexpr size_t kRows = 12;  // at once
 
-  Comparison(const Instruction& instruction, Isa isa);
+  Comparison(const Instruction& instruction, int64_t format, Isa isa);
 
   size_t tile_count() const { return (formula_.sample_count + kTile - 1) / kTile; }
   // A row has the features and then the formula's operands. Preparing may append to it.

@@ -9,14 +9,17 @@
 
 namespace ortcy::rows {
 
+struct SparseStorage;
+
 struct Block {
   const Matrix* sources;
   size_t first, count;
-  void* const* targets;  // where the answers for row `first` go
-  char* memory;          // the columns
-  size_t stride;         // 1 for one row
-  char* spare;           // for a step's own use
-  bool assigns_blame;    // it is one refused row, for which every step runs
+  void* const* targets;   // where the answers for row `first` go
+  char* memory;           // the columns
+  size_t stride;          // 1 for one row
+  char* spare;            // for a step's own use
+  SparseStorage* sparse;  // for each sparse value
+  bool assigns_blame;     // it is one refused row, for which every step runs
 
   bool is_one_row() const { return stride == 1; }
 };
@@ -59,7 +62,7 @@ struct Blueprint {
   Program& program;
   const Layouts& layouts;
   Isa isa;
-  size_t next_forest = 0;
+  size_t next_forest = 0, next_vectorizer = 0;
 };
 
 // Load, Store, Constant, Cast, Encode, Lookup and Take.
@@ -75,8 +78,10 @@ std::unique_ptr<Step> make_sample_step(Instruction& instruction, Blueprint& blue
 std::unique_ptr<Step> make_check_step(Instruction& instruction, Blueprint& blueprint);
 // Search.
 std::unique_ptr<Step> make_search_step(Instruction& instruction, Blueprint& blueprint);
-// Hash, and Load of an input whose text the kernel takes.
+// Hash, Count, and Load of an input whose text the kernel takes.
 std::unique_ptr<Step> make_text_step(Instruction& instruction, Blueprint& blueprint);
+// The others that read a sparse value, Forest aside.
+std::unique_ptr<Step> make_sparse_step(Instruction& instruction, Blueprint& blueprint);
 
 // A `Concrete<T>` for the instruction's kind, whose T must be one of those listed.
 template <template <class> class Concrete, class T, class... Others>

@@ -1,10 +1,11 @@
-// The steps that encode and hash text.
+// The steps that encode, hash and count text.
 #include <charconv>
 
-#include "direct.hpp"
+#include "direct/refusal.hpp"
 #include "rows/categories.hpp"
-#include "rows/step.hpp"
+#include "rows/sparse_rows.hpp"
 #include "text/city_hash.hpp"
+#include "text/shelf.hpp"
 
 namespace ortcy::rows {
 namespace {
@@ -52,6 +53,54 @@ class HashDigits final : public Step {
   }
 };
 
+template <class T>
+class Count final : public Step {
+ public:
+  Count(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts),
+        input_(instruction.variant),
+        column_(instruction.places[0]),
+        result_(blueprint.program.sparse.at(instruction.first)),
+        vectorizer_(std::move(blueprint.program.vectorizers[blueprint.next_vectorizer++])) {}
+
+  void run(const Block& block) const override {
+    const std::string_view* const texts = texts_of(block.sources[input_], column_) + block.first;
+    SparseWriter<T> out(block, result_);
+    bool is_valid = true;
+    shelf_.lend([&](Scratch& scratch) {
+      for (size_t i = 0; i < block.count && is_valid; ++i)
+        is_valid = append(texts[i], scratch, out);
+    });
+    if (is_valid) return;
+    if (!block.assigns_blame) throw BlockRefused();
+    throw RowRefused({0, -1, &not_utf8_, true});
+  }
+
+ private:
+  struct Scratch {
+    text::Vectorizer::Scratch counting;
+    text::Row<float> counts;
+  };
+
+  bool append(std::string_view text, Scratch& scratch, SparseWriter<T>& out) const {
+    auto& [counting, counts] = scratch;
+    std::copy(text.begin(), text.end(), counting.analysis.text.reset(text.size()));
+    if (!vectorizer_.count(counting, counts)) return false;
+    const auto [columns, values] = out.room(counts.size());
+    std::copy(counts.columns.begin(), counts.columns.end(), columns);
+    vectorizer_.weigh(counts, values);
+    out.keep(counts.size());
+    out.end_row();
+    return true;
+  }
+
+  size_t input_, column_;
+  SparseValue result_;
+  text::Vectorizer vectorizer_;
+  std::string not_utf8_ = "a text is not valid UTF-8; decode it from its own encoding first";
+  mutable text::Shelf<Scratch> shelf_;
+};
+
 }  // namespace
 
 std::vector<TextCodes> text_codes_of(const Instruction& load) {
@@ -67,6 +116,8 @@ std::vector<TextCodes> text_codes_of(const Instruction& load) {
 std::unique_ptr<Step> make_text_step(Instruction& instruction, Blueprint& blueprint) {
   if (instruction.opcode == Opcode::Load)
     return std::make_unique<LoadTexts>(instruction, blueprint);
+  if (instruction.opcode == Opcode::Count)
+    return make_typed<Count, float, double>(instruction, blueprint);
   return std::make_unique<HashDigits>(instruction, blueprint);
 }
 

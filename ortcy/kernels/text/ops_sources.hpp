@@ -42,16 +42,20 @@ inline std::vector<std::string_view> cut_words(const Tensor& text, const Tensor&
   return words;
 }
 
-inline NgramPool read_pool(const KernelInfo& info) {
+// The name of each attribute begins with `prefix`. With one, `ngram_indexes` is a tensor.
+inline NgramPool read_pool(const KernelInfo& info, const std::string& prefix = "") {
   using Integers = std::vector<int64_t>;
-  const Strings strings = string_tensor(info, "pool_strings");
-  const std::optional<Tensor> text = info.find<Tensor>("pool_text");
-  auto words = text ? cut_words(*text, info.get<Tensor>("pool_lengths")) : views_of(strings);
-  return NgramPool({info.get<int64_t>("min_gram_length"), info.get<int64_t>("max_gram_length"),
-                    info.get<int64_t>("max_skip_count"), info.get<Integers>("ngram_counts"),
-                    info.get<Integers>("ngram_indexes"),
-                    words.size() ? Integers() : info.get<Integers>("pool_int64s"),
-                    std::move(words)});
+  const auto number = [&](const char* name) { return info.get<int64_t>((prefix + name).c_str()); };
+  const auto list = [&](const char* name) { return info.get<Integers>((prefix + name).c_str()); };
+  const Strings strings = string_tensor(info, (prefix + "pool_strings").c_str());
+  const std::optional<Tensor> text = info.find<Tensor>((prefix + "pool_text").c_str());
+  auto words = text ? cut_words(*text, info.get<Tensor>((prefix + "pool_lengths").c_str()))
+                    : views_of(strings);
+  return NgramPool({number("min_gram_length"), number("max_gram_length"), number("max_skip_count"),
+                    list("ngram_counts"),
+                    prefix.empty() ? list("ngram_indexes")
+                                   : integer_tensor(info, (prefix + "ngram_indexes").c_str()),
+                    words.size() ? Integers() : list("pool_int64s"), std::move(words)});
 }
 
 // N-gram counts of tokens: integers, or strings that another node has split.

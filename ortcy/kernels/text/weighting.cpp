@@ -8,9 +8,6 @@
 namespace ortcy::text {
 namespace {
 
-// A `select` step may always use a lookup table for this many columns, however few it keeps.
-constexpr size_t kFreeColumns = 1 << 22;
-
 float log_of_one_plus(float value) { return static_cast<float>(std::log(double{value + 1})); }
 
 // Made as the library loads. A local static has a lock, which a fork could leave held.
@@ -76,40 +73,9 @@ Step::Step(const std::string& name, std::vector<float> factors, const std::vecto
                                 " floats for " + std::to_string(width) + " columns");
   if (kind_ == Kind::Above && (factors_.size() != 1 || !(factors_[0] >= 0)))
     throw std::invalid_argument("step 'above' needs one float, which is not negative");
-  if (kind_ == Kind::Select) index_selection(columns);
-}
-
-void Step::index_selection(const std::vector<int64_t>& columns) {
-  int64_t previous = -1;
-  for (const int64_t column : columns) {
-    if (column <= previous || column >= static_cast<int64_t>(output_width_))
-      throw std::invalid_argument("step 'select' needs increasing columns below " +
-                                  std::to_string(output_width_));
-    previous = column;
-  }
+  if (kind_ != Kind::Select) return;
+  selection_ = Selection(columns, width);
   output_width_ = columns.size();
-  // One huge column index must not cost a huge table.
-  if (static_cast<size_t>(previous + 1) > std::max(kFreeColumns, 64 * columns.size()))
-    return selected_.assign(columns.begin(), columns.end());
-  targets_.resize(previous + 2);  // the last stands for all later columns
-  for (size_t i = 0; i < columns.size(); ++i) targets_[columns[i]] = static_cast<uint32_t>(i + 1);
-}
-
-inline uint32_t Step::target_of(uint32_t column) const {
-  if (selected_.empty()) return targets_[std::min<size_t>(column, targets_.size() - 1)];
-  const auto found = std::lower_bound(selected_.begin(), selected_.end(), column);
-  return found != selected_.end() && *found == column ? found - selected_.begin() + 1 : 0;
-}
-
-void Step::select(Row<float>& row) const {
-  size_t kept = 0;
-  for (size_t i = 0; i < row.size(); ++i) {
-    const uint32_t target = target_of(row.columns[i]);
-    row.columns[kept] = target - 1;
-    row.values[kept] = row.values[i];
-    kept += target != 0;
-  }
-  row.resize(kept);
 }
 
 void Step::apply(Row<float>& row) const {
@@ -140,7 +106,9 @@ void Step::apply(Row<float>& row) const {
     case Kind::LogOfOnePlus: return take_logarithms(row.values);
     case Kind::L1: return normalize_l1(row.values);
     case Kind::L2: return normalize_l2(row.values);
-    case Kind::Select: return select(row);
+    case Kind::Select:
+      return row.resize(
+          selection_.apply(row.columns.data(), values, size, row.columns.data(), values));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "text/row.hpp"
+#include "text/selection.hpp"
 
 namespace ortcy::text {
 
@@ -24,15 +25,10 @@ class Step {
  private:
   enum class Kind { Multiply, Divide, AddUp, Above, NonZero, LogOfOnePlus, L1, L2, Select };
 
-  void index_selection(const std::vector<int64_t>& columns);
-  uint32_t target_of(uint32_t column) const;
-  void select(Row<float>& row) const;
-
   Kind kind_;
   size_t output_width_;
-  std::vector<float> factors_;      // one, or one for each column
-  std::vector<uint32_t> targets_;   // Select: for each column, 1 + its new place, or 0
-  std::vector<uint32_t> selected_;  // in place of `targets_`, where that would be mostly empty
+  std::vector<float> factors_;  // one, or one for each column
+  Selection selection_;
 };
 
 // out = row @ matrix + bias, summed in double. `matrix` has `outputs` columns; `bias` may be null.
