@@ -15,6 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+import built_programs
 import pipeline_models
 import random_graphs
 import tree_models
@@ -76,7 +77,8 @@ def field(name, role, value):
 def attribute(name, value):
     if isinstance(value, onnx.TensorProto):
         value = numpy_helper.to_array(value)
-        value = value.astype(np.int64) if value.dtype == np.uint8 else value
+        is_widened = value.dtype == np.uint8 and not name.endswith("pool_text")
+        value = value.astype(np.int64) if is_widened else value
     if isinstance(value, np.ndarray):
         return field(name, TENSOR, value)
     items = value if isinstance(value, list) else [value]
@@ -202,8 +204,11 @@ def rows():
     for estimator in (SVC(), SVC(kernel="poly", probability=True), KNeighborsClassifier(3, p=1)):
         estimator.fit(x, np.arange(40) % 3)
         cases.append((to_onnx(estimator, x, options={"zipmap": False}, target_opset=18), {"X": x}))
+    cases = [(tree_models.rewritten(model), feeds) for model, feeds in cases]
+    cases.append(built_programs.instructions_case()[:2])
+    cases += [built_programs.sparse_case(returns_counts)[:2] for returns_counts in (False, True)]
     for model, feeds in cases:
-        graph = tree_models.rewritten(model).graph
+        graph = model.graph
         types = {v.name: v.type.tensor_type.elem_type for v in (*graph.value_info, *graph.output)}
         for node in graph.node:
             if node.op_type == "RowProgram" and set(node.input) <= feeds.keys():

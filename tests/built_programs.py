@@ -1,9 +1,18 @@
-"""Row programs that are put together with a Builder, without any importer."""
+"""Row programs for tests of single instructions. Most are put together without any importer."""
 
 import numpy as np
+import pandas as pd
 from onnx import TensorProto, helper
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingRegressor, VotingRegressor
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
+from sklearn.svm import SVR
 from stock import stock_session_with_kernels
-from text_models import model_of
+from text_models import model_of, random_texts
 
 import ortcy
 from ortcy._compile import categories
@@ -12,6 +21,7 @@ from ortcy._compile.builder import Builder
 from ortcy._compile.instructions import Kind, Opcode, Step
 from ortcy._graph.graph import ortcy_node
 from ortcy._ir.description import Description
+from ortcy._ir.ops import Function
 from ortcy._predict.served import Served
 
 ELEMENTS = [TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING]
@@ -21,6 +31,38 @@ def hashes_of(texts):
     node = ortcy_node("CityHash", ["X"], ["Y"], "hash")
     model = model_of([node], {"X": (TensorProto.STRING, None)}, {"Y": TensorProto.INT64})
     return stock_session_with_kernels(model).run(None, {"X": np.asarray(texts, object)})[0]
+
+
+def instructions_case():
+    """A search, each check, and a hash of integers. Returns the model, its feeds and its output."""
+    built, edges = Built(Kind.DOUBLE, 2), [np.linspace(-2, 2, count) for count in (3, 50)]
+    builder, x = built.builder, np.random.default_rng(0).normal(size=(24, 2))
+    squares = builder.map(Function.Mul, built.x, built.x)
+    is_small = builder.cast(builder.map(Function.Less, squares, 100), Kind.FLOAT)
+    checks = [
+        builder.require(squares, built.x, [0, 1], "it is not finite", True),
+        builder.require(is_small, None, [0, 1], "it is too large", False),
+    ]
+    hashes = categories.hashes(builder, builder.cast(squares, Kind.INTEGER), False)
+    model = built.model(np.r_[builder.search(built.x, edges), hashes], checks)
+    counts = [np.searchsorted(edges[j], x[:, j], "right") for j in (0, 1)]
+    return model, {"X": x}, np.c_[np.transpose(counts), hashes_of((x * x).astype(int).astype(str))]
+
+
+def sparse_case(returns_counts=False):
+    """Every instruction on sparse values. Returns the model, its feeds and its output."""
+    frame = pd.DataFrame({"body": random_texts(24, longest=9), "size": np.arange(24) % 5 / 2})
+    words = TfidfVectorizer(lowercase=False, token_pattern="[a-z]+", ngram_range=(1, 2))
+    columns = make_column_transformer(
+        (words, "body"), ("passthrough", ["size"]), sparse_threshold=1
+    )
+    members = [Ridge(), GradientBoostingRegressor(n_estimators=2, random_state=0), SVR()]
+    voting = VotingRegressor([(type(member).__name__, member) for member in members])
+    steps = [columns, Normalizer(), VarianceThreshold(0.004), *[voting][returns_counts:]]
+    pipeline = make_pipeline(*steps).fit(frame, frame.body.str.count("a"))
+    expected = pipeline.transform(frame).toarray() if returns_counts else pipeline.predict(frame)
+    feeds = {name: frame[[name]].to_numpy() for name in frame}
+    return ortcy.accelerate(ortcy.convert(pipeline)), feeds, expected
 
 
 class Built:

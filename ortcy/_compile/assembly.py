@@ -220,8 +220,8 @@ class Assembly:
             operands = np.concatenate([part.operands[places] for part, places in group])
 
         self._put(Kind.INTEGER, step.integers)
-        for numbers in step.numbers:
-            self._put(step.kind, numbers)
+        for array in step.numbers:
+            self._put(step.kind, array)
         if step.vectorizer is not None:
             prefix = f"vectorizer_{self._vectorizer_count}_"
             self._models |= {prefix + name: x for name, x in step.vectorizer.items()}

@@ -140,7 +140,7 @@ class SparseLowering:
             return sparse.select(self._builder, part, indices)
         return np.asarray(part[indices])
 
-    def _on_columns(self, value: Value, columns: Sequence[Array], **attributes: Any) -> Any:
+    def _on_columns(self, value: Value, columns: Sequence[Array], /, **attributes: Any) -> Any:
         """Lowers the operation of `value` for other arguments, which are these columns."""
         arguments = []
         for argument, part in zip(value.arguments, columns, strict=False):
@@ -299,7 +299,7 @@ class SparseLowering:
 
 def _absent_after(function: Function, arguments: Sequence[Sparse | ByRow | Array]) -> Array | None:
     """Returns what an operation makes of absent entries, or None if that differs by row."""
-    known = [x.absent if isinstance(x, Sparse) else x for x in arguments]
+    known: list[Any] = [x.absent if isinstance(x, Sparse) else x for x in arguments]
     if not any(isinstance(x, ByRow) for x in known):
         return _compact(evaluate(function, *known).astype(float))
     first = arguments[0]

@@ -9,7 +9,7 @@ number in `Function` and a line in kernels/rows/functions.hpp instead.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, Protocol, TypeAlias
 
@@ -119,17 +119,13 @@ def _loop(
     function: Function,
     meaning: Callable[..., Any],
     result_type: Callable[..., ResultType] = _unary,
-    **traits: Any,
 ) -> Operation:
-    traits = {
-        "onnx": function.name,
-        "takes_integers": result_type not in (_unary, _binary),
-    } | traits
-    return Operation(result_type, function=function, meaning=meaning, **traits)
+    takes_integers = result_type not in (_unary, _binary)
+    return Operation(result_type, function.name, function, meaning, takes_integers=takes_integers)
 
 
 def _approximation(function: Function, meaning: Callable[..., Any], **traits: Any) -> Operation:
-    return _loop(function, meaning, is_exact=False, **{"cost": 0.5} | traits)
+    return replace(replace(_loop(function, meaning), is_exact=False, cost=0.5), **traits)
 
 
 def _expit(x: Array) -> Any:

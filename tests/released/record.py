@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 import outside
 import pipeline_models
-from built_programs import Built, hashes_of
+from built_programs import instructions_case, sparse_case
 from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier
 from onnx import TensorProto, helper
@@ -48,9 +48,6 @@ from text_models import (
 from tree_models import load_case, random_forest, rewritten
 
 import ortcy
-from ortcy._compile import categories
-from ortcy._compile.instructions import Kind
-from ortcy._ir.ops import Function
 
 FLOAT, DOUBLE = TensorProto.FLOAT, TensorProto.DOUBLE
 INT64, STRING = TensorProto.INT64, TensorProto.STRING
@@ -246,24 +243,12 @@ def record_operators(folder):
     (folder / "custom_operators.pickle").write_bytes(pickle.dumps(session, protocol=4))
 
 
-def record_instructions(folder):
-    """A search, each check, and a hash of integers. The operator CityHash gives the hashes."""
-    built, edges = Built(Kind.DOUBLE, 2), [np.linspace(-2, 2, count) for count in (3, 50)]
-    builder, x = built.builder, rng.normal(size=(24, 2))
-    squares = builder.map(Function.Mul, built.x, built.x)
-    is_small = builder.cast(builder.map(Function.Less, squares, 100), Kind.FLOAT)
-    checks = [
-        builder.require(squares, built.x, [0, 1], "it is not finite", True),
-        builder.require(is_small, None, [0, 1], "it is too large", False),
-    ]
-    hashes = categories.hashes(builder, builder.cast(squares, Kind.INTEGER), False)
-    model = built.model(np.r_[builder.search(built.x, edges), hashes], checks)
-    counts = [
-        np.searchsorted(part, values, "right") for part, values in zip(edges, x.T, strict=True)
-    ]
-    expected = np.c_[np.transpose(counts), hashes_of((x * x).astype(int).astype(str))]
-    np.savez_compressed(folder / "instructions.npz", input_X=x, output_0=expected)
-    onnx.save(model, folder / "instructions.onnx")
+def record_program(folder, name, make):
+    """A row program that no ONNX model stands behind, with an independent answer."""
+    model, feeds, expected = make()
+    feeds = {f"input_{key}": as_stored(value) for key, value in feeds.items()}
+    np.savez_compressed(folder / f"{name}.npz", **feeds, output_0=expected)
+    onnx.save(model, folder / f"{name}.onnx")
 
 
 def record_objects(folder):
@@ -281,7 +266,8 @@ if __name__ == "__main__":
     recorders = {case[0]: partial(record, target, *case) for case in cases}
     recorders |= {case[0]: partial(record_converted, target, *case) for case in converted_cases()}
     recorders["custom_operators"] = partial(record_operators, target)
-    recorders["instructions"] = partial(record_instructions, target)
+    for name, make in (("instructions", instructions_case), ("sparse_values", sparse_case)):
+        recorders[name] = partial(record_program, target, name, make)
     recorders["objects"] = partial(record_objects, target)
     for name in names or recorders:
         if any(target.rglob(f"{name}.*")):

@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 import scipy.sparse
+from built_programs import Built
 from onnx import helper
 from text_models import model_of, node
 from tree_models import op_types
 
 import ortcy
+from ortcy._compile.instructions import Kind
+from ortcy._ir.ops import LOOPS, Function
 
 REALS = pytest.mark.parametrize("real", [np.float32, np.float64])
 
@@ -37,6 +40,34 @@ def test_functions_are_within_three_ulp(op_type, function, real, isa):
     is_finite = np.isfinite(wanted)
     np.testing.assert_array_equal(got[~is_finite, 0], wanted[~is_finite])
     np.testing.assert_array_max_ulp(got[is_finite, 0], wanted[is_finite], 3)
+
+
+@pytest.mark.parametrize("kind", [Kind.FLOAT, Kind.DOUBLE])
+@pytest.mark.parametrize("function", [f for f in Function if f != Function.Sigmoid], ids=repr)
+def test_each_loop_has_the_meaning_in_the_table(function, kind):
+    """Expit, unlike onnxruntime's Sigmoid, keeps its digits far below 0."""
+    operation, rng = LOOPS[function], np.random.default_rng(0)
+    arity = 3 if function == Function.Where else getattr(operation.meaning, "nin", 1)
+    x = np.r_[rng.uniform(-80, 80, (999, 3)), rng.integers(-9, 9, (99, 3)) / 2].astype(kind.dtype)
+    built = Built(kind, 3)
+    session = built.session(built.builder.map(function, *built.x[:arity, None]))
+    with np.errstate(all="ignore"):
+        wanted = operation.meaning(*x.T[:arity].astype(np.longdouble)).astype(kind.dtype)
+    got, is_finite = session.run_1_1(x)[:, 0], np.isfinite(wanted)
+    np.testing.assert_array_equal(got[~is_finite], wanted[~is_finite])
+    # The wider type rounds twice.
+    np.testing.assert_array_max_ulp(
+        got[is_finite], wanted[is_finite], 1 if operation.is_exact else 3
+    )
+
+
+@REALS
+def test_round_is_fused_and_sends_ties_to_even(real, isa):
+    x = np.array(
+        [[0.5, 1.5, 2.5, -0.5, -2.5, 2.0**23 + 1, 2.0**52 + 1, np.inf, np.nan, -0.2]], real
+    )
+    (got,) = fused_session([node("Round", "X", "Y")], real, x.size).run(x)
+    assert got.tobytes() == np.rint(x).tobytes()
 
 
 @REALS

@@ -1,8 +1,11 @@
 """A RowProgram comes from a file, so the kernel checks all of it."""
 
+from functools import partial
+
 import numpy as np
 import onnx
 import pytest
+from built_programs import instructions_case, sparse_case
 from onnx import TensorProto, helper, numpy_helper
 from pipeline_models import on_frame, on_matrix
 from text_models import model_of
@@ -16,6 +19,9 @@ LOAD = [Opcode.LOAD, FLOAT, 0, 2, 2, 0, 1]
 STORE = [Opcode.STORE, FLOAT, 0, 0, 1, 2]
 ADD = [Opcode.MAP, FLOAT, Function.Add, 1, 2, 0, 1]
 BEST = [Opcode.BEST, FLOAT, Function.Max, 1, 2, 0, 1]
+JOIN = [Opcode.JOIN, FLOAT, 0, 1, 2, 0, 1]
+SPARSE_ADD = [Opcode.SPARSE_MAP, FLOAT, Function.Add, 1, 2, 2, 3]
+REASON = np.array(["a reason"], object)
 
 
 def program(*instructions, output=TensorProto.FLOAT, **changes):
@@ -62,6 +68,16 @@ def test_a_program_written_by_hand():
         (program(LOAD, BEST, [Opcode.LOOKUP, FLOAT, 0, 1, 1, 2]), "'floats' ends too early"),
         (program(LOAD, BEST, [Opcode.TAKE, FLOAT, 0, 1, 2, 2, 0]), "more categories than"),
         (program(LOAD, [Opcode.FOREST, FLOAT, 0, 1, 1, 0], STORE), "no forest for it"),
+        (program(LOAD, [Opcode.COUNT, FLOAT, 0, 1, 0]), "of another type"),
+        (program(LOAD, [Opcode.EXPAND, FLOAT, 0, 1, 1, 0]), "must be sparse"),
+        (program(LOAD, JOIN, [Opcode.CAST, FLOAT, 0, 1, 1, 2]), "needs dense columns"),
+        (program(LOAD, JOIN, [Opcode.EXPAND, FLOAT, 0, 3, 1, 2]), "operand and its width disagree"),
+        (program(LOAD, JOIN, [Opcode.SELECT, FLOAT, 0, 1, 1, 2]), "needs increasing columns"),
+        (program(LOAD, JOIN, JOIN, SPARSE_ADD, integers=np.array([0, 0, 0, 1])), "same entries"),
+        (
+            program(LOAD, [Opcode.REQUIRE, FLOAT, 4, 0, 0], texts=REASON),
+            "input that the node lacks",
+        ),
         (
             program(
                 LOAD, [Opcode.PRODUCT, FLOAT, 0, 1, 1, 0], STORE, floats=np.float32([np.inf, 0])
@@ -76,18 +92,24 @@ def test_a_malformed_program_is_refused(model, message):
         ortcy.OrtSession(model)
 
 
-@pytest.mark.parametrize(
-    ("make", "name"),
-    [
-        (on_frame, "one_hot_forest"),
-        (on_matrix, "ada_median"),
-        (on_matrix, "mlp"),
-        (on_matrix, "bins"),
-    ],
-)
-def test_a_damaged_program_is_refused_or_runs(make, name):
+def exported(make, name):
     model, feeds = make(name)
-    fused, rng = ortcy.accelerate(model).SerializeToString(), np.random.default_rng(0)
+    return ortcy.accelerate(model), feeds
+
+
+CASES = {
+    "one_hot_forest": partial(exported, on_frame, "one_hot_forest"),
+    **{name: partial(exported, on_matrix, name) for name in ("ada_median", "mlp", "bins")},
+    "instructions": instructions_case,
+    "sparse": sparse_case,
+    "sparse_output": partial(sparse_case, returns_counts=True),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_damaged_program_is_refused_or_runs(name):
+    model, feeds, *_ = CASES[name]()
+    fused, rng = model.SerializeToString(), np.random.default_rng(0)
     feeds, refused = {key: values[:20] for key, values in feeds.items()}, 0
     for _ in range(50):
         damaged = onnx.load_from_string(fused)

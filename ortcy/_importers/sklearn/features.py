@@ -25,9 +25,8 @@ def normalized(x: Value, norm: str, is_sparse: bool) -> Value:
     """Divides each row by its norm, as scikit-learn's `normalize` does."""
     if is_sparse:  # it then adds in float64, and skips only a norm of 0
         terms = (x * x if norm == "l2" else abs(x)).astype(np.float64)
-        size = (
-            np.sqrt(terms.sum()) if norm == "l2" else terms.sum() if norm == "l1" else terms.max()
-        )
+        size = terms.max() if norm == "max" else terms.sum()
+        size = np.sqrt(size) if norm == "l2" else size
         return (x / np.where(size == 0, 1, size)).astype(x.dtype)
     size = (
         np.sqrt((x * x).sum()) if norm == "l2" else abs(x).sum() if norm == "l1" else abs(x).max()
