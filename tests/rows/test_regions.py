@@ -43,23 +43,23 @@ def test_explain_lists_what_was_fused():
 def test_an_unknown_node_ends_a_program_and_another_follows():
     model = parsed("""g (float[N, 4] x) => (float[N, 8] y) {
         scaled = SCALE (x)
-        whole = Round (scaled)
+        whole = Atan (scaled)
         again = SCALE (whole)
         y = Concat <axis = 1> (again, scaled)
     }""")
     nodes, left = check(model, {"x": X})
-    assert nodes == ["RowProgram", "Round", "RowProgram"]
-    assert left == {"Round": "not fused: no program does this operator"}
+    assert nodes == ["RowProgram", "Atan", "RowProgram"]
+    assert left == {"Atan": "not fused: no program does this operator"}
 
 
 def test_a_node_that_only_a_program_reads_is_kept():
     model = parsed("""g (float[N, 4] x) => (float[N, 4] y) {
-        whole = Round (x)
+        whole = Atan (x)
         size = Abs (whole)
         scaled = SCALE (size)
         y = SCALE (scaled)
     }""")
-    assert check(model, {"x": X})[0] == ["Round", "RowProgram"]
+    assert check(model, {"x": X})[0] == ["Atan", "RowProgram"]
     pipeline = fitted([Normalizer(), forest()], X.astype(float), X[:, 0] > 0)
     check(export(pipeline, {"X": X.astype(float)}), {"X": X.astype(float)})
 

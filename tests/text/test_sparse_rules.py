@@ -13,6 +13,7 @@ from ortcy._compile.lowering import Lowering
 from ortcy._importers.library import import_model
 from ortcy._ir.ops import TEXT
 from ortcy._ir.value import Value
+from ortcy._run.direct import RowRefused
 
 TEXTS = ["cat dog on sat the", *random_texts(70), *ODD_TEXTS]
 VECTORIZER = CountVectorizer(vocabulary=["cat", "dog", "on", "sat", "the"]).fit(TEXTS)
@@ -103,5 +104,7 @@ def test_a_check_of_sparse_values(tested):
 
 def test_a_text_that_is_not_utf8_is_refused():
     texts = pa.array([b"cat"] * 40 + [b"caf\xe9"]).view(pa.string())
-    with pytest.raises(ortcy.InputError, match=r"row 40.*UTF-8"):
-        ortcy.Predictor(VECTORIZER).transform(pa.table({"text": texts}))
+    served = ortcy.Predictor(VECTORIZER)._dispatcher.served
+    with pytest.raises(RowRefused, match="not valid UTF-8") as caught:
+        served.run_directly(pa.table({"text": texts}), [0])
+    assert caught.value.row == 40
