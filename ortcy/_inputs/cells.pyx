@@ -2,7 +2,6 @@
 
 cimport cython
 from cpython.ref cimport Py_INCREF, PyObject
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport INFINITY, NAN, floor, isfinite, isnan
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
@@ -20,6 +19,9 @@ from ortcy._values.casts import cast
 from ortcy._values.faults import BadValue
 
 cnp.import_array()
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
 
 cdef str NO_VALUE = "it has no value, and the model has no answer for that"
 cdef object NOT_A_NUMBER = NAN
@@ -48,11 +50,11 @@ cdef object as_text(Rule rule, object value):
 
 
 cdef int check_text(Rule rule, object text) except -1:
-    cdef Py_ssize_t size
-    try:
-        PyUnicode_AsUTF8AndSize(text, &size)
-    except UnicodeEncodeError:
-        raise BadValue(f"it holds {text!r:.40}, which is not valid Unicode") from None
+    if not PyUnicode_IS_ASCII(text):
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise BadValue(f"it holds {text!r:.40}, which is not valid Unicode") from None
     if rule.known is not None and text not in rule.known:
         raise unseen(text)
     return 0
@@ -86,7 +88,8 @@ cdef cnp.ndarray convert_cells(Rule rule, cnp.ndarray values, bint are_codes):
     cdef Py_ssize_t row = 0, size = cnp.PyArray_ITEMSIZE(result)
     try:
         for row in range(len(cells)):
-            rule.write(rule.decode(cells[row]) if are_codes else cells[row], target + row * size)
+            cell = rule.decode(cells[row]) if are_codes else cells[row]
+            write_cell(rule, cell, target + row * size)
     except BadValue as fault:
         raise BadValue(fault.reason, (row,)) from None
     return result if rule.is_text else cast(result, rule.dtype)
@@ -109,6 +112,8 @@ cdef class Rule:
         self.dtype, self.is_text, self.takes_bytes = dtype, dtype.kind == "O", takes_bytes
         element = code_of(dtype)
         self.element = element if element in (FLOAT, DOUBLE, INT32, INT64, BOOL) else STRING
+        self.item_size = item_size(self.element) or sizeof(PyObject*)
+        self.takes_any_float = self.element in (FLOAT, DOUBLE) and not column.refuses_unseen
         self.refuses_missing, self.spells_integers = column.refuses_missing, column.spells_integers
         if column.takes_codes:
             self.categories = (*column.categories, OTHER_TEXT if self.is_text else INFINITY)

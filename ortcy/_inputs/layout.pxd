@@ -32,3 +32,5 @@ cpdef Layout layout_of(object data)
 cdef Layout layout_of_dict(dict record)
 # Whether `value` is one value, and not a row or a column of them.
 cdef bint is_cell(object value) except -1
+# Puts a record's values in `values`. False unless its keys are `names`, in their order.
+cdef bint take_values(dict record, tuple names, list values) except -1

@@ -10,6 +10,7 @@ from cpython.dict cimport PyDict_Next
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.ref cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
+from libc.string cimport memcmp
 
 from ortcy._values.tables cimport block_numbers
 
@@ -24,6 +25,12 @@ from ortcy._values.faults import input_error
 from ortcy._values.frames import frame_library, library_of
 
 cnp.import_array()
+
+cdef extern from "Python.h":
+    bint is_str "PyUnicode_CheckExact"(PyObject* item)
+    Py_ssize_t length_of "PyUnicode_GET_LENGTH"(PyObject* text)
+    int width_of "PyUnicode_KIND"(PyObject* text)  # in bytes, of each character
+    void* data_of "PyUnicode_DATA"(PyObject* text)
 
 cdef enum:
     MOST_LAYOUTS = 256
@@ -44,6 +51,7 @@ cdef dict layouts = {}
 cdef list recent = [None] * <int>CONTAINER_COUNT  # the last layout of each container
 cdef list dtype_names = [None] * <int>NUMBER_TYPES
 cdef tuple last_index = (None, ())  # the immutable storage of a pandas Index, and its names
+cdef tuple last_strings = (None, None, None)  # a class of pandas' text, its null, its dtype's name
 cdef tuple last_schema = (None, None)  # an Arrow schema, and its layout
 
 
@@ -92,10 +100,15 @@ def _restore(kind, names, dtypes):
     return intern(<Container><int>KINDS.index(kind), names, dtypes)
 
 
-cdef inline bint is_same_name(PyObject* name, PyObject* other) except -1:
+cdef inline bint is_same_name(PyObject* name, PyObject* other) noexcept:
     if name == other:
         return True
-    return type(<object>name) is str is type(<object>other) and <str>name == <str>other
+    if not (is_str(name) and is_str(other)):
+        return False
+    cdef Py_ssize_t length = length_of(name), width = width_of(name)
+    if length != length_of(other) or width != width_of(other):
+        return False
+    return memcmp(data_of(name), data_of(other), length * width) == 0
 
 
 cdef bint are_same_names(tuple names, tuple others) except -1:
@@ -196,6 +209,22 @@ cdef Layout layout_of_dict(dict record):
     return intern(DICT, tuple(record), dtypes_in(list(record.values())))
 
 
+@cython.boundscheck(False)
+@cython.wraparound(False)
+cdef bint take_values(dict record, tuple names, list values) except -1:
+    cdef Py_ssize_t cursor = 0, index = 0, count = len(names)
+    cdef PyObject* key
+    cdef PyObject* value
+    if len(record) != count or len(values) != count:
+        return False
+    while index < count and PyDict_Next(record, &cursor, &key, &value):
+        if not is_same_name(key, PyTuple_GET_ITEM(names, index)):
+            return False
+        values[index] = <object>value
+        index += 1
+    return index == count
+
+
 cdef Layout layout_of_array(cnp.ndarray array):
     if not cnp.PyArray_TYPE(array) == cnp.NPY_VOID or not array.dtype.names:
         return intern(NDARRAY, (), (name_of(array.descr),))
@@ -223,7 +252,9 @@ cdef bint holds_python_values(dict record) noexcept:
 cdef Layout layout_of_records(list records):
     """The names are those of the first record. Others may differ, as long as none has dtypes."""
     cdef Layout first = layout_of(records[0]), layout
-    for record in records:
+    cdef Py_ssize_t index
+    for index in range(1, len(records)):
+        record = records[index]
         if not first.dtypes and type(record) is dict and holds_python_values(<dict>record):
             continue
         layout = layout_of(record) if isinstance(record, Mapping) else first
@@ -234,6 +265,7 @@ cdef Layout layout_of_records(list records):
 
 cdef Layout layout_of_list(list items):
     cdef tuple dtypes
+    cdef Py_ssize_t index
     first = items[0] if items else None
     if type(first) is not list and type(first) is not dict and is_cell(first):
         dtypes = dtypes_of_row(items)
@@ -241,8 +273,8 @@ cdef Layout layout_of_list(list items):
     if type(first) is not list and isinstance(first, (dict, Mapping)):
         return layout_of_records(items)
     dtypes = dtypes_of_row(first)
-    for row in items:
-        if not are_same_names(dtypes_of_row(row), dtypes):
+    for index in range(1, len(items)):
+        if not are_same_names(dtypes_of_row(items[index]), dtypes):
             return intern(MIXED, (), ())
     return intern(ROWS, (), dtypes)
 
@@ -265,6 +297,22 @@ cdef tuple pandas_names(object index):
     return last[1]
 
 
+cdef object extension_name(object values):
+    """pandas takes longer to name the dtypes of its text than a small model takes to run."""
+    global last_strings
+    dtype = getattr(values, "_dtype", None)
+    if dtype is None:
+        return values.dtype.name
+    null = getattr(dtype, "_na_value", None)
+    cdef tuple last = last_strings
+    if last[0] is type(dtype) and last[1] is null:
+        return last[2]
+    name = values.dtype.name
+    if name == "str" or name == "string":
+        last_strings = type(dtype), null, name
+    return name
+
+
 cdef Layout layout_of_pandas(object frame):
     manager = frame._mgr
     cdef tuple names = pandas_names(manager.axes[0])
@@ -274,9 +322,11 @@ cdef Layout layout_of_pandas(object frame):
         if cnp.PyArray_CheckExact(values):
             block_dtypes.append(name_of((<cnp.ndarray>values).descr))
         else:
-            block_dtypes.append(values.dtype.name)
-    cdef cnp.ndarray blocks = block_numbers(manager.blknos, len(names))
+            block_dtypes.append(extension_name(values))
+    cdef cnp.ndarray blocks = block_numbers(manager, False)
     cdef const cnp.npy_intp* numbers = <const cnp.npy_intp*>cnp.PyArray_DATA(blocks)
+    if cnp.PyArray_DIM(blocks, 0) != len(names):
+        raise ValueError("its blocks do not fit its columns; build it again")
     cdef Py_ssize_t index
     cdef tuple dtypes = tuple([block_dtypes[numbers[index]] for index in range(len(names))])
     return intern(PANDAS, names, dtypes)
@@ -285,7 +335,7 @@ cdef Layout layout_of_pandas(object frame):
 cdef Layout layout_of_polars(object frame):
     inner = getattr(frame, "_df", None)
     if hasattr(inner, "dtype_strings"):  # several times quicker than the public way
-        return intern(POLARS, tuple(inner.columns()), tuple(inner.dtype_strings()))
+        return intern(POLARS, tuple(<list?>inner.columns()), tuple(<list?>inner.dtype_strings()))
     return intern(POLARS, tuple(frame.columns), tuple(map(str, frame.dtypes)))
 
 
@@ -315,6 +365,8 @@ def _container_of(kind):
 
 
 cdef Layout layout_of_any(object data):
+    if type(data) is list:
+        return layout_of_list(<list>data)
     cdef int container = _container_of(type(data))
     if container == PANDAS:
         return layout_of_pandas(data)
@@ -323,7 +375,7 @@ cdef Layout layout_of_any(object data):
     if container == ARROW:
         return layout_of_arrow(data)
     if container == ROWS:
-        return layout_of_list(data if type(data) is list else list(data))
+        return layout_of_list(list(data))
     if container == DICT:
         return layout_of_dict(dict(data))
     if cnp.PyArray_Check(data) and data.dtype.names:

@@ -3,12 +3,8 @@
 cimport cython
 cimport numpy as cnp
 from cpython.list cimport PyList_GET_SIZE
-from libc.math cimport NAN
 
 from ortcy._inputs.layout cimport PANDAS, POLARS
-from ortcy._values.arrays cimport STRING
-from ortcy._values.scalars cimport is_missing
-from ortcy._values.shapes cimport ARRAY
 from ortcy._values.tables cimport open_arrow, open_pandas, open_polars
 
 from ortcy._values.frames import as_frame
@@ -17,8 +13,6 @@ cnp.import_array()
 
 cdef enum:
     MOST_MATCHES = 256
-
-cdef object NOT_A_NUMBER = NAN
 
 
 @cython.final
@@ -77,21 +71,12 @@ cdef class Reader:
             return None
         return table.first_row(match.exported)
 
-    cdef bint fill_input(self, Sources sources, size_t input, object cell) except -1:
-        if sources.kernel.inputs[input].type == STRING:
-            set_null_text(self, sources, input)
-        elif type(cell) is not float and is_missing(cell):
-            cell = NOT_A_NUMBER
-        if cnp.PyArray_Check(cell):
-            sources.kept.append(cell)
-        return sources.read(input, cell, ARRAY)
-
     @cython.boundscheck(False)
     @cython.wraparound(False)
     cdef bint fill_row(self, Sources sources, list cells) except -1:
         cdef Py_ssize_t input
         for input in range(PyList_GET_SIZE(cells)):
-            if not self.fill_input(sources, input, cells[input]):
+            if not fill_input(self, sources, input, cells[input]):
                 return False
         return True
 
@@ -109,17 +94,9 @@ cdef class Reader:
         if self.is_matrix:
             return False
         for input in range(len(match.indices)):
-            set_null_text(self, sources, input)
+            sources.null_text = self.texts[input].null_text
             if table is None or not table.read_column(sources, input, match.exported[input]):
                 array = self.convert_column(input, as_frame(data), match.indices[input])
-                if not self.fill_input(sources, input, array):
+                if not fill_input(self, sources, input, array):
                     return False
         return True
-
-
-cdef inline int set_null_text(Reader reader, Sources sources, size_t input) except -1:
-    text = None if reader.null_texts is None else reader.null_texts[input]
-    sources.null_text = NULL
-    if text is not None:
-        sources.null_text = <bytes>text
-    return 0

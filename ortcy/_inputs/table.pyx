@@ -8,15 +8,16 @@ cimport cython
 cimport numpy as cnp
 from cpython.dict cimport PyDict_Values
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
+from cpython.ref cimport Py_INCREF, PyObject
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
-from ortcy._inputs.cells cimport Rule
+from ortcy._inputs.cells cimport Rule, write_cell
 from ortcy._inputs.layout cimport (
     ARROW, DICT, MIXED, NDARRAY, PANDAS, POLARS, RECORDS, ROWS, SPARSE, VALUES, is_cell, layout_of,
-    layout_of_dict,
+    layout_of_dict, take_values,
 )
-from ortcy._inputs.reader cimport Match
+from ortcy._inputs.reader cimport Match, fill_input
 from ortcy._values.arrays cimport DOUBLE, STRING, new_array
 from ortcy._values.columns cimport Sources
 from ortcy._values.scalars cimport is_missing
@@ -54,6 +55,7 @@ cdef object refusal(TableReader reader, Py_ssize_t position, object error, objec
 
 
 @cython.final
+@cython.no_gc
 cdef class _Rows:
     """Collects rows of values in the arrays of the inputs."""
 
@@ -61,33 +63,42 @@ cdef class _Rows:
     cdef list arrays
     cdef vector[char*] targets  # where the next value of each input goes
     cdef Py_ssize_t row
+    cdef bint checks_text
 
     @cython.boundscheck(False)
     @cython.wraparound(False)
     cdef int add(self, list cells, list indices, bint are_codes) except -1:
         """Adds the cells at `indices`, or all of them, which are in the used columns' order."""
-        cdef TableReader reader = self.reader
-        cdef Py_ssize_t position = 0, input = 0, index
-        cdef Rule rule
+        cdef list rules = self.reader.rules
+        cdef Py_ssize_t position = 0, index
+        cdef char** target = self.targets.data()
+        cdef bint is_matrix = self.reader.is_matrix
+        cdef PyObject* rule
         try:
-            for position in range(PyList_GET_SIZE(reader.rules)):
+            for position in range(PyList_GET_SIZE(rules)):
                 index = position if indices is None else indices[position]
                 if index >= PyList_GET_SIZE(cells):
                     raise BadValue("its row changed while it was read")
-                rule, cell = <Rule>reader.rules[position], cells[index]
-                rule.write(rule.decode(cell) if are_codes else cell, self.targets[input])
-                self.targets[input] += cnp.PyArray_ITEMSIZE(
-                    <cnp.ndarray>PyList_GET_ITEM(self.arrays, input)
-                )
-                input += not reader.is_matrix
+                rule, cell = PyList_GET_ITEM(rules, position), cells[index]
+                if are_codes:
+                    cell = (<Rule>rule).decode(cell)
+                if type(cell) is str and (<Rule>rule).is_text and not self.checks_text:
+                    Py_INCREF(cell)
+                    (<PyObject**>target[0])[0] = <PyObject*>cell  # over the null of a new array
+                else:
+                    write_cell(<Rule>rule, cell, target[0])
+                target[0] += (<Rule>rule).item_size
+                target += not is_matrix
         except BadValue as fault:
-            raise refusal(reader, position, fault, self.row) from None
+            raise refusal(self.reader, position, fault, self.row) from None
         self.row += 1
         return 0
 
     cdef list finish(self):
         cdef Rule rule
-        for position, rule in enumerate(self.reader.rules if self.reader.casts_cells else ()):
+        if not self.reader.casts_cells:
+            return self.arrays
+        for position, rule in enumerate(self.reader.rules):
             if not rule.is_text:
                 self.arrays[position] = convert(self.reader, position, self.arrays[position][:, 0])
         return self.arrays
@@ -97,7 +108,7 @@ cdef _Rows new_rows(TableReader reader, Py_ssize_t count):
     cdef _Rows rows = _Rows.__new__(_Rows)
     cdef int64_t[2] shape = [count, reader.count if reader.is_matrix else 1]
     cdef Py_ssize_t input
-    rows.reader, rows.arrays = reader, []
+    rows.reader, rows.arrays, rows.checks_text = reader, [], True
     rows.targets.resize(1 if reader.is_matrix else len(reader.rules))
     for input in range(<Py_ssize_t>rows.targets.size()):
         array = new_array((<Rule>reader.rules[input]).element, 2, shape)
@@ -124,19 +135,23 @@ cdef list joined(TableReader reader, list columns):
     return [np.hstack(columns)] if reader.is_matrix and len(columns) > 1 else columns
 
 
-cdef list from_records(TableReader reader, list records):
+cdef list from_records(TableReader reader, list records, bint checks_text):
     cdef _Rows rows = new_rows(reader, len(records))
-    cdef Match match
+    cdef Match match = None
+    cdef list values = None
+    rows.checks_text = checks_text
     for record in records:
         if type(record) is not dict:
             if not isinstance(record, Mapping):
                 raise InputError(f"it is a {type(record).__name__}, and not a dict", row=rows.row)
             record = dict(record)
-        try:
-            match = reader.match(layout_of_dict(<dict>record))
-        except InputError as error:
-            raise InputError(error.reason, row=rows.row, column=error.column) from None
-        rows.add(PyDict_Values(record), match.indices, False)
+        if match is None or not take_values(<dict>record, match.layout.names, values):
+            try:
+                match = reader.match(layout_of_dict(<dict>record))
+            except InputError as error:
+                raise InputError(error.reason, row=rows.row, column=error.column) from None
+            values = PyDict_Values(record)
+        rows.add(values, match.indices, False)
     return rows.finish()
 
 
@@ -217,7 +232,7 @@ cdef list from_list(TableReader reader, list items, Layout layout):
         is_column = reader.count == 1 or not items
         return from_rows(reader, [[item] for item in items] if is_column else [items])
     if layout.container == RECORDS or (layout.container == MIXED and isinstance(items[0], Mapping)):
-        return from_records(reader, items)
+        return from_records(reader, items, True)
     return from_rows(reader, items)
 
 
@@ -285,7 +300,7 @@ cdef list from_any(TableReader reader, object data, Layout layout):
     if container == DICT:
         return from_dict(reader, data if type(data) is dict else dict(data), layout)
     if container in (RECORDS, ROWS, VALUES, MIXED):
-        return from_list(reader, list(data), layout)
+        return from_list(reader, (<list>data)[:] if type(data) is list else list(data), layout)
     if container == NDARRAY:
         return from_array(reader, data, data.dtype.kind in "biuf")
     if container in (PANDAS, POLARS, ARROW):
@@ -303,7 +318,7 @@ cdef bint fill_dict(TableReader reader, Sources sources, dict record, Layout lay
     if PyList_GET_SIZE(values) != len(layout.names):
         return False
     for input in range(PyList_GET_SIZE(indices)):
-        if not reader.fill_input(sources, input, values[<Py_ssize_t>indices[input]]):
+        if not fill_input(reader, sources, input, values[<Py_ssize_t>indices[input]]):
             return False
     return True
 
@@ -313,6 +328,8 @@ cdef bint fill_in_place(TableReader reader, Sources sources, object data, Layout
     if container in (PANDAS, POLARS, ARROW):
         return Reader.fill(reader, sources, data, layout)
     if not reader.is_matrix:
+        if container == RECORDS and len(data) == 1:
+            data, layout = data[0], layout_of(data[0])
         return type(data) is dict and fill_dict(reader, sources, <dict>data, layout)
     if container == NDARRAY:
         if reader.rounds_integers and cnp.PyArray_ISINTEGER(<cnp.ndarray>data):
@@ -328,7 +345,7 @@ cdef bint fill_arrays(TableReader reader, Sources sources, list arrays) except -
     cdef Py_ssize_t input
     sources.clear()
     for input in range(len(arrays)):
-        if not Reader.fill_input(reader, sources, input, arrays[input]):
+        if not fill_input(reader, sources, input, arrays[input]):
             return False
     return True
 
@@ -353,7 +370,11 @@ cdef class TableReader(Reader):
                 Rule(features.column(index), dtype, features.is_export)
                 for index, dtype in zip(self.used, features.dtypes)
             ]
-            self.null_texts = [None if rule.refuses_missing else NULL_TEXT for rule in self.rules]
+        self.texts.resize(len(features.dtypes))
+        for input, rule in enumerate(() if self.is_matrix else self.rules):
+            self.texts[input].spells_integers = rule.spells_integers
+            if not rule.refuses_missing:
+                self.texts[input].null_text = NULL_TEXT
         for rule in self.rules:
             self.has_text |= rule.is_text
             self.takes_codes |= rule.categories is not None
@@ -393,11 +414,6 @@ cdef class TableReader(Reader):
             raise refusal(self, position, error) from None
         return convert(self, position, values)
 
-    cdef bint fill_input(self, Sources sources, size_t input, object cell) except -1:
-        if type(cell) is int and (<Rule>self.rules[input]).spells_integers:
-            cell = str(cell)
-        return Reader.fill_input(self, sources, input, cell)
-
     cdef bint fill_row(self, Sources sources, list cells) except -1:
         if self.is_matrix:
             return fill_arrays(self, sources, from_cells(self, cells, None))
@@ -407,6 +423,8 @@ cdef class TableReader(Reader):
         try:
             if fill_in_place(self, sources, data, layout):
                 return True
+            if layout.container == RECORDS:  # the kernel checks their text itself
+                return fill_arrays(self, sources, from_records(self, list(data), False))
         except BaseException as error:
             raise input_error(f"cannot read this {type(data).__name__}", error)
         return layout.container != SPARSE and fill_arrays(self, sources, self.arrays(data, layout))

@@ -92,10 +92,13 @@ cdef class Dispatcher:
 
     cdef list run_by_row(self, items, list wanted):
         """Gives each row of a list the session that it would get alone."""
+        layouts = [layout_of([item]) for item in items]
+        if len({layout.kind for layout in layouts}) > 1:  # the reader names the odd one
+            return self.served.answer(items, layout_of(items), wanted)
         return answer_in_groups(
             lambda served: lambda rows: served.answer(rows, layout_of(rows), wanted),
             items,
-            [self.served_for(layout_of([item])) for item in items],
+            [self.served_for(layout) for layout in layouts],
         )
 
     cdef Served served_for(self, Layout layout):

@@ -60,6 +60,7 @@ cdef class _FrameReader(Reader):
 
     def __cinit__(self, Model model):
         self.side, self.names = model.inputs, model.inputs.names[:model.input_count]
+        self.texts.resize(len(self.names))
         self.optional = [
             name for index, name in enumerate(self.names) if self.side.ports[index].optional
         ]

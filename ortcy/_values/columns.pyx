@@ -134,7 +134,9 @@ cdef inline void point_at(Column* column, void* data, Storage storage, size_t si
 
 cdef bint read_scalar(Sources self, size_t input, object value) except -1:
     cdef int element = self.kernel.inputs[input].type
-    cdef Matrix* matrix = start(self, input, ARRAY, 0, NULL)
+    cdef int64_t[2] shape = [1, 1]
+    cdef int rank = 2 if self.side.ports[input].rank == 2 else 0  # which spares the coercion
+    cdef Matrix* matrix = start(self, input, ARRAY, rank, shape)
     if matrix == NULL:
         return False
     if element == STRING:

@@ -64,6 +64,8 @@ cdef bint read_number(object value, int element, void* target) except -1:
 
 
 cdef bint is_missing(object value) noexcept:
+    if type(value) is int or type(value) is str:
+        return False
     if isinstance(value, float):
         return isnan(PyFloat_AS_DOUBLE(value))
     return value is None or strcmp(Py_TYPE(value).tp_name, "NAType") == 0

@@ -19,6 +19,7 @@ cdef class Table:
     cdef bint read_column(self, Sources sources, size_t input, Py_ssize_t index) except -1
     # The first value of each column at `indices`, as a Python number, a str or None.
     cdef list first_row(self, list indices)
+    cdef object first_value(self, size_t index)
 
 
 # `dictionaries` remembers exported categories from one frame to the next.
@@ -27,5 +28,5 @@ cdef Table open_pandas(object frame, dict dictionaries)
 cdef Table open_polars(object frame)
 cdef Table open_arrow(object frame)
 
-# One of pandas' two maps from a frame's columns to its blocks, as a contiguous vector of intp.
-cdef cnp.ndarray block_numbers(object numbers, Py_ssize_t width)
+# For each column of a pandas frame, its block or its row in that: a contiguous vector of intp.
+cdef cnp.ndarray block_numbers(object manager, bint of_rows)

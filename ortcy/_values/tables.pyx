@@ -25,6 +25,7 @@ cdef dict BACKINGS = {
     "BooleanArray": MASKED, "FloatingArray": MASKED, "IntegerArray": MASKED, "StringArray": OBJECTS,
 }
 
+cdef object UNREADABLE = object()
 cdef dict backings = {}  # by class
 
 cdef union Element:
@@ -89,15 +90,11 @@ cdef object value_at(const Cells* cells, size_t index):
     return PyUnicode_DecodeUTF8(cells.text[0] + begin, size, "surrogateescape")
 
 
-cdef inline bint list_pieces(Table table, Py_ssize_t index) except -1:
-    table.pieces.clear()
-    return <size_t>index < table.width and table.find(index)
-
-
 cdef inline bint add(
     Table table, Sources sources, size_t input, size_t column, Py_ssize_t index
 ) except -1:
-    if not list_pieces(table, index):
+    table.pieces.clear()
+    if <size_t>index >= table.width or not table.find(index):
         return False
     return sources.add(input, column, table.pieces.data(), table.pieces.size())
 
@@ -121,23 +118,31 @@ cdef class Table:
             return False
         return add(self, sources, input, 0, index)
 
+    cdef object first_value(self, size_t index):
+        cdef int64_t word
+        self.pieces.clear()
+        if not self.find(index):
+            return UNREADABLE
+        cdef Piece* piece = self.pieces.data()
+        if piece.cells.format == Format.Unknown or piece.cells.size == 0:
+            return UNREADABLE
+        value = value_at(&piece.cells, 0)
+        if piece.words.format == Format.Unknown or value is None:
+            return value
+        if not -1 <= (word := value) < <int64_t>piece.words.size:  # pandas' null is -1
+            return UNREADABLE
+        return None if word == -1 else value_at(&piece.words, word)
+
+    @cython.boundscheck(False)
+    @cython.wraparound(False)
     cdef list first_row(self, list indices):
         cdef list cells = [None] * len(indices)
-        cdef Py_ssize_t position
-        cdef Piece* piece
-        for position in range(len(indices)):
-            if not list_pieces(self, indices[position]):
+        cdef Py_ssize_t position, index
+        for position in range(len(cells)):
+            index = indices[position]
+            cell = self.first_value(index) if <size_t>index < self.width else UNREADABLE
+            if cell is UNREADABLE or cnp.PyArray_Check(cell):
                 return None
-            piece = self.pieces.data()
-            if piece.cells.format == Format.Unknown or piece.cells.size == 0:
-                return None
-            cell = value_at(&piece.cells, 0)
-            if piece.words.format != Format.Unknown and cell is not None:
-                if not -1 <= <int64_t>cell < <int64_t>piece.words.size:  # pandas' null is -1
-                    return None
-                cell = None if cell == -1 else value_at(&piece.words, cell)
-            elif piece.cells.format == Format.Objects and hasattr(cell, "shape") and cell.shape:
-                return None  # an array in a cell
             cells[position] = cell
         return cells
 
@@ -151,8 +156,8 @@ cdef class _PolarsRow(Table):
     def __cinit__(self, tuple cells):
         self.cells, self.rows, self.width = cells, 1, len(cells)
 
-    cdef list first_row(self, list indices):
-        return None if -1 in indices else [self.cells[<Py_ssize_t>index] for index in indices]
+    cdef object first_value(self, size_t index):
+        return self.cells[index]
 
 
 @cython.final
@@ -232,6 +237,7 @@ cdef bint find_pandas(_PandasTable table, object values, size_t index) except -1
 
 
 @cython.final
+@cython.no_gc
 cdef class _PandasTable(Table):
     """pandas keeps columns of one numpy dtype as the rows of a block, and others each alone."""
 
@@ -242,10 +248,9 @@ cdef class _PandasTable(Table):
 
     def __cinit__(self, manager, dict dictionaries):
         self.blocks = [block.values for block in manager.blocks]
-        numbers = manager.blknos
-        self.width, self.kept, self.dictionaries = len(numbers), [], dictionaries
-        self.block_of = block_numbers(numbers, self.width)
-        self.row_of = block_numbers(manager.blklocs, self.width)
+        self.block_of, self.row_of = block_numbers(manager, False), block_numbers(manager, True)
+        self.width = min(cnp.PyArray_DIM(self.block_of, 0), cnp.PyArray_DIM(self.row_of, 0))
+        self.kept, self.dictionaries = [], dictionaries
         first = self.blocks[0] if self.blocks else None
         if cnp.PyArray_CheckExact(first) and cnp.PyArray_NDIM(<cnp.ndarray>first) == 2:
             self.rows = cnp.PyArray_DIM(<cnp.ndarray>first, 1)
@@ -265,6 +270,20 @@ cdef class _PandasTable(Table):
         self.pieces[0].cells.data += row * cnp.PyArray_STRIDE(block, 0)
         return True
 
+    cdef object first_value(self, size_t index):
+        # Fast path: numpy reads a number or an object sooner than a column can be described.
+        cdef Py_ssize_t row = (<cnp.npy_intp*>cnp.PyArray_DATA(self.row_of))[index]
+        values = self.blocks[(<cnp.npy_intp*>cnp.PyArray_DATA(self.block_of))[index]]
+        if not cnp.PyArray_CheckExact(values):
+            return Table.first_value(self, index)
+        cdef cnp.ndarray block = <cnp.ndarray>values
+        if cnp.PyArray_NDIM(block) != 2 or not 0 <= row < cnp.PyArray_DIM(block, 0):
+            return UNREADABLE
+        cdef bint is_plain = cnp.PyArray_ISNUMBER(block) or cnp.PyArray_ISOBJECT(block)
+        if not is_plain or cnp.PyArray_DIM(block, 1) == 0:
+            return UNREADABLE
+        return cnp.PyArray_GETITEM(block, <char*>cnp.PyArray_GETPTR2(block, row, 0))
+
     cdef bint read_whole(self, Sources sources, size_t input, list indices) except -1:
         cdef Py_ssize_t index
         cdef bint is_one_array = len(self.blocks) == 1 and cnp.PyArray_CheckExact(self.blocks[0])
@@ -275,13 +294,15 @@ cdef class _PandasTable(Table):
         return Table.read_whole(self, sources, input, indices)
 
 
-cdef cnp.ndarray block_numbers(object numbers, Py_ssize_t width):
-    cdef cnp.ndarray vector = cnp.PyArray_FROMANY(
-        numbers, cnp.NPY_INTP, 1, 1, cnp.NPY_ARRAY_IN_ARRAY
-    )
-    if cnp.PyArray_DIM(vector, 0) != width:
-        raise ValueError("its blocks do not fit its columns; build it again")
-    return vector
+cdef cnp.ndarray block_numbers(object manager, bint of_rows):
+    numbers = manager._blklocs if of_rows else manager._blknos
+    if numbers is None:  # the properties compute them
+        numbers = manager.blklocs if of_rows else manager.blknos
+    cdef cnp.ndarray vector = <cnp.ndarray?>numbers
+    if cnp.PyArray_NDIM(vector) == 1 and cnp.PyArray_ISCARRAY_RO(vector):
+        if cnp.PyArray_TYPE(vector) == cnp.NPY_INTP:
+            return vector
+    return cnp.PyArray_FROMANY(vector, cnp.NPY_INTP, 1, 1, cnp.NPY_ARRAY_IN_ARRAY)
 
 
 cdef Table open_pandas(object frame, dict dictionaries):

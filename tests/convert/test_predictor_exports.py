@@ -148,6 +148,16 @@ def test_a_matrix_beside_an_unneeded_label():
     assert_close(predictor.predict(ROWS[0]), MARGINS[:1] / 2)
 
 
+def test_columns_of_any_type():
+    model = parse("""g (uint32[N] a, bool[N] b, float16[N] c) => (float[N] y) {
+        p = Cast<to = 1>(a) q = Cast<to = 1>(b) r = Cast<to = 1>(c) y = Sum(p, q, r) }""")
+    predict, record = ortcy.Predictor(model).predict, {"c": 0.5, "b": True, "a": 3}
+    for data in (record, [record], pd.DataFrame([record]), [[3, 1, 0.5]]):
+        assert predict(data).tolist() == [4.5]
+    with pytest.raises(ortcy.InputError, match="row 1, column 'a': -1"):
+        predict([record, record | {"a": -1}])
+
+
 def test_an_input_that_only_a_subgraph_reads_is_needed():
     model = parse("""g (float[N] a, float[N] b) => (float[N] y) <bool yes = {1}> {
         y = If(yes) <then_branch = t () => (float[N] sum) { sum = Add(a, b) },

@@ -82,6 +82,8 @@ def test_each_row_keeps_its_precision(tenths):
     same(predict(frame.rename(columns={"net_pay": "net pay"})), expected[0])
     with pytest.raises(ortcy.InputError, match="row 600, column 'b'"):
         predict([*rows, [1.0, "x"]])
+    with pytest.raises(ortcy.InputError, match="row 1: it is a float32"):
+        predict([[1.0, 2.0], *narrow[0]])
 
 
 def test_the_exact_name_wins_whatever_came_before(tenths):
