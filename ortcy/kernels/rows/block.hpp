@@ -26,8 +26,21 @@ struct Columns {
 
 namespace detail {
 
-// Four vectors of four become their transpose.
-template <class T>
+// Four vectors of four become their transpose. Elements of 8 bytes go in squares of two.
+template <class T, std::enable_if_t<sizeof(T) == 8, int> = 0>
+ORTCY_INLINE void transpose_tile(const T* const (&from)[4], T* const (&to)[4]) {
+  typedef T Two __attribute__((vector_size(2 * sizeof(T))));
+#pragma GCC unroll 4
+  for (size_t square = 0; square < 4; ++square) {
+    const size_t i = square % 2 * 2, j = square / 2 * 2;
+    Two a, b;
+    std::memcpy(&a, from[i] + j, sizeof a), std::memcpy(&b, from[i + 1] + j, sizeof b);
+    const Two low = __builtin_shufflevector(a, b, 0, 2), high = __builtin_shufflevector(a, b, 1, 3);
+    std::memcpy(to[j] + i, &low, sizeof low), std::memcpy(to[j + 1] + i, &high, sizeof high);
+  }
+}
+
+template <class T, std::enable_if_t<sizeof(T) == 4, int> = 0>
 ORTCY_INLINE void transpose_tile(const T* const (&from)[4], T* const (&to)[4]) {
   typedef T Four __attribute__((vector_size(4 * sizeof(T))));
   Four a, b, c, d;
@@ -55,7 +68,7 @@ void to_rows(Columns<T> columns, size_t width, size_t count, T* rows, size_t ste
     to_rows(columns, width, kStrip, rows, step);
     columns = columns.below(kStrip);
   }
-  const size_t tiled = sizeof(T) == 4 && count >= 4 ? width / 4 * 4 : 0;
+  const size_t tiled = count >= 4 ? width / 4 * 4 : 0;
   for (size_t j = 0; j < tiled; j += 4) {
     const T *a = columns[j], *b = columns[j + 1], *c = columns[j + 2], *d = columns[j + 3];
     for (size_t next = 0; next < count; next += 4) {
@@ -82,7 +95,7 @@ void to_columns(const T* rows, size_t step, size_t width, size_t count, Columns<
     std::copy_n(rows, width, columns[0]);
     return;
   }
-  const size_t tiled = sizeof(T) == 4 && count >= 4 ? width / 4 * 4 : 0;
+  const size_t tiled = count >= 4 ? width / 4 * 4 : 0;
   for (size_t j = 0; j < tiled; j += 4) {
     T *a = columns[j], *b = columns[j + 1], *c = columns[j + 2], *d = columns[j + 3];
     for (size_t next = 0; next < count; next += 4) {

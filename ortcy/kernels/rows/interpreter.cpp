@@ -15,6 +15,8 @@ constexpr size_t kBytesWithTables = size_t(4) << 20, kBytesOtherwise = size_t(12
 // Rows this wide fill the vectors by themselves, and turning them into columns would cost most.
 constexpr size_t kWideRowBytes = size_t(8) << 10;
 constexpr size_t kManySampleValues = size_t(1) << 23, kManyEdges = size_t(1) << 16;
+// A wide layer reads its weights once for each block, and one row alone cannot keep it busy.
+constexpr size_t kManyWeights = size_t(1) << 15, kFewOutputs = 32, kRowsOfWideLayers = 48;
 
 size_t stride_for(size_t rows) {
   const size_t stride = (rows + 15) / 16 * 16;
@@ -95,11 +97,15 @@ Interpreter::Interpreter(Program program)
       sparse_count_(program.sparse.size()) {
   const Layouts layouts = {lay_out_compactly(program), lay_out_in_order(program)};
   Blueprint blueprint{program, layouts, selected_isa()};
-  size_t sample_values = 0, edges = 0;
+  size_t sample_values = 0, edges = 0, weights = 0;
   for (Instruction& instruction : program.instructions) {
     if (instruction.opcode == Opcode::Load && instruction.kind == Kind::Code &&
         !program.inputs[instruction.variant].takes_text)
       texts_[instruction.variant] = {instruction.places, text_codes_of(instruction), false};
+    if (instruction.opcode == Opcode::Product && instruction.width > kFewOutputs)
+      weights += instruction.width * (instruction.reads_input()
+                                          ? program.inputs[instruction.variant - 1].width
+                                          : instruction.operands.size());
     if (instruction.opcode == Opcode::Search)
       for (const size_t count : instruction.key_counts) edges += count;
     sample_values += instruction.formula.sample_count * (instruction.formula.features + 8);
@@ -109,22 +115,25 @@ Interpreter::Interpreter(Program program)
   for (const ProgramOutput& output : program.outputs)
     output_bytes_.push_back(output.width * (output.kind == Kind::Float ? 4 : 8));
   for (const size_t i : {0, 1}) row_bytes_[i] = layouts[i].row_bytes;
-  choose_block_rows(!program.forests.empty() || edges > kManyEdges, sample_values);
+  choose_block_rows(!program.forests.empty() || edges > kManyEdges, weights, sample_values);
   for (const auto& step : steps_) {
     spare_bytes_[0] = std::max(spare_bytes_[0], step->spare_bytes(block_rows_));
     spare_bytes_[1] = std::max(spare_bytes_[1], step->spare_bytes(1));
   }
 }
 
-void Interpreter::choose_block_rows(bool has_large_tables, size_t sample_values) {
+void Interpreter::choose_block_rows(bool has_large_tables, size_t weights, size_t sample_values) {
   const size_t budget = has_large_tables ? kBytesWithTables : kBytesOtherwise;
   block_rows_ = kMostRows;
   while (block_rows_ > kFewestRows && block_rows_ * row_bytes_[0] > budget) block_rows_ /= 2;
   // Short blocks share out well among threads, and can be stopped soon.
   if (sample_values) block_rows_ = sample_values < kManySampleValues ? 48 : 12;
+  const bool has_wide_layers = weights > kManyWeights;
+  if (has_wide_layers) block_rows_ = std::max(block_rows_, kRowsOfWideLayers);
   if (sparse_count_) block_rows_ = std::min<size_t>(block_rows_, has_large_tables ? 128 : 32);
-  row_by_row_ = row_bytes_[0] > (has_large_tables || sample_values ? kBytesWithTables / kFewestRows
-                                                                   : kWideRowBytes);
+  row_by_row_ = row_bytes_[0] > (has_large_tables || has_wide_layers || sample_values
+                                     ? kBytesWithTables / kFewestRows
+                                     : kWideRowBytes);
 }
 
 int32_t Interpreter::encode(size_t input, size_t column, std::string_view text) const {

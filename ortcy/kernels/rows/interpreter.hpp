@@ -24,7 +24,7 @@ class Interpreter {
     bool is_hashed;
   };
 
-  void choose_block_rows(bool has_large_tables, size_t sample_values);
+  void choose_block_rows(bool has_large_tables, size_t weights, size_t sample_values);
   void run_row_by_row(const Matrix* sources, size_t first, size_t count,
                       void* const* targets) const;
   // False if it refuses some row. One that assigns blame throws RowRefused instead.
