@@ -226,6 +226,7 @@ class Assembly:
             prefix = f"vectorizer_{self._vectorizer_count}_"
             self._models |= {prefix + name: x for name, x in step.vectorizer.items()}
             self._vectorizer_count += 1
+            self._lists["texts"] += [self._words[word] for word in step.words]
         elif step.opcode == Opcode.CONSTANT:
             self._put(step.kind, builder.numbers(columns, step.kind))
         elif step.opcode == Opcode.MAP:

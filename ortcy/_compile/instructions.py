@@ -90,9 +90,10 @@ class Step:
     is_plain_sum: bool = False  # of a forest: its one result is the sum of its leaves
     source: str = ""  # the tensor that it loads, or whose whole rows it reads
     edges: list[Array] = field(default_factory=list)  # of a search, for each column
-    # What an instruction on sparse values takes from the lists of integers and of its kind.
+    # What an instruction on sparse values takes from the lists.
     integers: Any = ()
     numbers: list[Array] = field(default_factory=list)
+    words: list[int] = field(default_factory=list)  # by their numbers, from the list of texts
     vectorizer: dict[str, Any] | None = None
     sparse: Any = None  # the value that it expands into columns, or that its forest reads
     # Of a check, whose operands are the tested columns. `Builder.require` describes them.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._compile.builder import NO_OPERANDS, Builder, converted
-from ortcy._compile.categories import OWN_TEXT
+from ortcy._compile.categories import as_codes, holds_own_text
 from ortcy._compile.formulas import Argument, ByRow
 from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
@@ -63,13 +63,17 @@ def _packed(vectorizer: dict[str, Any]) -> dict[str, Any]:
 
 
 def count(builder: Builder, text: int, vectorizer: dict[str, Any], kind: Kind) -> Sparse:
-    """Counts and weighs the n-grams of one column of an input."""
-    code = builder.codes(np.array([text])).item()
-    table = builder.table_of(text) if code >= 0 else None
-    if table is None or table.default != OWN_TEXT or len(table.keys):
-        raise NotFused("it counts the words of a text that a step has changed")
-    load = builder.step_of(code)
+    """Counts and weighs the n-grams of an input's column, some of whose texts may be replaced."""
+    strings = np.array([text])
+    if not holds_own_text(builder, strings):
+        raise NotFused("it counts the words of a text that does not come from the data")
+    table = builder.table_of(text)
+    code, load = table.code, builder.step_of(table.code)
     step = _step(Opcode.COUNT, kind, NO_OPERANDS, source=load.source)
+    words = np.unique(np.r_[table.default, table.values])  # OWN_TEXT is the first
+    if len(words) > 1:
+        indices = builder.fold(words.searchsorted, strings[:, None], Kind.INTEGER)
+        step.operands, step.words = as_codes(builder, indices, len(words)), words[1:].tolist()
     step.integers, step.vectorizer = [code - load.first], _packed(vectorizer)
     return _with_new_pattern(builder, step, vectorizer["column_count"], np.zeros(1, kind.dtype))
 

@@ -20,6 +20,7 @@ from sklearn.feature_extraction.text import (
     TfidfVectorizer,
 )
 from sklearn.feature_selection import SelectKBest, f_classif
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.naive_bayes import BernoulliNB, ComplementNB
 from sklearn.neural_network import MLPClassifier
@@ -124,6 +125,17 @@ def test_other_vectorizers_stay_sparse(steps):
     pipeline = fitted(make_pipeline(*steps), TRAIN, Y)
     assert_same(pipeline)
     assert Opcode.EXPAND not in opcodes_of(pipeline)
+
+
+def test_a_missing_text_is_filled_before_it_is_counted():
+    imputer = SimpleImputer(strategy="constant", fill_value="the cat sat")
+    fill = make_column_transformer((imputer, ["body"]), verbose_feature_names_out=False)
+    steps = fill.set_output(transform="pandas"), alone(TfidfVectorizer()), LogisticRegression()
+    pipeline = fitted(make_pipeline(*steps), TRAIN, Y)
+    frame = NEW.assign(body=NEW.body.mask(NEW.index % 3 == 0))
+    answers = ortcy.Predictor(pipeline).predict_proba(frame)
+    np.testing.assert_allclose(answers, pipeline.predict_proba(frame), atol=1e-12)
+    assert Opcode.SPARSE_PRODUCT in opcodes_of(pipeline)
 
 
 def test_what_cannot_stay_sparse_is_expanded():

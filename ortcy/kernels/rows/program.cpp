@@ -470,7 +470,12 @@ class Decoder {
   }
 
   void count_words(Instruction& step) {
-    expect_operands(step, 0, step.kind);
+    expect_operands(step, step.operands.empty() ? 0 : 1, Kind::Code);
+    for (const ColumnId code : step.operands) {
+      const size_t count = program_.categories[code] - 1;
+      const std::string* replacements = texts_.take(count);
+      step.texts.assign(replacements, replacements + count);
+    }
     ProgramInput& input = read_input(step.variant, Kind::Code);
     input.takes_text = true;
     step.places = {uint32_t(integers_.take_number("its column", kMaxColumns))};

@@ -60,6 +60,7 @@ class Count final : public Step {
       : Step(instruction, blueprint.layouts),
         input_(instruction.variant),
         column_(instruction.places[0]),
+        replacements_(std::move(instruction.texts)),
         result_(blueprint.program.sparse.at(instruction.first)),
         vectorizer_(std::move(blueprint.program.vectorizers[blueprint.next_vectorizer++])) {}
 
@@ -68,8 +69,11 @@ class Count final : public Step {
     SparseWriter<T> out(block, result_);
     bool is_valid = true;
     shelf_.lend([&](Scratch& scratch) {
-      for (size_t i = 0; i < block.count && is_valid; ++i)
-        is_valid = append(texts[i], scratch, out);
+      for (size_t i = 0; i < block.count && is_valid; ++i) {
+        const size_t code = operand_count_ ? size_t(operands<int32_t>(block)[0][i]) : 0;
+        is_valid =
+            append(code ? std::string_view(replacements_[code - 1]) : texts[i], scratch, out);
+      }
     });
     if (is_valid) return;
     if (!block.assigns_blame) throw BlockRefused();
@@ -95,6 +99,7 @@ class Count final : public Step {
   }
 
   size_t input_, column_;
+  std::vector<std::string> replacements_;  // such as an imputer's, for the codes from 1
   SparseValue result_;
   text::Vectorizer vectorizer_;
   std::string not_utf8_ = "a text is not valid UTF-8; decode it from its own encoding first";
