@@ -279,6 +279,8 @@ cdef list from_frame(TableReader reader, object data, Layout layout):
 
 
 cdef list from_other(TableReader reader, object data, Layout layout):
+    if isinstance(data, np.generic):
+        return reader.read(np.asarray(data))
     if layout.names:  # of a structured array
         return reader.read({name: data[name] for name in layout.names})
     if library_of(type(data)) == "pandas" and hasattr(data, "iloc"):

@@ -70,11 +70,6 @@ def _with_fillers(
     return feeds
 
 
-def _have_same_rows(inputs: list[NodeArg]) -> bool:
-    are_tensors = all(port.type.startswith("tensor") and port.shape for port in inputs)
-    return are_tensors and len({port.shape[0] for port in inputs}) == 1
-
-
 class Export:
     """An export's session, with the inputs that its answers need and the output of each method."""
 
@@ -101,7 +96,11 @@ class Export:
         self.feature_names = self._inputs if are_columns else []
         self.feature_count = sum(widths) if all(type(w) is int for w in widths) else 0  # type: ignore[arg-type]
         self.feature_count = self.feature_count or len(self.feature_names)
-        self.served = self._serve_columns() if are_columns and _have_same_rows(inputs) else None
+        are_tensors = all(port.type.startswith("tensor") for port in inputs)
+        self.served = self._serve_columns() if are_columns and are_tensors else None
+        # If not, the inputs may differ in length, and only an array or rows are read as a table.
+        row_axes = {tuple(port.shape[:1]) for port in inputs}
+        self._is_table = len(row_axes) == 1 and row_axes != {()}
 
     def _serve_columns(self) -> Served:
         dtypes = [dtype_named(port.type[len("tensor(") : -1]) for port in self.inputs]
@@ -163,7 +162,8 @@ class Export:
     def run(self, data: Any, wanted: list[int], layout: Layout | None = None) -> list[Array]:
         """Returns the outputs at these positions. One column is a vector, but for probabilities."""
         layout = layout or layout_of(data)
-        if self.served is not None:
+        has_rows = isinstance(data, np.ndarray) or layout.kind in ("rows", "values")
+        if self.served and (self._is_table or has_rows):
             results = self.served.answer(data, layout, wanted)
         else:
             feeds = self._tensors(data, layout)

@@ -101,7 +101,16 @@ def test_one_row(served):
         scalars = {name: rows[name].iloc[number] for name in rows}
         decimals = {k: Decimal(v) if type(v) is float else v for k, v in record.items()}
         series = rows.astype(object).iloc[number][::-1]
-        for data in (record, record | {"id": [1]}, scalars, decimals, series, [*record.values()]):
+        void = rows.to_records(index=False)[number]
+        for data in (
+            record,
+            record | {"id": [1]},
+            scalars,
+            decimals,
+            series,
+            void,
+            [*record.values()],
+        ):
             assert_close(predictor.predict_proba(data), expected[number : number + 1])
 
 

@@ -158,6 +158,12 @@ def test_columns_of_any_type():
         predict([record, record | {"a": -1}])
 
 
+def test_inputs_whose_rows_have_different_names():
+    model = parse("g (float[N] a, float[M] b) => (float[N] y) { y = Sub(a, b) }")
+    for data in ({"a": [5, 6], "b": [1]}, [[5, 1], [6, 1]], np.array([[5, 1], [6, 1]])):
+        assert ortcy.Predictor(model).predict(data).tolist() == [4, 5]
+
+
 def test_an_input_that_only_a_subgraph_reads_is_needed():
     model = parse("""g (float[N] a, float[N] b) => (float[N] y) <bool yes = {1}> {
         y = If(yes) <then_branch = t () => (float[N] sum) { sum = Add(a, b) },
