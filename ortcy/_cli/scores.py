@@ -59,6 +59,8 @@ class Scorer:
             for output, pair in enumerate(zip(probabilities, self._classes, strict=True)):
                 yield from _spread(f"probability_{output}", *pair)
         elif probabilities is not None:
+            if self._classes is None and probabilities.shape[1:] == (1,):  # it is not class 0's
+                probabilities = probabilities[:, 0]
             yield from _spread("probability", probabilities, self._classes)
         if self._names:
             values = self._predictor._explainer(data).contributions(data, self._summary, True)

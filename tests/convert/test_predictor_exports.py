@@ -184,6 +184,13 @@ def test_unclear_outputs_are_named(body, cause):
         ortcy.Predictor(model)
 
 
+def test_the_command_line_needs_no_label_column():
+    model = Path(__file__).with_name("roles_1.onnx")
+    command = [sys.executable, "-m", "ortcy", "predict", model, "-", "--from", "csv"]
+    done = subprocess.run(command, input="b,a\n0,1\n", capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("prediction,probability\ntrue,0.8807")
+
+
 def test_a_stored_export_opens_without_onnx():
     """The file is the accelerated binary classifier of PIPELINES, with roles in format 1."""
     path = Path(__file__).with_name("roles_1.onnx")
