@@ -16,6 +16,10 @@ inline constexpr uint8_t kMissingGoesTrue = 8;
 // A branch's index, or the complement (~) of a leaf's.
 using Link = int32_t;
 
+// Indexes a table with one entry for all leaves, and then one for each branch. Which of the two a
+// link is cannot be predicted, so this takes no jump.
+inline uint32_t entry_of(Link link) { return uint32_t((link | link >> 31) + 1); }
+
 // Branches may be shared, within a tree or between trees, but form no cycle. T is float or double.
 template <class T>
 struct Branches {

@@ -83,10 +83,9 @@ ProgramForest::ProgramForest(const std::string& token) {
 }
 
 std::shared_ptr<const Scorer> ProgramForest::take_scorer(bool of_doubles) {
-  if (!shared_ && !of_doubles) return Scorer::create(std::move(ensemble_), DenseRows<float>{});
   if (!shared_)
-    return getenv("NARROW") ? scorers_of_both_types(std::move(ensemble_)).doubles
-                            : Scorer::create(std::move(ensemble_), DenseRows<double>{});
+    return Scorer::create(std::move(ensemble_),
+                          of_doubles ? AnyRows(DenseRows<double>{}) : DenseRows<float>{});
   const Scorer* const scorer =
       (of_doubles ? shared_->scorers.doubles : shared_->scorers.floats).get();
   if (!scorer) refuse("a shared forest with float thresholds cannot read doubles");

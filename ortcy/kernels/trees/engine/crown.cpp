@@ -41,10 +41,11 @@ class Crowned final : public Method<T, S> {
 // How many branches lie above each one.
 template <class T>
 std::vector<int> levels_of(const Splits<T>& forest) {
-  std::vector<int> levels(forest.splits.size());
-  for (size_t link = levels.size(); link-- > 0;)
+  std::vector<int> levels(forest.splits.size() + 1);
+  for (Link link = Link(forest.splits.size()) - 1; link >= 0; --link)
     for (const Link child : {forest.splits[link].low, forest.splits[link].high})
-      if (child >= 0) levels[child] = levels[link] + 1;
+      levels[entry_of(child)] = levels[entry_of(link)] + 1;
+  levels.erase(levels.begin());
   return levels;
 }
 

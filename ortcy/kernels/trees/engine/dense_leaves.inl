@@ -28,7 +28,7 @@ class DenseAddition {
   // the stores cannot change.
   template <size_t Count>
   static void add(const DenseJob<T, Payload> job, size_t first, size_t last) {
-    constexpr size_t kRows = Count <= 3 ? 4 : 2;
+    constexpr size_t kRows = Count == 1 ? 8 : Count <= 3 ? 4 : 2;
     size_t row = 0;
     for (; row + kRows <= job.rows; row += kRows) add_rows<Count, kRows>(job, row, first, last);
     for (; row < job.rows; ++row) add_rows<Count, 1>(job, row, first, last);

@@ -35,11 +35,27 @@ class Leaves {
   void add_trees(size_t first_tree, size_t trees, const Payload* payloads, size_t stride,
                  size_t rows, S* scores) const;
 
+  // Fetches the weights of a leaf, while a walk goes on. Any other word does no harm.
+  ORTCY_INLINE void prefetch(Payload payload) const {
+    if constexpr (!kHoldsWeight)
+      __builtin_prefetch(weights_.data() + std::min<size_t>(uint32_t(payload), weights_.size()));
+  }
+
   // One row's leaves, for consecutive trees. `payloads` is anything with an operator[].
   template <class Payloads>
   ORTCY_INLINE void add_row(size_t first_tree, Payloads payloads, size_t trees, S* scores) const {
     if (scalar())
       return add_weights(first_tree, WeightsOf<Payloads>{payloads, weights_.data()}, trees, scores);
+    if (layout_ == Layout::Dense && target_count_ == 2) {  // as in any forest of two classes
+      typedef S Pair __attribute__((vector_size(2 * sizeof(S)), aligned(sizeof(S)), may_alias));
+      const S* const weights = weights_.data();
+      Pair sums = *reinterpret_cast<Pair*>(scores);
+#pragma GCC unroll 8
+      for (size_t i = 0; i < trees; ++i)
+        sums += *reinterpret_cast<const Pair*>(weights + payloads[i]);
+      *reinterpret_cast<Pair*>(scores) = sums;
+      return;
+    }
     Payload copies[kMaxTreesAtOnce];
     for (size_t i = 0; i < trees; ++i) copies[i] = payloads[i];
     add_trees(first_tree, trees, copies, 1, 1, scores);

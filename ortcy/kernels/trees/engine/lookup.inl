@@ -86,7 +86,7 @@ ORTCY_INLINE void lookup_bytewise(const Key* table, Bytes index, Vector<Key>* fo
   index = order_for_joining<Key>(index);
 #pragma GCC unroll 4
   for (size_t w = 0; w < Windows; ++w, index -= 16) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t byte = 0; byte < sizeof(Key); ++byte, window += 16)
       bytes[byte] ^= shuffle_window(window, index);
   }

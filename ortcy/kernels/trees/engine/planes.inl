@@ -86,8 +86,11 @@ class Block {
 
   // Puts the tables of weights, or else of payloads, in the order that this instruction set reads.
   static void arrange(Stage& stage, std::vector<S>& weights) {
-    weights.empty() ? arrange_tables(stage, stage.payloads.data())
-                    : arrange_tables(stage, weights.data());
+    if (weights.empty()) return arrange_tables(stage, stage.payloads.data());
+    if constexpr (std::is_same_v<S, double> && kMostMixedBits > 0)
+      add_bytewise_copies(stage, weights);
+    else
+      arrange_tables(stage, weights.data());
   }
 
   static void score(const std::vector<Stage>& stages, const std::vector<S>* weights,
@@ -144,6 +147,20 @@ class Block {
       if (tree.index_bits <= kMostBytewiseBits<Entry>) arrange_bytewise(table, size);
       table += size;
     }
+  }
+
+  // Follows each small table with a copy for `lookup_bytewise`.
+  static void add_bytewise_copies(const Stage& stage, std::vector<S>& weights) {
+    const std::vector<S> plain = std::exchange(weights, {});
+    const S* table = plain.data();
+    for (const auto tree : stage.trees) {
+      const size_t size = Stage::table_size(tree.index_bits);
+      weights.insert(weights.end(), table, table + size);
+      if (tree.index_bits <= kMostMixedBits)
+        arrange_bytewise(&*weights.insert(weights.end(), table, table + size), size);
+      table += size;
+    }
+    weights.shrink_to_fit();
   }
 
   template <bool Digits>
@@ -438,23 +455,50 @@ class Block {
 
     template <int Bits>
     ORTCY_INLINE void run() const {
-      const auto* low = reinterpret_cast<const uint8_t*>(index_bytes);
-      for (size_t slice = 0; slice < slices; ++slice) {
+      for (size_t slice = 0; slice < slices; ++slice) add_slice<Bits>(slice);
+    }
+
+    template <size_t Windows>
+    ORTCY_INLINE void run_mixed() const {
+      for (size_t slice = 1; slice < slices; slice += 2) {
+        Vector<int64_t> found[sizeof(double)];
+        lookup_bytewise<Windows>(reinterpret_cast<const int64_t*>(table + 16 * Windows),
+                                 Bytes(index_bytes[slice]), found);
 #pragma GCC unroll 8
-        for (size_t i = 0; i < sizeof(double); ++i, low += kLanes<double>)
-          sums[slice * sizeof(double) + i] += lookup_doubles<Bits>(
-              table, low, low + 8 * kVectorBytes, std::make_index_sequence<kLanes<double>>());
+        for (size_t i = 0; i < sizeof(double); ++i)
+          sums[slice * sizeof(double) + i] += Vector<double>(found[i]);
+        add_slice<8>(slice - 1);
       }
+      if (slices % 2) add_slice<8>(slices - 1);
+    }
+
+    template <int Bits>
+    ORTCY_INLINE void add_slice(size_t slice) const {
+      const auto* low = reinterpret_cast<const uint8_t*>(index_bytes + slice);
+#pragma GCC unroll 8
+      for (size_t i = 0; i < sizeof(double); ++i, low += kLanes<double>)
+        sums[slice * sizeof(double) + i] += lookup_doubles<Bits>(
+            table, low, low + 8 * kVectorBytes, std::make_index_sequence<kLanes<double>>());
     }
   };
 
-  ORTCY_INLINE void add_weights(const S* table, const Plane* index_bytes, uint32_t bits,
-                                size_t target) {
+  // Returns the next tree's table.
+  ORTCY_INLINE const S* add_weights(const S* table, const Plane* index_bytes, uint32_t bits,
+                                    size_t target) {
     Vector<S>* const sums = sums_ + target * kSumVectors;
-    if constexpr (std::is_same_v<S, double>)
-      with_lookup_bits<int64_t>(bits, AddDoubles{table, index_bytes, slices_, sums});
-    else
+    if constexpr (std::is_same_v<S, double>) {
+      const AddDoubles task{table, index_bytes, slices_, sums};
+      if constexpr (kMostMixedBits > 0) {
+        if (int(bits) <= kMostMixedBits) {
+          bits <= 4 ? task.template run_mixed<1>() : task.template run_mixed<2>();
+          return table + 2 * Stage::table_size(bits);
+        }
+      }
+      with_lookup_bits<int64_t>(bits, task);
+    } else {
       FindPayloads<true>{reinterpret_cast<const Key*>(table), index_bytes, slices_, sums}.run(bits);
+    }
+    return table + Stage::table_size(bits);
   }
 
   template <bool Digits>
@@ -482,7 +526,7 @@ class Block {
       for (size_t i = 0; i == 0 || i < index_bits; i += 8)
         transpose_bits(bits + i, index_bytes + i);
       if (leaves_.scalar()) {
-        add_weights(weights + table, index_bytes, index_bits, leaves_.target_of(number));
+        weights = add_weights(weights, index_bytes, index_bits, leaves_.target_of(number));
       } else {
         // The payloads of several trees wait in the tile, to be added together.
         const size_t line = (number - stage.first_tree) % kTileColumns;

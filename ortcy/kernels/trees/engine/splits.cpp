@@ -6,6 +6,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "common/isa.hpp"
+
 namespace ortcy::trees {
 namespace {
 
@@ -20,18 +22,20 @@ class Translator {
       : forest_(forest), result_(result), parents_(forest.modes.size() + 1) {
     for (const auto* links : {&forest.roots, &forest.true_children, &forest.false_children})
       for (const Link link : *links) {
-        uint8_t& count = parents_[std::min<size_t>(uint32_t(link), forest.modes.size())];
+        uint8_t& count = parents_[entry_of(link)];
         count += count < 2;
       }
-    parents_.pop_back();  // which counted the leaves, to spare an unpredictable jump
     for (size_t branch = 0; branch < forest.modes.size(); ++branch)
       if (mode(branch) >= kMember) branches_with_sets_.push_back(static_cast<Link>(branch));
   }
 
   Split translate(Link branch) {
+    return mode(branch) >= kEq ? translate_set(branch) : translate_cut(branch);
+  }
+
+  ORTCY_INLINE Split translate_cut(Link branch) {
     const uint8_t kind = mode(branch);
     const Link yes = forest_.true_children[branch], no = forest_.false_children[branch];
-    if (kind >= kEq) return translate_set(branch);
     const T threshold = forest_.thresholds[branch];
     const bool flagged = forest_.modes[branch] & kMissingGoesTrue;
     const bool high_is_true = kind == kGt || kind == kGte;
@@ -45,8 +49,8 @@ class Translator {
   // Whether each branch is reached, comes before its children, and becomes one split.
   bool keeps_branches() const {
     bool keeps = true;
-    for (size_t branch = 0; branch < parents_.size(); ++branch)
-      keeps &= (parents_[branch] > 0) & (mode(branch) < kEq) &
+    for (size_t branch = 0; branch < forest_.modes.size(); ++branch)
+      keeps &= (parents_[entry_of(Link(branch))] > 0) & (mode(branch) < kEq) &
                (uint32_t(forest_.true_children[branch]) > branch) &
                (uint32_t(forest_.false_children[branch]) > branch);
     return keeps;
@@ -78,8 +82,8 @@ class Translator {
 
   // Converters write a set as a chain of equality tests that share their true child.
   bool continues_chain(Link branch, Link next) const {
-    return next >= 0 && parents_[next] == 1 && mode(branch) != kNeq && mode(next) == mode(branch) &&
-           forest_.features[next] == forest_.features[branch] &&
+    return next >= 0 && parents_[entry_of(next)] == 1 && mode(branch) != kNeq &&
+           mode(next) == mode(branch) && forest_.features[next] == forest_.features[branch] &&
            forest_.true_children[next] == forest_.true_children[branch];
   }
 
@@ -145,10 +149,11 @@ void find_missing_keys(Splits<T>& splits) {
     auto& [floor, ceiling] = bounds[split.source];
     if (split.is_set) {
       floor = kHighestKey<T>;
-    } else if (split.missing_is_high) {
-      floor = std::max(floor, split.cut);
     } else {
-      ceiling = std::min(ceiling, split.cut);
+      const KeyOf<T> for_floor[] = {kLowestKey<T>, split.cut},
+                     for_ceiling[] = {split.cut, kHighestKey<T>};
+      floor = std::max(floor, for_floor[split.missing_is_high]);
+      ceiling = std::min(ceiling, for_ceiling[split.missing_is_high]);
     }
   }
   for (size_t i = 0; i < bounds.size(); ++i)
@@ -156,13 +161,14 @@ void find_missing_keys(Splits<T>& splits) {
 }
 
 template <class T>
-typename Splits<T>::Extent join(const Splits<T>& forest, Link low_link, Link high_link) {
+ORTCY_INLINE typename Splits<T>::Extent join(const Splits<T>& forest, Link low_link,
+                                             Link high_link) {
   constexpr float kBeyondAnyUse = 1e30f;  // sharing can double the paths at every level
-  const auto low = forest.extent(low_link), high = forest.extent(high_link);
+  const auto &low = forest.extent(low_link), &high = forest.extent(high_link);
   const float leaves = low.leaves + high.leaves, share = low.leaves / leaves;
   bool symmetric =
-      low.symmetric && high.symmetric && low.leaves == high.leaves && leaves < kBeyondAnyUse;
-  for (; symmetric && low_link >= 0;
+      low.symmetric & high.symmetric & (low.leaves == high.leaves) & (leaves < kBeyondAnyUse);
+  for (; symmetric & (low_link >= 0);
        low_link = forest.splits[low_link].low, high_link = forest.splits[high_link].low)
     symmetric = forest.splits[low_link].asks_same(forest.splits[high_link]);
   return {std::min(leaves, kBeyondAnyUse), 1 + std::max(low.depth, high.depth),
@@ -171,20 +177,25 @@ typename Splits<T>::Extent join(const Splits<T>& forest, Link low_link, Link hig
 }
 
 template <class T, class Renumber>
-void append(Splits<T>& result, typename Splits<T>::Split split, Renumber renumber) {
-  split.low = renumber(split.low);
-  split.high = renumber(split.high);
-  result.splits.push_back(split);
-  result.extents.push_back(join(result, split.low, split.high));
+ORTCY_INLINE void append(Splits<T>& result, const typename Splits<T>::Split& split,
+                         Renumber renumber) {
+  const Link low = renumber(split.low), high = renumber(split.high);
+  // Assigned in place, for a copy of a struct that was just written would wait for each field.
+  result.splits.emplace_back() = {split.cut, split.source, low,
+                                  high,      split.is_set, split.missing_is_high};
+  auto& extent = result.extents.emplace_back();
+  extent = join(result, low, high);
 }
 
 // Several times faster than a search, where the translator keeps the branches.
 template <class T>
 void translate_backwards(const Branches<T>& forest, Translator<T>& translator, Splits<T>& result) {
   const Link last = Link(forest.modes.size()) - 1;
-  const auto renumber = [&](Link link) { return link < 0 ? link : last - link; };
+  const auto renumber = [&](Link link) {
+    return link ^ ((link ^ Link(uint32_t(last) - link)) & ~(link >> 31));
+  };
   for (Link branch = last; branch >= 0; --branch)
-    append(result, translator.translate(branch), renumber);
+    append(result, translator.translate_cut(branch), renumber);
   for (const Link root : forest.roots) result.roots.push_back(renumber(root));
 }
 
@@ -219,7 +230,7 @@ template <class T>
 Splits<T>::Splits(const Branches<T>& forest) {
   Translator<T> translator(forest, *this);
   splits.reserve(forest.modes.size());
-  extents.reserve(forest.modes.size());
+  extents.reserve(forest.modes.size() + 1);
   members.reserve(forest.members.size());
   translator.keeps_branches() ? translate_backwards(forest, translator, *this)
                               : translate_depth_first(forest, translator, *this);

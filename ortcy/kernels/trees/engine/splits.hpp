@@ -58,7 +58,7 @@ struct Splits {
   // The splits of `whole` whose level is below `depth`. `stump` is the leaf that replaces the rest.
   Splits(const Splits& whole, const std::vector<int>& levels, int depth, Link stump);
 
-  Extent extent(Link link) const { return link < 0 ? Extent{} : extents[link]; }
+  const Extent& extent(Link link) const { return extents[entry_of(link)]; }
 
   // Visits the categories that go high at a split with a set.
   template <class Visitor>
@@ -70,7 +70,7 @@ struct Splits {
 
   std::vector<Source> sources;  // by feature
   std::vector<Split> splits;    // children before their parents
-  std::vector<Extent> extents;
+  std::vector<Extent> extents{Extent{}};
   std::vector<Link> roots;
   bool shares_branches = false;
   std::vector<Set> sets;

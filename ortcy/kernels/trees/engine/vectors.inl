@@ -47,9 +47,12 @@ ORTCY_INLINE Vector<Lane> load_pieces(const Lane* const* rows, size_t step, size
 // the lanes below a key; `replace_if` gives `next` where `rank > cut` and `state == expected`, else
 // `state`.
 // Up to 2^kMostBytewiseBits entries are looked up faster a byte at a time. Then `join_bytes` makes
-// four vectors of bytes into lanes, in an order that `order_for_joining` makes up for beforehand.
+// vectors of bytes into lanes, in an order that `order_for_joining` makes up for beforehand.
 template <class Key>
 constexpr int kMostBytewiseBits = kVectorBytes == 32 && sizeof(Key) == 4 ? 6 : -1;
+// Doubles take twice the shuffles, which is about as slow as plain loads. But up to
+// 2^kMostMixedBits entries, it pays to keep both kinds of unit busy.
+constexpr int kMostMixedBits = kVectorBytes == 32 ? 5 : -1;
 #if ORTCY_VECTOR_BYTES != 32
 template <class Key>
 Bytes order_for_joining(Bytes index);
@@ -124,11 +127,27 @@ ORTCY_INLINE Vector<Key> choose(Vector<Key> index, Vector<Key> clear, Vector<Key
 
 template <class Key>
 ORTCY_INLINE Bytes order_for_joining(Bytes index) {
+  if constexpr (sizeof(Key) == 8) {  // the lanes then follow the order of the bytes
+    const __m128i pairs = _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+    return Bytes(_mm256_permute4x64_epi64(
+        _mm256_shuffle_epi8(__m256i(index), _mm256_broadcastsi128_si256(pairs)), 0xD8));
+  }
   const __m128i order = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
   return Bytes(_mm256_shuffle_epi8(__m256i(index), _mm256_broadcastsi128_si256(order)));
 }
 template <class Key>
 ORTCY_INLINE void join_bytes(const Bytes* bytes, Vector<Key>* lanes) {
+  if constexpr (sizeof(Key) == 8) {
+    Vector<int32_t> low[4], high[4];
+    join_bytes<int32_t>(bytes, low);
+    join_bytes<int32_t>(bytes + 4, high);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i) {
+      lanes[2 * i] = Vector<Key>(_mm256_unpacklo_epi32(__m256i(low[i]), __m256i(high[i])));
+      lanes[2 * i + 1] = Vector<Key>(_mm256_unpackhi_epi32(__m256i(low[i]), __m256i(high[i])));
+    }
+    return;
+  }
   const __m256i a = __m256i(bytes[0]), b = __m256i(bytes[1]), c = __m256i(bytes[2]),
                 d = __m256i(bytes[3]);
   const __m256i low[] = {_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)};

@@ -20,10 +20,53 @@ class Placer {
         payloads_(outline.payloads),
         layout_(layout),
         uses_(splits_.sources.size()),
-        placed_at_(splits_.splits.size(), kUnplaced) {
+        placed_at_(splits_.splits.size() + 1, kUnplaced) {
     choose_set_form();
     assign_columns();
     layout_.nodes.reserve(2 * (splits_.splits.size() + splits_.roots.size()));
+  }
+
+  void place_trees() {
+    constexpr float kMostCounted = 1 << 24;  // an extent's leaves are a float
+    const auto is_counted = [&](Link root) { return splits_.extent(root).leaves < kMostCounted; };
+    if (splits_.sets.empty() && !splits_.shares_branches &&
+        std::all_of(splits_.roots.begin(), splits_.roots.end(), is_counted))
+      return place_by_size();
+    for (const Link root : splits_.roots) place_tree(root);
+  }
+
+ private:
+  static constexpr uint32_t kUnplaced = 0;
+  struct Use {
+    std::array<uint32_t, 2> ordered_column{};  // by missing_is_high
+  };
+
+  // Gives the layout of `place_tree` several times sooner, for the size of each subtree says where
+  // the next one starts. Each link is first written as a leaf, and a branch then overwrites that.
+  void place_by_size() {
+    const auto pairs_below = [&](Link link) { return uint32_t(splits_.extent(link).leaves) - 1; };
+    const auto reserve = [&](uint32_t at, Link link, uint32_t pair) {
+      layout_.nodes[at] = {Word(payloads_[~link & link >> 31]), 0,
+                           int32_t(pair - at) & ~(link >> 31)};
+      placed_at_[entry_of(link)] = at;
+    };
+    layout_.nodes.resize(2 * (splits_.splits.size() + splits_.roots.size()));
+    uint32_t next = 0;
+    for (const Link root : splits_.roots) {
+      layout_.roots.push_back(next + 1);
+      reserve(next + 1, root, next + 2);
+      next += 2 + 2 * pairs_below(root);
+    }
+    for (Link link = Link(splits_.splits.size()) - 1; link >= 0; --link) {
+      const Split& split = splits_.splits[link];
+      const uint32_t at = placed_at_[entry_of(link)], pair = at + layout_.nodes[at].delta;
+      layout_.nodes[at].bound = Layout::to_word(split.cut);
+      layout_.nodes[at].column = ordered_column(split);
+      const uint32_t low = pairs_below(split.low), high = pairs_below(split.high);
+      const uint32_t low_first = -uint32_t(low > high);
+      reserve(pair, split.low, pair + 2 + (2 * high & ~low_first));
+      reserve(pair + 1, split.high, pair + 2 + (2 * low & low_first));
+    }
   }
 
   void place_tree(Link root) {
@@ -37,15 +80,9 @@ class Placer {
     }
   }
 
- private:
-  static constexpr uint32_t kUnplaced = 0;
-  struct Use {
-    std::array<uint32_t, 2> ordered_column{};  // by missing_is_high
-  };
-
   uint32_t& ordered_column(const Split& split) {
     const bool one_serves_both = splits_.sources[split.source].missing_key.has_value();
-    return uses_[split.source].ordered_column[one_serves_both || split.missing_is_high];
+    return uses_[split.source].ordered_column[one_serves_both | split.missing_is_high];
   }
 
   // Chains take less time a step, and bitmaps fewer steps. Many small sets among very many
@@ -89,8 +126,7 @@ class Placer {
   }
 
   uint32_t add_pair() {
-    layout_.nodes.emplace_back();
-    layout_.nodes.emplace_back();
+    layout_.nodes.resize(layout_.nodes.size() + 2);
     return static_cast<uint32_t>(layout_.nodes.size() - 2);
   }
 
@@ -101,16 +137,14 @@ class Placer {
     return pair;
   }
 
-  void place_leaf(uint32_t at, Link link) { layout_.nodes[at] = {Word(payloads_[~link]), 0, 0}; }
-
   void place(uint32_t at, Link link) {
     if (link < 0) {
-      place_leaf(at, link);
-    } else if (const uint32_t twin = placed_at_[link]; twin != kUnplaced) {
+      layout_.nodes[at] = {Word(payloads_[~link]), 0, 0};
+    } else if (const uint32_t twin = placed_at_[entry_of(link)]; twin != kUnplaced) {
       layout_.nodes[at] = layout_.nodes[twin];
       layout_.nodes[at].delta += static_cast<int32_t>(twin - at);
     } else {
-      placed_at_[link] = at;
+      placed_at_[entry_of(link)] = at;
       const Split& split = splits_.splits[link];
       if (!split.is_set)
         return place_fork(at, split, Layout::to_word(split.cut), ordered_column(split));
@@ -120,15 +154,11 @@ class Placer {
 
   void place_fork(uint32_t at, const Split& split, Word bound, size_t column) {
     const uint32_t pair = add_branch(at, bound, column);
-    const Link children[] = {split.low, split.high};
+    pending_.emplace_back(pair, split.low);
+    pending_.emplace_back(pair + 1, split.high);
     // The larger child is the likelier one: its children come next, often in the same cache line.
-    const uint32_t larger = splits_.extent(split.low).leaves <= splits_.extent(split.high).leaves;
-    for (const uint32_t side : {1 - larger, larger}) {
-      if (children[side] < 0)
-        place_leaf(pair + side, children[side]);
-      else
-        pending_.emplace_back(pair + side, children[side]);
-    }
+    if (splits_.extent(split.low).leaves > splits_.extent(split.high).leaves)
+      std::swap(pending_.end()[-1], pending_.end()[-2]);
   }
 
   void place_bitmap(uint32_t at, const Split& split) {
@@ -175,8 +205,7 @@ class Placer {
 
 template <class T>
 WalkLayout<T>::WalkLayout(const Outline<T>& outline) {
-  Placer<T> placer(outline, *this);
-  for (const Link root : outline.splits.roots) placer.place_tree(root);
+  Placer<T>(outline, *this).place_trees();
 }
 
 template struct WalkLayout<float>;

@@ -27,7 +27,7 @@ class CopiedRows {
     std::vector<Node> nodes;
     nodes.reserve(layout.nodes.size());
     for (const auto& node : layout.nodes)
-      nodes.push_back({node.bound, decltype(Node::column)(node.column), Index(node.delta)});
+      nodes.emplace_back() = {node.bound, decltype(Node::column)(node.column), Index(node.delta)};
     return nodes;
   }
 
