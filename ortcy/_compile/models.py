@@ -19,10 +19,7 @@ from ortcy._ir.forest import (
     as_floats,
     has_whole_sums,
     joined,
-    weights_for,
     with_features,
-    with_one_target,
-    with_start_by_target,
 )
 from ortcy._ir.ops import Function
 
@@ -241,28 +238,8 @@ def _forest_step(builder: Builder, forest: Forest, columns: Array) -> Step:
     return Step(Opcode.FOREST, kind, 0, operands, forest.target_count, forest=forest, source=source)
 
 
-def _leaf_sums(builder: Builder, forest: Forest, columns: Array) -> Array:
-    has_float_leaves = forest.leaf_weights.dtype == np.float32
-    float_sums = has_float_leaves and builder.kind(columns) == Kind.DOUBLE
-    step = _forest_step(
-        builder, replace(with_start_by_target(forest), float_sums=float_sums), columns
-    )
-    # Such forests over the same rows become one, which ranks each feature only once.
-    step.is_plain_sum = forest.target_count == 1
-    return builder.add(step, Kind.FLOAT if has_float_leaves else Kind.DOUBLE)
-
-
-def _whole_sums(builder: Builder, forest: Forest, columns: Array) -> Array:
-    """Double sums of a forest that `has_whole_sums`, which floats add sooner and as exactly."""
-    if forest.target_count == 2:
-        first, second = weights_for(forest, 0), weights_for(forest, 1)
-        if not np.ptp(first + second):  # each tree has one vote, so one sum tells the other
-            votes = with_one_target(forest, second.astype(np.float32))
-            sums = builder.cast(_leaf_sums(builder, votes, columns), Kind.DOUBLE)
-            total = float(first[0] + second[0]) * forest.tree_count
-            return np.hstack([builder.map(Function.Sub, total, sums), sums])
-    narrow = replace(forest, leaf_weights=forest.leaf_weights.astype(np.float32))
-    return builder.cast(_leaf_sums(builder, narrow, columns), Kind.DOUBLE)
+def _kind_of_leaves(forest: Forest) -> Kind:
+    return Kind.DOUBLE if forest.leaf_weights.dtype == np.float64 else Kind.FLOAT
 
 
 def forest_sums(builder: Builder, forest: Forest, columns: Array, may_narrow: bool = True) -> Array:
@@ -275,13 +252,19 @@ def forest_sums(builder: Builder, forest: Forest, columns: Array, may_narrow: bo
     """
     if may_narrow and builder.kind(columns) == Kind.DOUBLE:
         forest, columns = in_floats_if_exact(builder, forest, columns)
-    if forest.leaf_weights.dtype == np.float64:
-        if builder.kind(columns) == Kind.FLOAT and has_whole_sums(forest):
-            return _whole_sums(builder, forest, columns)
-        # The kernel compares floats with double thresholds, too.
-        if builder.kind(columns) == Kind.DOUBLE and builder.holds_floats(columns):
-            columns = builder.cast(columns, Kind.FLOAT)
-    return _leaf_sums(builder, forest, columns)
+    kind = _kind_of_leaves(forest)
+    if builder.kind(columns) == Kind.FLOAT:
+        if kind == Kind.DOUBLE and has_whole_sums(forest):  # floats add sooner, and as exactly
+            forest = replace(forest, leaf_weights=forest.leaf_weights.astype(np.float32))
+    elif kind == Kind.FLOAT:
+        forest = replace(forest, float_sums=True)
+    elif builder.holds_floats(columns):  # the kernel compares floats with double thresholds, too
+        columns = builder.cast(columns, Kind.FLOAT)
+    step = _forest_step(builder, forest, columns)
+    # Such forests over the same rows become one, which ranks each feature only once.
+    step.is_plain_sum = forest.target_count == 1
+    sums = builder.add(step, _kind_of_leaves(forest))
+    return builder.cast(sums, kind)
 
 
 def forest_answers(

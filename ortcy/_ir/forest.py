@@ -160,43 +160,6 @@ def with_features(forest: Forest, indices: Array) -> Forest:
     return replace(forest, features=indices.astype(np.int32)[forest.features])
 
 
-def with_one_target(forest: Forest, weights: Array) -> Forest:
-    """The same trees, whose leaf `i` has just `weights[i]`."""
-    return replace(
-        forest,
-        leaf_offsets=np.arange(len(weights) + 1, dtype=np.int32),
-        leaf_targets=np.zeros(len(weights), np.int8),
-        leaf_weights=weights,
-        target_count=1,
-    )
-
-
-def with_start_by_target(forest: Forest) -> Forest:
-    """Makes a tree of each weight of a first tree that is one leaf, as a boosting's start is.
-
-    The kernel is fastest if each tree adds to one target.
-    """
-    leaf, offsets = ~int(forest.roots[0]), forest.leaf_offsets.astype(np.int32, copy=False)
-    if leaf < 0 or offsets[leaf + 1] - offsets[leaf] < 2:
-        return forest
-    start = slice(offsets[leaf], offsets[leaf + 1])
-    added = np.arange(start.stop - start.start, dtype=np.int32)
-    return replace(
-        forest,
-        roots=np.concatenate([~(forest.leaf_count + added), forest.roots[1:]]),
-        leaf_offsets=np.concatenate([offsets, offsets[-1] + 1 + added]),
-        leaf_targets=np.concatenate([forest.leaf_targets, forest.leaf_targets[start]]),
-        leaf_weights=np.concatenate([forest.leaf_weights, forest.leaf_weights[start]]),
-    )
-
-
-def weights_for(forest: Forest, target: int) -> Array:
-    """What each leaf adds to `target`. Exact only for a forest that `has_whole_sums`."""
-    totals = np.zeros(len(forest.leaf_weights) + 1)
-    np.cumsum(forest.leaf_weights * (forest.leaf_targets == target), out=totals[1:])
-    return np.diff(totals[forest.leaf_offsets])
-
-
 def has_whole_sums(forest: Forest) -> bool:
     """Whether each sum on the way is a whole number that a float holds, as with pure leaves."""
     weights = forest.leaf_weights

@@ -16,6 +16,34 @@ T neutral_element(Aggregate aggregate) {
   return aggregate == Aggregate::Sum ? 0 : aggregate == Aggregate::Min ? far : -far;
 }
 
+// Lists weights, after a NaN. The leaves of unpruned trees repeat the training rows' targets, so a
+// list without repeats may stay in the cache. The search for them ends if too many are new.
+class WeightIndexer {
+ public:
+  explicit WeightIndexer(size_t count) : most_searched_(count / 8) { weights_.reserve(count + 2); }
+
+  // `weight` is not -0, whose bits the table takes for an empty slot.
+  int32_t index_of(double weight) {
+    if (weights_.size() <= most_searched_) {
+      const size_t index = seen_.add(bit_cast<int64_t>(weight));
+      if (index < weights_.size()) return int32_t(index);
+    }
+    weights_.push_back(weight);
+    return int32_t(weights_.size() - 1);
+  }
+
+  std::vector<double> finish() && {
+    if (weights_.size() <= most_searched_) weights_.shrink_to_fit();
+    return std::move(weights_);
+  }
+
+ private:
+  size_t most_searched_;
+  Categories<double> seen_{0, false};
+  // The table starts with two entries, too.
+  std::vector<double> weights_ = std::vector<double>(2, std::numeric_limits<double>::quiet_NaN());
+};
+
 // Up to this many targets, even a single weight is added faster as a vector.
 constexpr size_t kFewTargets = 16;
 
@@ -106,8 +134,7 @@ bool Leaves<T, S>::find_tree_targets(const Forest<T, S>& forest, const Splits<T>
 template <class T, class S>
 void Leaves<T, S>::keep_scalars(const Forest<T, S>& forest, std::vector<Payload>& payloads) {
   payloads.resize(forest.leaf_offsets.size() - 1);
-  if constexpr (!kHoldsWeight)
-    weights_.resize(payloads.size() + 1, std::numeric_limits<S>::quiet_NaN());
+  WeightIndexer indexer(kHoldsWeight ? 0 : payloads.size());
   for (size_t leaf = 0; leaf < payloads.size(); ++leaf) {
     S weight = 0;
     for (size_t i = forest.leaf_offsets[leaf]; i < forest.leaf_offsets[leaf + 1]; ++i)
@@ -115,8 +142,9 @@ void Leaves<T, S>::keep_scalars(const Forest<T, S>& forest, std::vector<Payload>
     if constexpr (kHoldsWeight)
       payloads[leaf] = bit_cast<Payload>(weight);
     else
-      weights_[payloads[leaf] = Payload(leaf + 1)] = weight;
+      payloads[leaf] = indexer.index_of(weight);
   }
+  if constexpr (!kHoldsWeight) weights_ = std::move(indexer).finish();
 }
 
 template <class T, class S>
@@ -126,11 +154,11 @@ KeyOf<T> Leaves<T, S>::nan_payload() const {
 
 template <class T, class S>
 std::vector<S> Leaves<T, S>::take_weights(std::vector<Payload>& payloads) const {
-  if (!scalar()) return {};
   const std::vector<Payload> taken = std::exchange(payloads, {});
   const WeightsOf<const Payload*> weight_of{taken.data(), weights_.data()};
-  std::vector<S> weights(taken.size());
-  for (size_t i = 0; i < weights.size(); ++i) weights[i] = weight_of[i];
+  std::vector<S> weights(taken.size() * (paired() ? 2 : 1));
+  for (size_t i = 0; i < weights.size(); ++i)
+    weights[i] = paired() ? weights_[taken[i / 2] + i % 2] : weight_of[i];
   return weights;
 }
 

@@ -26,7 +26,9 @@ class Leaves {
   size_t target_of(size_t tree) const { return tree_targets_[tree]; }
   // The payload of a scalar leaf that weighs NaN.
   Payload nan_payload() const;
-  // Turns a table of scalar leaves' payloads into their weights. Any other table stays as it is.
+  // True if the leaves have a weight for each of two targets, as in a forest of two classes.
+  bool paired() const { return layout_ == Layout::Dense && target_count_ == 2; }
+  // Empties a table of payloads of scalar or paired leaves, and returns their weights.
   std::vector<S> take_weights(std::vector<Payload>& payloads) const;
 
   void reset(S* scores, size_t rows) const { std::fill_n(scores, rows * target_count_, neutral_); }
@@ -35,18 +37,12 @@ class Leaves {
   void add_trees(size_t first_tree, size_t trees, const Payload* payloads, size_t stride,
                  size_t rows, S* scores) const;
 
-  // Fetches the weights of a leaf, while a walk goes on. Any other word does no harm.
-  ORTCY_INLINE void prefetch(Payload payload) const {
-    if constexpr (!kHoldsWeight)
-      __builtin_prefetch(weights_.data() + std::min<size_t>(uint32_t(payload), weights_.size()));
-  }
-
   // One row's leaves, for consecutive trees. `payloads` is anything with an operator[].
   template <class Payloads>
   ORTCY_INLINE void add_row(size_t first_tree, Payloads payloads, size_t trees, S* scores) const {
     if (scalar())
       return add_weights(first_tree, WeightsOf<Payloads>{payloads, weights_.data()}, trees, scores);
-    if (layout_ == Layout::Dense && target_count_ == 2) {  // as in any forest of two classes
+    if (paired()) {
       typedef S Pair __attribute__((vector_size(2 * sizeof(S)), aligned(sizeof(S)), may_alias));
       const S* const weights = weights_.data();
       Pair sums = *reinterpret_cast<Pair*>(scores);

@@ -21,8 +21,7 @@ class BitPlanes final : public Method<T, S> {
     constexpr size_t kCacheBytes = 1 << 20;
     const double per_lookup = isa == Isa::Avx512 ? 0.3 : isa == Isa::Avx2 ? 0.9 : 1.3;
     for (PlaneStage<T>& stage : stages_) {
-      weights_.push_back(leaves.take_weights(stage.payloads));
-      ORTCY_FOR_ISA(isa, Block<T, S>::arrange)(stage, weights_.back());
+      weights_.push_back(ORTCY_FOR_ISA(isa, Block<T, S>::arrange)(stage, leaves));
       const double per_plane = stage.plane_count * plane_rows_ / 8 > kCacheBytes ? 10 : 3;
       cycles_per_block_ += per_plane * stage.plane_count + 2.0 * stage.terms.size() +
                            5.0 * (stage.branches.size() + stage.forks.size()) +
@@ -47,7 +46,7 @@ class BitPlanes final : public Method<T, S> {
 
  private:
   std::vector<PlaneStage<T>> stages_;
-  // By stage, in place of its payloads, if the leaves are scalar.
+  // By stage, in place of its payloads, if a block adds the leaves itself.
   std::vector<std::vector<S>> weights_;
   const Leaves<T, S>& leaves_;
   size_t plane_rows_;

@@ -84,20 +84,26 @@ class Block {
   using Key = KeyOf<T>;
   using Stage = PlaneStage<T>;
 
-  // Puts the tables of weights, or else of payloads, in the order that this instruction set reads.
-  static void arrange(Stage& stage, std::vector<S>& weights) {
-    if (weights.empty()) return arrange_tables(stage, stage.payloads.data());
-    if constexpr (std::is_same_v<S, double> && kMostMixedBits > 0)
-      add_bytewise_copies(stage, weights);
-    else
+  // Puts the tables in the order that this instruction set reads. Returns the weights that take
+  // the place of the payloads, if any do.
+  static std::vector<S> arrange(Stage& stage, const Leaves<T, S>& leaves) {
+    if (!keeps_sums(leaves)) {
+      arrange_tables(stage, stage.payloads.data());
+      return {};
+    }
+    std::vector<S> weights = leaves.take_weights(stage.payloads);
+    if constexpr (!kAddsDoubles)
       arrange_tables(stage, weights.data());
+    else if (kMostMixedBits > 0 && leaves.scalar())
+      add_bytewise_copies(stage, weights);
+    return weights;
   }
 
   static void score(const std::vector<Stage>& stages, const std::vector<S>* weights,
                     const Leaves<T, S>& leaves, RowSpan<T> rows, S* scores) {
     size_t plane_count = 0;
     for (const Stage& stage : stages) plane_count = std::max(plane_count, stage.plane_count);
-    const size_t sum_count = leaves.scalar() ? leaves.target_count() * kSumVectors : 0;
+    const size_t sum_count = keeps_sums(leaves) ? leaves.target_count() * kSumVectors : 0;
     void* scratch =
         thread_scratch<Outline<T>, char>(sizeof(Memory) + (sum_count + plane_count) * kVectorBytes);
     Block block(leaves, rows, scores, static_cast<Memory*>(scratch), sum_count);
@@ -107,10 +113,11 @@ class Block {
       stage.keeps_digits ? block.add_trees<true>(stage, table)
                          : block.add_trees<false>(stage, table);
     }
-    if (leaves.scalar()) block.write_sums();
+    if (keeps_sums(leaves)) block.write_sums();
   }
 
  private:
+  static constexpr bool kAddsDoubles = std::is_same_v<S, double>;
   static constexpr size_t kVectors = kPlaneRows / kLanes<Key>;
   static constexpr size_t kSumVectors = kPlaneRows / kLanes<S>;
   static constexpr size_t kVectorsPerSlice = sizeof(Key);
@@ -137,7 +144,12 @@ class Block {
         sums_(reinterpret_cast<Vector<S>*>(memory + 1)),
         planes_(reinterpret_cast<Plane*>(sums_ + sum_count)) {
     std::memset(sums_, 0, sum_count * kVectorBytes);
-    if (!leaves.scalar()) leaves.reset(scores, rows.count);
+    if (!keeps_sums(leaves)) leaves.reset(scores, rows.count);
+  }
+
+  // Whether the block adds the weights itself. Otherwise it hands the payloads to `leaves`.
+  static bool keeps_sums(const Leaves<T, S>& leaves) {
+    return leaves.scalar() || (kAddsDoubles && leaves.paired());
   }
 
   template <class Entry>
@@ -482,11 +494,31 @@ class Block {
     }
   };
 
+  // The same for a table with two doubles a leaf, whose sums lie side by side as well.
+  template <bool HasHighBytes>
+  ORTCY_INLINE void add_pairs(const S* __restrict table, const Plane* index_bytes) const {
+    constexpr size_t kRows = 4, kRowsPerVector = kLanes<S> / 2;
+    const auto* bytes = reinterpret_cast<const uint8_t*>(index_bytes);
+    Vector<S>* __restrict sums = sums_;
+#pragma GCC unroll 2
+    for (const auto* end = bytes + slices_ * kVectorBytes; bytes != end; bytes += kRows) {
+      uint32_t low, high = 0;
+      std::memcpy(&low, bytes, kRows);
+      if (HasHighBytes) std::memcpy(&high, bytes + 8 * kVectorBytes, kRows);
+      const S* pairs[kRows];
+#pragma GCC unroll 4
+      for (size_t i = 0; i < kRows; ++i)
+        pairs[i] = table + 2 * size_t(uint8_t(low >> 8 * i) | uint8_t(high >> 8 * i) << 8);
+#pragma GCC unroll 4
+      for (size_t i = 0; i < kRows; i += kRowsPerVector) *sums++ += load_pieces(pairs + i, 1, 0);
+    }
+  }
+
   // Returns the next tree's table.
   ORTCY_INLINE const S* add_weights(const S* table, const Plane* index_bytes, uint32_t bits,
                                     size_t target) {
     Vector<S>* const sums = sums_ + target * kSumVectors;
-    if constexpr (std::is_same_v<S, double>) {
+    if constexpr (kAddsDoubles) {
       const AddDoubles task{table, index_bytes, slices_, sums};
       if constexpr (kMostMixedBits > 0) {
         if (int(bits) <= kMostMixedBits) {
@@ -527,6 +559,10 @@ class Block {
         transpose_bits(bits + i, index_bytes + i);
       if (leaves_.scalar()) {
         weights = add_weights(weights, index_bytes, index_bits, leaves_.target_of(number));
+      } else if (keeps_sums(leaves_)) {
+        if constexpr (kAddsDoubles)
+          index_bits > 8 ? add_pairs<true>(weights + 2 * table, index_bytes)
+                         : add_pairs<false>(weights + 2 * table, index_bytes);
       } else {
         // The payloads of several trees wait in the tile, to be added together.
         const size_t line = (number - stage.first_tree) % kTileColumns;
@@ -551,9 +587,14 @@ class Block {
   void write_sums() const {
     const size_t targets = leaves_.target_count();
     const S* sums = reinterpret_cast<const S*>(sums_);
+    if (leaves_.paired()) {
+      for (size_t row = 0; row < rows_.count; ++row)
+        std::memcpy(scores_ + 2 * row, sums + 2 * byte_of(row), 2 * sizeof(S));
+      return;
+    }
     for (size_t target = 0; target < targets; ++target, sums += kPlaneRows)
       for (size_t row = 0; row < rows_.count; ++row)
-        scores_[row * targets + target] = sums[std::is_same_v<S, double> ? byte_of(row) : row];
+        scores_[row * targets + target] = sums[kAddsDoubles ? byte_of(row) : row];
   }
 
   const Leaves<T, S>& leaves_;

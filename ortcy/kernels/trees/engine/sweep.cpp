@@ -23,7 +23,7 @@ class TreeSweep final : public Method<T, S> {
  public:
   TreeSweep(SweepProgram<T> program, const Leaves<T, S>& leaves, Isa isa)
       : program_(std::move(program)),
-        weights_(leaves.take_weights(program_.payloads)),
+        weights_(leaves.scalar() ? leaves.take_weights(program_.payloads) : std::vector<S>()),
         leaves_(leaves),
         score_(ORTCY_FOR_ISA(isa, Sweep<T, S>::score)) {
     const double per_step = isa == Isa::Avx512 ? 6 : isa == Isa::Avx2 ? 8 : kPortableStepCycles;

@@ -193,8 +193,6 @@ class Walk final : public Method<T, S> {
         for (size_t i = 0; i < kLanes; ++i) at[i] = &nodes_[trails.layout.roots[first + k + i]];
         begin<1>(reader, at, reader.group(0), trails.group_starts[(first + k) / kLanes],
                  payloads + k, end, ahead);
-#pragma GCC unroll 16
-        for (size_t i = 0; i < kLanes; ++i) leaves_.prefetch(payloads[k + i]);
       }
       finish<1>(reader, list, end);
       constexpr size_t kAtOnce = Leaves<T, S>::kMaxTreesAtOnce;
