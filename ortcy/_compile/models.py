@@ -258,8 +258,10 @@ def forest_sums(builder: Builder, forest: Forest, columns: Array, may_narrow: bo
             forest = replace(forest, leaf_weights=forest.leaf_weights.astype(np.float32))
     elif kind == Kind.FLOAT:
         forest = replace(forest, float_sums=True)
-    elif builder.holds_floats(columns):  # the kernel compares floats with double thresholds, too
-        columns = builder.cast(columns, Kind.FLOAT)
+    else:
+        forest = replace(forest, narrows=True)
+        if builder.holds_floats(columns):  # the kernel compares floats with double thresholds, too
+            columns = builder.cast(columns, Kind.FLOAT)
     step = _forest_step(builder, forest, columns)
     # Such forests over the same rows become one, which ranks each feature only once.
     step.is_plain_sum = forest.target_count == 1

@@ -8,7 +8,15 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from ortcy._dtypes import Array
 from ortcy._graph.graph import ortcy_node
-from ortcy._ir.forest import INTEGER_LISTS, REAL_LISTS, Aggregate, Decision, Forest, Transform
+from ortcy._ir.forest import (
+    FLAGS,
+    INTEGER_LISTS,
+    REAL_LISTS,
+    Aggregate,
+    Decision,
+    Forest,
+    Transform,
+)
 
 
 def _read(held: dict[str, Any], name: str, kind: type) -> Any:
@@ -59,7 +67,7 @@ def read_forest(node: NodeProto, prefix: str = "") -> Forest:
         fields[name] = rule(_read(held, name, bytes).decode())
     if fields["decision"] is Decision.OUTLIER:
         fields |= {n: _read(held, n, float) for n in ("outlier_scale", "outlier_offset")}
-    fields["float_sums"] = bool(held.get("float_sums"))
+    fields |= {name: bool(held.get(name)) for name in FLAGS}
     return Forest(target_count=_read(held, "target_count", int), **fields)
 
 

@@ -61,6 +61,7 @@ INTEGER_LISTS = (
     *("leaf_offsets", "leaf_targets", "labels"),
 )
 REAL_LISTS = ("thresholds", "members", "leaf_weights", "base_values")
+FLAGS = ("float_sums", "narrows")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,7 @@ class Forest:
     leaf_weights: Array
     target_count: int
     float_sums: bool = False  # doubles are compared exactly, but the leaves may be added in float
+    narrows: bool = False  # a hint that the doubles may often be floats; it changes no bit
 
     aggregate: Aggregate = Aggregate.SUM
     base_values: Array = field(default_factory=lambda: np.empty(0, np.float32))
@@ -143,8 +145,7 @@ class Forest:
             values = getattr(self, name)
             if values.size and not implied.get(name):
                 stored[name] = _narrowest(values) if values.dtype.kind in "iu" else values
-        if self.float_sums:
-            stored["float_sums"] = 1
+        stored |= {name: 1 for name in FLAGS if getattr(self, name)}
         if self.decision is not Decision.NONE:
             stored["decision"] = self.decision.value
         if self.decision is Decision.OUTLIER:
@@ -189,7 +190,8 @@ def joined(forests: Sequence[Forest], *, side_by_side: bool) -> Forest:
     fields: dict[str, Any] = {name: np.concatenate(lists.pop(name)) for name in list(lists)}
     for name in ("set_offsets", "leaf_offsets"):
         fields[name] = np.r_[np.int32(0), np.cumsum(fields[name], dtype=np.int32)]
-    return Forest(**fields, target_count=targets, float_sums=all(f.float_sums for f in forests))
+    fields |= {name: all(getattr(forest, name) for forest in forests) for name in FLAGS}
+    return Forest(**fields, target_count=targets)
 
 
 def _narrowest(values: Array) -> Array:
@@ -201,6 +203,11 @@ def as_floats(thresholds: Array, mode: Mode) -> Array:
     """Rounded toward the side that keeps every comparison with a float."""
     with np.errstate(over="ignore"):
         nearest = thresholds.astype(np.float32)
+    # The bits of neighbouring floats differ by 1, and count away from zero.
+    bits = nearest.view(np.int32)
+    upward = bits >> 31 | 1
     if mode in (Mode.LEQ, Mode.GT):
-        return np.where(nearest > thresholds, np.nextafter(nearest, np.float32("-inf")), nearest)
-    return np.where(nearest < thresholds, np.nextafter(nearest, np.float32("inf")), nearest)
+        bits -= upward * (nearest > thresholds)
+    else:
+        bits += upward * (nearest < thresholds)
+    return nearest

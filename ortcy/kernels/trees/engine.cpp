@@ -1,5 +1,7 @@
 #include "trees/engine.hpp"
 
+#include <utility>
+
 #include "trees/engine/chooser.hpp"
 
 namespace ortcy::trees {
@@ -20,9 +22,10 @@ Methods<T, S> plan_methods(const Blueprint<T, S>& blueprint, Isa isa) {
 
 template <class T, class S>
 struct Engine<T, S>::Parts {
-  Parts(const Forest<T, S>& forest, const Splits<T>& splits, Aggregate aggregate, Isa isa,
+  // The forest is freed before the methods are planned.
+  Parts(Forest<T, S>& forest, const Splits<T>& splits, Aggregate aggregate, Isa isa,
         std::vector<KeyOf<T>> payloads = {})
-      : leaves(forest, splits, aggregate, isa, payloads),
+      : leaves(std::exchange(forest, {}), splits, aggregate, isa, payloads),
         chooser(plan_methods<T, S>({{splits, payloads}, leaves}, isa), leaves.target_count()) {}
 
   Leaves<T, S> leaves;
@@ -30,7 +33,7 @@ struct Engine<T, S>::Parts {
 };
 
 template <class T, class S>
-Engine<T, S>::Engine(const Forest<T, S>& forest, Aggregate aggregate, Isa isa)
+Engine<T, S>::Engine(Forest<T, S> forest, Aggregate aggregate, Isa isa)
     : parts_(std::make_unique<Parts>(forest, Splits<T>(forest), aggregate, isa)) {}
 
 template <class T, class S>

@@ -17,8 +17,8 @@ enum class Aggregate { Sum, Min, Max };
 template <class T, class S = T>
 class Engine {
  public:
-  // `forest` must be valid: every index in range, and no cycle. It is not kept.
-  Engine(const Forest<T, S>& forest, Aggregate aggregate, Isa isa);
+  // `forest` must be valid: every index in range, and no cycle.
+  Engine(Forest<T, S> forest, Aggregate aggregate, Isa isa);
   ~Engine();
 
   // How many rows to hand to one call of `score`, or to one thread, for full speed.

@@ -48,6 +48,7 @@ struct Ensemble {
   Rules rules;
   bool needs_double = false;      // the model gave doubles, so float arithmetic will not do
   bool float_sums = false;        // even so, the leaves may be added in float
+  bool narrows = false;           // doubles should be compared as narrowing.hpp says
   bool has_double_tests = false;  // a stored forest's thresholds or members are doubles
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <map>
 
@@ -24,26 +23,12 @@ float round_down(double value) {
 
 float round_up(double value) { return -round_down(-value); }
 
-// True if that changed no value.
-bool round_all_down(const double* values, size_t count, float* results) {
-  typedef double Doubles __attribute__((vector_size(16)));
-  typedef float Floats __attribute__((vector_size(8)));
-  typedef int32_t Bits __attribute__((vector_size(8)));
-  decltype(Doubles{} < Doubles{}) changed{};
-  for (size_t i = 0; i + 1 < count; i += 2) {
-    const Doubles given{values[i], values[i + 1]};
-    const Floats nearest = __builtin_convertvector(given, Floats);
-    const Doubles back = __builtin_convertvector(nearest, Doubles);
-    const Bits is_above = __builtin_convertvector(back > given, Bits);
-    changed |= (back > given) | (back < given);
-    const Bits below = Bits(nearest) - (is_above & (Bits(nearest) >> 31 | 1));
-    std::memcpy(results + i, &below, sizeof below);
-  }
-  if (count % 2) {
-    results[count - 1] = round_down(values[count - 1]);
-    changed[0] |= results[count - 1] < values[count - 1];
-  }
-  return !(changed[0] | changed[1]);
+// Rounds to the nearest floats. True if that changed no value.
+bool round_all(const double* values, size_t count, float* results) {
+  for (size_t i = 0; i < count; ++i) results[i] = float(values[i]);
+  for (size_t i = 0; i < count; ++i)
+    if (std::islessgreater(values[i], double(results[i]))) return false;
+  return true;
 }
 
 // For each gap of each feature that holds a threshold: the last double that goes the lower way.
@@ -81,8 +66,10 @@ class Boundaries {
     return is_above ? round_up(value) : below;
   }
 
+  // In a gap without a threshold, either float will do.
   void narrow_row(const double* row, size_t width, float* target) const {
-    if (round_all_down(row, width, target)) return;  // data that began as floats
+    if (round_all(row, width, target)) return;  // data that began as floats
+#pragma GCC unroll 4
     for (size_t j = 0; j < width; ++j)
       if (__builtin_expect(may_hold(j, target[j]), false) && target[j] != row[j])
         target[j] = narrow(j, row[j]);
@@ -95,17 +82,19 @@ class Boundaries {
     return uint64_t(feature) << 32 | bit_cast<uint32_t>(below + 0.0f);  // -0 becomes +0
   }
 
-  // A Bloom filter, in which a gap has two bits of one word. It hashes 0 and -0 alike.
-  static uint64_t hash_of(size_t feature, float below) {
-    return (feature << 32 | bit_cast<uint32_t>(below) << 1) * 0x9E3779B97F4A7C15 >> 32;
+  // A Bloom filter of the floats on either side of those gaps, with two bits of a word for each. It
+  // ignores the sign and the last bits, so both sides mostly count as one.
+  static uint32_t hash_of(size_t feature, float value) {
+    return ((bit_cast<uint32_t>(value) << 1 >> 4) + uint32_t(feature) * 0x85EBCA6B) * 0x9E3779B1;
   }
-  static uint64_t bits_of(uint64_t hash) {
-    return uint64_t(1) << hash % 64 | uint64_t(1) << hash / 64 % 64;
+  void mark(size_t feature, float value) {
+    const uint32_t hash = hash_of(feature, value);
+    filter_[hash >> word_shift_] |= uint64_t(1) << hash % 64 | uint64_t(1) << hash / 64 % 64;
   }
-  size_t word_of(uint64_t hash) const { return hash >> 12 & word_mask_; }
-  bool may_hold(size_t feature, float below) const {
-    const uint64_t hash = hash_of(feature, below);
-    return !(bits_of(hash) & ~filter_[word_of(hash)]);
+  bool may_hold(size_t feature, float value) const {
+    const uint32_t hash = hash_of(feature, value);
+    const uint64_t word = filter_[hash >> word_shift_];
+    return word >> hash % 64 & word >> hash / 64 % 64 & 1;
   }
 
   void add(size_t feature, double last) {
@@ -134,20 +123,21 @@ class Boundaries {
     const auto share_a_gap = [](const Entry& a, const Entry& b) { return a.first == b.first; };
     if (std::adjacent_find(entries_.begin(), entries_.end(), share_a_gap) != entries_.end())
       return false;
-    size_t words = 1;  // one for each entry, so that 1 value in 500 is searched for in vain
-    while (words < std::min<size_t>(entries_.size(), 1 << 20)) words *= 2;
-    filter_.resize(words);
-    word_mask_ = words - 1;
-    for (const Entry& entry : entries_) {
-      const uint64_t hash = hash_of(entry.first >> 32, bit_cast<float>(uint32_t(entry.first)));
-      filter_[word_of(hash)] |= bits_of(hash);
+    // A word for each entry, so that about 1 value in 500 is searched for in vain.
+    while (size_t(1) << (32 - word_shift_) < std::min<size_t>(entries_.size(), 1 << 20))
+      --word_shift_;
+    filter_.resize(size_t(1) << (32 - word_shift_));
+    for (const auto& [gap, last] : entries_) {
+      const auto below = bit_cast<float>(uint32_t(gap));
+      mark(gap >> 32, below);
+      mark(gap >> 32, std::nextafter(below, std::numeric_limits<float>::infinity()));
     }
     return true;
   }
 
   std::vector<Entry> entries_;
   std::vector<uint64_t> filter_;
-  size_t word_mask_ = 0;
+  int word_shift_ = 31;
 };
 
 bool holds_only_floats(const Matrix& matrix) {
@@ -317,7 +307,7 @@ std::optional<Scorers> narrowed_scorers(Ensemble& ensemble) {
 
 Scorers scorers_of_both_types(Ensemble ensemble) {
   if (auto scorers = narrowed_scorers(ensemble)) return *scorers;
-  ensemble.float_sums = false;
+  ensemble.float_sums = ensemble.narrows = false;
   const auto doubles = Scorer::create(std::move(ensemble), DenseRows<double>{});
   return {std::make_shared<WideningScorer>(doubles), doubles};
 }

@@ -1,8 +1,8 @@
 // Lets a forest with double thresholds run on the float engine, and still take each branch exactly.
 //
 // A threshold is rounded toward the side that keeps its comparison with any float. A double that
-// is no float lies in the gap between two. It becomes the lower one, unless a threshold lies in
-// that gap too, and below it.
+// is no float lies in the gap between two. If a threshold lies in that gap too, the double
+// becomes the float on its side of the threshold.
 #pragma once
 
 #include <memory>

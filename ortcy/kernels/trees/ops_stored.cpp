@@ -75,6 +75,7 @@ Ensemble read_forest(const KernelInfo& info, const std::string& prefix) {
   rules.transform = parse_transform("transform", read<std::string>(info, prefix + "transform"));
   rules.base_values = read_reals(info, prefix + "base_values", ensemble.needs_double);
   ensemble.float_sums = info.find<int64_t>((prefix + "float_sums").c_str()).value_or(0) != 0;
+  ensemble.narrows = info.find<int64_t>((prefix + "narrows").c_str()).value_or(0) != 0;
   return ensemble;
 }
 

@@ -215,7 +215,7 @@ class ScorerIn final : public Scorer {
 }  // namespace
 
 std::shared_ptr<const Scorer> Scorer::create(Ensemble ensemble, const AnyRows& kind) {
-  if (ensemble.float_sums && is_any_of<DenseRows<double>>(kind))
+  if ((ensemble.float_sums || ensemble.narrows) && is_any_of<DenseRows<double>>(kind))
     if (auto scorers = narrowed_scorers(ensemble)) return scorers->doubles;
   const Isa isa = selected_isa();
   if (!ensemble.needs_double && !is_any_of<DenseRows<double>, CompressedRows<double>>(kind))
