@@ -34,11 +34,11 @@ def copy_example(name, folder):
 
 
 def cythonize(source, folder, flags=""):
-    """A plain `cythonize -i` of a copy of `source`; -O0 only saves time."""
+    """A plain `cythonize -i` of a copy of `source`; -O0 and shedding a sanitizer save time."""
     if source.parent != folder:
         shutil.copy(source, folder)
     command = [sys.executable, "-m", "Cython.Build.Cythonize", "-i", source.name]
-    call(command, folder, CPPFLAGS=f"-O0 -g0 {flags}")
+    call(command, folder, CPPFLAGS=f"-O0 -g0 {flags}", LD_PRELOAD="", PYTHONMALLOC="")
     return next(folder.glob(f"{source.stem}.*.so"))
 
 

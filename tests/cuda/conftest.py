@@ -1,7 +1,7 @@
 """Most tests here run twice over: on a GPU, and on a stand-in for one (stand_in.cpp).
 
-ORTCY_CUDA=1 turns a missing CUDA library from a skip into a failure. ORTCY_TEST_GPU=1 does the
-same for a missing GPU.
+Without the CUDA library they are deselected, or under ORTCY_CUDA=1 they fail. ORTCY_TEST_GPU=1
+turns a missing GPU from a skip into a failure.
 """
 
 import ctypes

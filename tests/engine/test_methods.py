@@ -3,6 +3,8 @@
 import os
 import shlex
 import subprocess
+import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,6 +23,17 @@ SOURCES = [
     KERNELS / "trees" / "engine.cpp",
     *(KERNELS / "trees" / "engine").glob("*.cpp"),
 ]
+OBJECTS = HERE.parents[1] / f"build/temp.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
+
+
+def built_object(source):
+    """The object that `make build` made of a kernel's source, unless it is out of date."""
+    target = OBJECTS / source.relative_to(HERE.parents[1]).with_suffix(".o")
+    if not target.exists() or "CXXFLAGS" in os.environ:
+        return None
+    inputs = target.with_suffix(".d").read_text().replace("\\\n", " ").partition(":")[2].split()
+    changed = max((HERE.parents[1] / name).stat().st_mtime for name in inputs)
+    return target if changed <= target.stat().st_mtime else None
 
 
 def test_every_method_matches_a_plain_walk(tmp_path):
@@ -33,7 +46,7 @@ def test_every_method_matches_a_plain_walk(tmp_path):
         return target
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        objects = list(pool.map(compile_source, SOURCES))
+        objects = list(pool.map(lambda path: built_object(path) or compile_source(path), SOURCES))
     subprocess.run([*compiler, *objects, "-o", tmp_path / "check"], check=True)
     result = subprocess.run([*EMULATOR, tmp_path / "check"], capture_output=True, text=True)
 

@@ -86,6 +86,7 @@ def load_ours(case):
     return ortcy.OrtSession(case.model, intra_op_num_threads=1, log_severity_level=4)
 
 
+@pytest.mark.unsanitized
 def test_every_case_that_the_runtime_can_load(cases):
     same, exotic, failures = 0, 0, {}
     for case in cases:
