@@ -10,11 +10,11 @@ from ortcy._explain.estimator import FUSED, Estimator, refusal
 from ortcy._explain.origins import origins_of
 from ortcy._formats import DOMAIN
 from ortcy._graph.graph import ML, Graph, attribute, is_op, node_name, reads
+from ortcy._graph.known_errors import fix_known_error
 from ortcy._graph.stored_forest import read_forest
 from ortcy._graph.trees import NotCovered, read_leaves
 from ortcy._ir.explained import Explained, Margin
 from ortcy._ir.forest import Aggregate, Decision, Forest, Leaves
-from ortcy._rewrite.trees.known_errors import fix_known_error
 from ortcy._rewrite.trees.node import DENSE_OPS, STANDARD_OPS, read_tree_node
 
 _LINEAR = ("LinearRegressor", "LinearClassifier")

@@ -75,8 +75,4 @@ def forest_node(
     forest: Forest, inputs: Sequence[str], outputs: Sequence[str], name: str, *, op_type: str = ""
 ) -> NodeProto:
     """Makes a stored node. Without `op_type`, it takes a matrix and gives float scores."""
-    if not op_type and forest.decision is Decision.NONE:
-        op_type = "TreeRegressor"
-    elif not op_type:
-        op_type = "TreeStringClassifier" if forest.has_string_labels else "TreeClassifier"
-    return ortcy_node(op_type, inputs, outputs, name, **forest.attributes())
+    return ortcy_node(op_type or forest.op_type, inputs, outputs, name, **forest.attributes())

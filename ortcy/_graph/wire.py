@@ -71,8 +71,12 @@ def node(
     return [*message, encoded(7, domain)]
 
 
-def tensor_info(name: str | bytes, element: int, shape: Sequence[int | None] | None) -> bytes:
+def _axis(size: int | str | None) -> bytes:
+    return b"" if size is None else encoded(2 if isinstance(size, str) else 1, size)
+
+
+def tensor_info(name: str | bytes, element: int, shape: Sequence[int | str | None] | None) -> bytes:
     """Returns a ValueInfoProto. None stands for an open extent, or for an open shape."""
-    axes = b"".join(encoded(1, b"" if size is None else encoded(1, size)) for size in shape or ())
+    axes = b"".join(encoded(1, _axis(size)) for size in shape or ())
     tensor = encoded(1, element) + (b"" if shape is None else encoded(2, axes))
     return encoded(1, name) + encoded(2, encoded(1, tensor))

@@ -121,6 +121,13 @@ class Forest:
         return self.labels.dtype.kind == "O"
 
     @property
+    def op_type(self) -> str:
+        """The stored operator that takes a matrix and gives float scores."""
+        if self.decision is Decision.NONE:
+            return "TreeRegressor"
+        return "TreeStringClassifier" if self.has_string_labels else "TreeClassifier"
+
+    @property
     def has_doubles(self) -> bool:
         reals = (getattr(self, name) for name in REAL_LISTS)
         return any(values.size and values.dtype == np.float64 for values in reals)

@@ -124,6 +124,21 @@ def _as_noted(source: Source, notes: Notes, options: Options) -> Prepared:
     return Prepared(edited, reports, notes.zipmaps, notes.route, notes.classes, source.size)
 
 
+def _as_lone_trees(source: Source, options: Options) -> Prepared | None:
+    if not source.mentions(["TreeEnsemble"]):
+        return None
+    from ortcy._load.lone_trees import rewrite_lone_trees
+
+    content = source.content()
+    rewritten = rewrite_lone_trees(content, options.fix_known_errors, not options.zipmap)
+    if rewritten is None:
+        return None
+    data, op_type, notes, declared_shapes = rewritten
+    edited = Source(data)
+    edited.op_types = frozenset([op_type])
+    return Prepared(edited, *notes, source.size, declared_shapes, find_roles(content))
+
+
 def _prepare(source: Source, options: Options) -> Prepared:
     is_plain = options.accelerate and not options.optimized_file_path and len(source.files()) <= 1
     if is_plain and not source.supplied and (notes := read_notes(source.content())):
@@ -131,6 +146,8 @@ def _prepare(source: Source, options: Options) -> Prepared:
     has_candidates = source.mentions(CANDIDATES)
     if not has_candidates and not source.mentions(["ZipMap"]):
         return Prepared(source, original_size=source.size)
+    if is_plain and not source.supplied and (prepared := _as_lone_trees(source, options)):
+        return prepared
     from ortcy._graph.damage import reporting_damage
 
     parsed = source.parse()

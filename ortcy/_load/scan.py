@@ -7,6 +7,7 @@ take as long as loading them.
 import mmap
 import os
 from collections.abc import Iterator
+from typing import Any
 
 Content = bytes | mmap.mmap
 Span = tuple[int, int]
@@ -44,6 +45,25 @@ def fields(content: Content, position: int, end: int) -> Iterator[tuple[int, int
             position += size
         elif key & 7:
             raise ValueError("ONNX has no such field")
+
+
+def entries(content: Content, position: int, end: int) -> dict[int, list[Any]]:
+    """The fields of a short message by their numbers: an integer, or else the span of the bytes."""
+    by_field: dict[int, list[Any]] = {}
+    while position < end:
+        key, start = _varint(content, position)
+        value: Any
+        if key & 7 == 0:
+            value, position = _varint(content, start)
+        elif key & 7 == 2:
+            size, start = _varint(content, start)
+            value = start, (position := start + size)
+        else:
+            value = start, (position := start + _FIXED_BYTES[key & 7])
+        by_field.setdefault(key >> 3, []).append(value)
+    if position > end:
+        raise ValueError("a field is longer than its message")
+    return by_field
 
 
 def initializer_spans(content: Content) -> list[Span]:

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from onnx import AttributeProto, NodeProto, helper
+import numpy as np
+from onnx import AttributeProto, NodeProto, helper, numpy_helper
 
 from ortcy._formats import DOMAIN, NOT_ASKED, REPAIRED, REWRITTEN_EARLIER
-from ortcy._graph.graph import ML, Graph, node_name
+from ortcy._graph.graph import ML, Graph, attribute, node_name
+from ortcy._graph.known_errors import fix_known_error, known_error_warning, repair_and_report
 from ortcy._graph.trees import NotCovered
 from ortcy._rewrite.trees.folding import fold_trees
-from ortcy._rewrite.trees.known_errors import fix_known_error, known_error_warning, too_late_warning
 from ortcy._rewrite.trees.node import STANDARD_OPS, TreeNode, read_tree_node
 from ortcy._rewrite.trees.noops import remove_noops_around
 from ortcy.report import NodeReport
@@ -26,16 +27,27 @@ def _join_modes(node: NodeProto) -> None:
             held.CopyFrom(helper.make_attribute(held.name, b",".join(held.strings[:])))
 
 
-def _describe(tree: TreeNode) -> str:
-    trees, leaves = tree.forest.tree_count, tree.forest.leaf_count
-    return f"{trees:,} tree{'s' * (trees != 1)}, {leaves:,} {'leaf' if leaves == 1 else 'leaves'}"
+def _too_late_warning(node: NodeProto) -> str:
+    """Empty unless a stored node is of a kind that `fix_known_error` changes, and is unchanged."""
+    decision, labels = attribute(node, "decision"), attribute(node, "labels")
+    is_unfixed = decision == b"BOTH_CLASSES" or (
+        decision == b"PROBABILITY" and attribute(node, "transform") == b"LOGISTIC"
+    )
+    if decision == b"ONE_CLASS":
+        is_unfixed = labels == numpy_helper.from_array(np.array([0, 1], np.int8))
+    if not is_unfixed:
+        return ""
+    return (
+        f"node '{node_name(node)}' was stored without the repair of onnxruntime's known errors, "
+        "so it may give wrong labels; load or accelerate the original model instead"
+    )
 
 
 def report_stored(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
     reports = []
     for node in graph.nodes():
         if node.domain == DOMAIN:
-            warning = too_late_warning(node) if fix_known_errors else ""
+            warning = _too_late_warning(node) if fix_known_errors else ""
             reports.append(
                 NodeReport(node_name(node), node.op_type, True, REWRITTEN_EARLIER, warning)
             )
@@ -78,14 +90,16 @@ def rewrite_trees(graph: Graph, *, fix_known_errors: bool) -> list[NodeReport]:
         except NotCovered as obstacle:
             reports.append(NodeReport(node_name(node), node.op_type, False, str(obstacle)))
             continue
-        reason = _describe(tree)
-        warning = known_error_warning(tree, label_is_used=graph.is_used(node.output[0]))
-        if not (fix_known_errors and fix_known_error(tree)):
+        report, is_repaired = repair_and_report(
+            tree,
+            node.op_type,
+            fix_known_errors=fix_known_errors,
+            label_is_used=graph.is_used(node.output[0]),
+        )
+        if not is_repaired:
             foldable.append(tree)
-        elif warning:
-            reason, warning = f"{reason}; {REPAIRED}", ""
         places[id(tree)] = len(reports)
-        reports.append(NodeReport(node_name(node), node.op_type, True, reason, warning))
+        reports.append(report)
         trees.append(tree)
 
     added = []

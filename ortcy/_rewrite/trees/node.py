@@ -1,40 +1,33 @@
 """Makes the nodes that replace the tree nodes of ai.onnx.ml."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from onnx import NodeProto, TensorProto
 
 from ortcy._formats import DOMAIN
-from ortcy._graph.graph import Graph, is_op
+from ortcy._graph.graph import Graph, attribute, is_op, node_name
+from ortcy._graph.known_errors import ReadTrees
 from ortcy._graph.reader import CheckedEnsemble
 from ortcy._graph.stored_forest import forest_node
 from ortcy._graph.trees import NotCovered, read_ensemble, string_labels
-from ortcy._ir.forest import Aggregate, Forest
+from ortcy._ir.forest import Aggregate
 
 STANDARD_OPS = ("TreeEnsembleRegressor", "TreeEnsembleClassifier", "TreeEnsemble")
 DENSE_OPS = ("TreeRegressor", "TreeClassifier", "TreeStringClassifier", "TreeEnsemble")
 
 
 @dataclass
-class TreeNode:
-    """A standard node that has been read and checked."""
-
+class TreeNode(ReadTrees):
     node: NodeProto
     ensemble: CheckedEnsemble
-    forest: Forest
-    string_labels: list[bytes]  # if there are any, forest.labels indexes them
 
     def replacement(self, name: str) -> NodeProto:
-        node, forest = self.node, self.forest
-        if self.string_labels:
-            # A classifier of one class still answers with the indices 0 and 1. onnxruntime aborts
-            # on the second; here both mean the only label.
-            indices = np.minimum(forest.labels, len(self.string_labels) - 1)
-            forest = replace(forest, labels=np.array(self.string_labels, object)[indices])
+        node = self.node
         op_type = "TreeEnsemble" if node.op_type == "TreeEnsemble" else ""
-        return forest_node(forest, node.input, node.output, name, op_type=op_type)
+        return forest_node(self.stored_forest(), node.input, node.output, name, op_type=op_type)
 
 
 def read_tree_node(graph: Graph, node: NodeProto) -> TreeNode:
@@ -45,7 +38,8 @@ def read_tree_node(graph: Graph, node: NodeProto) -> TreeNode:
         raise NotCovered("its numbers are float16")
     if forest.aggregate in (Aggregate.MIN, Aggregate.MAX) and np.isnan(forest.leaf_weights).any():
         raise NotCovered(f"it takes the {forest.aggregate.value} of weights that are NaN")
-    return TreeNode(node, ensemble, forest, string_labels(node))
+    integers = partial(attribute, node, default=[])
+    return TreeNode(node_name(node), forest, string_labels(node), integers, node, ensemble)
 
 
 def accepts_sparse_rows(node: NodeProto | None) -> bool:

@@ -1,23 +1,42 @@
 """The classifiers that onnxruntime mislabels: what goes wrong in each, and its repair."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from onnx import NodeProto, numpy_helper
 
-from ortcy._graph.graph import attribute, node_name
+from ortcy._formats import REPAIRED
 from ortcy._ir.forest import Decision, Forest, Transform
-from ortcy._rewrite.trees.node import TreeNode
+from ortcy.report import NodeReport
 
 
-def _declared_labels(tree: TreeNode) -> list[int]:
-    return list(range(len(tree.string_labels)) or attribute(tree.node, "classlabels_int64s"))
+@dataclass
+class ReadTrees:
+    """A tree node of ai.onnx.ml that has been read and checked."""
+
+    name: str
+    forest: Forest
+    string_labels: list[bytes]  # if there are any, forest.labels indexes them
+    integers: Callable[[str], Any]  # returns the attribute of that name
+
+    def stored_forest(self) -> Forest:
+        if not self.string_labels:
+            return self.forest
+        # A classifier of one class still answers with the indices 0 and 1. onnxruntime aborts on
+        # the second; here both mean the only label.
+        indices = np.minimum(self.forest.labels, len(self.string_labels) - 1)
+        return replace(self.forest, labels=np.array(self.string_labels, object)[indices])
 
 
-def _score_range(tree: TreeNode) -> tuple[float, float]:
+def _declared_labels(tree: ReadTrees) -> list[int]:
+    return list(range(len(tree.string_labels)) or tree.integers("classlabels_int64s"))
+
+
+def _score_range(tree: ReadTrees) -> tuple[float, float]:
     """Bounds on the sum of a classifier with one score, if each leaf has one weight."""
     forest = tree.forest
-    weights, owners = forest.leaf_weights, np.array(attribute(tree.node, "class_treeids", []))
+    weights, owners = forest.leaf_weights, np.array(tree.integers("class_treeids"))
     starts = np.r_[0, np.flatnonzero(np.diff(owners)) + 1]
     is_regular = len(weights) == len(owners) and len(starts) == forest.tree_count
     if not is_regular or (np.diff(forest.leaf_offsets) != 1).any():
@@ -44,7 +63,7 @@ def _is_boosted_with_positive_leaves(forest: Forest) -> bool:
     )
 
 
-def _fault(tree: TreeNode) -> str:
+def _fault(tree: ReadTrees) -> str:
     """Why onnxruntime can mislabel rows of this classifier, or ''."""
     forest = tree.forest
     if forest.decision is Decision.BOTH_CLASSES:
@@ -63,17 +82,17 @@ def _fault(tree: TreeNode) -> str:
     return ""
 
 
-def known_error_warning(tree: TreeNode, *, label_is_used: bool) -> str:
+def known_error_warning(tree: ReadTrees, *, label_is_used: bool) -> str:
     """Empty unless the node, read as onnxruntime reads it, can give a wrong label."""
     # With weights for both classes the scores may be wrong too, and a later node may pick by them.
     fault = _fault(tree) if label_is_used or tree.forest.decision is Decision.BOTH_CLASSES else ""
     return fault and (
-        f"node '{node_name(tree.node)}' can give wrong labels, here as in onnxruntime: {fault}; "
+        f"node '{tree.name}' can give wrong labels, here as in onnxruntime: {fault}; "
         "fix_known_errors=True gives the training library's answers"
     )
 
 
-def fix_known_error(tree: TreeNode) -> bool:
+def fix_known_error(tree: ReadTrees) -> bool:
     """Gives the forest the training library's meaning. False if it needs no such repair."""
     forest = tree.forest
     if forest.decision is Decision.BOTH_CLASSES:
@@ -97,17 +116,14 @@ def fix_known_error(tree: TreeNode) -> bool:
     return True
 
 
-def too_late_warning(node: NodeProto) -> str:
-    """Empty unless a stored node is of a kind that `fix_known_error` changes, and is unchanged."""
-    decision, labels = attribute(node, "decision"), attribute(node, "labels")
-    is_unfixed = decision == b"BOTH_CLASSES" or (
-        decision == b"PROBABILITY" and attribute(node, "transform") == b"LOGISTIC"
-    )
-    if decision == b"ONE_CLASS":
-        is_unfixed = labels == numpy_helper.from_array(np.array([0, 1], np.int8))
-    if not is_unfixed:
-        return ""
-    return (
-        f"node '{node_name(node)}' was stored without the repair of onnxruntime's known errors, "
-        "so it may give wrong labels; load or accelerate the original model instead"
-    )
+def repair_and_report(
+    tree: ReadTrees, op_type: str, *, fix_known_errors: bool, label_is_used: bool
+) -> tuple[NodeReport, bool]:
+    """Returns the report of a node that moves to ortcy's kernel, and whether it was repaired."""
+    trees, leaves = tree.forest.tree_count, tree.forest.leaf_count
+    reason = f"{trees:,} tree{'s' * (trees != 1)}, {leaves:,} {'leaf' if leaves == 1 else 'leaves'}"
+    warning = known_error_warning(tree, label_is_used=label_is_used)
+    is_repaired = fix_known_errors and fix_known_error(tree)
+    if is_repaired and warning:
+        reason, warning = f"{reason}; {REPAIRED}", ""
+    return NodeReport(tree.name, op_type, True, reason, warning), is_repaired
