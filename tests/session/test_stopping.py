@@ -153,7 +153,8 @@ def test_ctrl_c_in_a_binding(make):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_signal_handler_may_use_the_session_that_it_interrupts(threads):
-    session, x = OrtSession(forest()[0], intra_op_num_threads=threads), rows(30_000, 2)
+    count = 2000 if "ASAN_OPTIONS" in os.environ else 30_000  # enough to outlast the alarm
+    session, x = OrtSession(forest()[0], intra_op_num_threads=threads), rows(count, 2)
     inner = []
     with alarm(lambda *_: inner.append(session.run_1_1(x[:1500].astype("d"))), 0.01):
         outer = session.run_1_1(x.astype("d"))
