@@ -49,6 +49,7 @@ void with_element(ElementType type, Visit visit) {
   if (type == element_type<float>) return visit(float{});
   if (type == element_type<double>) return visit(double{});
   if (type == element_type<int8_t> || type == element_type<std::string>) return visit(int8_t{});
+  if (type == element_type<uint8_t>) return visit(uint8_t{});
   if (type == element_type<int16_t>) return visit(int16_t{});
   if (type == element_type<int32_t>) return visit(int32_t{});
   if (type == element_type<int64_t>) return visit(int64_t{});

@@ -60,11 +60,11 @@ Outputs compute(const OrtcyOpSpec& spec, const OrtKernelInfo& info, void* kernel
 
 // The first row of an input that the operator took. The codes of its text go in `codes`.
 Matrix first_row(const RowKernel& kernel, size_t index, const OrtValue& input,
-                 std::vector<int32_t>& codes) {
+                 direct::TextStore& texts, std::vector<int32_t>& codes) {
   const size_t width = input.shape.size() == 2 || kernel.vector_is_one_row ? input.shape.back() : 1;
   const bool is_text = input.type == element_type<std::string>;
   for (size_t column = 0; is_text && column < width; ++column)
-    codes.push_back(kernel.encode(index, column, input.strings[column]));
+    codes.push_back(direct::Encoder{&kernel, &texts, index, column}(input.strings[column]));
   const ptrdiff_t size = is_text ? sizeof(int32_t) : input.bytes.size() / input.count;
   const Column first{is_text ? reinterpret_cast<const char*>(codes.data()) : input.bytes.data(),
                      ptrdiff_t(width) * size, is_text ? Storage::Int32 : Storage(input.type)};
@@ -73,10 +73,15 @@ Matrix first_row(const RowKernel& kernel, size_t index, const OrtValue& input,
 
 void check_first_row(const RowKernel& kernel, const Inputs& inputs, const Outputs& batch) {
   std::vector<std::vector<int32_t>> codes(inputs.size());
+  direct::TextStore texts;
+  std::vector<std::vector<Column>> columns(inputs.size());
   std::vector<Matrix> sources;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].count == 0) return;
-    sources.push_back(first_row(kernel, i, inputs[i], codes[i]));
+    Matrix& source = sources.emplace_back(first_row(kernel, i, inputs[i], texts, codes[i]));
+    if (!kernel.inputs[i].takes_text) continue;
+    for (size_t k = 0; k < source.width; ++k) columns[i].push_back(source.column(k));
+    source.columns = columns[i].data();  // as a session describes text
   }
   Outputs row;
   std::vector<void*> targets;
@@ -88,6 +93,7 @@ void check_first_row(const RowKernel& kernel, const Inputs& inputs, const Output
   direct::DirectCall call{};
   call.kernel = &kernel;
   call.rows = 1;
+  call.texts = &texts;
   call.sources = sources.data();
   call.targets = targets.data();
   direct::run(call);
