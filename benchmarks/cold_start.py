@@ -38,7 +38,7 @@ def measure(workload: PipelineWorkload, folder: Path, rounds: int) -> dict[str, 
     onnx.save(ortcy.accelerate(model), folder / "fast.onnx")
     frame = workload.frame
     row = workload.feeds["X"][:1] if frame is None else frame[:1].to_dict("records")[0]
-    arrays = ortcy.Predictor(model)._dispatcher.served.reader.read(row)
+    arrays = ortcy.Predictor(model)._model.served.reader.read(row)
     feeds = {port.name: array for port, array in zip(model.graph.input, arrays, strict=True)}
     (folder / "row").write_bytes(pickle.dumps((row, feeds)))
     start = partial(subprocess.check_call, cwd=folder)

@@ -2,20 +2,24 @@
 
 import os
 import weakref
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ortcy._dtypes import Array
-from ortcy._formats import DESCRIPTION_KEY
 from ortcy._importers.files import is_onnx
-from ortcy._ir.description import LABELS, damaged, read_description
+from ortcy._inputs.layout import layout_of
 from ortcy._load.source import Source
-from ortcy._predict.dispatch import Dispatcher, IfAnswered
-from ortcy._predict.original import Original, Setting
+from ortcy._predict.dispatch import IfAnswered
+from ortcy._predict.estimator_protocol import FittedEstimator
+from ortcy._predict.original import Original
+from ortcy._predict.pieces import answer_in_pieces
+from ortcy._predict.stored import StoredModel
 from ortcy._system.locks import new_lock
 from ortcy.errors import ModelError
+from ortcy.report import StepExplanation, StepReport
 from ortcy.session import OrtSession
 
 if TYPE_CHECKING:
@@ -27,26 +31,71 @@ if TYPE_CHECKING:
 __all__ = ["Predictor", "convert"]
 
 # Of a pickle. Every older format stays readable.
-_FORMAT = 1
+_FORMAT = 2
+_METHODS = ("predict", "predict_proba", "decision_function", "transform")
 
 
-def _import(model: Any, sample: Any, missing: float | None, as_object: bool) -> "Program":
-    with new_lock():  # a fork waits for the imports
-        from ortcy._importers.library import import_model
-
-        return import_model(model, sample, missing, as_object=as_object)
+class _NoSuchMethod(ModelError, AttributeError):
+    """The model cannot be explained. To `hasattr`, it lacks the method."""
 
 
-class Predictor:
+class _IfExplained:
+    """A method that only some models have. `check` raises ModelError for the others."""
+
+    def __init__(self, method: Callable[..., Any], check: Callable[["Explainer"], object]) -> None:
+        self._method, self._check = method, check
+
+    def __get__(self, predictor: "Predictor | None", owner: type | None = None) -> Any:
+        if predictor is None:
+            return self._method
+        try:
+            self._check(predictor._explainer())
+        except ModelError as error:
+            raise _NoSuchMethod(*error.args) from None
+        return self._method.__get__(predictor)
+
+
+def _is_file(model: Any) -> bool:
+    return isinstance(model, str | os.PathLike | bytes | bytearray | memoryview)
+
+
+def _import_file(model: Any, sample: Any, missing: float | None) -> "Program":
+    from ortcy._importers.library import import_file
+
+    return import_file(model, sample, missing)
+
+
+def _open(model: Any, sample: Any, missing: float | None, allow_python: bool, options: Any) -> Any:
+    if is_onnx(model):
+        if missing is not None:
+            raise ModelError("`missing` is for an XGBoost model, and this one is already ONNX")
+        source = Source.of(model)
+        return StoredModel(OrtSession(source.path or source.read(), **options), Original(source))
+    if _is_file(model):
+        original = Original(program=_import_file(model, sample, missing))
+        loadable: Any = original.to_load([], ())
+        return StoredModel(OrtSession(loadable, **options), original)
+    from ortcy._stages.library import private_copy
+    from ortcy._stages.model import ObjectModel
+
+    return ObjectModel(private_copy(model), sample, missing, allow_python, options)
+
+
+class Predictor(FittedEstimator):
     """A trained model that answers as its library does, with scikit-learn's methods.
 
-    `model` is whatever `convert` or `OrtSession` takes. `sample` and `missing` go to `convert`, and
-    `session_options` to `OrtSession`. Any number of threads may share a Predictor, and it pickles.
-
     The data `X` is a pandas, polars or Arrow frame, a dict, a list of dicts, an array or a sparse
-    matrix; or a polars LazyFrame or an Arrow stream, which is read in pieces. Columns and
-    categories go by name, and None, NaN and nulls are missing values. Data that does not fit raises
-    InputError.
+    matrix; or a polars LazyFrame or an Arrow stream. Columns and categories go by name, and data
+    that does not fit raises InputError. Any number of threads may share a Predictor, and it pickles.
+
+    Args:
+        model: Any fitted object with `predict`, `predict_proba` or `transform`; or the path or the
+            bytes of a booster's file; or whatever `OrtSession` takes.
+        sample: Some rows of the training data. Records and files then get their dtypes.
+        missing: XGBoost's argument of that name, which its files do not keep.
+        allow_python: Whether a step that cannot be compiled is run by its own code. If false, such
+            a step raises ModelError.
+        **session_options: The options of `OrtSession`.
     """
 
     def __init__(
@@ -55,105 +104,93 @@ class Predictor:
         *,
         sample: Any = None,
         missing: float | None = None,
+        allow_python: bool = True,
         **session_options: Any,
     ) -> None:
         if session_options.get("zipmap"):
             raise ValueError("a Predictor gives arrays; for zipmap=True, use OrtSession")
         options = {**session_options, "zipmap": False}
-        if not is_onnx(model):
-            self._open_program(_import(model, sample, missing, as_object=True), options)
-            self._compare(model, sample, missing)
-        elif missing is not None:
-            raise ModelError("`missing` is for an XGBoost model, and this one is already ONNX")
-        else:
-            source = Source.of(model)
-            self._open(OrtSession(source.path or source.read(), **options), Original(source))
+        with new_lock():  # a fork waits for the imports
+            self._serve(_open(model, sample, missing, allow_python, options))
 
-    def _open_program(self, program: "Program", options: dict[str, Any]) -> None:
-        original, switches = Original(program=program), program.description.switches
-        model: Any = original.to_load(switches, tuple(switch.is_on for switch in switches))
-        self._open(OrtSession(model, **options), original)
-
-    def _open(self, session: OrtSession, original: Original) -> None:
-        self._session, self._original, self._lock = session, original, new_lock()
-        self._explainers: dict[Setting, Explainer] = {}
-        text = session.get_modelmeta().custom_metadata_map.get(DESCRIPTION_KEY)
-        self._description = description = read_description(text)
-        self._label_dtype = description.class_type * (description.methods.get("predict") == LABELS)
-        self._dispatcher = Dispatcher(session, description, original)
-        self._run, self._export = self._dispatcher.run, self._dispatcher.export
-        outputs = [output.name for output in session.get_outputs()]
-        if self._export:
-            positions = self._export.output_positions()
-        elif not set(description.methods.values()) <= set(outputs):
-            raise damaged("its methods do not name outputs")
-        else:
-            positions = {m: outputs.index(name) for m, name in description.methods.items()}
-        self._positions = {method: [position] for method, position in positions.items()}
-
-    def _compare(self, model: Any, sample: Any, missing: float | None) -> None:
-        if sample is None or isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
-            return
-        from ortcy._predict.agreement import check_agreement, in_training_order
-
-        served = self._dispatcher.served
-        assert served is not None  # the model was converted
-        every_column = replace(served.features, own_inputs=[])
-        arranged = in_training_order(sample, lambda n: every_column.indices_in(n, "the sample"))
-        check_agreement(self, model, sample, arranged, missing)
+    def _serve(self, model: Any) -> None:
+        self._model, self._run, self._outputs = model, model.run, model.outputs
+        self._positions = {name: [position] for name, position in model.outputs.positions.items()}
+        self._explainers: dict[Any, Explainer] = {}
+        self._lock = new_lock()
+        vars(self).update(getattr(model, "other_methods", {}))
 
     def _answers(self, X: Any, methods: list[str]) -> list[Any]:
-        """What several methods return, from one run."""
-        results = self._run(X, [self._positions[method][0] for method in methods])
-        finish: dict[str, Any] = {"predict": self._as_labels, "predict_proba": self._by_output}
-        return [finish.get(m, np.asarray)(x) for m, x in zip(methods, results, strict=True)]
+        """Returns the results of several methods, from one run."""
+        results = self._run(X, self._outputs.positions_of(methods))
+        return list(self._outputs.finished(methods, results))
 
     @IfAnswered
-    def predict(self, X: Any) -> Array:
-        """Each row's label, or a regressor's value."""
-        return self._as_labels(self._run(X, self._positions["predict"])[0])
-
-    def _as_labels(self, result: Array) -> Array:
-        return result.astype(self._label_dtype) if self._label_dtype else result
+    def predict(self, X: Any) -> Any:
+        """Returns each row's label, or a regressor's value."""
+        return self._outputs.as_labels(self._run(X, self._positions["predict"])[0])
 
     @IfAnswered
     def predict_proba(self, X: Any) -> Any:
-        """Each row's probabilities, in the order of `classes_`. A list, for several outputs."""
-        return self._by_output(self._run(X, self._positions["predict_proba"])[0])
+        """Returns each row's probabilities, in the order of `classes_`.
 
-    def _by_output(self, array: Array) -> Any:
-        counts = self._description.class_counts
-        return np.split(array, np.cumsum(counts)[:-1], axis=-1) if counts else array
+        A classifier of several outputs gives a list, with an array for each.
+        """
+        return self._outputs.by_output(self._run(X, self._positions["predict_proba"])[0])
 
     @IfAnswered
-    def decision_function(self, X: Any) -> Array:
-        """Each row's raw margins."""
+    def decision_function(self, X: Any) -> Any:
+        """Returns each row's raw margins."""
         return self._run(X, self._positions["decision_function"])[0]
 
     @IfAnswered
-    def transform(self, X: Any) -> Array:
-        """What a transformer makes of each row, as a dense matrix."""
+    def transform(self, X: Any) -> Any:
+        """Returns what a transformer makes of each row, as a dense matrix."""
         return self._run(X, self._positions["transform"])[0]
 
+    def explain(self) -> StepExplanation:
+        """Lists the model's steps: which are compiled, which run in Python, and why.
+
+        `session.explain()` shows the compiled program itself.
+        """
+        if isinstance(self._model, StoredModel):
+            return StepExplanation([StepReport(self._model.description.library or "ONNX", True)])
+        return StepExplanation(self._model.reports())
+
     def _explainer(self, X: Any = None) -> "Explainer":
-        """For data of the precision of `X`."""
-        setting = self._dispatcher.precisions.setting_for(X)
+        """Returns the explainer for data of the layout of `X`."""
+        key = original, setting = self._model.to_explain(X)
         with self._lock:
-            if setting not in self._explainers:
+            if key not in self._explainers:
                 from ortcy._explain import Explainer
 
                 weakly = weakref.proxy(self)
-                self._explainers[setting] = Explainer(
-                    self._original,
+                self._explainers[key] = Explainer(
+                    original,
                     setting,
-                    self._session,
-                    self._description,
+                    self.session,
+                    self._model.description,
                     lambda data: weakly._run(data, weakly._positions["predict"])[0],
                 )
-            return self._explainers[setting]
+            return self._explainers[key]
 
+    def _explained(self, X: Any, answer: Callable[["Explainer", Any], Array]) -> Array:
+        """Explains a stream piece by piece, and any other data at once."""
+        if layout_of(X).kind != "stream":
+            return answer(self._explainer(X), X)
+        pieces = self._model.dispatcher.pieces(X)
+        return answer_in_pieces(lambda rows: [answer(self._explainer(rows), rows)], pieces)[0]
+
+    def _summary(self, background: Any) -> Array:
+        if layout_of(background).kind == "stream":
+            from ortcy._stages.containers import collected
+
+            background = collected(background)
+        return self._explainer(background).summarize(background)
+
+    @partial(_IfExplained, check=bool)
     def contributions(self, X: Any, background: Any = None, by_column: bool = True) -> Array:
-        """Each row's SHAP values and then the bias, which add up to its raw margin.
+        """Returns each row's SHAP values and then the bias, which add up to its raw margin.
 
         The shape is `[rows, columns + 1]`, or `[rows, outputs, columns + 1]` for several margins.
         A pipeline's values are added up for each of its input columns, unless `by_column` is false.
@@ -161,61 +198,69 @@ class Predictor:
         `background` holds typical rows. A linear model needs them for its means. For trees they
         take the place of the training rows, whose counts an ONNX export does not keep.
 
-        Raises ModelError for any other kind of model.
+        Any other kind of model lacks this method.
         """
-        summary = None if background is None else self._explainer(background).summarize(background)
-        return self._explainer(X).contributions(X, summary, bool(by_column))
+        summary = None if background is None else self._summary(background)
+        return self._explained(X, lambda e, rows: e.contributions(rows, summary, bool(by_column)))
 
     def contribution_names(self, by_column: bool = True) -> list[str]:
-        """What each column of `contributions` stands for, less the bias."""
+        """Returns what each column of `contributions` stands for, less the bias."""
         return list(self._explainer().columns(bool(by_column)).names)
 
+    @partial(_IfExplained, check=lambda explainer: explainer.check_leaves())
     def apply(self, X: Any) -> Array:
-        """The leaf that each row reaches in each tree, by its library's number: `[rows, trees]`."""
-        return self._explainer(X).leaves(X)
+        """Returns the library's number for the leaf that each row reaches: `[rows, trees]`."""
+        return self._explained(X, lambda explainer, rows: explainer.leaves(rows))
 
     @property
     def classes_(self) -> Any:
         """A classifier's labels. A list of arrays, for several outputs."""
-        if classes := self._description.classes:
-            kind = "O" if isinstance(classes[0], str) else self._description.class_type or "int64"
-            return self._by_output(np.array(classes, kind))
-        labels = self._session.classes_ if self._export else None
-        if labels is None:
+        description = self._model.description
+        if classes := description.classes:
+            kind = "O" if isinstance(classes[0], str) else description.class_type or "int64"
+            return self._outputs.by_output(np.array(classes, kind))
+        if (labels := self._model.fitted("classes_")) is None:
             raise AttributeError("this model has no classes_, for it is not a classifier")
         return labels
 
     @property
     def feature_names_in_(self) -> Array:
         """The names of the columns that the model was trained on."""
-        if names := (self._export or self._description).feature_names:
-            return np.array(names, object)
-        raise AttributeError("this model has no feature_names_in_: its columns go by position")
+        names = self._model.description.feature_names or self._model.fitted("feature_names_in_")
+        if names is None or not len(names):
+            raise AttributeError("this model has no feature_names_in_: its columns go by position")
+        return np.array(names, object)
 
     @property
     def n_features_in_(self) -> int:
         """The number of columns that the model was trained on."""
-        if count := (self._export or self._description).feature_count:
-            return count
+        if count := self._model.description.feature_count or self._model.fitted("n_features_in_"):
+            return int(count)
         raise AttributeError("this model has no n_features_in_: it leaves its width open")
 
     @property
     def session(self) -> OrtSession:
-        """The session that runs the model. Its `explain()` tells what was accelerated."""
-        return self._session
+        """The session that runs the model, or its last compiled steps."""
+        session: OrtSession = self._model.session
+        return session
 
     def __repr__(self) -> str:
-        return f"<ortcy.Predictor of {self._description.library or 'ONNX'}>"
+        return f"<ortcy.Predictor of {self._model.description.library or 'ONNX'}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return {
-            "format": _FORMAT,
-            "session": self._session,
-            "siblings": {},
-            "original": self._original.packed(),
-            "attributes": public,
+        public = {
+            k: v for k, v in vars(self).items() if not k.startswith("_") and k not in _METHODS
         }
+        state = {"format": _FORMAT, "attributes": public}
+        stored = self._model
+        if not isinstance(stored, StoredModel):
+            from ortcy._stages import pickling
+
+            state |= pickling.dump(stored)
+            stored = stored.as_stored()
+        if stored is not None:
+            state |= {"session": stored.session, "original": stored.original.packed()}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > _FORMAT:
@@ -224,26 +269,32 @@ class Predictor:
                 f"formats up to {_FORMAT}; upgrade ortcy"
             )
         vars(self).update(state["attributes"])
-        self._open(state["session"], Original(packed=state["original"]))
+        model: Any = None
+        if "token" in state:
+            from ortcy._stages import pickling
+
+            model = pickling.restore(state)
+        self._serve(model or StoredModel(state["session"], Original(packed=state["original"])))
 
 
 def convert(model: Any, sample: Any = None, *, missing: float | None = None) -> "ModelProto":
     """Returns an ONNX model that answers as `model` does, and knows its columns and classes.
 
-    `model` is a fitted model of XGBoost, LightGBM, CatBoost or scikit-learn, or the path or bytes
-    of a booster's own file. No file is ever unpickled.
+    Args:
+        model: A fitted model of XGBoost, LightGBM, CatBoost or scikit-learn, or the path or the
+            bytes of a booster's own file. No file is ever unpickled.
+        sample: Some rows of the training data. The result is compared with the library on them, or
+            else on rows that are made from the model.
+        missing: XGBoost's argument of that name, which its files do not keep.
 
-    `sample` holds some rows, in a form that the library takes. Given the library's object too, the
-    answers for those rows are compared. `missing` is XGBoost's argument of that name, which its
-    files do not keep.
-
-    Raises ModelError for whatever cannot be converted exactly, and for a damaged file.
+    Raises:
+        ModelError: A step would have to run in Python, or the file is damaged.
     """
-    from ortcy._export import export
+    with new_lock():  # a fork waits for the imports
+        from ortcy._export import export
 
-    program = _import(model, sample, missing, as_object=False)
-    if sample is not None:
-        predictor = Predictor.__new__(Predictor)
-        predictor._open_program(program, {})
-        predictor._compare(model, sample, missing)
-    return export(program)
+        if _is_file(model):
+            return export(_import_file(model, sample, missing))
+        from ortcy._stages.model import program_for_storage
+
+        return export(program_for_storage(model, sample, missing))

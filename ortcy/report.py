@@ -1,4 +1,4 @@
-"""What acceleration did to each node of a model, and why."""
+"""What acceleration did to each node or step of a model, and why."""
 
 from dataclasses import dataclass
 
@@ -19,15 +19,46 @@ class NodeReport:
     listing: str = ""
 
 
+@dataclass(frozen=True)
+class StepReport:
+    """One step of a trained model.
+
+    Attributes:
+        step: The name of its class.
+        compiled: False if its own code runs it, in Python.
+        reason: Why it runs in Python, always or for some kinds of data.
+        location: The file and the line of the user's own code in it, if it has any.
+    """
+
+    step: str
+    compiled: bool
+    reason: str = ""
+    location: str = ""
+
+
+def _table(rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+class StepExplanation(list[StepReport]):
+    """A list of steps that prints as a table."""
+
+    def __repr__(self) -> str:
+        rows: list[tuple[str, ...]] = [("step", "runs", "reason")]
+        for r in self:
+            reason = f"{r.reason} ({r.location})" if r.location else r.reason
+            rows.append((r.step, "compiled" if r.compiled else "in Python", reason))
+        return "\n".join(_table(rows))
+
+
 class Explanation(list[NodeReport]):
     """A list of reports that prints as a table."""
 
     def __repr__(self) -> str:
         if not self:
             return "no node of this model is a candidate for acceleration"
-        rows = [("node", "op_type", "accelerated", "reason")]
+        rows: list[tuple[str, ...]] = [("node", "op_type", "accelerated", "reason")]
         rows += [(r.node, r.op_type, "yes" if r.accelerated else "no", r.reason) for r in self]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        lines += [f"\n{r.listing}" for r in self if r.listing]
+        lines = _table(rows) + [f"\n{r.listing}" for r in self if r.listing]
         return "\n".join(lines + [f"warning: {r.warning}" for r in self if r.warning])

@@ -69,7 +69,7 @@ def assert_same_answers(estimator, x, raw, *, model=None, direct=True, **options
     if hasattr(estimator, "predict_proba"):
         expected["predict_proba"] = estimator.predict_proba(x)
         np.testing.assert_array_equal(predictor.classes_, estimator.classes_)
-    feeds = predictor._dispatcher.served.reader.read(x)
+    feeds = predictor._model.served.reader.read(x)
     names = [port.name for port in converted.graph.input]
     is_standard = all(node.op_type != "CityHash" for node in converted.graph.node)
     open_plain = stock_session if is_standard else stock_session_with_kernels
@@ -78,5 +78,5 @@ def assert_same_answers(estimator, x, raw, *, model=None, direct=True, **options
         assert_close(getattr(predictor, method)(x), answers)
         assert_close(plain[predictor._positions[method][0]], answers)
     if direct:
-        assert predictor._dispatcher.served.run_directly(x, [0]) is not None
+        assert predictor._model.served.run_directly(x, [0]) is not None
     return predictor

@@ -92,10 +92,10 @@ def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
         np.testing.assert_array_equal(dense(getattr(predictor, method)(x)), ours)
     assert hasattr(predictor, "predict_proba") == hasattr(estimator, "predict_proba")
 
-    description = predictor._description
-    setting = predictor._dispatcher.precisions.setting_for(x)
-    converted = predictor._original.parsed(description.switches, setting)
-    feeds = predictor._dispatcher.served.reader.read(x)
+    description = predictor._model.description
+    setting = predictor._model.precisions.setting_for(x)
+    converted = predictor._model.original.parsed(description.switches, setting)
+    feeds = predictor._model.served.reader.read(x)
     has_text = any(opset.domain == "ai.ortcy" for opset in converted.opset_import)
     plain = (stock_session_with_kernels if has_text else stock_session)(converted)
     results = plain.run(
@@ -104,7 +104,5 @@ def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
     first = methods[0]
     assert_agrees(results[predictor._positions[first][0]], expected[first], 10 * tolerance)
     if fused:
-        assert predictor._dispatcher.served.run_directly(x, [0]) is not None, (
-            predictor.session.explain()
-        )
+        assert predictor._model.served.run_directly(x, [0]) is not None, predictor.session.explain()
     return predictor

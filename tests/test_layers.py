@@ -28,6 +28,7 @@ LAYERS = [
     "_run",
     "session",
     "_predict",
+    "_stages",
     "_explain",
     "predictor",
     "__init__ buffers",

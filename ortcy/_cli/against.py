@@ -18,7 +18,7 @@ from ortcy._cli.tables.source import open_table
 from ortcy._cli.terminal import Outcome, UserError, about, count, imported, progress_bar
 from ortcy._dtypes import Array
 from ortcy._importers.files import HEAD_BYTES, is_onnx, native_format
-from ortcy._predict.agreement import TOLERANCE, is_tie
+from ortcy._stages.checking import TOLERANCE, is_tie
 from ortcy.errors import InputError
 from ortcy.predictor import Predictor
 
@@ -74,7 +74,7 @@ class _Library:
             raise UserError(f"{self._path}: --against takes a booster's own file; see --reference")
         self.intake = intake_of(converted.session, self._path)
         self.is_classifier = hasattr(converted, "predict_proba")
-        name = converted._description.library.split()[0]
+        name = converted._model.description.library.split()[0]
         self._pandas = imported("pandas", "--against")
         package = imported(name.lower(), "--against")
         self.name = f"{name} {package.__version__}"

@@ -39,7 +39,7 @@ class Scorer:
         self._names = predictor.contribution_names() if contributions or reasons else []
         self._summary = None
         if background is not None:  # once, and not for each batch
-            self._summary = predictor._explainer(background).summarize(background)
+            self._summary = predictor._summary(background)
 
     def width(self) -> int:
         """About how many values it computes for a row."""

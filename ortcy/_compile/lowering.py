@@ -269,9 +269,6 @@ class Lowering:
     def _hash(self, value: Value, x: Value) -> Array:
         return categories.hashes(self.builder, self.columns(x), x.dtype == TEXT)
 
-    def _foreign(self, value: Value, x: Value, **_: Any) -> Array:
-        raise NotFused("skl2onnx exported one of its steps")
-
     def _require(
         self, value: Value, tested: Value, *suspects: Value, columns: Array, reason: str
     ) -> None:

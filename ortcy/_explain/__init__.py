@@ -22,7 +22,7 @@ from ortcy._explain.trees import LeafNumbers, alone, contributions_node, trees_o
 from ortcy._graph.damage import reporting_damage
 from ortcy._graph.graph import Graph
 from ortcy._ir.description import Description
-from ortcy._ir.forest import Forest
+from ortcy._ir.forest import Forest, Leaves
 from ortcy._load.programs import ProgramSource
 from ortcy._load.source import serialize
 from ortcy._predict.exports import Export
@@ -64,6 +64,7 @@ class Explainer:
         description: Description,
         predict: Run,
     ) -> None:
+        description = original.description or description
         self._session, self._description, self._lock = session, description, new_lock()
         self._front, self._estimator = _cut(original, description, setting)
         self._explained = self._estimator.explained
@@ -101,8 +102,8 @@ class Explainer:
     def _features(self) -> Run:
         return self._open(self._front.features())
 
-    @cached_property
-    def _leaf_ids(self) -> Run:
+    def check_leaves(self) -> tuple[Forest, Leaves]:
+        """Raises ModelError unless the model knows its leaves' numbers."""
         forest, leaves = self._estimator.forest, self._estimator.leaves
         if forest is None:
             raise ModelError("a linear model has no leaves")
@@ -111,6 +112,11 @@ class Explainer:
                 "this model does not keep its library's numbers for its leaves; give Predictor the "
                 "trained model, or what `convert` made of it before `accelerate`"
             )
+        return forest, leaves
+
+    @cached_property
+    def _leaf_ids(self) -> Run:
+        forest, leaves = self.check_leaves()
         # A tree that `convert` added has one leaf, numbered 0, and so can share any column.
         count = self._explained.tree_count
         run = self._open_leaves(forest, leaves.tree_ids * (leaves.tree_ids < count), leaves.ids)

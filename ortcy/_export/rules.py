@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 from ortcy._dtypes import Array, code_of
 from ortcy._export import bodies
@@ -94,14 +94,6 @@ def _counts(writer: Writer, value: Value, texts: str, *, vectorizer: dict[str, A
     )
 
 
-def _foreign(writer: Writer, value: Value, x: str, *, graph: GraphProto, **result: Any) -> str:
-    if graph.input[0].name not in (node.name for node in writer.nodes):
-        writer.node("Identity", x, output=graph.input[0].name)
-        writer.nodes += graph.node
-        writer.initializers += graph.initializer
-    return writer.node("Reshape", result["output"], writer.integers(-1, value.width))
-
-
 def _require(writer: Writer, value: Value, *tensors: str, columns: Array, reason: str) -> str:
     inputs = dict(zip(("tested", "suspects"), tensors, strict=False))
     inputs |= {"columns": writer.constant(columns), "reason": writer.constant(reason)}
@@ -133,7 +125,6 @@ _RULES: dict[str, Callable[..., str]] = {
     "couple": lambda w, value, x: w.call("couple", {"matrix": x}, bodies.couple(value.width)),
     "hash": _hash,
     "counts": _counts,
-    "foreign": _foreign,
     "require": _require,
 }
 

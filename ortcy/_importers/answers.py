@@ -137,7 +137,7 @@ def build_program(
     declared = inputs.declare([output.name for output in outputs])
     program = Program(inputs=declared, outputs=outputs, checks=inputs.checks)
     values = set(program.values())
-    has_trees = any(value.op in ("forest", "searchsorted") for value in values)
+    has_trees = inputs.has_cuts
     classes, all_refuse = answers.classes, bool(inputs.refuses_missing.all())
     for index in [] if all_refuse else np.flatnonzero(inputs.refuses_missing).tolist():
         inputs.note(index, refuses_missing=True)

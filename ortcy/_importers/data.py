@@ -1,6 +1,6 @@
 """The columns that an importer reads: the user's own, or those that an earlier step computed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import Array
-from ortcy._importers.inputs import Inputs
+from ortcy._importers import observing
+from ortcy._importers.curves import Curve, Path
+from ortcy._importers.errors import NeedsPython
+from ortcy._importers.inputs import Inputs, Kept
 from ortcy._ir.description import MISSING_TEXT, OTHER_TEXT, Category
 from ortcy._ir.ops import FLOAT32, FLOAT64, INT64, TEXT, DType
 from ortcy._ir.value import Value, concat, encode, lookup
@@ -19,10 +22,6 @@ Precision = frozenset[int] | None
 ALWAYS_FLOAT32: Precision = frozenset()
 _RAW = -1  # in place of a part's number: the user's own columns
 MIXED = -1  # in place of an origin
-# The errors of a step that rounds otherwise than the library: always in doubles, or in its data's
-# precision. Data in float64 has the first in either case. numpy's float32 functions may be four
-# units in the last place off.
-DOUBLE_ERROR, FLOAT_ERROR = 2.0**-40, 2.0**-21
 _COLUMN = np.dtype(
     [
         ("part", "i4"),
@@ -31,13 +30,23 @@ _COLUMN = np.dtype(
         ("is_verbatim", "?"),  # it has its origin's values, but perhaps for the missing ones
         ("is_filled", "?"),  # it has a value even where its origin has none
         ("is_finite", "?"),  # whatever the data, as a count of words is
-        # It may differ from the library's by `error` times the sum of its size and `offset`.
-        ("error", "f8"),
-        ("offset", "f8"),
-        ("rounded_in", "i4"),  # which of the inputs' `precisions` that error arose in
+        ("is_float32", "?"),  # as the step that reads it was observed to compute
+        # Each of the rest is 0, or an index into the list of that name in Inputs.
+        (
+            "rounding",
+            "i4",
+        ),  # the step, and its precision, that may round otherwise than the library
+        ("curve", "i4"),  # the monotone step that it comes out of, and
+        ("curve_index", "i4"),  # which of that step's columns it is
+        (
+            "pattern",
+            "i4",
+        ),  # in a sparse matrix: a value that is 0 just where no entry is stored, and
+        ("pattern_index", "i4"),  # its column
     ]
 )
-_KEPT_BY_MAPS = ("origin", "is_filled", "is_finite", "error", "offset", "rounded_in")
+_KEPT_BY_MAPS: tuple[str, ...] = ("origin", "is_filled", "is_finite", "is_float32", "rounding")
+_KEPT_BY_MAPS += ("pattern", "pattern_index")
 _NOT_FINITE = (
     "the library refuses a value that is missing or infinite here; "
     "an earlier step, such as a logarithm, may have made it so"
@@ -58,6 +67,10 @@ class Data:
         is_sparse: Whether the library would hold a sparse matrix. None, if the user's data decides.
         is_shared: Whether models of other kinds read the same table.
         names: The library's names for the result of a pipeline's steps, if it has any.
+        step: The step that is being imported.
+        probe: A few rows of this table, in the very container that the library has. Or None.
+        is_observed: Whether the trait `is_float32` holds what the step did with such a probe.
+            A stored file, which serves both precisions, follows `parts` instead.
     """
 
     inputs: Inputs
@@ -66,13 +79,16 @@ class Data:
     is_sparse: bool | None = False
     is_shared: bool = False
     names: Sequence[str] = ()
+    step: Any = None
+    probe: Any = None
+    is_observed: bool = False
 
     @classmethod
     def of_user(cls, inputs: Inputs) -> "Data":
         columns = np.zeros(inputs.count, _COLUMN)
         columns["part"], columns["is_verbatim"] = _RAW, True
         columns["index"] = columns["origin"] = np.arange(inputs.count)
-        return cls(inputs, (), columns, is_sparse=hasattr(inputs.sample, "tocsr") or None)
+        return cls(inputs, (), columns, is_sparse=inputs.is_sparse)
 
     @property
     def width(self) -> int:
@@ -88,7 +104,14 @@ class Data:
         return bool((self.columns["part"] == _RAW).all())
 
     @property
+    def is_rounded(self) -> Array:
+        """Whether each column may differ from the library's in its last bits."""
+        return self.columns["rounding"] > 0
+
+    @property
     def precision(self) -> Precision:
+        if self.is_observed:
+            return ALWAYS_FLOAT32 if self.columns["is_float32"].all() else None
         parts = self.columns["part"]
         deciding = frozenset(self.columns["index"][parts == _RAW].tolist())
         for part in np.unique(parts[parts != _RAW]).tolist():
@@ -97,38 +120,133 @@ class Data:
             deciding |= precision
         return deciding
 
-    def derived(self, result: Value, precision: Precision = None, **traits: Any) -> "Data":
-        """Wraps a step's result, each column of which follows from all of these columns."""
+    def observed(self, is_float32: Any, is_sparse: bool) -> "Data":
+        """Notes whether the step computes each column, or all, in float32."""
+        columns = self.columns.copy()
+        columns["is_float32"] = is_float32
+        return replace(self, columns=columns, is_sparse=is_sparse, is_observed=True)
+
+    def as_passed_on(self) -> "Data":
+        """Gives the columns the dtypes that they have in the probe, if there is one."""
+        if self.probe is None:
+            return self
+        return self.observed(
+            np.array(observing.dtype_names(self.probe)) == "float32", bool(self.is_sparse)
+        )
+
+    def remember(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """Returns what `make` gave for this step in an earlier import, or else calls it."""
+        return self.inputs.memory.recall(self.step, key, make)
+
+    def supplied_by(self, step: Any) -> "Data":
+        """Returns the columns in which the result of a step in Python comes in."""
+        columns = Data.of_user(self.inputs).select(self.inputs.supplied[id(step)])
+        if self.probe is None:
+            return replace(columns, is_sparse=False)
+        probe = step.transform(self.probe)
+        self.inputs.may_hold_none[columns.origins] = observing.holds_none(probe)
+        return replace(columns, probe=probe, is_sparse=False)
+
+    def rounding(self, index: int) -> tuple[Any, Precision]:
+        """Returns the step that has rounded a column, and the precision in which it did."""
+        step, precision = self.inputs.roundings[self.columns["rounding"][index]]
+        return step, precision
+
+    def _roundings(self, earlier: Array, precision: Precision, is_exact: bool) -> Array:
+        """Returns the trait `rounding` after this step. The coarser of two roundings counts."""
+        roundings = self.inputs.roundings
+        is_coarse = np.array([rounded_in is not None for _, rounded_in in roundings])[earlier]
+        is_new = ~is_coarse & np.where(earlier > 0, precision is not None, not is_exact)
+        if is_new.any():
+            roundings.append((self.step, precision))
+        return np.where(is_new, len(roundings) - 1, earlier)
+
+    def derived(
+        self, result: Value, precision: Precision = None, is_exact: bool = True, **traits: Any
+    ) -> "Data":
+        """Wraps a step's result, each column of which follows from all of these columns.
+
+        It `is_exact` if the step gives the library's bits whenever it is given them.
+        """
         columns, origins = np.zeros(result.width, _COLUMN), np.unique(self.origins)
         columns["index"], columns["is_filled"] = np.arange(result.width), True
         columns["origin"] = origins[0] if len(origins) == 1 else MIXED
+        columns["is_float32"] = precision == ALWAYS_FLOAT32
+        if "rounding" not in traits:
+            earlier = np.unique(self.columns["rounding"]).tolist()
+            worst = max(
+                earlier, key=lambda i: (self.inputs.roundings[i][1] is not None, i), default=0
+            )
+            columns["rounding"] = self._roundings(np.array(worst), precision, is_exact)
         for name, value in traits.items():
             columns[name] = value
-        return replace(
-            self, parts=((result, precision),), columns=columns, is_sparse=False, names=()
-        )
+        parts = ((result, precision),)
+        return replace(self, parts=parts, columns=columns, is_sparse=False, names=(), probe=None)
 
-    def mapped(self, result: Value, **traits: Any) -> "Data":
-        """Wraps a step's result that has a column for each of these, and keeps their form."""
+    def mapped(
+        self,
+        result: Value,
+        curve: Callable[[Array], Array] | None = None,
+        is_exact: bool = True,
+        **traits: Any,
+    ) -> "Data":
+        """Wraps a step's result that has a column for each of these, and keeps their form.
+
+        If the step is monotone, `curve` is the library's own function for a matrix of these columns.
+        """
         kept = {name: self.columns[name] for name in _KEPT_BY_MAPS}
+        kept["rounding"] = self._roundings(kept["rounding"], self.precision, is_exact)
+        if curve and not self.is_sparse:
+            is_traceable = ~self.is_rounded | (self.columns["curve"] > 0)
+            kept["curve"] = len(self.inputs.curves) * is_traceable
+            kept["curve_index"] = np.arange(self.width)
+            self.inputs.curves.append(Curve(curve, self))
         derived = self.derived(result, self.precision, **kept | traits)
         return replace(derived, is_sparse=self.is_sparse)
 
-    def rounding(self, error: Any) -> dict[str, Any]:
-        """Returns the traits of a result that is this far off if these columns come as float32."""
-        self.inputs.precisions.append(self.precision)
-        return {"error": error, "rounded_in": len(self.inputs.precisions) - 1}
+    def path(self, index: int, from_user: bool = False) -> Path:
+        """Returns the curves that lead to a column, from its last exact form or `from_user`."""
+        path, column = [], self.columns[index]
+        while column["curve"] and (from_user or column["rounding"]):
+            curve, index = self.inputs.curves[column["curve"]], int(column["curve_index"])
+            path.append((curve, index))
+            column = curve.source.columns[index]
+        return path[::-1]
+
+    def needs_exact_values(self, why: str) -> None:
+        """Has any step that rounded these columns run in Python."""
+        if self.is_rounded.any():
+            step, _ = self.rounding(int(np.argmax(self.is_rounded)))
+            raise NeedsPython(step, f"its {type(step).__name__} agrees only to rounding, and {why}")
+
+    def stored_like(self, pattern: Value) -> dict[str, Any]:
+        """Returns the traits of sparse columns that have an entry wherever `pattern` is not 0."""
+        self.inputs.patterns.append(pattern)
+        return {"pattern": len(self.inputs.patterns) - 1, "pattern_index": np.arange(pattern.width)}
+
+    def with_absent_as_nan(self, x: Value) -> Value:
+        """Marks the entries that a sparse matrix lacks. `x` holds these columns."""
+        self.inputs.drops_stored_zeros = True
+        if not self.columns["pattern"].any():
+            return np.where(x == 0, np.nan, x)
+        stored = [
+            self.inputs.patterns[number][:, column] if number else x[:, index]
+            for index, (number, column) in enumerate(
+                self.columns[["pattern", "pattern_index"]].tolist()
+            )
+        ]
+        return np.where(concat(stored) == 0, np.nan, x)
 
     def select(self, indices: Any) -> "Data":
         indices = np.asarray(indices, np.int64).reshape(-1)
-        return replace(self, columns=self.columns[indices], names=())
+        return replace(self, columns=self.columns[indices], names=(), probe=None)
 
-    def with_columns(self, indices: Sequence[int], results: Value) -> "Data":
+    def with_columns(self, indices: Sequence[int], results: Value, **traits: Any) -> "Data":
         """Replaces the columns at `indices` by those of `results`."""
         order = np.arange(self.width)
         order[list(indices)] = self.width + np.arange(len(indices))
-        joined = side_by_side([self, self.select(indices).mapped(results)]).select(order)
-        return replace(joined, names=self.names)
+        joined = side_by_side([self, self.select(indices).mapped(results, **traits)]).select(order)
+        return replace(joined, names=self.names, probe=self.probe)
 
     def label(self, index: int) -> str:
         origin = self.origins[index]
@@ -140,6 +258,18 @@ class Data:
             facts.pop("refuses_missing", None)
         if self.columns["is_verbatim"][index]:
             self.inputs.note(int(self.origins[index]), **facts)
+
+    def note_typical(self, index: int, values: Array) -> None:
+        if len(values) and self.columns["is_verbatim"][index]:
+            typical, origin = self.inputs.typical, int(self.origins[index])
+            typical[origin] = np.r_[typical.get(origin, ()), values]
+
+    def keeps_none(self, index: int) -> bool:
+        """Has the reader tell None from NaN in a column of text, if the library may find None there."""
+        if self.columns["is_verbatim"][index] and self.inputs.may_hold_none[self.origins[index]]:
+            self.note(index, keeps_none=True)
+            return True
+        return False
 
     def note_refuses_missing(self) -> None:
         """Notes which of the user's columns must have a value, since no imputer fills them."""
@@ -185,11 +315,27 @@ class Data:
         narrow, wide = function(self.values(FLOAT32)), function(self.values(FLOAT64))
         return np.where(self.inputs.switch(precision), narrow.astype(FLOAT64), wide)
 
+    def in_precision(self, result: Value) -> Value:
+        """Rounds a float64 result to float32, if scikit-learn has these columns as float32."""
+        if not (precision := self.precision):
+            return result if precision is None else result.astype(FLOAT32)
+        return np.where(
+            self.inputs.switch(precision), result.astype(FLOAT32).astype(FLOAT64), result
+        )
+
     def require(self, holds: Value, reason: str) -> None:
         """Refuses each row in which `holds` is false. It may have a column for each of these."""
-        origins = self.origins if holds.width == self.width else self.derived(holds).origins
+        origins = (
+            self.origins if holds.width == self.width else self.derived(holds, rounding=0).origins
+        )
         check = Value("require", holds, columns=origins.astype(INT64), reason=reason)
         self.inputs.checks.append(check)
+
+    def leave_to_library_unless(self, holds: Value) -> None:
+        """Has the library answer a batch with a row in which `holds` is false, if it is at hand."""
+        if self.inputs.has_library:
+            self.require(holds, "only the library can be sure of its answer")
+            self.inputs.deferrals.add(self.inputs.checks[-1])
 
     def require_finite(self, x: Value, witness: Value | None = None) -> None:
         """Refuses each row in which `x`, which holds these columns, is missing or infinite.
@@ -238,7 +384,9 @@ def side_by_side(pieces: Sequence[Data]) -> Data:
         parts += piece.parts
     is_sparse = max((piece.is_sparse for piece in pieces), key=[False, None, True].index)
     joined = np.concatenate(columns)
-    return replace(pieces[0], parts=tuple(parts), columns=joined, is_sparse=is_sparse, names=())
+    return replace(
+        pieces[0], parts=tuple(parts), columns=joined, is_sparse=is_sparse, names=(), probe=None
+    )
 
 
 def checked_categories(names: Sequence[Any], subject: str) -> list[Category]:

@@ -4,13 +4,14 @@ No input is declared in advance. Each importer asks for the user's columns as nu
 and gets a placeholder. The inputs follow from all that was asked.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ortcy._dtypes import Array
+from ortcy._importers import observing
 from ortcy._inputs.layout import layout_of
 from ortcy._ir.description import MISSING_TEXT, Column, Switch
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, TEXT, DType
@@ -18,6 +19,7 @@ from ortcy._ir.value import Value, concat, encode
 from ortcy._values.frames import is_float32
 from ortcy.errors import ModelError
 
+Kept = TypeVar("Kept")
 MATRIX = "X"
 MOST_FEATURES = 2**24
 _MOST_UNNAMED_INPUTS = 64
@@ -34,6 +36,19 @@ def _placeholder(dtype: DType, width: int) -> Value:
     return Value("constant", values=np.broadcast_to(np.zeros(1, dtype), width))
 
 
+class Memory:
+    """Keeps what an importer made of a step, for the next import of the same model."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[int, Hashable], tuple[Any, Any]] = {}
+
+    def recall(self, step: Any, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        if (id(step), key) not in self._kept:
+            self._kept[id(step), key] = step, make()  # which keeps the step's id from being reused
+        kept: Kept = self._kept[id(step), key][1]
+        return kept
+
+
 class Inputs:
     """What the importers of one model learn about the user's columns.
 
@@ -41,9 +56,20 @@ class Inputs:
         count: The number of columns that the model was trained on.
         names: Their names, or nothing if they had none.
         sample: Some of the user's rows, or None.
+        memory: What earlier imports of the model have kept.
+
+    Attributes:
+        has_library: Whether the library's object stays at hand, to answer the rows that the program
+            refuses. A stored file has none.
+        has_cuts: Whether some step would notice a change in the last bit of a value.
+        observations: Each transformer that was run on the probe, with the Data of its result.
+        supplied: By the id of a step that runs in Python, the columns that hold its result.
+        typical: For some columns, values that suit a probe row.
     """
 
-    def __init__(self, count: int, names: Sequence[str], sample: Any = None) -> None:
+    def __init__(
+        self, count: int, names: Sequence[str], sample: Any = None, memory: Memory | None = None
+    ) -> None:
         if not 0 < count <= MOST_FEATURES:
             raise ModelError(
                 f"the model has {count:,} features; it may have 1 to {MOST_FEATURES:,}"
@@ -52,15 +78,38 @@ class Inputs:
             raise ModelError(f"the model's {count:,} features do not each have a name of their own")
         self.count, self.names, self.sample = count, list(names), sample
         self.checks: list[Value] = []
+        self.deferrals: set[Value] = set()  # the checks that only leave a row to the library
         self.absent_is_missing = self.rounds_integer_arrays = self.refuses_sparse = False
         self.scales_sparse_otherwise = False  # in the last bit, which only a tree notices
         self.columns: dict[int, Column] = {}
         self.refuses_missing = np.zeros(count, bool)
         self.was_float32 = np.zeros(count, bool)  # in training, as far as any step shows
-        self.precisions: list[frozenset[int] | None] = [None]  # of the steps that round
+        self.memory, self.has_library, self.has_cuts = memory or Memory(), False, False
+        self.is_sparse = hasattr(sample, "tocsr") or None
+        self.drops_stored_zeros = False  # of the user's sparse matrix, which XGBoost would notice
+        self.may_hold_none = np.zeros(count, bool)
+        self.trained_with_none: set[int] = set()
+        self.observations: list[tuple[Any, Any]] = []
+        self.result: Any = None  # the Data that the last transformer gives
+        self.supplied: dict[int, range] = {}
+        self.typical: dict[int, Array] = {}
+        # The traits of a column refer to these lists, in which 0 stands for none.
+        self.roundings: list[Any] = [(None, None)]
+        self.curves: list[Any] = [None]
+        self.patterns: list[Any] = [None]
         self._requests: list[tuple[Array, Value]] = []
         self._missing_tests: list[tuple[int, Value]] = []
         self._switches: dict[frozenset[int], Value] = {}
+
+    def observe(self, probe: Any, count: int, tells_none_apart: bool) -> None:
+        """Notes the form of the user's data, which holds the first `count` columns."""
+        if probe is not None:
+            self.has_library, self.is_sparse = True, hasattr(probe, "tocsr")
+        if tells_none_apart:
+            holds_none = observing.holds_none(probe)
+            self.may_hold_none[:count] = (
+                holds_none if len(holds_none) == count else holds_none.any()
+            )
 
     def label(self, index: int) -> str:
         return f"column {self.names[index]!r}" if self.names else f"column {index}"

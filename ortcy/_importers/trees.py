@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import Array
+from ortcy._importers.data import Data
 from ortcy._ir.forest import MISSING_GOES_TRUE, Forest, Leaves, Mode, as_floats
 from ortcy._ir.ops import FLOAT32, FLOAT64, INT64, DType
 from ortcy._ir.value import Value
@@ -191,11 +192,12 @@ def sum_of_trees(
     *,
     start: Any = None,
     dtype: DType = FLOAT64,
+    data: Data | None = None,
 ) -> Value:
     """Adds up the leaves in `dtype`, tree after tree, which gives the libraries' own bits.
 
     `x` is compared exactly with the thresholds, whether it is float32 or float64. `start` has the
-    value that each target's sum begins with.
+    value that each target's sum begins with. With `data`, the forest is built only once for its step.
     """
     if not 0 < target_count <= MOST_TARGETS:
         raise ModelError(
@@ -205,11 +207,15 @@ def sum_of_trees(
         start = [] if trees else [0]
     # The library's trees keep their numbers, although the constant ones are added first.
     constants = [(len(trees) + i, _constant_tree(value, i)) for i, value in enumerate(start)]
-    lists = _ForestLists(x, mode, dtype)
-    for number, tree in [*constants, *enumerate(trees)]:
-        _check(tree, number, target_count)
-        lists.add(tree, number)
-    return Value("forest", x, forest=lists.forest(target_count))
+
+    def build() -> Forest:
+        lists = _ForestLists(x, mode, dtype)
+        for number, tree in [*constants, *enumerate(trees)]:
+            _check(tree, number, target_count)
+            lists.add(tree, number)
+        return lists.forest(target_count)
+
+    return Value("forest", x, forest=data.remember(("forest", x.width), build) if data else build())
 
 
 def split_features(trees: Sequence[Tree], *, by_sets: bool) -> list[int]:

@@ -17,6 +17,7 @@ cdef class Rule:
     cdef bint is_text
     cdef bint refuses_missing  # and infinities
     cdef bint spells_integers
+    cdef bint keeps_none
     cdef bint takes_bytes
     cdef set known  # the only values that the model has an answer for, or None
     cdef tuple categories  # what the codes stand for, or None if the column takes none

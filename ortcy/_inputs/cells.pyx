@@ -14,7 +14,7 @@ from numbers import Integral, Real
 import numpy as np
 
 from ortcy._dtypes import code_of
-from ortcy._ir.description import MISSING_TEXT, OTHER_TEXT
+from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, OTHER_TEXT
 from ortcy._values.casts import cast
 from ortcy._values.faults import BadValue
 
@@ -40,7 +40,7 @@ cdef object as_text(Rule rule, object value):
     if is_missing(value) or (isinstance(value, np.floating) and value != value):
         if rule.refuses_missing:
             raise BadValue(NO_VALUE)
-        return MISSING_TEXT
+        return NONE_TEXT if value is None and rule.keeps_none else MISSING_TEXT
     if rule.spells_integers and isinstance(value, (int, Integral, np.bool_)):
         return str(int(value))
     if rule.takes_bytes and isinstance(value, bytes):
@@ -115,6 +115,7 @@ cdef class Rule:
         self.item_size = item_size(self.element) or sizeof(PyObject*)
         self.takes_any_float = self.element in (FLOAT, DOUBLE) and not column.refuses_unseen
         self.refuses_missing, self.spells_integers = column.refuses_missing, column.spells_integers
+        self.keeps_none = column.keeps_none
         if column.takes_codes:
             self.categories = (*column.categories, OTHER_TEXT if self.is_text else INFINITY)
         if column.refuses_unseen:

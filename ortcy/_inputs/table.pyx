@@ -28,7 +28,7 @@ from numbers import Integral
 
 import numpy as np
 
-from ortcy._ir.description import MISSING_TEXT, Column
+from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, Column
 from ortcy._values.casts import cast
 from ortcy._values.faults import BadValue, input_error
 from ortcy._values.frames import as_frame, column_array, library_of
@@ -42,7 +42,9 @@ cdef enum:
     FEW_ROWS = 8  # up to these, an array is quicker to read value by value
     MOST_DENSE_CELLS = 1 << 22
 
-cdef bytes NULL_TEXT = MISSING_TEXT.encode()
+# Two C strings in a row: what None or a null is read as, and then what NaN is.
+cdef bytes NULL_TEXTS = f"{MISSING_TEXT}\0{MISSING_TEXT}".encode()
+cdef bytes DISTINCT_NULL_TEXTS = f"{NONE_TEXT}\0{MISSING_TEXT}".encode()
 cdef tuple CATEGORICAL = ("cat", "enum", "dictionary<")  # how the names of such dtypes begin
 
 
@@ -376,7 +378,7 @@ cdef class TableReader(Reader):
         for input, rule in enumerate(() if self.is_matrix else self.rules):
             self.texts[input].spells_integers = rule.spells_integers
             if not rule.refuses_missing:
-                self.texts[input].null_text = NULL_TEXT
+                self.texts[input].null_text = DISTINCT_NULL_TEXTS if rule.keeps_none else NULL_TEXTS
         for rule in self.rules:
             self.has_text |= rule.is_text
             self.takes_codes |= rule.categories is not None

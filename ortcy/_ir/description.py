@@ -18,6 +18,7 @@ Category = str | float
 # What a converted model's input of text takes for a missing value, and for a code of no category.
 MISSING_TEXT, OTHER_TEXT = "<ortcy:missing>", "<ortcy:other>"
 LABELS = "label"  # the name of the output that holds classes
+NONE_TEXT = "<ortcy:none>"  # for None, in a column that tells it from NaN
 CLASS_TYPES: tuple[str, ...] = ("bool", "float16", "float32", "float64")
 CLASS_TYPES += tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 
@@ -33,6 +34,7 @@ class Column:
     refuses_missing: bool = False
     takes_codes: bool = False  # in an array of numbers, i stands for `categories[i]`
     spells_integers: bool = False  # an input of text takes 7 as "7"
+    keeps_none: bool = False  # None, and a null of polars or Arrow, is NONE_TEXT; never stored
 
 
 @dataclass(frozen=True, kw_only=True)

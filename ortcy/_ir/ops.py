@@ -358,11 +358,6 @@ def _counts(texts: Typed, *, vectorizer: dict[str, Any]) -> ResultType:
     return FLOAT32 if vectorizer.get("in_floats") else FLOAT64, vectorizer["column_count"]
 
 
-def _foreign(x: Typed, *, graph: Any, output: str, dtype: DType, width: int) -> ResultType:
-    """One output of a graph that skl2onnx exported, which only onnxruntime can run."""
-    return dtype, width
-
-
 def _require(tested: Typed, *suspects: Typed, columns: Array, reason: str) -> ResultType:
     """A check: it refuses a row in which a tested boolean is false, or a real is not finite.
 
@@ -401,7 +396,6 @@ OPERATIONS: dict[str, Operation] = {
     "couple": Operation(_couple),
     "hash": Operation(_hash),
     "counts": Operation(_counts),
-    "foreign": Operation(_foreign),
     "require": Operation(_require),
 }
 ELEMENTWISE = frozenset(_ELEMENTWISE)

@@ -4,7 +4,7 @@ import zlib
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ortcy._ir.description import Switch
+from ortcy._ir.description import Description, Switch
 from ortcy._load.programs import ProgramSource
 from ortcy._load.source import Source, serialize
 
@@ -30,6 +30,11 @@ class Original:
         if self._program is not None:
             return Source(ProgramSource(self._program).exported())
         return self._source or Source(zlib.decompress(self._packed))
+
+    @property
+    def description(self) -> Description | None:
+        """That of a trained model's program."""
+        return self._program.description if self._program else None
 
     def packed(self) -> bytes:
         self._packed = self._packed or zlib.compress(self.source.self_contained(), 1)

@@ -24,11 +24,15 @@ cdef extern from "Python.h":
 cdef enum:
     MOST_CODES = 1 << 18  # encoded at a time, which takes a few milliseconds under the GIL
     MOST_TEXTS = 1 << 14  # copied at a time, for a kernel that takes the text itself
+    IS_NULL = -1  # the sizes that `text_of` gives for None, and for any other missing value
+    IS_NAN = -2
 
 
 cdef const char* text_of(void* item, ptrdiff_t* size) noexcept:
     if item == NULL or not is_str(<PyObject*>item):
-        size[0] = -1 if item != NULL and is_missing(<object>item) else 0
+        size[0] = 0
+        if item != NULL and is_missing(<object>item):
+            size[0] = IS_NULL if item == <void*>None else IS_NAN
         return NULL
     cdef const char* text = as_utf8(<PyObject*>item, <Py_ssize_t*>size)
     if text == NULL:  # a lone surrogate
@@ -122,7 +126,8 @@ cdef inline bint read_text(Sources self, size_t input, void* item) noexcept:
     if text == NULL:
         if size == 0 or self.null_text == NULL:
             return False
-        text, size = self.null_text, strlen(self.null_text)
+        text = self.null_text + (strlen(self.null_text) + 1 if size == IS_NAN else 0)
+        size = strlen(text)
     cdef int32_t* code = <int32_t*>&self.scalars[input]
     point_at(&self.matrices[input].first, code, Storage.Int32, sizeof(int32_t))
     return library.encode_one(self.call, input, 0, string_view(text, size), code)

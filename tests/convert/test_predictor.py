@@ -92,7 +92,7 @@ def test_forms_of_data(served, form):
 def test_the_usual_forms_are_read_in_place(trained, form):
     estimator, rows = trained
     predictor, data = ortcy.Predictor(estimator), FORMS[form](rows)
-    assert_close(predictor._dispatcher.served.run_directly(data, [0])[0], estimator.predict(rows))
+    assert_close(predictor._model.served.run_directly(data, [0])[0], estimator.predict(rows))
 
 
 def test_one_row(served):

@@ -104,7 +104,7 @@ def test_a_check_of_sparse_values(tested):
 
 def test_a_text_that_is_not_utf8_is_refused():
     texts = pa.array([b"cat"] * 40 + [b"caf\xe9"]).view(pa.string())
-    served = ortcy.Predictor(VECTORIZER)._dispatcher.served
+    served = ortcy.Predictor(VECTORIZER)._model.compiled.served
     with pytest.raises(RowRefused, match="not valid UTF-8") as caught:
         served.run_directly(pa.table({"text": texts}), [0])
     assert caught.value.row == 40

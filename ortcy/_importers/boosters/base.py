@@ -1,6 +1,6 @@
 """What the importers of gradient-boosting libraries have in common."""
 
-from collections.abc import Sequence
+from inspect import unwrap
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +10,8 @@ from ortcy._importers.data import Data
 from ortcy._ir.ops import DType
 from ortcy._ir.value import concat
 from ortcy.errors import ModelError
+
+_NOT_PREDICTING = ("get_params", "partial_fit", "score", "_more_tags", "get_feature_names_out")
 
 
 class Booster(Protocol):
@@ -23,14 +25,26 @@ class Booster(Protocol):
         """`data` has its features: the user's columns, or the result of a pipeline's steps."""
 
 
-def refuse_overrides(model: object, package: str, methods: Sequence[str]) -> None:
-    """Refuses a subclass, or a single object, that predicts in its own way."""
-    for owner in (model, *type(model).__mro__):
-        if owner is not model and owner.__module__.partition(".")[0] == package:
-            return
-        if overridden := [name for name in methods if name in vars(owner)]:
-            subject = getattr(owner, "__name__", f"this {type(model).__name__}")
-            raise ModelError(f"{subject} overrides {overridden[0]}, which ortcy cannot follow")
+def refuse_overrides(model: object, package: str) -> None:
+    """Refuses a subclass, or a single object, that may answer in its own way."""
+    classes = type(model).__mro__
+    first = next(
+        i for i, kind in enumerate(classes) if kind.__module__.partition(".")[0] == package
+    )
+    for owner in (model, *classes[:first]):
+        for name, member in vars(owner).items():
+            inherited = getattr(classes[first], name, None)
+            is_method = callable(inherited) or isinstance(inherited, property)
+            is_idle = name.startswith(("__", "fit", "_fit", "set_")) or name in _NOT_PREDICTING
+            # scikit-learn wraps the methods of each subclass anew.
+            is_inherited = unwrap(member) is unwrap(inherited) if callable(member) else False  # type: ignore[arg-type]
+            if (
+                is_method
+                and not (is_idle or is_inherited)
+                and (owner is not model or callable(member))
+            ):
+                subject = getattr(owner, "__name__", f"this {type(model).__name__}")
+                raise ModelError(f"{subject} overrides {name}, which ortcy cannot follow")
 
 
 def with_codes(data: Data, names: dict[int, list[Any]], last: list[float], dtype: DType) -> Data:

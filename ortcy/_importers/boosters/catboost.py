@@ -27,7 +27,9 @@ from ortcy._importers.boosters.catboost_counters import (
 )
 from ortcy._importers.boosters.catboost_trees import Splits, nested_tree, symmetric_tree
 from ortcy._importers.boosters.documents import Fields
+from ortcy._importers.cuts import exact_at_cuts
 from ortcy._importers.data import Data
+from ortcy._importers.errors import NotFitted
 from ortcy._importers.trees import MOST_TARGETS, Tree, sum_of_trees
 from ortcy._ir.forest import Mode
 from ortcy._ir.ops import FLOAT32, FLOAT64, INT64, TEXT
@@ -94,9 +96,9 @@ class CatBoostModel:
     def of_object(cls, model: Any) -> "CatBoostModel":
         import catboost
 
-        refuse_overrides(model, "catboost", ("predict", "predict_proba"))
+        refuse_overrides(model, "catboost")
         if not model.is_fitted():
-            raise ModelError("it has not been fitted")
+            raise NotFitted("it has not been fitted")
         if model.get_text_feature_indices() or model.get_embedding_feature_indices():
             raise ModelError("it has text or embedding features, which CatBoost cannot export")
         roles = {catboost.CatBoostClassifier: "classifier", catboost.CatBoostRegressor: "regressor"}
@@ -119,10 +121,10 @@ class CatBoostModel:
     def answer(self, data: Data) -> Answers:
         x, splits = self._columns(data)
         scale, bias = self._root.get("scale_and_bias", [1, 0])
-        trees = self._trees(splits, np.size(bias))
+        trees = data.remember("trees", lambda: self._trees(splits, np.size(bias)))
         outputs = trees[0].values.shape[1] if trees else np.size(bias)
         bias = np.broadcast_to(np.array(bias if np.size(bias) else 0, float), outputs)
-        sums = sum_of_trees(x, trees, Mode.GT, outputs)
+        sums = sum_of_trees(x, trees, Mode.GT, outputs, data=data)
         margin = sums if scale == 1 else sums * float(scale)
         answers = self._answers(margin + bias if bias.any() else margin)
         assert answers.margin is not None
@@ -156,7 +158,14 @@ class CatBoostModel:
     def _columns(self, data: Data) -> tuple[Value, Splits]:
         """Returns what the trees read: the numbers, the one-hot tests, and then the counters."""
         indices = [feature.get("flat_feature_index") for feature in self._floats]
-        parts = [data.select(indices).values(FLOAT32)] if indices else []
+        borders: list[Any] = [
+            f.numbers("borders", np.float32) if f.get("borders") else np.empty(0)
+            for f in self._floats
+        ]
+        numbers = exact_at_cuts(data.select(indices), lambda: borders, FLOAT32, "left")
+        for index, cuts in enumerate(borders):
+            numbers.note_typical(index, cuts)
+        parts = [numbers.values(FLOAT32)] if indices else []
         for feature in self._categories:
             data.note(feature.get("flat_feature_index"), spells_integers=True, refuses_missing=True)
         if self._categories:
@@ -174,9 +183,6 @@ class CatBoostModel:
             number = parts[0][:, index]
             return ~(number <= value) if above[index] else number > value
 
-        borders: list[Any] = [
-            f.numbers("borders", np.float32) if f.get("borders") else () for f in self._floats
-        ]
         tests = [
             part_of(("cat_feature_exact_value", index, value)).astype(FLOAT32)
             for index, feature in enumerate(self._categories)

@@ -12,11 +12,12 @@ from ortcy._importers.boosters.base import refuse_overrides, with_codes
 from ortcy._importers.boosters.lightgbm_categories import match_lists
 from ortcy._importers.boosters.lightgbm_linear import linear_sums
 from ortcy._importers.boosters.lightgbm_text import ZERO, parse
+from ortcy._importers.cuts import exact_for_trees
 from ortcy._importers.data import Data, sampled_categories
-from ortcy._importers.ties import with_exact_zeros
+from ortcy._importers.errors import NotFitted
 from ortcy._importers.trees import NO_CATEGORY, Tree, split_features, sum_of_trees, whole_categories
 from ortcy._ir.forest import Mode
-from ortcy._ir.ops import FLOAT64
+from ortcy._ir.ops import FLOAT32, FLOAT64
 from ortcy._ir.value import Value, concat, expit, softmax
 from ortcy.errors import ModelError
 
@@ -50,11 +51,11 @@ class LightGBMModel:
 
     @classmethod
     def of_object(cls, model: Any) -> "LightGBMModel":
-        refuse_overrides(model, "lightgbm", ("predict", "predict_proba"))
+        refuse_overrides(model, "lightgbm")
         if hasattr(model, "model_to_string"):
             return cls(model.model_to_string())
         if not model.__sklearn_is_fitted__():
-            raise ModelError("it has not been fitted")
+            raise NotFitted("it has not been fitted")
         if str(model.get_params().get("pred_early_stop")).lower() in ("true", "+"):
             raise ModelError(
                 "pred_early_stop makes it skip trees for some rows, which ortcy does not do; "
@@ -71,7 +72,7 @@ class LightGBMModel:
         if any(leaves):
             margin = linear_sums(x, trees, leaves, self._outputs, self.feature_count)
         else:
-            margin = sum_of_trees(x, trees, Mode.LEQ, self._outputs)
+            margin = sum_of_trees(x, trees, Mode.LEQ, self._outputs, data=data)
         objective, *settings = self._model.header.get("objective", "custom").split()
         output = self._output(margin, objective, settings)
         classes = self._classes
@@ -110,20 +111,35 @@ class LightGBMModel:
         lists, sampled = self._model.category_lists, sampled_categories(data)
         if not lists:
             return {}, []
+        if hasattr(
+            data.probe, "select_dtypes"
+        ):  # LightGBM gives its lists to such columns, in order
+            dtypes = enumerate(data.probe.dtypes)
+            sampled = {index: [] for index, dtype in dtypes if dtype.name == "category"} or sampled
         if sampled and len(sampled) == len(lists):
             return dict(zip(sampled, lists, strict=True)), []
         return match_lists(lists, self._infos, self._model.categorical)
 
+    def _rounds_to_float32(self, probe: Any) -> bool:
+        """LightGBM reads an array of anything but floats as float32. Its wrapper converts objects."""
+        kinds = "biuO" if self._classes is None else "biu"
+        is_array = isinstance(probe, np.ndarray) or hasattr(probe, "tocsr")
+        return is_array and probe.dtype.kind in kinds
+
     def _features(self, data: Data) -> tuple[Value, list[Tree], list[int]]:
         """Returns the matrix that the trees read, the trees, and the feature of each column."""
         names, unread = self._category_names(data)
-        data = with_codes(with_exact_zeros(data), names, [np.nan] * 3, FLOAT64)
+        trees = [parsed.tree for parsed in self._model.trees]
+        if any(parsed.linear_leaves for parsed in self._model.trees):
+            data.needs_exact_values("linear trees read the result")
+        rounds = self._rounds_to_float32(data.probe)
+        data = with_codes(exact_for_trees(data, trees, FLOAT64), names, [np.nan] * 3, FLOAT64)
         if unread:  # they may hold text or numbers, so another column stands in
             order = np.arange(data.width)
             order[unread] = np.setdiff1d(order, unread)[0]
             data = data.select(order)
-        x = data.values(FLOAT64)
-        trees, parts = [parsed.tree for parsed in self._model.trees], [x]
+        x = data.values(FLOAT32 if rounds else FLOAT64).astype(FLOAT64)
+        parts = [x]
         by_sets, by_zero = np.zeros((2, x.width), int)  # the later column of each such feature
         if categorical := split_features(trees, by_sets=True):
             by_sets[categorical] = x.width + np.arange(len(categorical))

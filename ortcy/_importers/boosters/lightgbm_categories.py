@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import Array
+from ortcy._importers.errors import NeedsSample
 from ortcy.errors import ModelError
 
 
@@ -42,6 +43,22 @@ def _choices(fits: Array, may_skip: Array) -> Array | None:
     return np.column_stack([owns, may_skip & (before[:-1] & after[1:]).any(axis=1)])
 
 
+def _has_rival(lists: list[list[Any]], infos: list[str], owners: list[list[int]]) -> bool:
+    """Whether a list of numbers may just as well belong to an ordered column with all its codes.
+
+    The column that it was given to then held plain integers, each of which is its own category.
+    """
+    taken = {column for column, _ in owners}
+    free = {info for column, info in enumerate(infos) if column not in taken}
+    return any(
+        not isinstance(names[0], str)
+        and names != list(range(len(names)))
+        and f"[0:{len(names) - 1}]" in free
+        for names in (lists[index] for _, index in owners)
+        if len(names) > 2
+    )
+
+
 def match_lists(
     lists: list[list[Any]], infos: list[str], declared: list[int]
 ) -> tuple[dict[int, list[Any]], list[int]]:
@@ -64,11 +81,11 @@ def match_lists(
         if choices is None:
             continue
         is_sure = choices.sum(axis=1) == 1
-        if (is_sure | is_unused).all():
-            owners = np.argwhere(choices[:, :-1] & is_sure[:, None]).tolist()
+        owners = np.argwhere(choices[:, :-1] & is_sure[:, None]).tolist()
+        if (is_sure | is_unused).all() and not _has_rival(lists, infos, owners):
             return {column: lists[i] for column, i in owners}, np.flatnonzero(~is_sure).tolist()
         break
-    raise ModelError(
+    raise NeedsSample(
         "it does not say which columns its lists of categories belong to; "
-        "pass convert a sample, a pandas frame with the training frame's dtypes"
+        "pass a sample, a pandas frame with the training frame's dtypes"
     )

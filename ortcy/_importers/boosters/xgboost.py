@@ -14,8 +14,10 @@ from ortcy._importers.arithmetic import softplus
 from ortcy._importers.boosters import ubjson
 from ortcy._importers.boosters.base import refuse_overrides, with_codes
 from ortcy._importers.boosters.documents import Fields
+from ortcy._importers.cuts import exact_for_trees
 from ortcy._importers.data import Data, sampled_categories
-from ortcy._importers.ties import nudge_to_thresholds
+from ortcy._importers.errors import NotFitted
+from ortcy._importers.training_dtype import note_training_dtype
 from ortcy._importers.trees import (
     LEAF,
     MISSING_CATEGORY,
@@ -28,7 +30,7 @@ from ortcy._importers.trees import (
 )
 from ortcy._ir.forest import Mode
 from ortcy._ir.ops import FLOAT32, FLOAT64
-from ortcy._ir.value import Value, concat, expit, softmax
+from ortcy._ir.value import Value, concat
 from ortcy.errors import ModelError
 
 _LEARNER = "attributes feature_names feature_types gradient_booster learner_model_param objective"
@@ -70,6 +72,20 @@ def _expectiles(margin: Value) -> Value:
     return concat(list(accumulate([margin[:, 0], *steps])))
 
 
+def _exp(x: Value) -> Value:
+    """Rounds correctly, as C's `expf` does. A calibration would magnify any other last bit."""
+    return np.exp(x.astype(FLOAT64)).astype(FLOAT32)
+
+
+def _sigmoid(margin: Value) -> Value:
+    return 1 / (_exp(np.minimum(-margin, 88.7)) + 1)
+
+
+def _softmax(margin: Value) -> Value:
+    terms = _exp(margin - margin.max())
+    return terms / terms.astype(FLOAT64).sum().astype(FLOAT32)
+
+
 def _sorted(margin: Value) -> Value:
     return margin.smallest(margin.width)[0]
 
@@ -79,12 +95,12 @@ _PLAIN = "squarederror linear squaredlogerror pseudohubererror absoluteerror qua
 _LINKS: dict[str, tuple[Callable[[Array], Array], Callable[[Value], Value]]] = {
     **dict.fromkeys([f"reg:{name}" for name in _PLAIN.split()], (_same, _same)),
     **dict.fromkeys(("rank:ndcg", "rank:map", "rank:pairwise", "binary:logitraw"), (_same, _same)),
-    **dict.fromkeys(("binary:logistic", "reg:logistic"), (_logit, expit)),
+    **dict.fromkeys(("binary:logistic", "reg:logistic"), (_logit, _sigmoid)),
     **dict.fromkeys(
         ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"),
         (np.log, np.exp),
     ),
-    **dict.fromkeys(("multi:softprob", "multi:softmax"), (_same, softmax)),
+    **dict.fromkeys(("multi:softprob", "multi:softmax"), (_same, _softmax)),
     "binary:hinge": (_same, lambda m: (m > 0).astype(FLOAT32)),
     "reg:expectileerror": (_expectile_starts, _expectiles),
 }
@@ -161,11 +177,11 @@ class XGBoostModel:
 
     @classmethod
     def of_object(cls, model: Any, missing: float | None = None) -> "XGBoostModel":
-        refuse_overrides(model, "xgboost", ("predict", "predict_proba"))
+        refuse_overrides(model, "xgboost")
         if hasattr(model, "save_raw"):
             return cls(ubjson.loads(bytes(model.save_raw("ubj"))), missing)
         if not model.__sklearn_is_fitted__():
-            raise ModelError("it has not been fitted")
+            raise NotFitted("it has not been fitted")
         role = "classifier" if hasattr(model, "predict_proba") else "regressor"
         document = ubjson.loads(bytes(model.get_booster().save_raw("ubj")))
         return cls(document, model.missing if missing is None else missing, role)
@@ -188,14 +204,17 @@ class XGBoostModel:
             raise ModelError(f"its booster {name!r:.80} is unknown to this ortcy")
         holder = self._booster.child("gbtree", "name model") if name == "dart" else self._booster
         model = holder.child("model", _TREE_MODEL)
-        trees = self._read_trees(model)
+        trees = data.remember("trees", lambda: self._read_trees(model))
+        note_training_dtype(data, trees, cuts_at_values=True)
         used: list[int] = []
         if data.is_sparse and not data.is_raw:  # which has to be made dense, and may be wide
             used = split_features(trees, by_sets=False) or [0]
             trees = [replace(t, features=np.searchsorted(used, t.features)) for t in trees]
-        nudged = nudge_to_thresholds(data.select(used) if used else data, 1, trees)
-        x = self._features(nudged, model, trees)
-        margin = sum_of_trees(x, trees, Mode.LT, self._outputs, start=starts, dtype=FLOAT32)
+        exact = exact_for_trees(data.select(used) if used else data, trees, FLOAT32, "right")
+        x = self._features(exact, model, trees)
+        margin = sum_of_trees(
+            x, trees, Mode.LT, self._outputs, start=starts, dtype=FLOAT32, data=data
+        )
         return self._answers(margin, link).explained_by(
             data, margin, margins_of(margin), tree_count=len(trees), players=used
         )
@@ -242,10 +261,11 @@ class XGBoostModel:
         names = self._category_names(data, model)
         coded = with_codes(data, names, [np.nan, NO_CATEGORY], FLOAT32)
         x = self._numbers(coded)
-        if data.is_raw and data.is_sparse is not False and not data.is_shared:
+        is_first_step = not data.inputs.observations and data.probe is not None
+        if data.is_raw and (is_first_step or data.is_sparse is not False) and not data.is_shared:
             data.inputs.absent_is_missing = True
         elif data.is_sparse:
-            x = np.where(x == 0, np.nan, x)
+            x = coded.with_absent_as_nan(x)
         elif data.is_sparse is None:
             data.inputs.refuses_sparse = True
         if not (categorical := split_features(trees, by_sets=True)):

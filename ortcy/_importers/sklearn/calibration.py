@@ -10,9 +10,10 @@ from ortcy._importers.arithmetic import proportions, scatter
 from ortcy._importers.data import Data
 from ortcy._importers.sklearn.curves import interpolated
 from ortcy._importers.sklearn.members import response, weighted_mean
-from ortcy._importers.sklearn.registry import NoImporter, answer, model, release
+from ortcy._importers.sklearn.registry import answer, model, release
 from ortcy._ir.ops import FLOAT64
 from ortcy._ir.value import Value, concat, softmax
+from ortcy.errors import ModelError
 
 
 def _uncalibrated(fold: Any, answers: Answers) -> Value:
@@ -58,7 +59,7 @@ def _calibrated_once(fold: Any, data: Data) -> Value:
         slopes, offsets = np.array([(c.a_, c.b_) for c in calibrators]).T
         each = 1 / (np.exp(scores * slopes + offsets) + 1)
     else:
-        raise NoImporter(f"ortcy does not know the calibration {fold.method!r}")
+        raise ModelError(f"ortcy does not know the calibration {fold.method!r}")
     if count == 2:
         return concat([1 - each, each])
     return proportions(

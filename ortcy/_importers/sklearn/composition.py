@@ -1,7 +1,6 @@
 """Estimators that only arrange others."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,10 +11,10 @@ from ortcy._importers.answers import Answers
 from ortcy._importers.data import Data, side_by_side
 from ortcy._importers.sklearn.functions import inverse
 from ortcy._importers.sklearn.registry import answer, model, transform, transformer
+from ortcy._importers.steps import with_names
 from ortcy._ir.ops import FLOAT64
 from ortcy.errors import ModelError
 
-_MOST_NAMES = 2**17
 _SEARCHES = "GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV"
 
 
@@ -28,12 +27,10 @@ def _steps(pipeline: Any, data: Data) -> Data:
 
 @model("Pipeline")
 def _pipeline(pipeline: Any, data: Data) -> Answers:
-    if len(pipeline) > 1:
-        data = _steps(pipeline[:-1], data)
-    if len(pipeline) > 1 and data.width <= _MOST_NAMES:
-        with suppress(AttributeError, TypeError, ValueError):  # not every step has names
-            data = replace(data, names=list(map(str, pipeline[:-1].get_feature_names_out())))
-    return answer(pipeline[-1], data)
+    *transformers, last = (step for _, step in pipeline.steps)
+    for step in transformers:
+        data = transform(step, data)
+    return answer(last, data if data.inputs.has_library else with_names(data, transformers))
 
 
 def _joined(owner: Any, branches: Iterable[tuple[str, Any, Data]]) -> Data:
@@ -43,17 +40,31 @@ def _joined(owner: Any, branches: Iterable[tuple[str, Any, Data]]) -> Data:
             continue
         piece = transform(step, data)
         if (weight := (owner.transformer_weights or {}).get(name)) is not None:
-            piece = piece.mapped(piece.compute(partial(np.multiply, weight)))
+            weighted, piece = partial(np.multiply, weight), piece.as_passed_on()
+            piece = piece.mapped(piece.compute(weighted), weighted)
         pieces.append(piece)
     if not pieces:
         raise ModelError(f"its {type(owner).__name__} drops every column")
     return side_by_side(pieces)
 
 
+def columns_for_branch(table: Any, columns: Any) -> Any:
+    """Returns what a ColumnTransformer hands to the branch for these columns."""
+    from sklearn.compose._column_transformer import _check_X
+    from sklearn.utils import _safe_indexing
+
+    return _safe_indexing(_check_X(table), columns, axis=1)
+
+
 @transformer("ColumnTransformer")
 def _by_columns(step: Any, data: Data) -> Data:
     indices = step._transformer_to_input_indices
-    branches = [(name, inner, data.select(indices[name])) for name, inner, _ in step.transformers_]
+    branches = []
+    for name, inner, columns in step.transformers_:
+        branch = data.select(indices[name])
+        if data.probe is not None and branch.width and inner != "drop":
+            branch = replace(branch, probe=columns_for_branch(data.probe, columns))
+        branches.append((name, inner, branch))
     return replace(_joined(step, branches), is_sparse=bool(step.sparse_output_))
 
 

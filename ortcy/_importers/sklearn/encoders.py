@@ -1,6 +1,5 @@
 """Transformers of categories. Each is asked itself what it makes of every category."""
 
-import warnings
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
@@ -9,38 +8,29 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import Array
+from ortcy._importers import observing
+from ortcy._importers.cuts import exact_at_cuts
 from ortcy._importers.data import ALWAYS_FLOAT32, Data, precision_of, side_by_side
 from ortcy._importers.sklearn.imputers import means_missing
-from ortcy._importers.sklearn.registry import transformer
-from ortcy._importers.ties import nudge_to_cuts
-from ortcy._ir.description import OTHER_TEXT
+from ortcy._importers.sklearn.registry import plain_transform, transformer
+from ortcy._ir.description import NONE_TEXT, OTHER_TEXT
 from ortcy._ir.ops import FLOAT32, FLOAT64
 from ortcy._ir.value import one_hot, searchsorted
-from ortcy.errors import ModelError
 
 
 def _answers(encoder: Any, probes: list[list[Any]]) -> Any:
     """Returns what `encoder` gives for a table with these columns. The short ones are repeated."""
-    from sklearn import config_context
-
-    bare = copy(encoder)
-    vars(bare).update(sparse_output=True, _sklearn_output_config={})
-    vars(bare).pop("feature_names_in_", None)
     table = np.empty((max(map(len, probes)), len(probes)), object)
     for column, values in zip(table.T, probes, strict=True):
         column[:] = np.resize(np.array(values, object), len(column))
-    with warnings.catch_warnings(), config_context(transform_output="default"):
-        warnings.simplefilter("ignore")  # of unknown categories
-        return bare.transform(table)
+    sparse = copy(encoder)
+    sparse.sparse_output = True
+    return plain_transform(sparse)(table)
 
 
 def _source(data: Data, index: int, names: list[Any], has_gap: bool) -> Data:
     """An encoder's categories tell where the imputer before it did nothing in training."""
-    if data.columns["error"][index]:
-        raise ModelError(
-            f"the categories of {data.label(index)} are results that ortcy matches only to "
-            "rounding, as of a logarithm; encode the column before that step, or bin it"
-        )
+    data.select(index).needs_exact_values("an encoder looks for its categories in the result")
     if data.is_computed_text(index) and names and not isinstance(names[0], str):
         data.inputs.withdraw_text(int(data.origins[index]))
         return data.before_imputing(index)
@@ -56,17 +46,20 @@ def _encoded(encoder: Any, data: Data, widths: list[int]) -> Iterator[tuple[Data
     refuses = getattr(encoder, "handle_unknown", "") == "error"
     known, probes, sources = [], [], []
     for index, categories in enumerate(encoder.categories_):
+        names = [name for name in categories.tolist() if not means_missing(name)]
         gaps = [name for name in categories.tolist() if means_missing(name)]
-        if len(gaps) > 1:
-            raise ModelError(
-                f"{data.label(index)} had both None and NaN in training, and its encoder tells "
-                "them apart, which ortcy does not; use one of them"
-            )
-        known.append(names := [name for name in categories.tolist() if not means_missing(name)])
-        unseen = OTHER_TEXT if not names or isinstance(names[0], str) else -np.pi * 1e30
-        probes.append(names + gaps + [unseen] * (0 if refuses else 3 - len(gaps)))
-        sources.append(_source(data, index, names, bool(gaps)))
-        if refuses and not gaps:
+        is_text = not names or isinstance(names[0], str)
+        keeps_none, asked = is_text and data.keeps_none(index), names
+        if keeps_none and any(gap is None for gap in gaps):  # it is a category like any other
+            names, asked = [*names, NONE_TEXT], [*names, None]
+            gaps = [gap for gap in gaps if gap is not None]
+        elif gaps and gaps[-1] is None and data.columns["is_verbatim"][index]:
+            data.inputs.trained_with_none.add(int(data.origins[index]))
+        gaps, unseen = gaps[-1:], OTHER_TEXT if is_text else -np.pi * 1e30
+        known.append(names)
+        probes.append(asked + gaps + [unseen] * (0 if refuses else 3 - len(gaps)))
+        sources.append(_source(data, index, names, bool(gaps) and not keeps_none))
+        if refuses and not gaps and not keeps_none:
             sources[index].note_refuses_missing()
     answers, ends = _answers(encoder, probes), np.cumsum(widths)
     for index, (names, probed) in enumerate(zip(known, probes, strict=True)):
@@ -102,7 +95,12 @@ def _by_table(step: Any, data: Data) -> Data:
 @transformer("KBinsDiscretizer")
 def _bins(step: Any, data: Data) -> Data:
     edges: list[Array] = [of_column[1:-1] for of_column in step.bin_edges_]
-    data = nudge_to_cuts(data, 1, edges)
+    for index, cuts in enumerate(edges):
+        data.note_typical(index, cuts)
+    if data.is_observed:  # its result has another dtype than it computes in
+        data = data.observed(observing.is_validated_as_float32(data.probe), False)
+    is_narrow = step.dtype == FLOAT32 or (step.dtype is None and data.precision == ALWAYS_FLOAT32)
+    data = exact_at_cuts(data, lambda: edges, FLOAT32 if is_narrow else FLOAT64, "right")
     if step.dtype is not None:
         x, precision = data.values(FLOAT32 if step.dtype == FLOAT32 else FLOAT64), None
     else:
@@ -110,9 +108,11 @@ def _bins(step: Any, data: Data) -> Data:
     data.require_finite(x)
     bins = searchsorted(edges, x)
     if step.encode == "ordinal":
-        return data.derived(bins, precision, origin=data.origins, is_finite=True)
+        return data.derived(bins, precision, origin=data.origins, is_finite=True, rounding=0)
     pieces = [
-        data.select(index).derived(one_hot(bins[:, index], count), precision, is_finite=True)
+        data.select(index).derived(
+            one_hot(bins[:, index], count), precision, is_finite=True, rounding=0
+        )
         for index, count in enumerate(step.n_bins_)
     ]
     return replace(side_by_side(pieces), is_sparse=step.encode == "onehot")

@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from ortcy._dtypes import Array
 from ortcy._importers.answers import Answers, best_class, class_array, classified, margins_of
 from ortcy._importers.arithmetic import scatter, total
 from ortcy._importers.data import Data, side_by_side
 from ortcy._importers.sklearn import forests
 from ortcy._importers.sklearn.linear import by_margin
 from ortcy._importers.sklearn.members import response, weighted_mean
-from ortcy._importers.sklearn.registry import NoImporter, answer, model
+from ortcy._importers.sklearn.registry import answer, model
 from ortcy._importers.trees import renumbered, sum_of_trees
 from ortcy._ir.forest import Mode
 from ortcy._ir.ops import FLOAT32, FLOAT64
 from ortcy._ir.value import Value, concat, expit, lookup, one_hot, softmax, take_along
+from ortcy.errors import ModelError
 
 
 def _votes(answers: Answers, width: int) -> Value:
@@ -49,11 +51,15 @@ def _voting(estimator: Any, data: Data) -> Answers:
 def _stacking(estimator: Any, data: Data) -> Answers:
     classes, parts = getattr(estimator, "classes_", ()), []
     if isinstance(getattr(estimator, "_label_encoder", None), list):
-        raise NoImporter("ortcy has no importer for a StackingClassifier of several labels")
+        raise ModelError("ortcy has no importer for a StackingClassifier of several labels")
     for member, method in zip(estimator.estimators_, estimator.stack_method_, strict=True):
         scores = response(member, answer(member, replace(data, is_shared=True)), method)
         parts.append(scores[:, 1] if method == "predict_proba" and len(classes) == 2 else scores)
-    features = side_by_side([data.derived(concat(parts)), *[data] * estimator.passthrough])
+    scores = data.derived(concat(parts), is_exact=False)
+    features = side_by_side([scores, *[data] * estimator.passthrough])
+    if data.probe is not None:
+        probe = estimator.transform(data.probe)
+        features = replace(features, probe=probe, is_sparse=hasattr(probe, "tocsr"))
     answers = answer(estimator.final_estimator_, features).unexplained()
     if not len(classes):
         return answers
@@ -70,7 +76,15 @@ def _bagged_trees(estimator: Any, data: Data) -> Answers:
         if len(classes):
             values = values @ np.eye(len(classes))[member.classes_]
         trees.append(renumbered(forests.tree_of(member, values), features))
-    return forests.averaged(data, data.values(FLOAT32), trees, classes)
+    return forests.averaged(data, forests.features_for(data, trees), trees, classes)
+
+
+def _subset(data: Data, features: Array) -> Data:
+    """A bagging makes one array of its data, and gives each member some of the columns."""
+    if data.probe is None:
+        return data.select(features)
+    array = data.probe.tocsr() if hasattr(data.probe, "tocsr") else np.asarray(data.probe)
+    return replace(data.select(features), probe=array[:, features])
 
 
 @model("BaggingClassifier BaggingRegressor")
@@ -78,7 +92,7 @@ def _bagging(estimator: Any, data: Data) -> Answers:
     if _are_trees(estimator.estimators_):
         return _bagged_trees(estimator, data)
     members = zip(estimator.estimators_, estimator.estimators_features_, strict=True)
-    pairs = [(member, answer(member, data.select(features))) for member, features in members]
+    pairs = [(member, answer(member, _subset(data, features))) for member, features in members]
     if not hasattr(estimator, "classes_"):
         return Answers(prediction=weighted_mean([response(*pair, "predict") for pair in pairs]))
     count = len(estimator.classes_)
@@ -106,7 +120,9 @@ def _boosted_votes(estimator: Any, data: Data) -> Answers:
             forests.tree_of(member, worth[member.tree_.value[:, 0].argmax(axis=1)] * weight)
             for member, weight in pairs
         ]
-        sums = sum_of_trees(data.finite_values(FLOAT32), trees, Mode.LEQ, worth.shape[1])
+        sums = sum_of_trees(
+            forests.features_for(data, trees, takes_missing=False), trees, Mode.LEQ, worth.shape[1]
+        )
     else:
         sums = total([lookup(answer(m, data).label_index(), worth * w) for m, w in pairs])
     margin = sums / whole
@@ -122,7 +138,9 @@ def _weighted_median(estimator: Any, data: Data) -> Answers:
     members = estimator.estimators_
     if _are_trees(members):
         trees = [forests.tree_of(m, m.tree_.value[:, 0], target=i) for i, m in enumerate(members)]
-        each = sum_of_trees(data.finite_values(FLOAT32), trees, Mode.LEQ, len(trees))
+        each = sum_of_trees(
+            forests.features_for(data, trees, takes_missing=False), trees, Mode.LEQ, len(trees)
+        )
     else:
         each = concat([response(member, answer(member, data), "predict") for member in members])
     ordered, order = each.smallest(each.width)

@@ -8,10 +8,11 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._importers.answers import Answers, classified, margins_of, second_if_above
+from ortcy._importers.cuts import exact_for_trees
 from ortcy._importers.data import Data
 from ortcy._importers.sklearn.linear import by_margin
-from ortcy._importers.sklearn.registry import NoImporter, answer, check, model, transform
-from ortcy._importers.ties import nudge_to_thresholds
+from ortcy._importers.sklearn.registry import answer, check, model, transform
+from ortcy._importers.training_dtype import note_training_dtype
 from ortcy._importers.trees import LEAF, MISSING_CATEGORY, Tree, renumbered, sum_of_trees
 from ortcy._ir.forest import Mode
 from ortcy._ir.ops import FLOAT32, FLOAT64
@@ -79,10 +80,14 @@ def tree_of(estimator: Any, values: Array, target: int = 0, takes_codes: bool = 
     )
 
 
-def _features(estimator: Any, data: Data) -> Value:
-    """Returns what the trees read, and refuses missing values if the estimator does."""
-    takes_missing = estimator.__sklearn_tags__().input_tags.allow_nan
+def features_for(data: Data, trees: Sequence[Tree], takes_missing: bool = True) -> Value:
+    """Returns what scikit-learn's trees read."""
+    data = exact_for_trees(data, trees, FLOAT32)
     return data.values(FLOAT32) if takes_missing else data.finite_values(FLOAT32)
+
+
+def _takes_missing(estimator: Any) -> bool:
+    return bool(estimator.__sklearn_tags__().input_tags.allow_nan)
 
 
 def _has_pure_leaves(tree: Tree) -> bool:
@@ -93,12 +98,13 @@ def _has_pure_leaves(tree: Tree) -> bool:
 def averaged(data: Data, x: Value, trees: Sequence[Tree], classes: Any) -> Answers:
     """Averages trees whose leaves hold predictions, or else the share of each class."""
     count = len(trees)
-    if len(classes) == 2 and all(map(_has_pure_leaves, trees)):  # the votes of one class say all
+    # With pure leaves, the votes for one of two classes say all.
+    if len(classes) == 2 and data.remember("is_pure", lambda: all(map(_has_pure_leaves, trees))):
         seconds = [replace(tree, values=tree.values[:, 1:]) for tree in trees]
-        sums = sum_of_trees(x, seconds, Mode.LEQ, 1)
+        sums = sum_of_trees(x, seconds, Mode.LEQ, 1, data=data)
         mean = concat([count - sums, sums]) / count
     else:
-        sums = sum_of_trees(x, trees, Mode.LEQ, trees[0].values.shape[1])
+        sums = sum_of_trees(x, trees, Mode.LEQ, trees[0].values.shape[1], data=data)
         mean = sums / count
     margins = margins_of(sums, 1 / count)
     if len(classes) == 2:
@@ -125,9 +131,10 @@ def several_outputs(outputs: Sequence[Answers]) -> Answers:
 def _forest(estimator: Any, data: Data) -> Answers:
     members = getattr(estimator, "estimators_", [estimator])
     values = [one.tree_.value.reshape(one.tree_.node_count, -1) for one in members]
-    trees = [tree_of(*pair, takes_codes=True) for pair in zip(members, values, strict=True)]
+    pairs = zip(members, values, strict=True)
+    trees = data.remember("trees", lambda: [tree_of(*pair, takes_codes=True) for pair in pairs])
     data = _with_codes(estimator, data)
-    x = _features(estimator, data)
+    x = features_for(data, trees, _takes_missing(estimator))
     if estimator.n_outputs_ == 1 or not hasattr(estimator, "classes_"):
         return averaged(data, x, trees, getattr(estimator, "classes_", ()))
     mean = averaged(data, x, trees, ()).prediction
@@ -146,7 +153,7 @@ def _linked(estimator: Any, margin: Value) -> Answers:
         prediction = np.exp(margin) if link == "LogLink" else margin
         return Answers(prediction=prediction, margin=margin if link == "LogLink" else None)
     if link not in ("LogitLink", "HalfLogitLink", "MultinomialLogit"):
-        raise NoImporter(f"ortcy does not know the {link} of its {type(estimator).__name__}")
+        raise ModelError(f"ortcy does not know the {link} of its {type(estimator).__name__}")
     scaled = margin * 2 if link == "HalfLogitLink" else margin
     return by_margin(estimator.classes_, margin, (softmax if margin.width > 1 else expit)(scaled))
 
@@ -165,7 +172,7 @@ def _initial_margin(estimator: Any, data: Data) -> Value:
 
 
 def _boosted(estimator: Any, data: Data, x: Value, trees: Sequence[Tree], start: Array) -> Answers:
-    margin = sum_of_trees(x, trees, Mode.LEQ, len(start), start=start)
+    margin = sum_of_trees(x, trees, Mode.LEQ, len(start), start=start, data=data)
     answers = _linked(estimator, margin)
     return answers.explained_by(data, margin, margins_of(margin), tree_count=len(trees))
 
@@ -177,7 +184,7 @@ def _boosting(estimator: Any, data: Data) -> Answers:
         for stage in estimator.estimators_
         for target, one in enumerate(stage)
     ]
-    x = _features(estimator, data)
+    x = features_for(data, trees, _takes_missing(estimator))
     if estimator.init is None or isinstance(estimator.init, str):
         start = estimator._raw_predict_init(np.zeros((1, data.width), FLOAT32))[0]
         return _boosted(estimator, data, x, trees, start)
@@ -215,7 +222,8 @@ def _histogram_boosting(estimator: Any, data: Data) -> Answers:
         for stage in estimator._predictors
         for target, predictor in enumerate(stage)
     ]
-    x = nudge_to_thresholds(coded, -1, trees).values(FLOAT64)
+    note_training_dtype(coded, trees, cuts_at_values=False)
+    x = exact_for_trees(coded, trees, FLOAT64).values(FLOAT64)
     return _boosted(estimator, data, x, trees, estimator._baseline_prediction.ravel())
 
 
@@ -235,7 +243,7 @@ def _isolation(estimator: Any, data: Data) -> Answers:
     ]
     if estimator._max_features != data.width:
         trees = list(map(renumbered, trees, estimator.estimators_features_))
-    depths = sum_of_trees(data.values(FLOAT32), trees, Mode.LEQ, 1)
+    depths = sum_of_trees(features_for(data, trees), trees, Mode.LEQ, 1, data=data)
     usual = len(trees) * _average_path_length([estimator._max_samples])[0]
     exponent = depths / usual if usual else depths * 0 + 1
     return outlier_answers(-estimator.offset_ - np.exp(exponent * -np.log(2)))

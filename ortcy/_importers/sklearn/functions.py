@@ -1,23 +1,35 @@
 """numpy's functions in a FunctionTransformer, and the inverses that a transformed target needs."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from ortcy._importers.data import FLOAT_ERROR, Data, side_by_side
+from ortcy._importers import observing
+from ortcy._importers.data import Data, side_by_side
 from ortcy._importers.sklearn.curves import interpolated, normal_cdf
 from ortcy._importers.sklearn.registry import check, transformer
-from ortcy._importers.ties import nudge_to_cuts
 from ortcy._ir.ops import ELEMENTWISE, FLOAT64
 from ortcy._ir.value import Value
 from ortcy.errors import ModelError
 
-# The functions that give numpy's bits, and those that also undo the rounding of an earlier step.
-_EXACT = (np.sqrt, np.abs, np.fabs, np.negative, np.reciprocal, np.square, np.clip)
-_STEPPED = (np.floor, np.ceil, np.rint, np.sign, np.isnan)
+# These give numpy's bits. Those that jump must also be given them.
+_JUMPING = (np.floor, np.ceil, np.rint, np.sign)
+_EXACT: tuple[Any, ...] = (
+    *_JUMPING,
+    np.sqrt,
+    np.abs,
+    np.fabs,
+    np.negative,
+    np.reciprocal,
+    np.square,
+    np.clip,
+)
+_EXACT += (np.isnan, np.isinf, np.isfinite)
+_NOT_MONOTONE = (np.abs, np.fabs, np.reciprocal, np.square, np.sin, np.cos, np.isinf, np.isfinite)
+_MAY_OVERFLOW = (np.abs, np.negative, np.reciprocal, np.square)  # on integers
 _MOST_APART = 128  # columns that each get their own precision, and so their own operations
 
 
@@ -31,20 +43,29 @@ def _function(function: Any, arguments: dict[str, Any] | None) -> Callable[[Valu
         return function
     raise ModelError(
         f"its FunctionTransformer calls {name}{' with arguments' * bool(arguments)}, which ortcy "
-        "cannot follow; use a function of numpy's such as log1p, or apply it before the pipeline"
+        "cannot follow"
     )
 
 
 def _applied(step: Any, data: Data) -> Data:
     function = _function(step.func, step.kw_args)
-    if side := {np.floor: 1, np.ceil: -1}.get(step.func):
-        data = nudge_to_cuts(data, side, [np.arange(2)] * data.width)
+    if step.func in _JUMPING:
+        data.needs_exact_values(f"{step.func.__name__} would magnify that")
     # Rounding the double result is the nearest that we can come to numpy's own float32 function.
     result = data.compute(lambda x: function(x.astype(FLOAT64)).astype(x.dtype))
+    curve = None if step.func in _NOT_MONOTONE else partial(step.func, **step.kw_args or {})
     traits: dict[str, Any] = {"is_filled": True} if step.func is np.isnan else {}
-    if step.func not in _EXACT:
-        traits |= data.rounding(0 if step.func in _STEPPED else data.columns["error"] + FLOAT_ERROR)
-    return data.mapped(result, is_finite=False, **traits)
+    return data.mapped(result, curve, step.func in _EXACT, is_finite=False, **traits)
+
+
+def _require_no_overflow(step: Any, data: Data, dtypes: list[str]) -> None:
+    """numpy keeps integers as integers, and ortcy computes in float64."""
+    if step.func is np.reciprocal or not all(
+        x.startswith(("int", "float", "double")) for x in dtypes
+    ):
+        raise ModelError(f"its FunctionTransformer calls {step.func.__name__} on integers")
+    limits = [min(np.iinfo(x).max, 2**53) if x.startswith("int") else np.inf for x in dtypes]
+    data.leave_to_library_unless(~(abs(step.func(data.values(FLOAT64))) > limits))
 
 
 @transformer("FunctionTransformer")
@@ -52,10 +73,13 @@ def _apply(step: Any, data: Data) -> Data:
     flattens = step.func in (np.ravel, np.squeeze) and data.width == 1  # as for a vectorizer
     if step.func is None or (not step.kw_args and (flattens or step.func is np.asarray)):
         return data
+    dtypes = observing.dtype_names(data.probe) if data.probe is not None else []
+    if step.func in _MAY_OVERFLOW and any("int" in name or "bool" in name for name in dtypes):
+        _require_no_overflow(step, data, dtypes)
     # A frame reaches the function as it is, and so each column in its own precision.
     is_frame = hasattr(step, "feature_names_in_") and not step.validate
-    has_vectors = any(map(np.ndim, (step.kw_args or {}).values()))
-    if is_frame and data.width <= _MOST_APART and not has_vectors:
+    are_apart = len(set(dtypes)) > 1 if data.is_observed else is_frame and data.width <= _MOST_APART
+    if are_apart and not any(map(np.ndim, (step.kw_args or {}).values())):
         return side_by_side([_applied(step, data.select(index)) for index in range(data.width)])
     return _applied(step, data)
 

@@ -12,10 +12,11 @@ from ortcy._importers.arithmetic import proportions, total
 from ortcy._importers.data import Data
 from ortcy._importers.sklearn.curves import normal_cdf
 from ortcy._importers.sklearn.linear import by_margin
-from ortcy._importers.sklearn.registry import NoImporter, model
+from ortcy._importers.sklearn.registry import model
 from ortcy._importers.sklearn.samples import measured
 from ortcy._ir.ops import FLOAT64
 from ortcy._ir.value import Value, concat
+from ortcy.errors import ModelError
 
 
 def _name_of(kernel: Any) -> str:
@@ -44,7 +45,7 @@ def _covariances_times(kernel: Any, x: Value, samples: Array, weights: Array) ->
             return measure("product") + part.sigma_0**2
         nu = getattr(part, "nu", np.inf)
         if name not in ("RBF", "Matern", "RationalQuadratic") or nu not in (0.5, 1.5, 2.5, np.inf):
-            raise NoImporter(f"ortcy has no importer for the kernel {part}")
+            raise ModelError(f"ortcy has no importer for the kernel {part}")
         scales = tuple(np.ravel(part.length_scale).tolist())
         squares = (
             measure("squares", scales) if len(scales) > 1 else measure("squares") / scales[0] ** 2
@@ -79,7 +80,7 @@ def _mean_and_probability(binary: Any, x: Value) -> tuple[Value, Value]:
     from sklearn.gaussian_process._gpc import COEFS, LAMBDAS
 
     if not binary.kernel_.is_stationary():
-        raise NoImporter("ortcy has no importer for a classifier whose kernel is not stationary")
+        raise ModelError("ortcy has no importer for a classifier whose kernel is not stationary")
     samples = binary.X_train_.astype(FLOAT64)
     whitening = solve_triangular(binary.L_, np.diag(binary.W_sr_), lower=True)
     weights = np.c_[binary.y_train_ - binary.pi_, whitening.T]
@@ -96,6 +97,6 @@ def _classifier(estimator: Any, data: Data) -> Answers:
     if estimator.n_classes_ == 2:
         return replace(by_margin(estimator.classes_, *_mean_and_probability(inner, x)), margin=None)
     if estimator.multi_class != "one_vs_rest":
-        raise NoImporter("ortcy has no importer for a Gaussian process of one against one")
+        raise ModelError("ortcy has no importer for a Gaussian process of one against one")
     each = concat([_mean_and_probability(binary, x)[1] for binary in inner.estimators_])
     return classified(estimator.classes_, proportions(each, 0))

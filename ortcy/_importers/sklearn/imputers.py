@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ortcy._importers.data import ALWAYS_FLOAT32, Data, side_by_side
-from ortcy._importers.inputs import is_missing
 from ortcy._importers.sklearn.registry import transformer
+from ortcy._ir.description import MISSING_TEXT, NONE_TEXT
 from ortcy._ir.ops import FLOAT32, FLOAT64, TEXT
 from ortcy._ir.value import Value, concat, encode
 from ortcy._values import casts
@@ -19,20 +19,31 @@ def means_missing(value: Any) -> bool:
 
 def _is_marked(x: Value, marker: Any) -> Value:
     """Tests for the value that an imputer takes as missing."""
+    return np.isnan(x) if means_missing(marker) else x == marker
+
+
+def _is_marked_text(column: Data, marker: Any) -> Value:
+    """An imputer of NaN lets None pass, and one of None lets NaN pass. pandas' NA finds both."""
+    keeps_none = (marker is None or isinstance(marker, float)) and column.keeps_none(0)
     if means_missing(marker):
-        return is_missing(x)
-    return encode(x, [marker]) == 0 if x.dtype == TEXT else x == marker
+        marker = NONE_TEXT if keeps_none and marker is None else MISSING_TEXT
+    return encode(column.values(TEXT), [marker]) == 0
 
 
 def _indicators(data: Data, indices: Any, marker: Any, is_text: Any) -> Data:
     def is_marked(index: int) -> Value:
         column = data.select(index)
         if column.is_raw and means_missing(marker) and not is_text[index]:
+            column.keeps_none(0)
             return data.inputs.is_missing(int(data.origins[index]))
-        return _is_marked(column.values(TEXT if is_text[index] else FLOAT64), marker)
+        if is_text[index]:
+            return _is_marked_text(column, marker)
+        return _is_marked(column.values(FLOAT64), marker)
 
     columns = concat([is_marked(index).astype(FLOAT32) for index in indices])
-    return data.derived(columns, ALWAYS_FLOAT32, origin=data.origins[indices], is_finite=True)
+    return data.derived(
+        columns, ALWAYS_FLOAT32, origin=data.origins[indices], is_finite=True, rounding=0
+    )
 
 
 @transformer("MissingIndicator")
@@ -54,15 +65,23 @@ def _imputer(step: Any, data: Data) -> Data:
 
     def filled(indices: Any) -> Data:
         columns = data.select(indices)
+        traits: dict[str, Any] = {}
         if is_text[indices[0]]:
-            texts = columns.values(TEXT)
-            result = np.where(_is_marked(texts, marker), fills[indices], texts)
+            result = np.where(
+                _is_marked_text(columns, marker), fills[indices], columns.values(TEXT)
+            )
         else:
             numbers = fills[indices].astype(getattr(step, "_fill_dtype", float)).astype(float)
             result = columns.compute(lambda x: np.where(_is_marked(x, marker), numbers, x))
-        if not means_missing(marker):
-            return columns.mapped(result)
-        return columns.mapped(result, is_filled=True, is_verbatim=columns.columns["is_verbatim"])
+            if means_missing(marker):
+                traits["curve"] = lambda x: np.where(np.isnan(x), numbers.astype(x.dtype), x)
+            else:
+                columns.needs_exact_values("an imputer looks for a value in the result")
+            if data.is_sparse and not columns.columns["pattern"].any():  # it stores a fill of 0 too
+                traits |= columns.stored_like(columns.values(FLOAT64))
+        if means_missing(marker):
+            traits |= {"is_filled": True, "is_verbatim": columns.columns["is_verbatim"]}
+        return columns.mapped(result, **traits)
 
     # Texts go one by one, for a constant text may also have been given to a column of numbers.
     groups = [np.flatnonzero(is_kept & ~is_text & ~is_idle), *np.argwhere(is_text)]

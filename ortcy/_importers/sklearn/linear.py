@@ -10,10 +10,11 @@ from ortcy._dtypes import Array
 from ortcy._importers.answers import Answers, best_class, class_array, margins_of, second_if_above
 from ortcy._importers.arithmetic import proportions, total
 from ortcy._importers.data import Data, Precision
-from ortcy._importers.sklearn.registry import NoImporter, model
+from ortcy._importers.sklearn.registry import model
 from ortcy._importers.sklearn.scalers import binarized
 from ortcy._ir.ops import FLOAT32, FLOAT64, INT64
 from ortcy._ir.value import Value, concat, constant, expit, lookup, softmax
+from ortcy.errors import ModelError
 
 _REGRESSORS = (
     "ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso LassoCV "
@@ -62,7 +63,7 @@ def _regressor(estimator: Any, data: Data) -> Answers:
     margin = product(data, _weights(estimator), estimator.intercept_)
     link = type(estimator._base_loss.link).__name__ if hasattr(estimator, "_base_loss") else ""
     if link not in ("", "IdentityLink", "LogLink"):
-        raise NoImporter(f"ortcy does not know the {link} of its {type(estimator).__name__}")
+        raise ModelError(f"ortcy does not know the {link} of its {type(estimator).__name__}")
     answers = Answers(
         prediction=np.exp(margin) if link == "LogLink" else margin,
         margin=margin if link == "LogLink" else None,
@@ -144,7 +145,13 @@ def _discrete_bayes(estimator: Any, data: Data) -> Answers:
     if getattr(estimator, "binarize", None) is not None:
         data = binarized(data, estimator.binarize)
     # A class without rows has a prior of 0, whose logarithm would look like a refused value.
-    return _by_likelihood(estimator, product(data, weights.T, 0) + bias)
+    is_impossible = np.isneginf(weights.T)  # without smoothing, a word that a class never had
+    logarithms = product(data, np.where(is_impossible, 0, weights.T), 0) + bias
+    if is_impossible.any():
+        if not data.is_sparse:
+            raise ModelError("it is not smoothed, so scikit-learn multiplies zeros by infinity")
+        logarithms = np.where(data.values(FLOAT64) @ is_impossible > 0, -np.inf, logarithms)
+    return _by_likelihood(estimator, logarithms)
 
 
 @model("GaussianNB")

@@ -5,9 +5,9 @@ from typing import Any
 
 from ortcy._importers.answers import Answers
 from ortcy._importers.arithmetic import total
-from ortcy._importers.sklearn.registry import NoImporter
 from ortcy._ir.ops import FLOAT64
 from ortcy._ir.value import Value
+from ortcy.errors import ModelError
 
 
 def response(estimator: Any, answers: Answers, *methods: str) -> Value:
@@ -16,7 +16,7 @@ def response(estimator: Any, answers: Answers, *methods: str) -> Value:
     results = {"decision_function": answers.margin, "predict_proba": answers.probabilities}
     result = results.get(method, answers.prediction)
     if result is None:
-        raise NoImporter(f"ortcy has no {method} for its {type(estimator).__name__}")
+        raise ModelError(f"ortcy has no {method} for its {type(estimator).__name__}")
     return result.astype(FLOAT64)
 
 

@@ -11,9 +11,10 @@ from ortcy._importers.data import Data
 from ortcy._importers.sklearn.forests import several_outputs
 from ortcy._importers.sklearn.linear import by_labels, by_margin
 from ortcy._importers.sklearn.members import response
-from ortcy._importers.sklearn.registry import NoImporter, answer, model
+from ortcy._importers.sklearn.registry import answer, model
 from ortcy._ir.ops import FLOAT32, FLOAT64
 from ortcy._ir.value import Value, concat, constant
+from ortcy.errors import ModelError
 
 # Up to so many classes, one product is quicker than a sum for each class.
 _FEW_CLASSES = 32
@@ -81,7 +82,7 @@ def ranked_votes(second_wins: Value, confidences: Value, count: int) -> Value:
 @model("OneVsOneClassifier")
 def _one_versus_one(estimator: Any, data: Data) -> Answers:
     if estimator.pairwise_indices_ is not None:
-        raise NoImporter("ortcy has no importer for a precomputed kernel")
+        raise ModelError("ortcy has no importer for a precomputed kernel")
     members, count = estimator.estimators_, len(estimator.classes_)
     scores = concat([_binary_score(member, answer(member, data)) for member in members])
     margin = ranked_votes(scores > _cut(members[0]), scores, count)

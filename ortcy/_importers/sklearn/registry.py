@@ -1,28 +1,29 @@
-"""Finds a step's importer by its class, and refuses what the importer may misread."""
+"""Finds a step's importer by its class, and observes what the step really does."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
+from ortcy._dtypes import Array
+from ortcy._importers import observing
 from ortcy._importers.answers import Answers
 from ortcy._importers.boosters import booster_of
 from ortcy._importers.boosters.base import refuse_overrides
 from ortcy._importers.data import Data
+from ortcy._importers.errors import NotFitted, blaming
 from ortcy.errors import ModelError
 
 Result = TypeVar("Result")
 Importer = Callable[[Any, Data], Result]
-_BEHAVIOUR: tuple[str, ...] = (
-    "transform",
-    "predict",
-    "predict_proba",
-    "decision_function",
-    "build_analyzer",
-)
-_BEHAVIOUR += ("build_preprocessor", "build_tokenizer", "get_stop_words", "inverse_transform")
-_BEHAVIOUR += ("score_samples", "kneighbors", "decode", "_decision_function", "_transform")
-_BEHAVIOUR += ("_joint_log_likelihood", "_raw_predict", "_word_ngrams", "_validate_X_predict")
+# A release can change an answer and no attribute, as 1.10 did in calibration.
+_OLDEST, _NEWEST = (1, 7), (1, 10)
+# Fitted attributes that hold values like those of a step's columns.
+_TYPICAL: tuple[str, ...] = ("mean_", "center_", "statistics_", "data_min_", "data_max_", "theta_")
+_TYPICAL += ("quantiles_", "support_vectors_", "_fit_X", "X_train_", "cluster_centers_")
 
 
 def release() -> tuple[int, ...]:
@@ -31,16 +32,24 @@ def release() -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
 
 
-class NoImporter(ModelError):
-    """skl2onnx may still know the step."""
-
-
 def library_class(step: Any) -> type | None:
-    """The class of scikit-learn's that `step` is of, unless that is only a base."""
+    """Returns the class of scikit-learn's that `step` is of, unless that is only a base."""
     for kind in type(step).__mro__:
         if kind.__module__.startswith("sklearn."):
             return None if kind.__module__ == "sklearn.base" else kind
     return None
+
+
+def check(step: Any) -> None:
+    """Refuses a step that is not fitted, or that has methods of the user's own."""
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    refuse_overrides(step, "sklearn")
+    try:
+        check_is_fitted(step)
+    except NotFittedError:
+        raise NotFitted(f"its {type(step).__name__} has not been fitted") from None
 
 
 @dataclass(frozen=True)
@@ -56,43 +65,112 @@ class Registry(Generic[Result]):
 
         return register
 
-    def run(self, step: Any, data: Data) -> Result:
-        """Through the importer registered as "other" if there is none that fits."""
-        kind, name = library_class(step), type(step).__name__
-        if getattr(step, "n_features_in_", data.width) != data.width:
-            raise ModelError(f"its {name} takes {step.n_features_in_} columns of {data.width}")
-        try:
-            if kind is None or kind.__name__ not in self.importers:
-                raise NoImporter(f"ortcy has no importer for its step {name}")
+    def find(self, step: Any) -> Importer[Result]:
+        import sklearn
+
+        kind = library_class(step)
+        if kind is None or kind.__name__ not in self.importers:
+            raise ModelError(f"ortcy has no importer for its step {type(step).__name__}")
+        if not _OLDEST <= release() <= _NEWEST:
+            raise ModelError(f"scikit-learn {sklearn.__version__} is not one that this ortcy knows")
+        if kind.__name__ != "Pipeline":  # which is fitted if its steps are
             check(step)
-            return self.importers[kind.__name__](step, data)
-        except NoImporter as lack:
-            return self.importers["other"]((step, lack), data)
+        refuse_overrides(step, "sklearn")
+        return self.importers[kind.__name__]
 
 
 transformer: Registry[Data] = Registry({})
 model: Registry[Answers] = Registry({})
 
 
-def check(step: Any) -> None:
-    """Refuses a step that is not fitted, or that has methods of the user's own."""
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
+def plain_transform(step: Any) -> Callable[[Any], Any]:
+    """Returns the step's `transform` for arrays of any values, without names and checks."""
+    from sklearn import config_context
 
-    try:
-        check_is_fitted(step)
-    except NotFittedError:
-        raise ModelError(f"its {type(step).__name__} has not been fitted") from None
-    refuse_overrides(step, "sklearn", _BEHAVIOUR)
+    bare = copy(step)
+    vars(bare).pop("feature_names_in_", None)
+    bare._sklearn_output_config = {}
+
+    def transform(table: Any) -> Any:
+        with config_context(transform_output="default", assume_finite=True):
+            return bare.transform(table)
+
+    return transform
+
+
+def _as_fitted_on(step: Any, data: Data) -> Data:
+    """Finds the step's columns by their names, if it has others than those of the data."""
+    wanted = list(getattr(step, "feature_names_in_", ()))
+    if wanted and data.is_raw and data.inputs.names:
+        index_of = {data.inputs.names[origin]: i for i, origin in enumerate(data.origins.tolist())}
+        if list(index_of) != wanted and index_of.keys() >= set(wanted):
+            return replace(data.select([index_of[name] for name in wanted]), probe=data.probe)
+    return data
+
+
+def _note_typical(step: Any, data: Data) -> None:
+    for values in (vars(step).get(name) for name in _TYPICAL):
+        is_table = isinstance(values, np.ndarray) and values.shape[-1:] == (data.width,)
+        if is_table and values.dtype.kind == "f" and data.columns["is_verbatim"].any():  # type: ignore[union-attr]
+            rows: Array = np.atleast_2d(values)  # type: ignore[arg-type]
+            for index, column in enumerate(rows[:: len(rows) // 16 + 1].T[:1024]):
+                data.note_typical(index, column)
+
+
+def _arranges_others(step: Any) -> bool:
+    """Whether it passes its data on as it is, so that the steps inside it are observed instead."""
+    kind = library_class(step)
+    return kind is not None and kind.__name__.endswith(("Pipeline", "SearchCV", "FrozenEstimator"))
+
+
+def _entering(step: Any, data: Data) -> Data:
+    data = replace(data, step=step)
+    if not _arranges_others(step):
+        data = _as_fitted_on(step, data) if hasattr(step, "transformers_") else data
+        is_ensemble = hasattr(step, "named_estimators_")  # whose members may have other columns
+        if getattr(step, "n_features_in_", data.width) != data.width and not is_ensemble:
+            name, count = type(step).__name__, step.n_features_in_
+            raise ModelError(f"its {name} takes {count} columns of {data.width}")
+        _note_typical(step, data)
+    return data
 
 
 def transform(step: Any, data: Data) -> Data:
-    return data if step is None or step == "passthrough" else transformer.run(step, data)
+    """Imports a transformer. If the data has a probe, the step is run on that."""
+    if step is None or isinstance(step, str):  # "passthrough"
+        return data
+    if id(step) in data.inputs.supplied:
+        return data.supplied_by(step)
+    with blaming(step):
+        importer, data = transformer.find(step), _entering(step, data)
+        if data.probe is None or _arranges_others(step):
+            return importer(step, data)
+        expected = step.transform(data.probe.copy() if hasattr(data.probe, "copy") else data.probe)
+        dtypes = observing.dtype_names(expected)
+        if unusual := {"float16", "float128"} & set(dtypes):
+            raise ModelError(f"its {type(step).__name__} computes in {unusual.pop()}")
+        is_float32 = np.array(dtypes) == "float32"
+        is_float32 = is_float32 if len(dtypes) == data.width else is_float32.all()
+        result = importer(step, data.observed(is_float32, observing.is_sparse(data.probe)))
+        if (*observing.shape_of(expected), 1)[1] != result.width:
+            raise ModelError(f"its {type(step).__name__} gives other columns than ortcy expects")
+        result = replace(result, probe=expected, is_sparse=hasattr(expected, "tocsr"))
+        data.inputs.observations.append((step, result))
+        return result
 
 
 def answer(estimator: Any, data: Data) -> Answers:
-    if (booster := booster_of(estimator)) is None:
-        return model.run(estimator, data).named(type(estimator).__name__)
-    if booster.feature_count != data.width:
-        raise ModelError(f"its booster takes {booster.feature_count} columns of {data.width}")
-    return booster.answer(data)
+    """Imports an estimator."""
+    with blaming(estimator):
+        data = replace(data, step=estimator)
+        if booster := data.remember("booster", lambda: booster_of(estimator)):
+            if booster.feature_count != data.width:
+                raise ModelError(
+                    f"its booster takes {booster.feature_count} columns of {data.width}"
+                )
+            return booster.answer(data)
+        importer, data = model.find(estimator), _entering(estimator, data)
+        if data.probe is not None and not _arranges_others(estimator):
+            is_float32 = observing.is_validated_as_float32(data.probe)
+            data = data.observed(is_float32, observing.is_sparse(data.probe))
+        return importer(estimator, data).named(type(estimator).__name__)

@@ -8,9 +8,9 @@ import numpy as np
 from ortcy._dtypes import Array
 from ortcy._importers.answers import Answers, classified
 from ortcy._importers.arithmetic import proportions
-from ortcy._importers.data import DOUBLE_ERROR, Data
+from ortcy._importers.data import Data
 from ortcy._importers.sklearn.forests import outlier_answers, several_outputs
-from ortcy._importers.sklearn.registry import NoImporter, model, transformer
+from ortcy._importers.sklearn.registry import model, transformer
 from ortcy._ir.ops import FLOAT32, FLOAT64
 from ortcy._ir.value import Value, lookup
 from ortcy.errors import ModelError
@@ -42,7 +42,7 @@ def _distances(estimator: Any, data: Data) -> tuple[Value, Callable[[Value], Val
     if callable(metric) or callable(getattr(estimator, "weights", "")):
         raise ModelError("its metric or its weights are your own, which ortcy cannot follow")
     if metric not in _METRICS or settings.keys() - {"p"}:
-        raise NoImporter(f"ortcy has no importer for neighbours by {metric!r} with {settings}")
+        raise ModelError(f"ortcy has no importer for neighbours by {metric!r} with {settings}")
     x = data.finite_values(FLOAT32 if samples.dtype == FLOAT32 else FLOAT64)
     if metric == "cosine":
         lengths, length = np.linalg.norm(samples, axis=1, keepdims=True), np.sqrt((x * x).sum())
@@ -55,7 +55,12 @@ def _distances(estimator: Any, data: Data) -> tuple[Value, Callable[[Value], Val
 
 def _nearest(estimator: Any, data: Data, count: int) -> tuple[Value, Value]:
     keys, to_distances = _distances(estimator, data)
-    near, indices = keys.smallest(count)
+    near, indices = keys.smallest(count + (data.inputs.has_library and count < keys.width))
+    if near.width > count:  # scikit-learn's choice among equally near rows follows its own search
+        last, following = near[:, -2], near[:, -1]
+        rounding = 1e-5 if keys.dtype == FLOAT32 else 1e-11
+        data.leave_to_library_unless(following - last > abs(last) * rounding)
+        near, indices = near[:, :count], indices[:, :count]
     return to_distances(near).astype(FLOAT64), indices
 
 
@@ -115,7 +120,7 @@ def _radius(estimator: Any, data: Data) -> Answers:
             data.require(votes.sum() > 0, "no training row lies within the model's radius")
             return classified(classes, proportions(votes, 0))
         if estimator.outputs_2d_ or lonely[0] not in classes:
-            raise NoImporter("ortcy has no importer for an outlier_label that is no class")
+            raise ModelError("ortcy has no importer for an outlier_label that is no class")
         return classified(classes, proportions(votes, classes == lonely[0]))
 
     if hasattr(estimator, "classes_"):
@@ -143,4 +148,4 @@ def _clusters(estimator: Any, data: Data) -> Answers:
 @transformer("KMeans MiniBatchKMeans")
 def _cluster_distances(step: Any, data: Data) -> Data:
     squares = measured(data.finite_values(FLOAT64), step.cluster_centers_, "squares")
-    return data.derived(np.sqrt(squares), error=DOUBLE_ERROR)
+    return data.derived(data.in_precision(np.sqrt(squares)), data.precision, is_exact=False)

@@ -1,15 +1,16 @@
 """Transformers that change each number by itself, in scikit-learn's own order of operations."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ortcy._dtypes import Array
-from ortcy._importers.data import DOUBLE_ERROR, FLOAT_ERROR, Data, side_by_side
+from ortcy._importers.cuts import exact_at_cuts, nudged
+from ortcy._importers.data import ALWAYS_FLOAT32, Data, side_by_side
 from ortcy._importers.sklearn.curves import interpolated, normal_quantile
-from ortcy._importers.sklearn.registry import release, transformer
-from ortcy._importers.ties import nudge_to_cuts
-from ortcy._ir.ops import FLOAT64
+from ortcy._importers.sklearn.registry import plain_transform, release, transformer
+from ortcy._ir.ops import FLOAT32, FLOAT64
 from ortcy._ir.value import Value
 
 _NEAR_BOUND = 1e-7  # of a QuantileTransformer
@@ -30,12 +31,6 @@ def _divided(x: Value, scale: Array | None, data: Data) -> Value:
     )
 
 
-def _offsets(data: Data, center: Any, scale: Any) -> Array:
-    """Returns the trait `offset` after `(x - center) / scale`. Either may be None."""
-    moved = data.columns["offset"] + np.abs(0 if center is None else center)
-    return np.nan_to_num(moved / (1 if scale is None else scale))
-
-
 def _standardized(step: Any, x: Value) -> Value:
     if release() < (1, 8):  # which does not round its constants first
         x = _in_place(np.subtract, x, step.mean_) if step.with_mean else x
@@ -44,13 +39,16 @@ def _standardized(step: Any, x: Value) -> Value:
     return x / step.scale_ if step.with_std else x
 
 
+def _scaled(step: Any, data: Data, function: Callable[[Value], Value]) -> Data:
+    return data.mapped(data.compute(function), plain_transform(step))
+
+
 @transformer("StandardScaler")
 def _standard(step: Any, data: Data) -> Data:
-    offsets = _offsets(data, step.mean_ if step.with_mean else None, step.scale_)
     if data.is_sparse:
-        return data.mapped(data.compute(lambda x: _divided(x, step.scale_, data)), offset=offsets)
+        return _scaled(step, data, lambda x: _divided(x, step.scale_, data))
     data.inputs.scales_sparse_otherwise |= data.is_sparse is None and step.with_std
-    return data.mapped(data.compute(lambda x: _standardized(step, x)), offset=offsets)
+    return _scaled(step, data, lambda x: _standardized(step, x))
 
 
 @transformer("MinMaxScaler")
@@ -60,8 +58,7 @@ def _min_max(step: Any, data: Data) -> Data:
         return x.clip(*step.feature_range) if step.clip else x
 
     data.note_training_dtype(step.scale_.dtype)
-    offsets = _offsets(data, step.min_ / step.scale_, 1 / step.scale_)
-    return data.mapped(data.compute(scaled), offset=offsets)
+    return _scaled(step, data, scaled)
 
 
 @transformer("MaxAbsScaler")
@@ -71,7 +68,7 @@ def _max_abs(step: Any, data: Data) -> Data:
         return x.clip(-1, 1) if getattr(step, "clip", False) else x
 
     data.note_training_dtype(step.scale_.dtype)
-    return data.mapped(data.compute(scaled), offset=_offsets(data, 0, step.scale_))
+    return _scaled(step, data, scaled)
 
 
 @transformer("RobustScaler")
@@ -82,13 +79,15 @@ def _robust(step: Any, data: Data) -> Data:
 
     if step.with_centering:
         data.note_training_dtype(step.center_.dtype)
-    return data.mapped(data.compute(scaled), offset=_offsets(data, step.center_, step.scale_))
+    return _scaled(step, data, scaled)
 
 
 def binarized(data: Data, threshold: float) -> Data:
     data.require_finite(data.compute())
-    bits = data.compute(lambda x: (x > threshold).astype(x.dtype))
-    return data.mapped(bits, is_finite=True, error=0, offset=0)
+    dtype = FLOAT32 if data.precision == ALWAYS_FLOAT32 else FLOAT64
+    exact = exact_at_cuts(data, lambda: [np.array([threshold], dtype)] * data.width, dtype, "left")
+    bits = exact.compute(lambda x: (x > threshold).astype(x.dtype))
+    return data.mapped(bits, is_finite=True, rounding=0, pattern=0)
 
 
 transformer("Binarizer")(lambda step, data: binarized(data, step.threshold))
@@ -113,9 +112,13 @@ def _power(step: Any, data: Data) -> Data:
     data.note_training_dtype(step.lambdas_.dtype)
     if step.method == "box-cox":
         data.require(~(data.compute() <= 0), "the Box-Cox transformation takes only values above 0")
-    offsets = _offsets(data, step._scaler.mean_, step._scaler.scale_) if step.standardize else 0
-    errors = 2 * FLOAT_ERROR + data.columns["error"] * np.maximum(np.abs(step.lambdas_), 1)
-    return data.mapped(data.compute(transformed), offset=offsets, **data.rounding(errors))
+    library = plain_transform(step)
+
+    def curve(x: Array) -> Array:
+        is_refused = (x <= 0) & (step.method == "box-cox")
+        return np.where(is_refused, np.nan, library(np.where(is_refused, 1, x)))
+
+    return data.mapped(data.compute(transformed), curve, is_exact=False)
 
 
 @transformer("QuantileTransformer")
@@ -141,7 +144,12 @@ def _quantile(step: Any, data: Data) -> Data:
         return np.where(both[:, : data.width] == 0, 0, ranked(both))
 
     data.inputs.refuses_sparse |= data.is_sparse is None and step.output_distribution == "normal"
-    cuts = list(map(np.unique, quantiles.T))
-    both = side_by_side([nudge_to_cuts(data, 1, cuts), nudge_to_cuts(data, -1, cuts)])
-    result = both.compute(of_present if data.is_sparse else ranked)
-    return data.mapped(result, error=DOUBLE_ERROR + 4 * data.columns["error"], offset=1)
+    # A rounded value may be meant for a repeated quantile, at which the result jumps.
+    scales = np.abs(np.nan_to_num(quantiles)).max(axis=0)
+    moved = (
+        [data.mapped(nudged(data, side, scales)) for side in (1, -1)]
+        if data.is_rounded.any()
+        else [data] * 2
+    )
+    result = side_by_side(moved).compute(of_present if data.is_sparse else ranked)
+    return data.mapped(result, plain_transform(step), is_exact=False)

@@ -1,7 +1,7 @@
 """The vectorizers of text."""
 
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
@@ -68,7 +68,11 @@ def _weighting(step: Any) -> dict[str, Any]:
 
 def _counted(data: Data, texts: Value, vectorizer: dict[str, Any]) -> Data:
     counts = Value("counts", texts, vectorizer=vectorizer)
-    return replace(data.derived(counts, precision_of(counts.dtype), is_finite=True), is_sparse=True)
+    traits: dict[str, Any] = {"is_finite": True}
+    if vectorizer.get("hashed") == 2:  # where two signs cancel, a 0 is stored
+        unsigned = vectorizer | {"hashed": 1, "norm": "none"}
+        traits |= data.stored_like(Value("counts", texts, vectorizer=unsigned))
+    return replace(data.derived(counts, precision_of(counts.dtype), **traits), is_sparse=True)
 
 
 @transformer("CountVectorizer TfidfVectorizer HashingVectorizer")
@@ -88,6 +92,10 @@ def _vectorizer(step: Any, data: Data) -> Data:
     if data.width != 1:
         raise ModelError(f"its {type(step).__name__} is given {data.width} columns, and not one")
     data.note_refuses_missing()
+    terms = list(islice(getattr(step, "vocabulary_", ["some", "words", "in", "texts"]), 256))
+    data.note_typical(
+        0, np.array([" ".join(terms[i::32] + terms[: i % 4]) for i in range(32)], object)
+    )
     return _counted(data, data.values(TEXT), attributes)
 
 
@@ -103,5 +111,5 @@ def _tfidf(step: Any, data: Data) -> Data:
     if vectorizer and vectorizer.get("norm", "none") == "none" and "sublinear" not in vectorizer:
         return _counted(data, counts.arguments[0], vectorizer | _weighting(step))
     data.require_finite(counts)
-    result = data.derived(data.compute(weighted), data.precision, is_finite=True)
+    result = data.derived(data.compute(weighted), data.precision, is_exact=False, is_finite=True)
     return replace(result, is_sparse=True)

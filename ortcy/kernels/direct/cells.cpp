@@ -58,7 +58,10 @@ inline std::string_view text_at(const Cells& cells, size_t index, ReadText read_
   if (cells.format == Format::TextViews) return in_view(cells, index);
   ptrdiff_t size = 0;
   const char* const text = read_text(load<void*>(address_of(cells, index)), &size);
-  if (!text && size < 0) return null_text(cells);
+  if (!text && size < 0) {
+    const std::string_view null = null_text(cells);
+    return size == -1 ? null : null.data() + null.size() + 1;
+  }
   if (!text) refuse("an object is not text");
   return {text, size_t(size)};
 }

@@ -1,0 +1,150 @@
+"""Imports some consecutive steps of a model, for one layout of data or for a stored file."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ortcy._importers.answers import Answers, build_program
+from ortcy._importers.boosters import booster_of, packages_of
+from ortcy._importers.data import Data
+from ortcy._importers.errors import NeedsPython, blaming
+from ortcy._importers.inputs import Inputs, Memory
+from ortcy._ir.program import Program
+from ortcy._values.frames import as_frame
+from ortcy.errors import ModelError
+
+_MOST_NAMES = 2**17
+
+
+def _remembered_booster(step: Any, memory: Memory, missing: float | None = None) -> Any:
+    with blaming(step):
+        return memory.recall(step, "booster", lambda: booster_of(step, missing))
+
+
+def columns_of(step: Any, memory: Memory, sample: Any = None) -> tuple[int, list[str]]:
+    """Returns the number and the names of the columns that a step was fitted on."""
+    if booster := _remembered_booster(step, memory):
+        return booster.feature_count, booster.feature_names
+    attributes = getattr(step, "__dict__", {})
+    listed = attributes.get("steps") or attributes.get("transformer_list", ())
+    inner = [x for _, x in listed if x is not None and not isinstance(x, str)]
+    if (first := next(iter(inner), attributes.get("best_estimator_"))) is not None:
+        return columns_of(first, memory, sample)
+    if attributes.get("cv") == "prefit" and "named_estimators_" in attributes:
+        each = [columns_of(member, memory, sample)[1] for member in step.estimators_]
+        if all(each):  # members that were fitted apart may each have other columns
+            names = list(dict.fromkeys(name for names in each for name in names))
+            return len(names), names
+    if "n_features_in_" in attributes or (
+        "sklearn" in packages_of(step) and hasattr(step, "n_features_in_")
+    ):
+        return step.n_features_in_, list(getattr(step, "feature_names_in_", ()))
+    if (frame := as_frame(sample)) is not None:
+        return len(frame.names()), list(map(str, frame.names()))
+    return (*getattr(sample, "shape", (0,)), 1)[1], []  # a vectorizer takes one column
+
+
+def with_names(data: Data, transformers: Sequence[Any]) -> Data:
+    """Adds the library's names for the result of some steps, if all of them have names."""
+    with suppress(AttributeError, TypeError, ValueError):
+        names = None
+        for step in transformers if data.width <= _MOST_NAMES else ():
+            if step is not None and not isinstance(step, str):
+                names = step.get_feature_names_out(names)
+        return replace(data, names=list(map(str, () if names is None else names)))
+    return data
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Steps that are compiled into one program.
+
+    Attributes:
+        steps: Transformers, and perhaps an estimator after them.
+        gives_features: Whether the last step is asked to transform, and not to predict.
+        feeds_python: Whether a Python stage reads the result, which must then have the library's bits.
+        supplied: Steps that stand for the results of Python stages, each with their number. These
+            follow the first step's own columns.
+        as_object: Whether a bare booster's `predict` answers as that object's does.
+        memory: Keeps what is slow to make, and the same for all layouts, between imports.
+    """
+
+    steps: Sequence[Any]
+    gives_features: bool = False
+    feeds_python: bool = False
+    supplied: Sequence[tuple[Any, int]] = ()
+    sample: Any = None
+    missing: float | None = None
+    as_object: bool = True
+    memory: Memory = field(default_factory=Memory)
+
+    def _inputs(self) -> tuple[Inputs, int]:
+        count, names = columns_of(self.steps[0], self.memory, self.sample)
+        extra = [f"ortcy/{i}" for i in range(sum(width for _, width in self.supplied))]
+        if extra:
+            names = (names or [f"x{index}" for index in range(count)]) + extra
+        inputs, first = Inputs(count + len(extra), names, self.sample, self.memory), count
+        for step, width in self.supplied:
+            inputs.supplied[id(step)], first = range(first, first + width), first + width
+        return inputs, count
+
+    def _answers(self, data: Data, wants_names: bool) -> tuple[Answers, str]:
+        *transformers, last = self.steps
+        if booster := None if transformers else _remembered_booster(last, self.memory):
+            with blaming(last):
+                return booster.answer(replace(data, step=last)), booster.library
+        import sklearn
+
+        from ortcy._importers.sklearn.registry import answer, transform
+
+        library = f"scikit-learn {sklearn.__version__}"
+        for step in transformers:
+            data = transform(step, data)
+        if not self.gives_features:
+            return answer(last, with_names(data, transformers) if wants_names else data), library
+        data = transform(last, data)
+        if self.feeds_python:
+            data.needs_exact_values("a step in Python reads the result")
+            data.inputs.has_cuts = True
+        with blaming(last):
+            features = data.as_passed_on().compute()
+        data.inputs.result = data
+        return Answers(prediction=features, is_transform=True), library
+
+    def to_program(
+        self, probe: Any = None, *, tells_none_apart: bool = False
+    ) -> tuple[Program, Inputs]:
+        """Returns the program, and all that its importers noted.
+
+        Args:
+            probe: A few rows that the library takes. The program is then for data of their layout,
+                and may leave rows to the library. Without any it is for a stored file.
+            tells_none_apart: Whether None in a column of text is what scikit-learn makes of it,
+                and not simply a missing value.
+
+        Raises:
+            NeedsPython: One of the steps cannot be compiled.
+        """
+        if self.missing is not None and (
+            self.steps[1:] or "xgboost" not in packages_of(self.steps[0])
+        ):
+            raise ModelError("only an XGBoost model takes the argument `missing`")
+        for step in self.steps:
+            if not (
+                _remembered_booster(step, self.memory, self.missing)
+                or "sklearn" in packages_of(step)
+            ):
+                raise NeedsPython(step, f"ortcy has no importer for its step {type(step).__name__}")
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of unknown categories, and the like
+            with blaming(self.steps[0]):
+                inputs, count = self._inputs()
+            inputs.observe(probe, count, tells_none_apart)
+            data = replace(Data.of_user(inputs).select(range(count)), probe=probe)
+            answers, library = self._answers(data, wants_names=probe is None)
+            with blaming(self.steps[0]):
+                return build_program(inputs, answers, library, self.as_object), inputs

@@ -1,0 +1,299 @@
+"""Consecutive steps that are compiled, once for each layout of data that they are given."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ortcy._compile.shared import SharedForests
+from ortcy._importers.boosters import packages_of
+from ortcy._importers.errors import NeedsPython
+from ortcy._importers.inputs import Inputs
+from ortcy._importers.steps import Steps
+from ortcy._inputs.layout import Layout, layout_of
+from ortcy._ir.program import Program
+from ortcy._load.programs import ProgramSource
+from ortcy._predict.dispatch import Dispatcher
+from ortcy._predict.original import Original, Setting
+from ortcy._predict.precision import Precisions
+from ortcy._predict.served import Served
+from ortcy._predict.stored import Outputs, StoredModel
+from ortcy._stages import checking, containers
+from ortcy._stages.library import METHODS, as_array, run_steps
+from ortcy._stages.plans import ByPython, IntoContainer, WithoutStoredZeros, fingerprint
+from ortcy._stages.probes import probes_for
+from ortcy._system.locks import new_lock
+from ortcy.errors import InputError
+from ortcy.session import OrtSession, _sibling
+
+_MOST_CHECKED_ROWS = 256  # of the first batch of a layout
+_WIDEST_REBUILT = 1024  # a sparse result, which is dense on its way to a stage in Python
+
+
+@dataclass
+class Context:
+    """What all stages of one model share.
+
+    Attributes:
+        options: For each OrtSession.
+        with_python: Makes the stages for some steps, one of which has turned out to need Python.
+    """
+
+    options: dict[str, Any]
+    with_python: Callable[["CompiledSteps", NeedsPython], Callable[[Any, Sequence[str]], list[Any]]]
+    forests: SharedForests = field(default_factory=SharedForests)
+    sessions: list[OrtSession] = field(default_factory=list)  # which keep the shared forests alive
+
+    def open(self, program: Program) -> OrtSession:
+        source: Any = ProgramSource(program, shared=self.forests)
+        first = next(iter(self.sessions), None)
+        self.sessions.append(
+            _sibling(first, source) if first else OrtSession(source, **self.options)
+        )
+        return self.sessions[-1]
+
+
+class LibraryRefuses(Exception):
+    """The library raised for some rows. Its exception is the cause."""
+
+
+@contextmanager
+def _asking() -> Iterator[None]:
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except Exception as error:  # each library has errors of its own
+        raise LibraryRefuses from error
+
+
+class CompiledSteps:
+    """Raises NeedsPython if one of the steps cannot be compiled for the training's layout.
+
+    A first import, which observes nothing, tells which columns the steps read. The steps are then
+    run on probe rows, imported again with what that showed, and compared with the result. The same
+    happens with the first batch of each new layout.
+
+    Args:
+        steps: The steps.
+        context: What they share with the model's other stages.
+        is_first: Whether they read the user's data, and not the result of a stage in Python.
+    """
+
+    def __init__(self, steps: Steps, context: Context, is_first: bool = True) -> None:
+        self.steps, self.context, self.lock = steps, context, new_lock()
+        self.program, inputs = steps.to_program()
+        self.description, self.outputs = self.program.description, Outputs(self.program.description)
+        self.outputs.locate([output.name for output in self.program.outputs])
+        count = inputs.count - sum(width for _, width in steps.supplied)
+        self.schema = containers.schema_of(self.program, inputs, count).with_sample(steps.sample)
+        self.notes: list[tuple[Layout, NeedsPython]] = []
+        self._checker, self._sessions = checking.Checker(), {}  # type: ignore[var-annotated]
+        self._originals: dict[Any, Original] = {}
+        self._probe = None
+        self.needs_library = len(steps.steps) > 1 or bool(self.description.switches)
+        self.default: Any = self._plan_for_training(inputs) if is_first else None
+        if self.default is None:  # nothing is known to be right, so the first batch is checked
+            self.served = self._serve(self.program)
+        else:
+            self.served = getattr(self.default, "served", self.default)
+        self.dispatcher = Dispatcher(self)
+        self.run = self.dispatcher.run
+
+    @property
+    def session(self) -> OrtSession:
+        return self.served.session
+
+    def answer(self, data: Any, methods: Sequence[str]) -> list[Any]:
+        return self.outputs.finished(methods, self.run(data, self.outputs.positions_of(methods)))
+
+    def _serve(self, program: Program) -> Served:
+        if (key := fingerprint(program)) not in self._sessions:
+            self._sessions[key] = Served(self.context.open(program), program.description)
+        served: Served = self._sessions[key]
+        return served
+
+    def _expected(self, table: Any) -> dict[str, Any]:
+        """Returns the library's answers, for each method that its object really has."""
+        methods = [x for x in METHODS if x in self.outputs.positions]
+        methods = [x for x in methods if hasattr(self.steps.steps[-1], x)] or methods
+        with _asking():
+            table = table.copy() if hasattr(table, "copy") else table  # a step may work in place
+            answers = run_steps(self.steps.steps, methods, table, self.steps.missing)
+        return dict(zip(methods, answers, strict=True))
+
+    def _plan_for_training(self, inputs: Inputs) -> Any:
+        """Returns the plan for data without dtypes, or None if the library refuses all probes."""
+        if (sample := self.steps.sample) is not None:
+            try:
+                self._probe = self.for_library(sample, layout_of(sample))
+                self.plan(self._probe, tells_none_apart=True)
+            except LibraryRefuses as refusal:
+                error = refusal.__cause__
+                raise InputError(
+                    f"this {type(self.steps.steps[-1]).__name__} fails on the sample "
+                    f"({type(error).__name__}: {error!s:.200}); pass rows in the form that it was "
+                    "trained on"
+                ) from error
+            probe = containers.rows_of(self._probe, slice(8))
+            return self._compiled_plan(*self.steps.to_program(probe))
+        for probe in probes_for(self.program, inputs, self.schema):
+            try:
+                plan, self._probe = self.plan(probe), probe
+                return plan
+            except LibraryRefuses:
+                continue
+        return None
+
+    def _compiled_plan(self, program: Program, inputs: Inputs) -> Any:
+        result = inputs.result
+        if self.steps.feeds_python:
+            is_raw = np.array([result.dtype(index) is None for index in range(result.width)])
+            loses_zeros = result.columns["pattern"].any() or result.width > _WIDEST_REBUILT
+            if not containers.can_rebuild(result.probe, is_raw) or (
+                result.is_sparse and loses_zeros
+            ):
+                raise NeedsPython(
+                    self.steps.steps[-1], "a step in Python needs the very table that it makes"
+                )
+        plan: Any = self._serve(program)
+        if self.steps.feeds_python:
+            plan = IntoContainer(plan, result.probe)
+        elif inputs.is_sparse and inputs.drops_stored_zeros:
+            plan = WithoutStoredZeros(plan)
+        self.needs_library |= bool(inputs.observations or inputs.deferrals)
+        checks = [check for check in program.checks if check not in inputs.deferrals]
+        named = program.explained and self.program.explained
+        explained = replace(program.explained, names=named.names) if named else None  # type: ignore[type-var]
+        original = Original(program=replace(program, checks=checks, explained=explained))
+        self._originals.setdefault(getattr(plan, "served", plan), original)
+        return plan
+
+    def plan(self, probe: Any, fed: Any = None, tells_none_apart: bool = False) -> Any:
+        """Compiles the steps for the layout of some rows, and checks the result on those.
+
+        `fed` holds the same rows for the program, if that reads more columns than the library.
+        """
+        expected = self._expected(probe)
+        program, inputs = self.steps.to_program(probe, tells_none_apart=tells_none_apart)
+        fed = probe if fed is None else fed
+        plan = self._compiled_plan(program, inputs)
+        difference = self._difference(program, fed, expected)
+        if (difference or inputs.has_cuts) and (
+            watch := checking.watching(program, inputs.observations)
+        ):
+            try:
+                run = lambda: self._serve(watch).run(fed, [0])  # noqa: E731
+                checking.check_each_step(run, inputs.observations, inputs.has_cuts)
+            except InputError:  # the library will answer such rows
+                pass
+        if difference:
+            raise NeedsPython(self.steps.steps[-1], difference)
+        return plan
+
+    def _difference(self, program: Program, rows: Any, expected: dict[str, Any]) -> str:
+        # Without its checks, the program also answers the rows that it would leave to the library.
+        for tried in (program, replace(program, checks=[])):
+            try:
+                ours = self._serve(tried).answer(
+                    rows, layout_of(rows), self.outputs.positions_of(list(expected))
+                )
+            except InputError:
+                continue
+            difference = self._checker.difference(
+                program, dict(zip(expected, ours, strict=True)), expected
+            )
+            return difference if tried is program else ""
+        return ""
+
+    def check_for_storage(self) -> None:
+        """Raises NeedsPython unless the program that observed nothing is right too."""
+        if self._probe is None:
+            return
+        setting = Precisions(self.description).setting_for(self._probe)
+        switches = [
+            replace(x, is_on=on) for x, on in zip(self.description.switches, setting, strict=True)
+        ]
+        program = replace(self.program, description=replace(self.description, switches=switches))
+        if difference := self._difference(program, self._probe, self._expected(self._probe)):
+            raise NeedsPython(self.steps.steps[-1], difference)
+
+    def for_library(self, data: Any, layout: Layout) -> Any:
+        if containers.holds_records(data, layout) and self.schema.names:
+            return self.schema.frame_of(data)
+        is_one_row = layout.kind == "array" and data.ndim == 1 < self.description.feature_count
+        return data[None] if is_one_row else self.schema.arranged(data)
+
+    def plan_for(self, layout: Layout, data: Any) -> tuple[Any, bool]:
+        """Returns the plan for a new layout, and whether it holds for all data of that layout."""
+        fallback = self.served if self.default is None else self.default
+        if self.steps.feeds_python and self.default is None:
+            fallback = ByPython(self.ask_library)
+        is_untyped = containers.holds_records(data, layout) and not layout.dtypes
+        # CatBoost crashes on some frames of polars.
+        is_risky = layout.kind == "polars" and "catboost" in packages_of(self.steps.steps[-1])
+        if (is_untyped and self.default is not None) or is_risky:
+            return fallback, True
+        try:
+            with _asking():
+                table = self.for_library(data, layout)
+                if not containers.row_count(table):
+                    return fallback, False
+        except LibraryRefuses:
+            return fallback, False
+        with self.lock:
+            for rows in (slice(_MOST_CHECKED_ROWS), slice(1), slice(-1, None)):
+                try:
+                    with _asking():
+                        probe = containers.rows_of(table, rows)
+                    is_native = not containers.holds_records(data, layout)
+                    return self.plan(probe, tells_none_apart=is_native), True
+                except LibraryRefuses:
+                    continue
+                except NeedsPython as need:
+                    return self.plan_with_python(layout, need), True
+        # Either these rows are at fault, or the library does not take such a container at all.
+        return fallback, self._has_one_form(layout)
+
+    def _has_one_form(self, layout: Layout) -> bool:
+        """Whether observing other rows of this layout could not lead to another program."""
+        return not self.description.switches or layout.kind in ("rows", "values")
+
+    def plan_with_python(self, layout: Layout, need: NeedsPython) -> Any:
+        answer = self.context.with_python(self, need)
+        self.notes.append((layout, need))
+        return ByPython(lambda data, wanted: answer(data, self.outputs.methods_at(wanted)))
+
+    def ask_library(self, data: Any, wanted: list[int]) -> list[Any]:
+        table, methods = self.for_library(data, layout_of(data)), self.outputs.methods_at(wanted)
+        answers = run_steps(self.steps.steps, methods, table, self.steps.missing)
+        return answers if self.steps.feeds_python else list(map(as_array, answers))
+
+    def after_refusal(self, error: InputError, data: Any, wanted: list[int]) -> list[Any]:
+        """The library has the last word on data that a program refuses."""
+        if "catboost" in packages_of(self.steps.steps[-1]) and layout_of(data).kind == "polars":
+            raise error
+        try:
+            with _asking():
+                return self.ask_library(data, wanted)
+        except LibraryRefuses as refusal:
+            raise error from refusal.__cause__
+
+    def as_stored(self) -> StoredModel:
+        program = self.program
+        # The first session holds its forests itself, and so can be pickled.
+        is_first = next(iter(self._sessions)) == fingerprint(program)
+        first = next(iter(self._sessions.values())).session
+        session = first if is_first else _sibling(first, ProgramSource(program))
+        return StoredModel(session, Original(program=program))
+
+    def to_explain(self, data: Any) -> tuple[Original, Setting]:
+        """Returns the program that answers such data, and the setting of its switches."""
+        plan = self.default if data is None else self.dispatcher.plan_for(data)
+        if original := self._originals.get(getattr(plan, "served", plan)):
+            return original, Precisions(original.description or self.description).setting_for(data)
+        original = self._originals.setdefault(None, Original(program=self.program))
+        return original, Precisions(self.description).setting_for(data)

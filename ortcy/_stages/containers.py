@@ -1,0 +1,204 @@
+"""Makes the containers that a library's steps expect."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ortcy._dtypes import Array
+from ortcy._importers.inputs import Inputs
+from ortcy._inputs.layout import Layout
+from ortcy._inputs.names import match_columns
+from ortcy._ir.ops import FLOAT32, TEXT
+from ortcy._ir.program import Program
+from ortcy._predict.streams import pieces_of
+from ortcy._values.frames import as_frame, library_of
+from ortcy.errors import InputError
+
+FRAMES = ("pandas", "polars", "arrow")
+RECORDS = ("dict", "records", "mixed")
+
+
+def is_pandas(table: Any) -> bool:
+    return library_of(type(table)) == "pandas"  # type: ignore[arg-type, unused-ignore]
+
+
+def row_count(table: Any) -> int:
+    return int(table.shape[0]) if hasattr(table, "shape") else len(table)
+
+
+def rows_of(table: Any, rows: slice) -> Any:
+    if hasattr(table, "tocsr"):
+        return table.tocsr()[rows]
+    return table.iloc[rows] if is_pandas(table) else table[rows]
+
+
+def collected(stream: Any) -> Any:
+    """Reads a whole stream into one frame."""
+    if hasattr(stream, "collect"):
+        return stream.collect()
+    import pyarrow
+
+    *batches, empty = pieces_of(stream, None)
+    return pyarrow.Table.from_batches(batches, empty.schema)
+
+
+def holds_records(data: Any, layout: Layout) -> bool:
+    return layout.kind in RECORDS and (layout.kind != "mixed" or isinstance(data[0], Mapping))
+
+
+def _values_by_key(data: Any, keys: Sequence[Any]) -> list[Any]:
+    """Returns the column under each key of a dict, or of a list of records."""
+    if isinstance(data, Mapping):
+        columns = [data[key] for key in keys]
+        return [x if is_column(x) else [x] for x in columns]
+    for row, record in enumerate(data):
+        if lacking := [key for key in keys if key not in record]:
+            raise InputError(
+                "the record lacks it; pass None for no value", row=row, column=lacking[0]
+            )
+    return [[record[key] for record in data] for key in keys]
+
+
+def is_column(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes)
+
+
+def _typed(values: Any, dtype: Any) -> Any:
+    """Gives Python's own values the dtype of the training, if they fit it. None becomes NaN."""
+    if hasattr(values, "dtype"):
+        return values.array if is_pandas(values) else values
+    cells = [np.nan if value is None else value for value in values]
+    kinds = set(map(type, cells))
+    if dtype is not None and not isinstance(dtype, np.dtype):
+        return _as_extension(cells, dtype)
+    kind = "" if dtype is None else dtype.kind
+    if kind == "M":
+        return np.array(list(values), dtype)
+    if kind == "O" and kinds == {float}:  # text that is missing in every row
+        return np.array(cells, object)
+    if (kind == "f" and kinds <= {int, float}) or (
+        kind in ("i", "u") and kinds == {int} and _within(cells, dtype)
+    ):
+        return np.array(cells, dtype)
+    are_numbers = kinds == {bool} or all(
+        issubclass(x, int | float | np.number) and x is not bool for x in kinds
+    )
+    return np.array(cells) if are_numbers else cells
+
+
+def _within(integers: Sequence[int], dtype: Any) -> bool:
+    return bool(np.iinfo(dtype).min <= min(integers) and max(integers) <= np.iinfo(dtype).max)
+
+
+def _as_extension(cells: Sequence[Any], dtype: Any) -> Any:
+    import pandas
+
+    if dtype.name == "category":  # a value outside the categories is missing
+        return pandas.Categorical.from_codes(dtype.categories.get_indexer(cells), dtype=dtype)
+    return pandas.array(cells, dtype=dtype)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that a step was fitted on. Records and files get their dtypes from it.
+
+    Attributes:
+        names: Their names, or nothing if they are not known.
+        dtypes: The dtypes that are known, as pandas has them, by the column's name.
+        library: The library of the sample, whose frames the step expects.
+    """
+
+    names: Sequence[str] = ()
+    dtypes: Mapping[Any, Any] = field(default_factory=dict)
+    library: str = "pandas"
+
+    def with_sample(self, sample: Any) -> "Schema":
+        if (frame := as_frame(sample)) is None:
+            return self
+        dtypes = dict(sample.dtypes.items()) if frame.library == "pandas" else {}
+        return Schema(self.names or frame.names(), {**self.dtypes, **dtypes}, frame.library)
+
+    def frame_of(self, data: Any, names: Sequence[str] | None = None) -> Any:
+        """Makes a frame of a record, a list of them, or a dict of columns.
+
+        It has the columns `names`, or else all of them.
+        """
+        keys = list(data if isinstance(data, Mapping) else data[0])
+        names = list(self.names or keys) if names is None else names
+        if set(keys) >= set(names):
+            keys = list(names)
+        else:
+            keys = [keys[index] for index in match_columns(keys, names, "the record", self.names)]
+        columns = _values_by_key(data, keys)
+        if self.library == "polars":
+            import polars
+
+            return polars.DataFrame(dict(zip(names, columns, strict=True)), strict=False)
+        import pandas
+
+        typed = (_typed(x, self.dtypes.get(name)) for name, x in zip(names, columns, strict=True))
+        return pandas.DataFrame(dict(zip(names, typed, strict=True)), copy=False)
+
+    def arranged(self, table: Any) -> Any:
+        """Gives a frame the training's columns in their order, as most libraries demand."""
+        frame = as_frame(table)
+        if frame is None or not self.names or frame.names() == list(self.names):
+            return table
+        try:
+            indices = match_columns(frame.names(), self.names, "the frame")
+        except InputError:  # the library may not need those that it lacks
+            return table
+        return table.iloc[:, indices] if frame.library == "pandas" else frame.select(indices).table
+
+
+def schema_of(program: Program, inputs: Inputs, count: int) -> Schema:
+    """Returns what a model shows of the first `count` columns that it was trained on."""
+    names = inputs.names[:count]
+    texts = {x.attributes["name"] for x in program.inputs if x.dtype == TEXT}
+    dtypes: dict[Any, Any] = {}
+    for index, name in enumerate(names):
+        column = inputs.columns.get(index)
+        if column and column.takes_codes:
+            dtypes[name] = _categorical(column.categories)
+        elif column and column.input in texts:
+            dtypes[name] = None if column.spells_integers else TEXT
+        elif inputs.was_float32[index]:
+            dtypes[name] = FLOAT32
+    return Schema(names, dtypes)
+
+
+def _categorical(categories: Sequence[Any]) -> Any:
+    try:
+        import pandas
+    except ImportError:  # the model was trained on polars
+        return None
+    return pandas.CategoricalDtype(categories)
+
+
+def can_rebuild(template: Any, is_raw: Array) -> bool:
+    """Whether a matrix of floats holds all that a container like this one does."""
+    if isinstance(template, np.ndarray) or hasattr(template, "tocsr"):
+        dtypes = [template.dtype] * len(is_raw)
+        if template.ndim != 2:
+            return False
+    elif is_pandas(template) and template.ndim == 2:
+        dtypes = list(template.dtypes)
+    else:
+        return False
+    return all(
+        isinstance(dtype, np.dtype) and (dtype.kind == "f" or (dtype.kind in "biu" and not raw))
+        for dtype, raw in zip(dtypes, is_raw, strict=True)
+    )
+
+
+def rebuilt(template: Any, matrix: Array, source: Any) -> Any:
+    """Puts a program's result into the container that the library would have made of `source`."""
+    if isinstance(template, np.ndarray):
+        return np.asarray(matrix, template.dtype, order="F" if np.isfortran(template) else "C")
+    if hasattr(template, "tocsr"):
+        return type(template)(matrix.astype(template.dtype, copy=False))
+    index = source.index if is_pandas(source) else None
+    frame = type(template)(matrix, index=index, columns=template.columns, copy=False)
+    return frame if set(template.dtypes) == {matrix.dtype} else frame.astype(template.dtypes)

@@ -1,0 +1,173 @@
+"""A library's object, as a Predictor serves it."""
+
+import inspect
+import os
+from collections.abc import Iterator
+from copy import copy
+from functools import partial
+from typing import Any
+
+from ortcy._importers.boosters import packages_of
+from ortcy._importers.errors import NeedsPython, NotFitted
+from ortcy._importers.steps import Steps
+from ortcy._inputs.layout import layout_of
+from ortcy._ir.description import Description
+from ortcy._ir.program import Program
+from ortcy._predict.original import Original, Setting
+from ortcy._predict.stored import Outputs, StoredModel
+from ortcy._stages.chain import Chain, PythonStage, flattened, refusal, serve, stock_class
+from ortcy._stages.compiled import CompiledSteps
+from ortcy._stages.library import METHODS, as_array, ask, methods_of
+from ortcy.errors import ModelError
+from ortcy.report import StepReport
+from ortcy.session import OrtSession
+
+
+def _steps_of(model: Any, sample: Any, missing: float | None, as_object: bool = True) -> Steps:
+    gives_features = not {"predict", "predict_proba"} & set(methods_of(model))
+    if missing is not None and hasattr(model, "missing"):
+        model = copy(model)
+        model.missing = missing
+    return Steps(
+        flattened(model), gives_features, sample=sample, missing=missing, as_object=as_object
+    )
+
+
+def _served(steps: Steps, options: dict[str, Any], allow_python: bool) -> Chain:
+    try:
+        return serve(steps, options, allow_python)
+    except NotFitted as error:
+        raise ModelError(f"cannot serve this model: {error}") from None
+
+
+def program_for_storage(model: Any, sample: Any, missing: float | None) -> Program:
+    """Returns a program that needs no library, and that has been compared with the library."""
+    (compiled,) = _served(_steps_of(model, sample, missing, as_object=False), {}, False).stages
+    try:
+        compiled.check_for_storage()
+    except NeedsPython as need:
+        raise refusal(need) from None
+    program: Program = compiled.program
+    return program
+
+
+def _location(step: Any) -> str:
+    """Returns the file and the line of the user's own code in a step, if it has any."""
+    settings = vars(step).values() if hasattr(step, "__dict__") else ()
+    for code in (type(step), *filter(inspect.isfunction, settings)):
+        try:
+            path, line = inspect.getsourcefile(code), inspect.getsourcelines(code)[1]
+        except (OSError, TypeError):  # it was typed at a prompt, or is not written in Python
+            source = getattr(code, "__code__", None)
+            path, line = (source.co_filename, source.co_firstlineno) if source else (None, 0)
+        if path and f"{os.sep}site-packages{os.sep}" not in path:
+            return f"{path}:{line}"
+    return ""
+
+
+def _leaves(step: Any) -> Iterator[Any]:
+    for inner in flattened(step):
+        listed = {"ColumnTransformer": "transformers_", "FeatureUnion": "transformer_list"}
+        if name := listed.get(stock_class(inner)):
+            yield from (leaf for _, branch, *_ in getattr(inner, name) for leaf in _leaves(branch))
+        elif type(inner).__name__ != "Supplied":
+            yield inner
+
+
+def _reports(stage: Any) -> Iterator[StepReport]:
+    if isinstance(stage, Chain):
+        yield from (report for inner in stage.stages for report in _reports(inner))
+    elif isinstance(stage, PythonStage):
+        branches = [
+            x for _, x in getattr(stage.step, "transformer_list", ()) if hasattr(x, "chain")
+        ]
+        yield from (report for branch in branches for report in _reports(branch.chain))
+        reason = "it joins branches in Python" if branches else str(stage.reason)
+        yield StepReport(
+            type(stage.step).__name__,
+            False,
+            reason,
+            "" if branches else _location(stage.reason.step),
+        )
+    elif isinstance(stage, CompiledSteps):
+        for leaf in (leaf for step in stage.steps.steps for leaf in _leaves(step)):
+            notes = [
+                f"in Python for {layout.kind} data of {', '.join(map(str, dict.fromkeys(layout.dtypes)))}: {need}"
+                for layout, need in stage.notes
+                if need.step is leaf
+            ]
+            yield StepReport(type(leaf).__name__, True, "; ".join(dict.fromkeys(notes)))
+    else:
+        yield from (report for branch in stage.branches for report in _reports(branch.chain))
+        yield from _reports(stage.compiled)
+
+
+class ObjectModel:
+    """Serves `model`, which no one else may change.
+
+    Attributes:
+        compiled: Its steps, if they are all compiled. Otherwise None.
+        run: Takes data and the positions of some outputs, and returns those.
+        other_methods: Those that only the object has, such as the `transform` of a KMeans.
+        token: Names the model in its pickles.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        sample: Any,
+        missing: float | None,
+        allow_python: bool,
+        options: dict[str, Any],
+    ) -> None:
+        self.model, self._steps = model, _steps_of(model, sample, missing)
+        self.token, self.other_methods = "", {}
+        self._stored: StoredModel | None = None
+        self.arguments = sample, missing, allow_python, options
+        self._chain = chain = _served(self._steps, options, allow_python)
+        is_whole = len(chain.stages) == 1 and isinstance(chain.stages[0], CompiledSteps)
+        self.compiled: CompiledSteps | None = chain.stages[0] if is_whole else None
+        methods = methods_of(model)
+        if self.compiled:
+            self.description, self.outputs = self.compiled.description, self.compiled.outputs
+            self.run, self.dispatcher = self.compiled.run, self.compiled.dispatcher
+            others = [name for name in methods if name not in self.outputs.positions]
+            self.other_methods = {name: partial(self._ask, name) for name in others}
+        else:
+            self.description = Description(library=min(packages_of(model) - {"builtins"}))
+            self.outputs = Outputs(self.description)
+            self.outputs.positions = {name: METHODS.index(name) for name in methods}
+            self.run = lambda data, wanted: chain.answer(data, [METHODS[i] for i in wanted])
+            if sample is not None:
+                chain.answer(sample, methods[:1])
+
+    def _ask(self, method: str, X: Any) -> Any:
+        assert self.compiled is not None
+        table = self.compiled.for_library(X, layout_of(X))
+        return as_array(ask(self.model, method, table))
+
+    def fitted(self, name: str) -> Any:
+        """Returns one of scikit-learn's fitted attributes, or None."""
+        return None if self.compiled else getattr(self.model, name, None)
+
+    @property
+    def session(self) -> OrtSession:
+        for stage in reversed(self._chain.stages):
+            if isinstance(compiled := getattr(stage, "compiled", stage), CompiledSteps):
+                return compiled.session
+        raise AttributeError("this model has no session, for it runs wholly in Python")
+
+    def to_explain(self, data: Any) -> tuple[Original, Setting]:
+        if self.compiled is None:
+            name = next(report.step for report in self.reports() if not report.compiled)
+            raise ModelError(f"cannot explain this model: its step {name} runs in Python")
+        return self.compiled.to_explain(data)
+
+    def as_stored(self) -> StoredModel | None:
+        """Returns the model as it is served without its library, or None if it cannot be."""
+        if self.compiled and self._stored is None:
+            self._stored = self.compiled.as_stored()
+        return self._stored
+
+    def reports(self) -> list[StepReport]:
+        return list(_reports(self._chain))

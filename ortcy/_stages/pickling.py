@@ -1,0 +1,47 @@
+"""The part of a Predictor's pickle that holds a library's object."""
+
+import pickle
+from typing import Any
+from uuid import uuid4
+
+from ortcy._load.pickling import MODELS_KEPT
+from ortcy._stages.model import ObjectModel
+from ortcy._system.locks import new_lock
+
+# A worker that receives one Predictor with every task compiles it once.
+_recent: dict[str, ObjectModel] = {}
+_lock = new_lock()
+
+
+def dump(model: ObjectModel) -> dict[str, Any]:
+    """Returns the entries for the object.
+
+    A model with stages in Python cannot do without it. A compiled one can, so there it is held as
+    bytes, which are opened only if the library is installed.
+    """
+    model.token = model.token or uuid4().hex
+    arguments = model.model, *model.arguments
+    if model.compiled is None:
+        return {"token": model.token, "object": arguments}
+    if not model.compiled.needs_library:
+        return {}
+    try:
+        return {"token": model.token, "packed_object": pickle.dumps(arguments)}
+    except (pickle.PicklingError, AttributeError, TypeError):  # it has a class that is local
+        return {}
+
+
+def restore(state: dict[str, Any]) -> ObjectModel | None:
+    """Returns None if the pickle's stored model has to do."""
+    with _lock:
+        if (model := _recent.pop(state["token"], None)) is None:
+            try:
+                arguments = state.get("object") or pickle.loads(state["packed_object"])
+            except Exception:  # the library is missing, or too different
+                return None
+            model = ObjectModel(*arguments)
+            model.token = state["token"]
+        _recent[model.token] = model
+        if len(_recent) > MODELS_KEPT:
+            del _recent[next(iter(_recent))]
+    return model

@@ -1,0 +1,83 @@
+"""Makes rows to try a model on, from what the model itself holds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ortcy._dtypes import Array
+from ortcy._importers.inputs import Inputs
+from ortcy._ir.description import Column
+from ortcy._ir.ops import FLOAT32, FLOAT64, TEXT
+from ortcy._ir.program import Program
+from ortcy._stages.containers import Schema
+
+_FEWEST_ROWS, _MOST_ROWS = 32, 256
+_MOST_CELLS = 2**20
+_UNSEEN = "never seen in training"
+
+
+def _numbers(rng: np.random.Generator, typical: Array, rows: int, dtype: Any) -> Array:
+    """Returns values on and beside the typical ones, and some between them."""
+    typical = typical[np.abs(typical) < 1e30].astype(dtype)
+    if not len(typical):
+        return rng.uniform(0.5, 3, rows).astype(dtype)
+    beside = [np.nextafter(typical, dtype.type(side)) for side in (-np.inf, np.inf)]
+    between = rng.uniform(typical.min(), typical.max() + (np.ptp(typical) == 0), len(typical))
+    return rng.choice(np.concatenate([typical, *beside, between.astype(dtype)]), rows)
+
+
+def _columns(program: Program, inputs: Inputs, rows: int, is_plain: bool) -> Iterator[Array]:
+    """With `is_plain`, no value is missing, unseen or below 0."""
+    rng = np.random.default_rng(0)
+    texts = {x.attributes["name"] for x in program.inputs if x.dtype == TEXT}
+    for index in range(inputs.count):
+        column = inputs.columns.get(index) or Column(place=index)
+        typical = inputs.typical.get(index, np.empty(0))
+        dtype = TEXT if column.input in texts else FLOAT32 if inputs.was_float32[index] else FLOAT64
+        if column.categories or dtype == TEXT:
+            known = column.categories or typical.tolist() or ["a", "b"]
+            takes_unseen = dtype == TEXT and not (
+                is_plain or column.refuses_unseen or column.takes_codes
+            )
+            kept = TEXT if dtype == TEXT else FLOAT64
+            values = rng.permutation(
+                np.resize(np.array([_UNSEEN] * takes_unseen + known, kept), rows)
+            )
+        else:
+            values = _numbers(rng, typical, rows, dtype)
+            values = np.abs(values) + (values == 0) if is_plain else values
+        if not (is_plain or column.refuses_missing or inputs.refuses_missing[index]):
+            values[rng.random(rows) < 0.1] = None if index in inputs.trained_with_none else np.nan
+        yield values
+
+
+def _table(columns: list[Array], schema: Schema) -> Any:
+    if not schema.names:
+        is_text = len(columns) == 1 and columns[0].dtype == TEXT
+        return columns[0] if is_text else np.stack(columns, axis=1)
+    import pandas
+
+    def typed(name: str, values: Array) -> Any:
+        dtype = schema.dtypes.get(name)
+        is_categorical = getattr(dtype, "name", "") == "category"
+        return pandas.Series(values, dtype=dtype if is_categorical else values.dtype)
+
+    pairs = zip(schema.names, columns, strict=True)
+    return pandas.DataFrame({name: typed(name, values) for name, values in pairs})
+
+
+def probes_for(program: Program, inputs: Inputs, schema: Schema) -> Iterator[Any]:
+    """Yields tables in the form of the training data. The library may refuse the first."""
+    most_categories = max((len(x.categories) + 1 for x in inputs.columns.values()), default=0)
+    rows = min(max(most_categories, _FEWEST_ROWS), _MOST_ROWS, _MOST_CELLS // inputs.count)
+    if rows < _FEWEST_ROWS * 4 and inputs.count > 2**12:  # the first batch has to do
+        return
+    for is_plain in (False, True):
+        try:
+            table = _table(list(_columns(program, inputs, rows, is_plain)), schema)
+        except ImportError:  # of pandas
+            return
+        yield table
+        if table.ndim == 1:  # which suits a vectorizer, but no encoder
+            yield table[:, None]
