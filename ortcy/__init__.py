@@ -28,7 +28,7 @@ from ortcy.predictor import Predictor, convert
 from ortcy.report import Explanation
 from ortcy.session import Binding, OrtSession
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Binding",
