@@ -205,7 +205,7 @@ def rows():
         estimator.fit(x, np.arange(40) % 3)
         cases.append((to_onnx(estimator, x, options={"zipmap": False}, target_opset=18), {"X": x}))
     cases = [(tree_models.rewritten(model), feeds) for model, feeds in cases]
-    cases.append(built_programs.instructions_case()[:2])
+    cases += [built_programs.instructions_case()[:2], built_programs.symmetric_case()[:2]]
     cases += [built_programs.sparse_case(returns_counts)[:2] for returns_counts in (False, True)]
     for model, feeds in cases:
         graph = model.graph

@@ -17,9 +17,11 @@ from text_models import model_of, random_texts
 import ortcy
 from ortcy._compile import categories
 from ortcy._compile.assembly import Assembly, Output
+from ortcy._compile.binned import symmetric_step
 from ortcy._compile.builder import Builder
 from ortcy._compile.instructions import Kind, Opcode, Step
 from ortcy._graph.graph import ortcy_node
+from ortcy._ir.binned import BinnedTrees, Combination, Equality, Ranking
 from ortcy._ir.description import Description
 from ortcy._ir.ops import Function
 from ortcy._predict.served import Served
@@ -47,6 +49,39 @@ def instructions_case():
     model = built.model(np.r_[builder.search(built.x, edges), hashes], checks)
     counts = [np.searchsorted(edges[j], x[:, j], "right") for j in (0, 1)]
     return model, {"X": x}, np.c_[np.transpose(counts), hashes_of((x * x).astype(int).astype(str))]
+
+
+def symmetric_case():
+    """Trees on each kind of bin, and on both kinds of table. Returns the same three things."""
+    built, rng, mixer = Built(Kind.DOUBLE, 2), np.random.default_rng(0), 0x4906BA494954CB65
+    x = np.c_[rng.normal(size=24), rng.integers(6, size=24)]
+    hashes, is_positive = x[:, 1].astype(np.int64), x[:, 0] > 0
+    alone = np.arange(8) * mixer * mixer
+    # No table knows the hash 7 alone, so the second one has to be searched.
+    paired = (alone[[1, 2, 7]] + mixer) * mixer
+    entries = rng.integers(3, size=(3, 5), dtype=np.uint8)
+    trees = BinnedTrees(
+        rankings=[Ranking(0, False, np.float32([-1, 0, 1]))],
+        equalities=[Equality(1, 3)],
+        combinations=[
+            Combination([1], [], alone[:4], entries[:2]),
+            Combination([1], [(0, 1)], paired, entries[2:, :4]),
+        ],
+        depths=np.full(9, 2),
+        tests=np.c_[np.arange(18) % 5, rng.integers(2, size=18)],
+        values=rng.normal(size=(36, 1)),
+    )
+    bins = np.c_[
+        np.searchsorted([-1, 0, 1], x[:, 0]),
+        hashes == 3,
+        entries[:2, np.where(hashes < 4, hashes + 1, 0)].T,
+        entries[2, np.where(is_positive & (hashes < 3), hashes, 0)],
+    ]
+    bits = (bins[:, trees.tests[:, 0]] > trees.tests[:, 1]).reshape(-1, 9, 2)
+    expected = trees.values[4 * np.arange(9) + bits @ [1, 2]].cumsum(axis=1)[:, -1]
+    kinds = (Kind.FLOAT, Kind.INTEGER)
+    operands = np.concatenate([built.builder.cast(built.x[[i]], kinds[i]) for i in (0, 1)])
+    return built.model(built.builder.add(symmetric_step(trees, operands))), {"X": x}, expected
 
 
 def sparse_case(returns_counts=False):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._compile import categories, formulas, models
+from ortcy._compile.binned import symmetric_step
 from ortcy._compile.builder import COMPUTED, CONSTANT, Builder
 from ortcy._compile.formulas import Applied, ByRow, Formula, Measure, Measured
 from ortcy._compile.instructions import MOST_COUPLED, MOST_ORDERED, Kind, NotFused, Opcode, Step
@@ -256,6 +257,10 @@ class Lowering:
         # A forest that is narrowed for one setting of the switches could not serve the others.
         may_narrow = not self.switches
         return models.forest_sums(self.builder, forest, self.columns(x), may_narrow=may_narrow)
+
+    def _symmetric(self, value: Value, *parts: Value, trees: Any, spell_out: Any) -> Array:
+        operands = np.concatenate(list(map(self.columns, parts)))
+        return self.builder.add(symmetric_step(trees, operands))
 
     def _measure(self, value: Value, x: Value, *, samples: Array, measure: str) -> BySample:
         return BySample(Measured(Measure[measure.upper()], self.columns(x), samples))

@@ -49,7 +49,7 @@ def _accelerated(graph: Graph, explained: Explained) -> Estimator:
 
 def estimator_in_program(program: Program) -> tuple[Estimator, Value]:
     """Returns the estimator, and the features that it reads."""
-    explained, last = program.explained, program.estimator
+    explained, last = program.explained, program.spelled_out().estimator
     if explained is None or last is None:
         name = explained.refused if explained else f"model of {program.description.library}"
         raise refusal(f"this {name}")

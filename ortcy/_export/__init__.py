@@ -32,7 +32,7 @@ def _locate_estimator(program: Program, writer: Writer) -> Explained | None:
 
 
 def export(program: Program) -> ModelProto:
-    writer = Writer(program)
+    writer = Writer(program := program.spelled_out())
     for value in program.values():
         writer.names[value] = write_value(writer, value)
     for output in program.outputs:

@@ -55,6 +55,11 @@ class Answers:
         )
         return replace(self, explained=explained, estimator=estimator)
 
+    def boosted_by(self, booster: str, **facts: Any) -> "Answers":
+        """Adds what `base_margin` and `iteration_range` need to know of a booster."""
+        assert self.explained is not None
+        return replace(self, explained=replace(self.explained, booster=booster, **facts))
+
     def unexplained(self) -> "Answers":
         return replace(self, explained=None, estimator=None)
 

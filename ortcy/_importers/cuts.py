@@ -18,7 +18,7 @@ from ortcy._dtypes import Array
 from ortcy._importers.curves import Chains, Curve, tabulate
 from ortcy._importers.data import ALWAYS_FLOAT32, Data
 from ortcy._importers.errors import NeedsPython, blaming
-from ortcy._importers.trees import LEAF, Tree
+from ortcy._importers.trees import LEAF, Tree, trees_between
 from ortcy._ir.ops import FLOAT32, FLOAT64, DType
 from ortcy._ir.value import Value, concat, lookup, searchsorted
 
@@ -161,7 +161,10 @@ def exact_for_trees(data: Data, trees: Sequence[Tree], dtype: DType, side: str =
     """Does the same for the thresholds of some trees, and keeps some of those for probe rows."""
     if data.columns["is_verbatim"].any() and not data.inputs.has_library:
         for index, cuts in enumerate(
-            cuts_of([t for t in trees[:8] if len(t.values) < 4096], data.width)
+            cuts_of(
+                [t for t in trees_between(trees, 0, 8) if len(t.values) < 4096 * len(t.roots)],
+                data.width,
+            )
         ):
             data.note_typical(index, cuts)
     return exact_at_cuts(data, lambda: cuts_of(trees, data.width), dtype, side)

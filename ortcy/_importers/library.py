@@ -6,9 +6,8 @@ from typing import Any
 from ortcy._importers.answers import build_program
 from ortcy._importers.boosters import booster_in
 from ortcy._importers.boosters.documents import reading
-from ortcy._importers.boosters.xgboost import XGBoostModel
 from ortcy._importers.data import Data
-from ortcy._importers.files import HEAD_BYTES, native_format
+from ortcy._importers.files import HEAD_BYTES, native_format, refuse_folder
 from ortcy._importers.inputs import Inputs
 from ortcy._ir.program import Program
 from ortcy.errors import ModelError
@@ -17,6 +16,7 @@ _LARGEST_FILE = 2**31
 
 
 def _content_of(path: str) -> bytes:
+    refuse_folder(path)
     with open(path, "rb") as file:
         if os.fstat(file.fileno()).st_size > _LARGEST_FILE:
             raise ModelError(f"{path} is over the limit of 2 GB")
@@ -35,7 +35,7 @@ def import_file(
     kind = native_format(content[:HEAD_BYTES], name)
     with reading(name):
         booster = booster_in(content, kind, missing)
-        if missing is not None and not isinstance(booster, XGBoostModel):
+        if missing is not None and not booster.library.startswith("xgboost"):
             raise ModelError("only an XGBoost model takes the argument `missing`")
         inputs = Inputs(booster.feature_count, booster.feature_names, sample)
         return build_program(inputs, booster.answer(Data.of_user(inputs)), booster.library)

@@ -12,7 +12,7 @@ from ortcy._dtypes import Array
 from ortcy._importers.curves import Chains, tabulate
 from ortcy._importers.cuts import cuts_of
 from ortcy._importers.data import Data
-from ortcy._importers.trees import Tree
+from ortcy._importers.trees import Tree, trees_between
 from ortcy._ir.ops import FLOAT32
 
 _MOST_TREES, _MOST_CUTS = 32, 48
@@ -56,7 +56,7 @@ def _are_float32_midpoints(cuts: Array) -> bool:
 
 def note_training_dtype(data: Data, trees: Sequence[Tree], *, cuts_at_values: bool) -> None:
     if groups := _undecided(data):
-        cuts = cuts_of(trees[:_MOST_TREES], data.width)
+        cuts = cuts_of(trees_between(trees, 0, _MOST_TREES), data.width)
     for deciding, indices in groups.items():
         data.inputs.was_float32[list(deciding)] = (
             _are_float32_results(data, indices, cuts)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,11 @@ NO_CATEGORY, MISSING_CATEGORY = -1, -2
 
 @dataclass(frozen=True, kw_only=True)
 class Tree:
-    """Each array has an entry for each node. Node 0 is the root; some may be out of its reach."""
+    """One tree, or several end to end, which is much quicker for many small ones.
+
+    Each array has an entry for each node. A tree's nodes begin with its root, and some of them may
+    be out of its reach.
+    """
 
     true_children: Array  # LEAF at a leaf
     false_children: Array
@@ -31,10 +36,56 @@ class Tree:
     thresholds: Array
     missing_goes_true: Array
     values: Array  # [nodes, k]: what a leaf adds to the targets from `target` on
-    target: int = 0
+    target: int | Array = 0  # for all the trees, or for each
+    roots: Array = field(default_factory=lambda: np.zeros(1, int))
     sets: dict[int, Array] = field(default_factory=dict)  # for these nodes, what goes true
     covers: Array | None = None
-    ids: Array | None = None  # at a leaf, the library's number. By default the index
+    ids: Array | None = None  # at a leaf, the library's number. By default, from its root
+
+
+def count_trees(trees: Sequence[Tree]) -> int:
+    return sum(len(tree.roots) for tree in trees)
+
+
+def _some_of(tree: Tree, first: int, end: int) -> Tree:
+    start, stop = np.append(tree.roots, len(tree.values))[[first, end]].tolist()
+    lists: dict[str, Any] = {
+        name: values[start:stop]
+        for name, values in vars(tree).items()
+        if name not in ("target", "roots", "sets") and values is not None
+    }
+    for name in ("true_children", "false_children"):
+        lists[name] = np.where(lists[name] == LEAF, LEAF, lists[name] - start)
+    return Tree(
+        **lists,
+        target=np.broadcast_to(tree.target, len(tree.roots))[first:end],
+        roots=tree.roots[first:end] - start,
+        sets={node - start: members for node, members in tree.sets.items() if start <= node < stop},
+    )
+
+
+def trees_between(trees: Sequence[Tree], first: int, end: int) -> list[Tree]:
+    """Selects the trees whose numbers are at least `first` and below `end`."""
+    selected = []
+    for tree in trees:
+        count = len(tree.roots)
+        if (low := max(first, 0)) < (high := min(end, count)):
+            selected.append(tree if high - low == count else _some_of(tree, low, high))
+        first, end = first - count, end - count
+    return selected
+
+
+def linked(children: Array, sizes: Array) -> Array:
+    """Renumbers the children of trees that lie end to end, which count from their own roots."""
+    if ((children < LEAF) | (children >= np.repeat(sizes, sizes))).any():
+        raise ModelError("a tree names a node that it lacks")
+    return np.where(children == LEAF, LEAF, children + np.repeat(np.cumsum(sizes) - sizes, sizes))
+
+
+def shares(covers: Array, totals: Array, owners: Array) -> Array:
+    """Divides each leaf's cover by the total of its tree, which `owners` names."""
+    scales = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
+    return np.asarray(covers * scales[owners], FLOAT32)
 
 
 def _constant_tree(value: float, target: int) -> Tree:
@@ -51,40 +102,48 @@ def _constant_tree(value: float, target: int) -> Tree:
     )
 
 
-def _check(tree: Tree, number: int, target_count: int) -> None:
+def _check(tree: Tree, target_count: int) -> None:
     size, width = tree.values.shape
     lists = (tree.true_children, tree.false_children, tree.features, tree.thresholds)
     optional = (tree.missing_goes_true, tree.covers, tree.ids)
     if not size or any(x is not None and x.shape != (size,) for x in (*lists, *optional)):
-        raise ModelError(f"the lists of tree {number} are empty or differ in length")
-    if not 0 <= tree.target <= target_count - width:
-        raise ModelError(f"tree {number} is for an output that the model lacks")
+        raise ModelError("the lists of a tree are empty or differ in length")
+    if np.min(tree.target) < 0 or np.max(tree.target) > target_count - width:
+        raise ModelError("a tree is for an output that the model lacks")
     if not all(0 <= node < size for node in tree.sets):
-        raise ModelError(f"tree {number} names a node that it lacks")
+        raise ModelError("a tree names a node that it lacks")
+
+
+def _owners(tree: Tree, nodes: Array) -> Array:
+    """Returns the index of each node's root."""
+    sizes = np.diff(tree.roots, append=len(tree.values))
+    return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)[nodes]
 
 
 def _level_by_level(tree: Tree) -> Array:
-    """Lists the nodes that the root reaches, each before its children."""
-    is_reached, levels = np.zeros(len(tree.values), bool), [np.zeros(1, int)]
+    """Lists the nodes that each root reaches, each before its children."""
+    is_reached, levels = np.zeros(len(tree.values), bool), [tree.roots]
     while len(level := levels[-1]):
         if is_reached[level].any() or len(np.unique(level)) < len(level):
             raise ModelError("a tree has a cycle, or a node with two parents")
         is_reached[level] = True
         branches = level[tree.true_children[level] != LEAF]
         levels.append(np.r_[tree.true_children[branches], tree.false_children[branches]])
-    return np.concatenate(levels)
+    nodes = np.concatenate(levels)
+    return nodes[np.argsort(_owners(tree, nodes), kind="stable")]
 
 
-def _branches_and_leaves(tree: Tree, number: int) -> tuple[Array, Array, Array]:
+def _branches_and_leaves(tree: Tree) -> tuple[Array, Array, Array]:
     """Returns the branches, each before its children, those children, and the leaves."""
     is_leaf = tree.true_children == LEAF
     branches = np.flatnonzero(~is_leaf)
     children = np.stack([tree.true_children[branches], tree.false_children[branches]])
     if children.min(initial=1) < 1 or children.max(initial=0) >= len(is_leaf):
-        raise ModelError(f"tree {number} names a node that it lacks")
+        raise ModelError("a tree names a node that it lacks")
     has_parent = np.zeros(len(is_leaf), bool)
-    has_parent[children] = True
-    if children.size == len(is_leaf) - 1 and has_parent[1:].all() and (children > branches).all():
+    has_parent[children] = has_parent[tree.roots] = True
+    is_whole = children.size == len(is_leaf) - len(tree.roots) and has_parent.all()
+    if is_whole and (children > branches).all():
         return branches, children, np.flatnonzero(is_leaf)
     nodes = _level_by_level(tree)
     branches = nodes[~is_leaf[nodes]]
@@ -93,7 +152,7 @@ def _branches_and_leaves(tree: Tree, number: int) -> tuple[Array, Array, Array]:
 
 
 class _ForestLists:
-    """Collects the lists of a Forest, one tree at a time."""
+    """Collects the lists of a Forest, one Tree at a time."""
 
     def __init__(self, x: Value, mode: Mode, sum_dtype: DType) -> None:
         self._x, self._mode, self._sum_dtype = x, mode, sum_dtype
@@ -105,7 +164,7 @@ class _ForestLists:
             self._lists[name].append(part)
 
     def add(self, tree: Tree, number: int) -> None:
-        branches, children, leaves = _branches_and_leaves(tree, number)
+        branches, children, leaves = _branches_and_leaves(tree)
         links = np.empty(len(tree.values), np.int32)
         first_branch, first_leaf = self._branch_count, self._leaf_count
         self._branch_count, self._leaf_count = (
@@ -115,14 +174,14 @@ class _ForestLists:
         links[branches] = np.arange(first_branch, self._branch_count, dtype=np.int32)
         links[leaves] = np.arange(~first_leaf, ~self._leaf_count, -1, dtype=np.int32)
         true_links, false_links = links[children]
-        self._append(roots=links[:1].copy(), true_children=true_links, false_children=false_links)
-        self._add_branches(tree, number, branches)
+        self._append(roots=links[tree.roots], true_children=true_links, false_children=false_links)
+        self._add_branches(tree, branches)
         self._add_leaves(tree, number, leaves)
 
-    def _add_branches(self, tree: Tree, number: int, branches: Array) -> None:
+    def _add_branches(self, tree: Tree, branches: Array) -> None:
         features, thresholds = tree.features[branches], tree.thresholds[branches]
         if features.min(initial=0) < 0 or features.max(initial=0) >= self._x.width:
-            raise ModelError(f"tree {number} reads a feature that the model lacks")
+            raise ModelError("a tree reads a feature that the model lacks")
         if self._x.dtype == FLOAT32 and thresholds.dtype != FLOAT32:
             thresholds = as_floats(thresholds, self._mode)
         goes_true = tree.missing_goes_true[branches] != 0
@@ -138,6 +197,8 @@ class _ForestLists:
 
     def _add_leaves(self, tree: Tree, number: int, leaves: Array) -> None:
         weights = tree.values[leaves].astype(self._sum_dtype, copy=False)
+        owners = _owners(tree, leaves)
+        first_targets = np.broadcast_to(tree.target, len(tree.roots)).astype(np.int32)[owners]
         if weights.shape[1] == 1:
             counts, targets = np.ones(len(leaves), np.int32), np.zeros(len(leaves), np.int32)
         else:  # zeros are left out, but each leaf keeps one weight
@@ -147,17 +208,17 @@ class _ForestLists:
                 is_kept.sum(axis=1, dtype=np.int32),
                 np.nonzero(is_kept)[1].astype(np.int32),
             )
-            weights = weights[is_kept]
+            weights, first_targets = weights[is_kept], np.repeat(first_targets, counts)
+        ids = leaves - tree.roots[owners] if tree.ids is None else tree.ids[leaves]
         self._append(
             weight_counts=counts,
-            leaf_targets=targets + np.int32(tree.target),
+            leaf_targets=targets + first_targets,
             leaf_weights=weights.ravel(),
-            tree_ids=np.full(len(leaves), number, np.int32),
-            ids=(leaves if tree.ids is None else tree.ids[leaves]).astype(np.int32),
+            tree_ids=owners + np.int32(number),
+            ids=ids.astype(np.int32),
         )
         if tree.covers is not None:
-            scale = 1 / tree.covers[0] if tree.covers[0] > 0 else 0
-            self._append(covers=(tree.covers[leaves] * scale).astype(FLOAT32))
+            self._append(covers=shares(tree.covers[leaves], tree.covers[tree.roots], owners))
 
     def _joined(self, name: str, dtype: Any = None) -> Array:
         parts = self._lists.pop(name, None)
@@ -206,12 +267,13 @@ def sum_of_trees(
     if start is None:
         start = [] if trees else [0]
     # The library's trees keep their numbers, although the constant ones are added first.
-    constants = [(len(trees) + i, _constant_tree(value, i)) for i, value in enumerate(start)]
+    *numbers, total = accumulate((len(tree.roots) for tree in trees), initial=0)
+    constants = [(total + i, _constant_tree(value, i)) for i, value in enumerate(start)]
 
     def build() -> Forest:
         lists = _ForestLists(x, mode, dtype)
-        for number, tree in [*constants, *enumerate(trees)]:
-            _check(tree, number, target_count)
+        for number, tree in [*constants, *zip(numbers, trees, strict=True)]:
+            _check(tree, target_count)
             lists.add(tree, number)
         return lists.forest(target_count)
 

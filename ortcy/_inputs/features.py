@@ -94,6 +94,13 @@ class Features:
 
     def indices_in(self, names: Sequence[Any], holder: str) -> list[int]:
         """Returns the index of each used column among a frame's `names`, or raises InputError."""
+        if nameless := [self.label(c.place) for c in self.description.columns if c.needs_codes]:
+            raise InputError(
+                f"XGBoost before 3.1 kept no names for the categories of {nameless!r:.500}, so "
+                f"the values in {holder} could be names or codes. Open the model with a sample, a "
+                "pandas frame with the training frame's dtypes, or pass an array of codes",
+                column=nameless[0],
+            )
         if not self.used_names:
             self.check_width(len(names), holder)
             return list(self.used)

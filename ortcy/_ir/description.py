@@ -33,6 +33,7 @@ class Column:
     refuses_unseen: bool = False
     refuses_missing: bool = False
     takes_codes: bool = False  # in an array of numbers, i stands for `categories[i]`
+    needs_codes: bool = False  # the names of its categories are lost, so only arrays are taken
     spells_integers: bool = False  # an input of text takes 7 as "7"
     keeps_none: bool = False  # None, and a null of polars or Arrow, is NONE_TEXT; never stored
 

@@ -44,6 +44,12 @@ class Explained:
     feature_count: int = 0
     origins: list[int] = field(default_factory=list)  # each feature's input column, or -1
     names: list[str] = field(default_factory=list)  # of the features
+    booster: str = ""  # its library, if it takes offsets
+    round_size: int = 0  # the trees of each round, if it can stop at a round
+    averages: bool = False  # its answers follow from the margins divided by the number of rounds
+    starts: list[float] = field(
+        default_factory=list
+    )  # the part of the addends that offsets replace
 
     def as_text(self) -> str:
         entries = {name: value for name, value in vars(self).items() if value}
@@ -54,7 +60,7 @@ class Explained:
         texts = [self.input, self.trees, self.weights, *self.names]
         return (
             all(type(text) is str for text in texts)
-            and _are_within([count - 1, self.tree_count], 0, _MOST_FEATURES)
+            and _are_within([count - 1, self.tree_count, self.round_size], 0, _MOST_FEATURES)
             and _are_within([target for target, _, _ in self.margins], 0, _MOST_FEATURES)
             and {type(x) for margin in self.margins for x in margin} in ({int}, {int, float})
             and _are_within(self.players, 0, len(self.sharers) or count)
@@ -62,6 +68,7 @@ class Explained:
             and _are_within(self.origins, -1, column_count)
             and (len(self.origins) or column_count) == count
             and type(self.names) is list
+            and [type(start) for start in self.starts] in ([], [float])
             and len(self.names) in (0, count)
         )
 

@@ -16,6 +16,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from ortcy._dtypes import Array
+from ortcy._ir.binned import BinnedTrees
 from ortcy._ir.forest import Forest
 
 DType: TypeAlias = np.dtype[Any]
@@ -328,6 +329,15 @@ def _forest(x: Typed, *, forest: Forest) -> ResultType:
     return forest.leaf_weights.dtype, forest.target_count
 
 
+def _symmetric(*parts: Typed, trees: BinnedTrees, spell_out: Callable[..., Any]) -> ResultType:
+    """The sums of symmetric trees over numbers and hashes, with CatBoost's counters.
+
+    `spell_out` takes the same arguments, and returns the same sums as a `forest`.
+    """
+    _expect(parts and all(x.dtype in (FLOAT32, INT64) for x in parts), "floats and hashes")
+    return FLOAT64, trees.values.shape[1]
+
+
 def _measure(x: Typed, *, samples: Array, measure: str) -> ResultType:
     """For each sample, one of MEASURES. The compiler never holds all these columns at once."""
     fits = samples.shape[1:] == (x.width,) and len(samples) and measure in MEASURES
@@ -392,6 +402,7 @@ OPERATIONS: dict[str, Operation] = {
     "one_hot": Operation(_one_hot),
     "product": Operation(_product),
     "forest": Operation(_forest),
+    "symmetric": Operation(_symmetric),
     "measure": Operation(_measure),
     "couple": Operation(_couple),
     "hash": Operation(_hash),

@@ -43,7 +43,7 @@ def print_program(program: Program) -> str:
         parts += [
             f"{name}={_attribute(attribute)}"
             for name, attribute in value.attributes.items()
-            if name not in ("dtype", "width")
+            if name not in ("dtype", "width", "spell_out")
         ]
         call = f"{value.op}({', '.join(parts)})"
         kind = "text" if value.dtype.kind == "O" else value.dtype.name

@@ -1,6 +1,7 @@
 """A whole model: what it reads, what it refuses, and what it answers."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from ortcy._ir.description import Description
 from ortcy._ir.explained import Explained
@@ -44,3 +45,31 @@ class Program:
     def values(self) -> list[Value]:
         """Lists all values that a run needs, each after its arguments."""
         return in_order(self.roots)
+
+    def substituted(self, replacements: dict[Value, Value]) -> "Program":
+        """Returns the program with each of these values replaced by another."""
+        return self._rebuilt(lambda value, _: replacements.get(value))
+
+    def spelled_out(self) -> "Program":
+        """Returns the program with a `forest` for each `symmetric`, which only the kernel runs."""
+        return self._rebuilt(
+            lambda x, arguments: (
+                x.attributes["spell_out"](*arguments) if x.op == "symmetric" else None
+            )
+        )
+
+    def _rebuilt(self, rule: Callable[[Value, list[Value]], Value | None]) -> "Program":
+        """`rule` takes a value and its new arguments, and returns its replacement or None."""
+        new: dict[Value, Value] = {}
+        for value in self.values():
+            arguments = [new.get(argument, argument) for argument in value.arguments]
+            if (replacement := rule(value, arguments)) is not None:
+                new[value] = replacement
+            elif any(argument in new for argument in value.arguments):
+                new[value] = Value(value.op, *arguments, **value.attributes)
+        return replace(
+            self,
+            outputs=[replace(x, value=new.get(x.value, x.value)) for x in self.outputs],
+            checks=[new.get(check, check) for check in self.checks],
+            estimator=None if self.estimator is None else new.get(self.estimator, self.estimator),
+        )

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ortcy._importers.files import HEAD_BYTES, refuse_native
+from ortcy._importers.files import HEAD_BYTES, refuse_folder, refuse_native
 from ortcy._load import scan
 from ortcy._load.external import ExternalFiles
 from ortcy.errors import ModelError
@@ -54,6 +54,7 @@ class Source:
 
     @classmethod
     def _of_file(cls, path: str) -> "Source":
+        refuse_folder(path)
         with open(path, "rb") as file:
             if not os.path.isfile(path):  # a pipe can be read only once
                 return cls(file.read())

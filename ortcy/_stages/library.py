@@ -54,6 +54,8 @@ def methods_of(model: Any) -> list[str]:
 def ask(model: Any, method: str, data: Any, missing: float | None = None) -> Any:
     """Calls one of Predictor's methods on the library's object, which may spell it otherwise."""
     package = _booster_package(model)
+    if package == "lightgbm" and "boosters" in vars(model):  # a CVBooster
+        return np.mean([ask(fold, method, data) for fold in model.boosters], axis=0)
     if package == "xgboost" and hasattr(model, "inplace_predict"):
         matrix = sys.modules[package].DMatrix
         if not isinstance(data, matrix):

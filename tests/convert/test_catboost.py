@@ -97,6 +97,10 @@ def test_counters(name, isa):
     new = shops(300, 1)[0].astype({"shop": int})
     new.loc[::7, "city"], new.loc[::11, "shop"] = "never seen", 5
     predictor = same(estimator.fit(frame, y, cat_features=CATEGORIES), new)
+    direct = ortcy.Predictor(estimator)
+    assert ("symmetric(" in direct.session.explain()[0].listing) == (name != "one_hot")
+    for size in (1, 7, 33, 300):
+        np.testing.assert_allclose(direct.predict(new[:size]), estimator.predict(new[:size]), 1e-12)
     assert_close(predictor.predict(new[new.columns[::-1]]), estimator.predict(new))
     assert_close(predictor.predict(new.to_dict("records")), estimator.predict(new))
 
@@ -115,11 +119,69 @@ def test_files(on_shops, form, tmp_path):
 
 def test_a_cbm_file_without_the_library(on_shops, tmp_path, monkeypatch):
     on_shops.save_model(str(tmp_path / "model.cbm"))
-    with pytest.raises(ortcy.ModelError, match="CatBoost cannot read it"):
-        ortcy.convert((tmp_path / "model.cbm").read_bytes()[:200])
+    new = shops(50, 1)[0]
+    expected = on_shops.predict_proba(new)
     monkeypatch.setitem(sys.modules, "catboost", None)
-    with pytest.raises(ortcy.ModelError, match="install catboost, or save the model as JSON"):
-        ortcy.convert(tmp_path / "model.cbm")
+    assert_close(ortcy.Predictor(tmp_path / "model.cbm").predict_proba(new), expected)
+    content = (tmp_path / "model.cbm").read_bytes()
+    for size in (6, 200, *range(len(content) - 200, len(content), 20)):
+        with pytest.raises(ortcy.ModelError, match="cut short"):
+            ortcy.Predictor(content[:size])
+    for later in (content.replace(b"CBM1", b"CBM2"), content.replace(b"Model_v1", b"Model_v2")):
+        with pytest.raises(ortcy.ModelError, match="release of CatBoost that this ortcy does not"):
+            ortcy.Predictor(later)
+
+
+def saved(model, form, folder):
+    model.save_model(str(folder / "model"), form)
+    return folder / "model"
+
+
+@pytest.mark.parametrize("name", ["stumps", "two_targets", "Lossguide", "nested_classes"])
+def test_trees_in_json(name, tmp_path):
+    estimator = CASES[name][0].fit(X, CASES[name][1])
+    predictor = ortcy.Predictor(saved(estimator, "json", tmp_path))
+    assert_close(predictor.predict(NEW), estimator.predict(NEW))
+    np.testing.assert_array_equal(predictor.apply(NEW), estimator.calc_leaf_indexes(NEW))
+
+
+def test_counters_that_differ_only_in_their_classes_of_targets():
+    frame, y = shops(300, 0)
+    kinds = ["Borders:TargetBorderCount=1", "Borders:TargetBorderCount=3"]
+    estimator = Regressor(simple_ctr=kinds, iterations=20).fit(frame, y, cat_features=CATEGORIES)
+    assert_close(ortcy.Predictor(estimator).predict(frame), estimator.predict(frame))
+
+
+@pytest.mark.parametrize("form", ["json", "cbm"])
+@pytest.mark.parametrize("count", [2, 3])
+def test_the_file_of_summed_classifiers_gives_labels(form, count, tmp_path):
+    labels = np.array(["low", "mid", "top"], object)[classes(Y, count)]
+    halves = [Classifier().fit(X[i::2], labels[i::2]) for i in (0, 1)]
+    model = cb.to_classifier(cb.sum_models(halves, [0.5, 0.5]))
+    same(model, NEW, model=saved(model, form, tmp_path))
+
+
+def test_the_file_of_a_focal_loss_gives_labels(tmp_path):
+    model = Classifier(loss_function="Focal:focal_alpha=0.3;focal_gamma=2").fit(X, Y > 1)
+    same(model, NEW, model=saved(model, "cbm", tmp_path))
+
+
+def test_the_cut_holds_for_several_labels():
+    model = Classifier(loss_function="MultiLogloss").fit(X, (BOTH > 0).astype(int))
+    model.set_probability_threshold(0.2)
+    same(model, NEW)
+
+
+@pytest.mark.parametrize("form", ["json", "cbm"])
+def test_dropped_features(form, tmp_path):
+    frame, y = shops(300, 0)
+    frame.insert(0, "constant", 0.0)
+    frame.insert(1, "same", 7)
+    frame["last"] = 1.0
+    model = Regressor(max_ctr_complexity=2, iterations=20)
+    model.fit(frame, y, cat_features=["same", *CATEGORIES]).drop_unused_features()
+    for source in (model, saved(model, form, tmp_path)):
+        assert_close(ortcy.Predictor(source).predict(frame), model.predict(frame))
 
 
 def test_an_unknown_field_is_refused_by_name(on_shops, tmp_path):
@@ -167,13 +229,44 @@ def test_declared_classes_without_training_rows(loss, declared, labels, isa):
     assert (values[:, ~is_trained] == [0, 0, 0, 0, -np.inf]).all()
 
 
-def test_an_infinite_border_is_refused():
+def test_an_infinite_border():
     counts = classes(Y, 4)[:, None]
-    estimator = Regressor().fit(np.where(counts, counts, -np.inf), Y)
-    with pytest.raises(ortcy.ModelError, match="infinite border"):
-        ortcy.convert(estimator)
+    rows = np.where(counts, counts, -np.inf)
+    same(Regressor().fit(rows, Y), rows)
 
 
 def test_a_ranker_is_compared_on_a_sample():
     ranker = cb.CatBoostRanker(**SMALL).fit(X, classes(Y, 3), group_id=np.arange(len(X)) // 10)
     assert_close(ortcy.Predictor(ranker, sample=NEW).predict(NEW), ranker.predict(NEW))
+
+
+def test_combinations_of_many_categories(isa):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(300, size=(3000, 2))
+    frame = pd.DataFrame(
+        {"user": codes[:, 0], "item": codes[:, 1].astype(str), "x": X[codes[:, 0], 3]}
+    )
+    frame, y = pd.concat([frame[:700]] * 3 + [frame]), np.sin(codes.prod(axis=1))
+    estimator = Regressor(iterations=12, max_ctr_complexity=3)
+    estimator.fit(frame[:3000], np.r_[np.tile(y[:700], 3), y[:900]], cat_features=["user", "item"])
+    rows = frame.assign(user=frame.user + (frame.x > 1) * 1000)
+    predictor = ortcy.Predictor(estimator)
+    np.testing.assert_allclose(predictor.predict(rows), estimator.predict(rows), 1e-12)
+
+
+@pytest.mark.parametrize("y", [Y, BOTH], ids=["one_output", "two_outputs"])
+def test_deep_trees_on_more_borders_than_a_byte_counts(y, isa, tmp_path):
+    loss = "RMSE" if y.ndim == 1 else "MultiRMSE"
+    estimator = Regressor(depth=9, iterations=2, nan_mode="Max", loss_function=loss).fit(X, y)
+    document = json.loads(saved(estimator, "json", tmp_path).read_bytes())
+    borders, rng = np.arange(-300, 300) / 128, random.Random(0)
+    for feature in document["features_info"]["float_features"]:
+        feature["borders"] = borders.tolist()
+    for split in (split for tree in document["oblivious_trees"] for split in tree["splits"]):
+        split["split_index"] = index = rng.randrange(4 * 600)
+        split |= {"float_feature_index": index // 600, "border": borders[index % 600]}
+    (tmp_path / "model").write_text(json.dumps(document))
+    estimator = cb.CatBoostRegressor().load_model(str(tmp_path / "model"), "json")
+    predictor, rows = ortcy.Predictor(tmp_path / "model"), around(borders, np.float32)
+    np.testing.assert_allclose(predictor.predict(rows), estimator.predict(rows), 1e-12)
+    np.testing.assert_array_equal(predictor.apply(rows), estimator.calc_leaf_indexes(rows))

@@ -1,5 +1,6 @@
 """Converted models against LightGBM itself."""
 
+import json
 import re
 from functools import partial
 
@@ -21,6 +22,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import ortcy
+from ortcy._importers.boosters.decimals import read_decimals
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -145,10 +147,10 @@ def test_lists_of_categories_find_their_columns_or_ask_for_a_sample(kinds):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("shrinkage=", "slope=1\nshrinkage=", "tree 0 has the field 'slope'"),
+        ("shrinkage=", "slope=1\nshrinkage=", r"trees\[0\] has the field 'slope'"),
         ("objective=regression", "objective=newest", "'newest' is unknown"),
         ("objective=regression", "objective=regression cube", "unknown setting 'cube'"),
-        ("version=v4", "version=v9", "'v9' is unknown"),
+        ("version=v4", "version=v9", "a release of LightGBM that this ortcy does not know"),
         ("end of trees", "", "cut short"),
         ("max_feature_idx=3", "max_feature_idx=3000000000", "number of features"),
     ],
@@ -173,3 +175,55 @@ def test_a_wrapper_that_stops_predicting_early_is_refused():
     with pytest.raises(ortcy.ModelError, match="pred_early_stop"):
         ortcy.convert(estimator.fit(X, Y > 0))
     same(estimator.set_params(pred_early_stop=False), NEW)
+
+
+@pytest.mark.parametrize(
+    ("settings", "y"),
+    [
+        ({"objective": "poisson"}, POSITIVE),
+        ({"objective": "binary", **FOREST}, Y > 0),
+        ({"objective": "multiclass", "num_class": 3}, classes(Y, 3)),
+    ],
+    ids=["poisson", "forest", "classes"],
+)
+def test_a_cross_validation_answers_with_the_mean_of_its_folds(settings, y, tmp_path):
+    settings = {**settings, "num_leaves": 4, "num_threads": 1, "verbose": -1}
+    results = lgb.cv(
+        settings, lgb.Dataset(X, y), 4, nfold=3, stratified=False, return_cvbooster=True
+    )
+    folds = results["cvbooster"]
+    mean = np.mean(folds.predict(NEW), axis=0)
+    assert_close(ortcy.Predictor(folds).predict(NEW), mean)
+    folds.save_model(tmp_path / "folds.json")
+    stored = ortcy.Predictor(tmp_path / "folds.json")
+    answers = getattr(stored, "predict_proba", stored.predict)(NEW)
+    assert_close(answers[:, 1] if answers.ndim > mean.ndim else answers, mean)
+
+
+def test_a_dump_is_named():
+    dump = Regressor(n_estimators=1).fit(X, Y).booster_.dump_model()
+    with pytest.raises(ortcy.ModelError, match=r"dump_model.*save_model"):
+        ortcy.Predictor(json.dumps(dump).encode())
+
+
+def test_decimals_are_read_as_python_reads_them():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=20_000) * 10.0 ** rng.integers(-30, 22, 20_000)
+    words = [f"{x:{form}}" for x in values.tolist() for form in (".17g", ".6g", ".18f", ".27f")]
+    words += [
+        "0",
+        "-0",
+        "inf",
+        "-inf",
+        "1e400",
+        "5.",
+        ".5",
+        "9007199254740993",
+        "4503599627370497.5",
+    ]
+    numbers, counts = read_decimals([" ".join(words), "", " 7  8 "], False)
+    assert numbers.tobytes() == np.array([*map(float, words), 7, 8]).tobytes()
+    assert counts.tolist() == [len(words), 0, 2]
+    for word in ("-", "1.2.3", "1x", "1\0", "\0", "1-2", "é"):
+        with pytest.raises(ValueError):
+            read_decimals([word], False)

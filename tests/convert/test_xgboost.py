@@ -211,6 +211,7 @@ def test_names_beyond_ascii():
             [1],
             r"trees\[0\] has the field 'slopes'",
         ),
+        ("version.0", 4, "a release of XGBoost that this ortcy does not know"),
         ("learner.objective.name", "reg:new", "reg:new"),
         ("learner.gradient_booster.name", "gbnew", "gbnew"),
         ("learner.gradient_booster.model.trees.0.split_type.0", 2, "split_type"),
@@ -274,3 +275,52 @@ def test_a_sample_that_the_library_cannot_read():
     frame = pd.DataFrame(X, columns=list("abcd"))
     with pytest.raises(ortcy.InputError, match="XGBRegressor fails on the sample"):
         ortcy.convert(Regressor().fit(frame, Y), sample=frame.to_dict("records"))
+
+
+def test_categories_whose_names_an_old_file_lacks_are_not_taken_for_codes():
+    frame = pd.DataFrame({"doors": pd.Categorical(classes(Y, 4) + 2), "age": X[:, 0]})
+    estimator = Regressor(enable_categorical=True).fit(frame, Y)
+    document = document_of(estimator) | {"version": [2, 1, 4]}
+    document["learner"]["gradient_booster"]["model"].pop("cats", None)
+    content, expected = json.dumps(document).encode(), estimator.predict(frame)
+    predictor = ortcy.Predictor(content)
+    assert_close(predictor.predict(np.c_[frame.doors.cat.codes, frame.age]), expected)
+    for data in (
+        frame,
+        frame.astype({"doors": int}),
+        frame.to_dict("records"),
+        {"doors": 2, "age": 1},
+    ):
+        with pytest.raises(ortcy.InputError, match=r"no names for the categories of \['doors'\]"):
+            predictor.predict(data)
+    assert_close(ortcy.Predictor(content, sample=frame).predict(frame.to_dict("records")), expected)
+
+
+@pytest.mark.skipif(RELEASE < (3, 1), reason="earlier releases keep no categories")
+@pytest.mark.parametrize(("kind", "stored"), [(12, 40_000 - 2**16), (14, 40_000)])
+def test_unsigned_categories_that_are_stored_as_signed_ones(kind, stored):
+    frame = pd.DataFrame({"zip": pd.Categorical(np.where(Y > 0, 7, 40_000))})
+    estimator = Regressor(enable_categorical=True).fit(frame, Y)
+    document = document_of(estimator)
+    (column,) = document["learner"]["gradient_booster"]["model"]["cats"]["enc"]
+    column |= {"type": kind, "values": [7, stored]}
+    assert_close(
+        ortcy.Predictor(json.dumps(document).encode()).predict(frame), estimator.predict(frame)
+    )
+
+
+@pytest.mark.skipif(RELEASE < (3, 1), reason="earlier releases keep no categories")
+def test_names_beyond_ascii_from_polars():
+    pl = pytest.importorskip("polars")
+    names = ["Lima", "Zürich", "Évry"]
+    frame = pl.DataFrame({"city": pl.Series(names * 20, dtype=pl.Enum(names))})
+    estimator = Regressor(enable_categorical=True).fit(frame, [0, 5, 9] * 20)
+    predictor = ortcy.Predictor(bytes(estimator.get_booster().save_raw()), sample=frame[:1])
+    assert_close(predictor.predict(frame), estimator.predict(frame))
+
+
+@pytest.mark.parametrize("form", ["json", "text"])
+def test_a_dump_is_named(form, tmp_path):
+    Regressor().fit(X, Y).get_booster().dump_model(tmp_path / "dump", dump_format=form)
+    with pytest.raises(ortcy.ModelError, match=r"a dump of XGBoost's trees.*save_model"):
+        ortcy.Predictor(tmp_path / "dump")

@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 import outside
 import pipeline_models
-from built_programs import instructions_case, sparse_case
+from built_programs import instructions_case, sparse_case, symmetric_case
 from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier
 from onnx import TensorProto, helper
@@ -266,7 +266,8 @@ if __name__ == "__main__":
     recorders = {case[0]: partial(record, target, *case) for case in cases}
     recorders |= {case[0]: partial(record_converted, target, *case) for case in converted_cases()}
     recorders["custom_operators"] = partial(record_operators, target)
-    for name, make in (("instructions", instructions_case), ("sparse_values", sparse_case)):
+    programs = {"instructions": instructions_case, "sparse_values": sparse_case}
+    for name, make in (programs | {"symmetric": symmetric_case}).items():
         recorders[name] = partial(record_program, target, name, make)
     recorders["objects"] = partial(record_objects, target)
     for name in names or recorders:

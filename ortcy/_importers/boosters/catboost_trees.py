@@ -7,15 +7,10 @@ from typing import Any
 import numpy as np
 
 from ortcy._dtypes import Array
-from ortcy._importers.boosters.documents import Fields
-from ortcy._importers.trees import LEAF, Tree
+from ortcy._importers.trees import LEAF, Tree, shares
+from ortcy._ir.binned import DEEPEST
+from ortcy._ir.forest import MISSING_GOES_TRUE, Forest, Leaves, Mode
 from ortcy.errors import ModelError
-
-_SPLIT = (
-    "border cat_feature_index ctr_target_border_idx float_feature_index split_index split_type "
-    "value"
-)
-_NODE = "left right split value weight"
 
 
 @dataclass(frozen=True)
@@ -25,73 +20,100 @@ class Splits:
     features: Array
     borders: Array
     missing_is_above: Array
+    positions: Array  # of each border among its feature's
 
-    def index_of(self, split: Fields) -> int:
-        kind, index = split.get("split_type"), int(split.get("split_index"))
-        if kind not in ("FloatFeature", "OneHotFeature", "OnlineCtr"):
-            raise ModelError(f"{split.path} is of the type {kind!r:.80}, which is unknown")
-        if not 0 <= index < len(self.borders):
-            raise ModelError(f"{split.path} names a border that the model lacks")
-        return index
+    @classmethod
+    def of(cls, borders: Sequence[Any], missing_is_above: Sequence[bool]) -> "Splits":
+        """Takes the borders of each feature, and the side of NaN for the first ones."""
+        features = np.repeat(np.arange(len(borders), dtype=np.int32), list(map(len, borders)))
+        is_above = np.zeros(len(borders), bool)
+        is_above[: len(missing_is_above)] = missing_is_above
+        joined = np.concatenate([[], *borders]).astype(np.float32)
+        positions = np.arange(len(features)) - features.searchsorted(features)
+        if np.isnan(joined).any() or ((joined[1:] < joined[:-1]) & (positions[1:] > 0)).any():
+            raise ModelError("it is damaged: the borders of a feature do not increase")
+        return cls(features, joined, is_above[features], positions)
+
+    def select(self, indices: Array) -> "Splits":
+        if indices.min(initial=0) < 0 or indices.max(initial=-1) >= len(self.borders):
+            raise ModelError("a tree names a border that the model lacks")
+        return Splits(*(values[indices] for values in vars(self).values()))
 
     def tree(self, indices: Array, children: Array, **fields: Any) -> Tree:
         """`indices` has each node's split, or LEAF. `children` is [2, nodes], true first."""
+        self.select(indices[indices != LEAF])
         return Tree(
             true_children=np.where(indices == LEAF, LEAF, children[0]),
             false_children=children[1],
             features=np.append(self.features, 0)[indices],
-            thresholds=np.append(self.borders, 0)[indices],
+            thresholds=np.append(self.borders, np.float32(0))[indices],
             missing_goes_true=np.append(self.missing_is_above, False)[indices],
             **fields,
         )
 
 
-def symmetric_tree(tree: Fields, splits: Splits) -> Tree:
-    """Split i is bit i of the leaf's number, and the last split is the root."""
-    levels = tree.children("splits", _SPLIT) if tree.get("splits") else ()
-    indices = [splits.index_of(split) for split in levels][::-1]
-    leaves = 2 ** len(indices)
-    values = tree.numbers("leaf_values", np.float64).reshape(leaves, -1)
-    covers = [tree.numbers("leaf_weights", np.float64, np.zeros(leaves))]
-    while len(covers[-1]) > 1:
-        covers.append(covers[-1].reshape(-1, 2).sum(axis=1))
-    nodes = np.arange(2 * leaves - 1)
-    return splits.tree(
-        np.repeat([*indices, LEAF], 2 ** np.arange(len(indices) + 1)),
-        np.stack([2 * nodes + 2, 2 * nodes + 1]),
-        values=np.vstack([np.zeros((leaves - 1, values.shape[1])), values]),
-        covers=np.concatenate(covers[::-1]),
-        ids=np.r_[leaves + nodes[: leaves - 1], nodes[:leaves]],
-    )
+def _starts(sizes: Array) -> Array:
+    return np.asarray(np.cumsum(sizes) - sizes, np.int32)
 
 
-def _leaf_order(is_leaf: Sequence[bool], children: Array) -> list[int]:
-    """Depth first and false first, but a node's only leaf goes before its sibling."""
-    order, pending = [], [0]
-    while pending:
-        if is_leaf[node := pending.pop()]:
-            order.append(node)
-            continue
-        true, false = children[:, node].tolist()
-        pending += [false, true] if is_leaf[true] and not is_leaf[false] else [true, false]
-    return order
+@dataclass(frozen=True)
+class SymmetricTrees:
+    """Trees that ask one question at each level. Split i of a tree is bit i of its leaf's number.
 
+    Attributes:
+        splits: Those of all trees, end to end.
+        values: A row for each leaf, with a column for each output.
+        weights: Each leaf's training weight, or nothing.
+    """
 
-def nested_tree(entries: Any, path: str, splits: Splits, outputs: int) -> Tree:
-    nodes, indices, links = [Fields(entries, path, _NODE)], [], []
-    for node in nodes:
-        links.append((len(nodes), len(nodes) + 1))
-        indices.append(splits.index_of(node.child("split", _SPLIT)) if "split" in node else LEAF)
-        if "split" in node:
-            nodes += [Fields(node.get(side), path, _NODE) for side in ("right", "left")]
-    children, is_leaf = np.array(links).T, [index == LEAF for index in indices]
-    values, covers = np.zeros((len(nodes), outputs)), np.zeros(len(nodes))
-    for place, node in reversed(list(enumerate(nodes))):
-        if is_leaf[place]:
-            values[place], covers[place] = node.get("value"), node.get("weight", 0)
-        else:
-            covers[place] = covers[children[:, place]].sum()
-    ids = len(nodes) + np.arange(len(nodes))
-    order = _leaf_order(is_leaf, children)
-    ids[order] = np.arange(len(order))
-    return splits.tree(np.array(indices), children, values=values, covers=covers, ids=ids)
+    depths: Array
+    splits: Splits
+    values: Array
+    weights: Array
+
+    def __post_init__(self) -> None:
+        depths = self.depths.astype(np.int64)
+        if depths.min(initial=0) < 0 or depths.max(initial=0) > DEEPEST:
+            raise ModelError("a tree's depth is out of range")
+        splits, leaves = depths.sum(), (1 << depths).sum()
+        are_whole = splits == len(self.splits.borders) and leaves == len(self.values)
+        if not are_whole or len(self.weights) not in (0, leaves):
+            raise ModelError("its trees have other numbers of splits or leaves than they declare")
+
+    def _leaves(self, sizes: Array) -> Leaves:
+        owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        ids = np.arange(len(owners), dtype=np.int32) - np.repeat(_starts(sizes), sizes)
+        if not self.weights.any():
+            return Leaves(owners, ids, None)
+        totals = np.add.reduceat(self.weights, _starts(sizes))
+        return Leaves(owners, ids, shares(self.weights, totals, owners))
+
+    def forest(self) -> Forest:
+        """Each tree's branches lie level by level, and its last split is its root."""
+        depths, sizes = self.depths, 1 << self.depths.astype(np.int32)
+        first_branches, first_leaves = _starts(sizes - 1), _starts(sizes)
+        owners = np.repeat(np.arange(len(depths)), depths)  # of the levels
+        levels = np.arange(len(owners)) - _starts(depths)[owners]
+        splits = self.splits.select(_starts(depths)[owners] + depths[owners] - 1 - levels)
+        widths, is_last = 1 << levels, levels == depths[owners] - 1
+        # Branch b of a tree has the children 2b + 1 and 2b + 2, and its leaves follow its branches.
+        to_leaves = first_leaves - first_branches - (sizes - 1)
+        shifts = 1 - first_branches[owners] + np.where(is_last, to_leaves[owners], 0)
+        children = np.repeat(shifts.astype(np.int32), widths)
+        children += np.arange(0, 2 * len(children), 2, dtype=np.int32)
+        flips = np.repeat(-is_last.astype(np.int8), widths)  # the link to leaf i is ~i
+        modes = splits.missing_is_above * np.int8(MISSING_GOES_TRUE) + np.int8(Mode.GT)
+        leaves, outputs = self.values.shape
+        return Forest(
+            roots=np.where(depths > 0, first_branches, ~first_leaves),
+            features=np.repeat(splits.features, widths),
+            modes=np.repeat(modes, widths),
+            thresholds=np.repeat(splits.borders, widths),
+            true_children=(children + 1) ^ flips,
+            false_children=children ^ flips,
+            leaf_offsets=np.arange(0, (leaves + 1) * outputs, outputs, dtype=np.int32),
+            leaf_targets=np.tile(np.arange(outputs, dtype=np.int32), leaves),
+            leaf_weights=self.values.ravel(),
+            target_count=outputs,
+            leaves=self._leaves(sizes),
+        )

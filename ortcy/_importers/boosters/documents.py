@@ -1,15 +1,50 @@
 """Reads a library's file strictly: a field that no importer knows could change the answers."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ortcy._dtypes import Array
+from ortcy._importers.boosters.decimals import read_decimals
 from ortcy.errors import ModelError, OrtError
 
 _REQUIRED: Any = object()
+
+
+def unknown_release(library: str, release: str) -> ModelError:
+    return ModelError(
+        f"it is from a release of {library} that this ortcy does not know ({release:.40}); "
+        "upgrade ortcy, or train with an earlier release of the library"
+    )
+
+
+def _not_numbers(path: str) -> ModelError:
+    return ModelError(f"{path} is not a list of the numbers that it should hold")
+
+
+def _as_numbers(items: Any, dtype: Any, path: str) -> Array:
+    try:
+        if isinstance(items, str):
+            items = read_decimals([items], np.dtype(dtype).kind != "f")[0]
+        array = np.asarray(items)
+        is_exact = np.dtype(dtype).kind == "f" or array.dtype.kind != "f" or not array.size
+        if array.ndim == 1 and array.dtype.kind in "biuf" and is_exact:
+            return array.astype(dtype, copy=False)
+    except (OverflowError, ValueError):
+        pass
+    raise _not_numbers(path)
+
+
+def _concatenated(arrays: list[Array]) -> Array:
+    """Joins the bytes if it can, which is quicker than swapping each array's in turn."""
+    first = arrays[0].dtype
+    if first.isnative or any(array.dtype is not first for array in arrays):
+        return np.concatenate(arrays)
+    return np.frombuffer(b"".join(arrays), first)  # type: ignore[arg-type]
 
 
 class Fields:
@@ -42,15 +77,70 @@ class Fields:
 
     def numbers(self, name: str, dtype: Any, default: Any = _REQUIRED) -> Array:
         """A list of numbers, or a text of them with spaces between."""
-        held = self.get(name, default)
-        try:
-            given = np.array(held.split(), dtype) if isinstance(held, str) else np.asarray(held)
-            is_exact = np.dtype(dtype).kind == "f" or given.dtype.kind != "f" or not given.size
-            if given.ndim == 1 and given.dtype.kind in "biuf" and is_exact:
-                return given.astype(dtype)
-        except (OverflowError, ValueError):
-            pass
-        raise ModelError(f"{self.path}.{name} is not a list of the numbers that it should hold")
+        return _as_numbers(self.get(name, default), dtype, f"{self.path}.{name}")
+
+
+class Records:
+    """A list of objects with the same fields, such as trees, which is read a field at a time."""
+
+    def __init__(self, entries: list[Any], path: str, known: str) -> None:
+        self._entries, self._path, self._known = entries, path, known
+        names = set(known.split())
+        for index, record in enumerate(entries):
+            if not (isinstance(record, dict) and names.issuperset(record)):
+                self[index]  # which raises
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __getitem__(self, index: int) -> Fields:
+        return Fields(self._entries[index], f"{self._path}[{index}]", self._known)
+
+    def __contains__(self, name: str) -> bool:
+        """Whether any record has this field."""
+        return any(name in record for record in self._entries)
+
+    def each(self, name: str, default: Any = None) -> list[Any]:
+        return [record.get(name, default) for record in self._entries]
+
+    def counted(self, name: str, dtype: Any) -> tuple[Array, Array]:
+        """Returns the numbers of all records end to end, and how many each has, which may be 0."""
+        parts, path = self.each(name, ""), f"{self._path}[...].{name}"
+        kinds = set(map(type, parts))
+        if kinds <= {str}:
+            try:
+                numbers, lengths = read_decimals(parts, np.dtype(dtype).kind != "f")
+            except ValueError:
+                raise _not_numbers(path) from None
+            return numbers.astype(dtype, copy=False), lengths
+        joined = _concatenated(parts) if kinds == {np.ndarray} else list(chain(*parts))
+        return _as_numbers(joined, dtype, path), np.fromiter(map(len, parts), np.int64, len(parts))
+
+    def joined(self, name: str, dtype: Any, lengths: Array) -> Array:
+        """Returns those numbers, of which each record must have its entry of `lengths`."""
+        numbers, actual = self.counted(name, dtype)
+        if len(wrong := np.flatnonzero(actual != lengths)):
+            raise ModelError(f"{self._path}[{wrong[0]}].{name} is missing or has a wrong length")
+        return numbers
+
+
+class Cursor:
+    """Reads the little-endian numbers of a binary file in their order, and never past its end."""
+
+    def __init__(self, content: bytes, position: int = 0) -> None:
+        self._content, self._position = memoryview(content), position
+
+    def take(self, size: int) -> memoryview:
+        start, self._position = self._position, self._position + size
+        if size < 0 or self._position > len(self._content):
+            raise ModelError(f"it is cut short, or damaged before byte {start:,}")
+        return self._content[start : self._position]
+
+    def unpack(self, layout: str) -> tuple[Any, ...]:
+        return struct.unpack(f"<{layout}", self.take(struct.calcsize(f"<{layout}")))
+
+    def array(self, dtype: Any, count: int) -> Array:
+        return np.frombuffer(self.take(np.dtype(dtype).itemsize * count), dtype)
 
 
 @contextmanager
@@ -70,6 +160,7 @@ def reading(name: str) -> Iterator[None]:
         RecursionError,
         TypeError,
         ValueError,
+        struct.error,
     ) as error:
         raise ModelError(
             f"cannot convert {name}: it is damaged, or laid out as ortcy does not expect "

@@ -1,6 +1,6 @@
 """LightGBM's models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +11,18 @@ from ortcy._importers.arithmetic import softplus
 from ortcy._importers.boosters.base import refuse_overrides, with_codes
 from ortcy._importers.boosters.lightgbm_categories import match_lists
 from ortcy._importers.boosters.lightgbm_linear import linear_sums
-from ortcy._importers.boosters.lightgbm_text import ZERO, parse
+from ortcy._importers.boosters.lightgbm_text import parse
 from ortcy._importers.cuts import exact_for_trees
 from ortcy._importers.data import Data, sampled_categories
 from ortcy._importers.errors import NotFitted
-from ortcy._importers.trees import NO_CATEGORY, Tree, split_features, sum_of_trees, whole_categories
+from ortcy._importers.trees import (
+    NO_CATEGORY,
+    Tree,
+    count_trees,
+    split_features,
+    sum_of_trees,
+    whole_categories,
+)
 from ortcy._ir.forest import Mode
 from ortcy._ir.ops import FLOAT32, FLOAT64
 from ortcy._ir.value import Value, concat, expit, softmax
@@ -32,13 +39,20 @@ _LINKS: dict[str, Callable[[Value], Value]] = {
 _CLASSIFYING = ("binary", "multiclass", "multiclassova")
 
 
+def _mean(values: list[Value]) -> Value:
+    return values[0] if len(values) == 1 else sum(values[1:], values[0]) / len(values)
+
+
 class LightGBMModel:
-    """`classes` are those of a wrapper: none for a regressor, and None for a bare booster."""
+    """`classes` are those of a wrapper: none for a regressor, and None for a bare booster.
+
+    Several `texts` are the folds of a cross-validation, and the answer is the mean of theirs.
+    """
 
     library = "lightgbm"
 
-    def __init__(self, text: str, classes: Any = None) -> None:
-        self._model, self._classes = parse(text), classes
+    def __init__(self, texts: Sequence[str], classes: Any = None) -> None:
+        self._model, self._classes = parse(texts), classes
         header = self._model.header
         self.feature_count = int(header.get("max_feature_idx")) + 1
         names = header.get("feature_names").split(" ")
@@ -53,7 +67,8 @@ class LightGBMModel:
     def of_object(cls, model: Any) -> "LightGBMModel":
         refuse_overrides(model, "lightgbm")
         if hasattr(model, "model_to_string"):
-            return cls(model.model_to_string())
+            folds = vars(model).get("boosters", [model])  # a CVBooster has some
+            return cls([fold.model_to_string() for fold in folds])
         if not model.__sklearn_is_fitted__():
             raise NotFitted("it has not been fitted")
         if str(model.get_params().get("pred_early_stop")).lower() in ("true", "+"):
@@ -63,18 +78,23 @@ class LightGBMModel:
             )
         # With an objective of the user's own, a classifier predicts its margins.
         has_classes = hasattr(model, "predict_proba") and not callable(model.objective_)
-        return cls(model.booster_.model_to_string(), model.classes_ if has_classes else [])
+        return cls([model.booster_.model_to_string()], model.classes_ if has_classes else [])
 
     def answer(self, data: Data) -> Answers:
         data.inputs.rounds_integer_arrays = data.is_raw and not data.is_shared
         x, trees, players = self._features(data)
         leaves = [parsed.linear_leaves for parsed in self._model.trees]
+        rounds, outputs = self._model.rounds, self._outputs
         if any(leaves):
-            margin = linear_sums(x, trees, leaves, self._outputs, self.feature_count)
+            sums = linear_sums(x, trees, leaves, outputs * len(rounds), self.feature_count)
         else:
-            margin = sum_of_trees(x, trees, Mode.LEQ, self._outputs, data=data)
-        objective, *settings = self._model.header.get("objective", "custom").split()
-        output = self._output(margin, objective, settings)
+            sums = sum_of_trees(x, trees, Mode.LEQ, outputs * len(rounds), data=data)
+        objective, *settings = self._model.objective
+        margins = [sums[:, fold * outputs : (fold + 1) * outputs] for fold in range(len(rounds))]
+        margin = _mean(margins)
+        output = _mean(
+            [self._output(*fold, objective, settings) for fold in zip(margins, rounds, strict=True)]
+        )
         classes = self._classes
         if classes is None:
             classes = range(max(self._outputs, 2)) if objective in _CLASSIFYING else []
@@ -86,17 +106,21 @@ class LightGBMModel:
             answers = classified(classes, output, margin)
         if self._classes is None:
             answers = replace(answers, bare_prediction=output)
+        if len(rounds) > 1:
+            return answers.named("CVBooster")
         if any(leaves):
-            return answers.named("LightGBM model with linear trees")
+            return answers.named("LightGBM model with linear trees").boosted_by("lightgbm")
         return answers.explained_by(
-            data, margin, margins_of(margin), tree_count=len(trees), players=players
+            data, margin, margins_of(margin), tree_count=count_trees(trees), players=players
+        ).boosted_by(
+            "lightgbm", round_size=outputs, averages="average_output" in self._model.header
         )
 
-    def _output(self, margin: Value, objective: str, settings: list[str]) -> Value:
+    def _output(self, margin: Value, rounds: int, objective: str, settings: list[str]) -> Value:
         if objective not in _LINKS:
             raise ModelError(f"its objective {objective!r:.80} is unknown to this ortcy")
         if "average_output" in self._model.header:
-            margin = margin / max(len(self._model.trees) // self._outputs, 1)
+            margin = margin / max(rounds, 1)
         for setting in settings:
             name, _, value = setting.partition(":")
             if name == "sigmoid":
@@ -144,16 +168,17 @@ class LightGBMModel:
         if categorical := split_features(trees, by_sets=True):
             by_sets[categorical] = x.width + np.arange(len(categorical))
             codes = x[:, categorical]
-            parts.append(whole_categories(codes, codes <= -1, NO_CATEGORY))
+            missing = 0 if self._model.nan_is_zero else NO_CATEGORY
+            parts.append(whole_categories(codes, codes <= -1, missing))
         zero_tested = [parsed.tree.features[parsed.zero_is_missing] for parsed in self._model.trees]
         if len(zeroed := np.unique(np.concatenate([np.empty(0, int), *zero_tested]))):
             by_zero[zeroed] = x.width + len(categorical) + np.arange(len(zeroed))
             values = x[:, zeroed]
-            parts.append(np.where(abs(values) <= ZERO, np.nan, values))
+            parts.append(np.where(abs(values) <= self._model.zero, np.nan, values))
         for number, parsed in enumerate(self._model.trees):
             features, with_sets = parsed.tree.features.copy(), list(parsed.tree.sets)
             if not 0 <= features.min() <= features.max() < x.width:
-                raise ModelError(f"tree {number} reads a feature that the model lacks")
+                raise ModelError("a tree reads a feature that the model lacks")
             features[with_sets] = by_sets[features[with_sets]]
             features[parsed.zero_is_missing] = by_zero[features[parsed.zero_is_missing]]
             trees[number] = replace(parsed.tree, features=features)

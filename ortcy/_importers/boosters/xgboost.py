@@ -13,19 +13,21 @@ from ortcy._importers.answers import Answers, classified, margins_of
 from ortcy._importers.arithmetic import softplus
 from ortcy._importers.boosters import ubjson
 from ortcy._importers.boosters.base import refuse_overrides, with_codes
-from ortcy._importers.boosters.documents import Fields
+from ortcy._importers.boosters.documents import Fields, unknown_release
+from ortcy._importers.boosters.xgboost_trees import read_trees
 from ortcy._importers.cuts import exact_for_trees
 from ortcy._importers.data import Data, sampled_categories
 from ortcy._importers.errors import NotFitted
 from ortcy._importers.training_dtype import note_training_dtype
 from ortcy._importers.trees import (
-    LEAF,
     MISSING_CATEGORY,
     MOST_TARGETS,
     NO_CATEGORY,
     Tree,
+    count_trees,
     split_features,
     sum_of_trees,
+    trees_between,
     whole_categories,
 )
 from ortcy._ir.forest import Mode
@@ -37,21 +39,20 @@ _LEARNER = "attributes feature_names feature_types gradient_booster learner_mode
 _LEARNER_PARAMETERS = "base_score boost_from_average num_class num_feature num_target"
 _BOOSTER = "name model gbtree weight_drop"
 _TREE_MODEL = "cats gbtree_model_param iteration_indptr tree_info trees weight_drop"
-_TREE = (
-    "base_weights categories categories_nodes categories_segments categories_sizes default_left id "
-    "leaf_weights left_children loss_changes parents right_children split_conditions split_indices "
-    "split_type sum_hessian tree_param"
-)
-_TREE_PARAMETERS = "num_deleted num_feature num_nodes size_leaf_vector"
 # These only steer training.
 _OBJECTIVE = (
     "name aft_loss_param expectile_loss_param lambda_rank_param lambdarank_param ti+ tj- "
     "poisson_regression_param pseudo_huber_param quantile_loss_param reg_loss_param "
     "softmax_multiclass_param tweedie_regression_param"
 )
-_PRUNED = 2**31 - 1  # the feature of a node that is no longer in its tree
+_NEWEST_MAJOR = 3
 _SORTS_QUANTILES = _STORES_ANY_TEXT = (3, 3)  # from these releases on
 _CLIPS_BASE_SCORE = (3, 2)
+_STORES_CATEGORIES = (3, 1)
+_STARTS_RAW_LOGITS_AS_THEY_ARE = (1, 3)
+_STORES_BASE_SCORE = (1, 0)  # in place of the margin that it stands for
+# The dtypes of integer categories, by their stored `type`. UBJSON has only one unsigned type.
+_CATEGORY_DTYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 9))
 _LEAST_CHANCE = np.float32(1e-6)
 
 
@@ -106,53 +107,34 @@ _LINKS: dict[str, tuple[Callable[[Array], Array], Callable[[Value], Value]]] = {
 }
 
 
-def _leaf_values(tree: Fields, is_leaf: Array) -> Array:
-    width = max(int(tree.child("tree_param", _TREE_PARAMETERS).get("size_leaf_vector", 1)), 1)
-    if width == 1:
-        return tree.numbers("split_conditions", np.float32)[:, None]
-    if "leaf_weights" not in tree:
-        return tree.numbers("base_weights", np.float32).reshape(-1, width)
-    rows = np.where(is_leaf, tree.numbers("right_children", np.int64), 0)
-    return tree.numbers("leaf_weights", np.float32).reshape(-1, width)[rows]
+def _wrapper_of(attributes: Any) -> dict[str, Any]:
+    """Returns what a scikit-learn wrapper has stored of itself. Since 2.0, that is its kind."""
+    if "scikit_learn" not in attributes:
+        return {}
+    wrapper = dict(json.loads(attributes["scikit_learn"]))
+    is_classifier = "Classifier" in wrapper.get("type", "")
+    wrapper.setdefault("_estimator_type", "classifier" if is_classifier else "regressor")
+    return wrapper
 
 
-def _read_tree(tree: Fields, target: int, weight: np.float32) -> Tree:
-    left, right = (tree.numbers(f"{side}_children", np.int64) for side in ("left", "right"))
-    features, default_left = (tree.numbers(n, np.int64) for n in ("split_indices", "default_left"))
-    kinds = tree.numbers("split_type", np.int64, np.zeros_like(left))
-    if not np.isin(kinds, (0, 1)).all():
-        raise ModelError(f"{tree.path} has a split_type that this ortcy does not know")
-    is_leaf = (left == LEAF) | (features == _PRUNED)
-    members = tree.numbers("categories", np.int64, [])
-    lists = (tree.numbers(f"categories_{n}", np.int64, []) for n in ("nodes", "segments", "sizes"))
-    owners, starts, sizes = lists
-    if (sizes < 0).any() or sizes.sum() > len(members) or (starts + sizes > len(members)).any():
-        raise ModelError(f"the categories of {tree.path} are out of range")
-    sets = dict.fromkeys(np.flatnonzero(kinds).tolist(), members[:0])
-    for node, start, size in zip(owners.tolist(), starts, sizes, strict=True):
-        if node in sets:
-            missing = np.full(int(not default_left[node]), MISSING_CATEGORY)
-            sets[node] = np.concatenate([members[start : start + size], missing])
-    # Members of a set go right, and values below a threshold go left.
-    return Tree(
-        true_children=np.where(is_leaf, LEAF, np.where(kinds, right, left)),
-        false_children=np.where(kinds, left, right),
-        features=features,
-        thresholds=tree.numbers("split_conditions", np.float32),
-        missing_goes_true=default_left,
-        values=_leaf_values(tree, left == LEAF) * weight,
-        target=target,
-        sets=sets,
-        covers=tree.numbers("sum_hessian", np.float64) if "sum_hessian" in tree else None,
-    )
+def _sampled_texts(data: Data, index: int) -> set[Any]:
+    """Returns the values of one column of a polars sample."""
+    sample, names = data.inputs.sample, data.inputs.names
+    if not (hasattr(sample, "get_column") and names and data.is_raw):
+        return set()
+    column = sample.get_column(names[data.origins[index]])
+    declared = column.dtype.categories if type(column.dtype).__name__ == "Enum" else ()
+    return {*column.drop_nulls().unique(), *declared}
 
 
 class XGBoostModel:
     """`role` is that of the scikit-learn wrapper that holds the model, or saved it."""
 
     def __init__(self, document: Any, missing: float | None = None, role: str = "") -> None:
+        self._version = tuple(map(int, document["version"]))
+        if self._version[0] > _NEWEST_MAJOR:
+            raise unknown_release("XGBoost", ".".join(map(str, self._version)))
         root = Fields(document, "the model", "learner version")
-        self._version = tuple(root.numbers("version", np.int64).tolist())
         self.library = "xgboost " + ".".join(map(str, self._version))
         learner = root.child("learner", _LEARNER)
         sizes = learner.child("learner_model_param", _LEARNER_PARAMETERS)
@@ -167,13 +149,13 @@ class XGBoostModel:
             raise ModelError(f"its objective {self._objective!r:.80} is unknown to this ortcy")
         self._booster = learner.child("gradient_booster", _BOOSTER)
         self._types = list(learner.get("feature_types", []))
+        self._attributes = learner.get("attributes", {})
+        self._wrapper = wrapper = _wrapper_of(self._attributes)
+        self._role = role or wrapper.get("_estimator_type", "")
+        missing = wrapper.get("missing") if missing is None else missing
         self._missing = np.float32(np.nan if missing is None else missing)
-        attributes = learner.get("attributes", {})
-        if not role and "scikit_learn" in attributes:
-            role = json.loads(attributes["scikit_learn"]).get("_estimator_type", "regressor")
-        self._role = role
-        # Only the wrapper stops at the best round.
-        self._best_round = attributes.get("best_iteration") if role else None
+        # Wrappers before 1.6 encoded the labels themselves.
+        self._labels = wrapper.get("_le", wrapper).get("classes_")
 
     @classmethod
     def of_object(cls, model: Any, missing: float | None = None) -> "XGBoostModel":
@@ -190,16 +172,15 @@ class XGBoostModel:
         to_margin, link = _LINKS[self._objective]
         if self._objective == "reg:quantileerror" and self._version >= _SORTS_QUANTILES:
             link = _sorted if self._outputs > 1 else _same
-        base = self._base
-        if to_margin is _logit and self._version >= _CLIPS_BASE_SCORE:
-            base = base.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-        starts = np.broadcast_to(to_margin(base), self._outputs)
+        starts = np.broadcast_to(self._starts(to_margin), self._outputs)
         name = self._booster.get("name")
         if name == "gblinear":
             product, bias = self._linear_terms(data)
             margins = margins_of(product, addends=bias + starts[0])
             answers = self._answers(product + (bias + starts[0]), link)
-            return answers.explained_by(data, product, margins)
+            return answers.explained_by(data, product, margins).boosted_by(
+                "xgboost", starts=[float(starts[0])]
+            )
         if name not in ("gbtree", "dart"):
             raise ModelError(f"its booster {name!r:.80} is unknown to this ortcy")
         holder = self._booster.child("gbtree", "name model") if name == "dart" else self._booster
@@ -215,9 +196,21 @@ class XGBoostModel:
         margin = sum_of_trees(
             x, trees, Mode.LT, self._outputs, start=starts, dtype=FLOAT32, data=data
         )
-        return self._answers(margin, link).explained_by(
-            data, margin, margins_of(margin), tree_count=len(trees), players=used
+        sizes = set(np.diff(self._round_ends(model)).tolist())
+        answers = self._answers(margin, link).explained_by(
+            data, margin, margins_of(margin), tree_count=count_trees(trees), players=used
         )
+        return answers.boosted_by("xgboost", round_size=sizes.pop() if len(sizes) == 1 else 0)
+
+    def _starts(self, to_margin: Callable[[Array], Array]) -> Array:
+        """Returns the margin that the sums begin with."""
+        if self._version < _STORES_BASE_SCORE:
+            return self._base
+        if self._objective == "binary:logitraw" and self._version < _STARTS_RAW_LOGITS_AS_THEY_ARE:
+            return _logit(self._base)
+        if to_margin is _logit and self._version >= _CLIPS_BASE_SCORE:
+            return _logit(self._base.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))
+        return to_margin(self._base)
 
     def _answers(self, margin: Value, link: Callable[[Value], Value]) -> Answers:
         family, output = self._objective.partition(":")[0], link(margin)
@@ -225,7 +218,9 @@ class XGBoostModel:
         predicted = margin.argmax().astype(FLOAT32) if is_index else output
         if self._role != "classifier" and (self._role or family not in ("binary", "multi")):
             return Answers(prediction=predicted, margin=margin)
-        answers = classified(np.arange(max(output.width, 2)), output, margin)
+        count = max(output.width, 2)
+        classes = self._labels if len(self._labels or ()) == count else np.arange(count)
+        answers = classified(classes, output, margin)
         # The wrapper takes two columns of probabilities for two labels, whatever the objective.
         is_pair = bool(self._role) and self._objective == "multi:softprob" and output.width == 2
         if output.width > 1 and (family != "multi" or is_pair):
@@ -244,22 +239,36 @@ class XGBoostModel:
         x = self._numbers(data)
         return np.where(np.isnan(x), 0, x) @ weights[:-1], weights[-1]
 
+    def _round_ends(self, model: Fields) -> Array:
+        """Returns the number of trees in the first 0, 1, 2 and more rounds."""
+        if "iteration_indptr" in model:
+            return model.numbers("iteration_indptr", np.int64)
+        sizes = model.child("gbtree_model_param", "num_parallel_tree num_trees size_leaf_vector")
+        parallel = self._wrapper.get("num_parallel_tree") or 1
+        if "best_ntree_limit" in self._attributes:  # the only sign of a forest before 1.6
+            rounds = int(self._attributes.get("best_iteration", 0)) + 1
+            parallel = int(self._attributes["best_ntree_limit"]) // rounds
+        a_round = int(sizes.get("num_parallel_tree", parallel)) * self._outputs
+        count = len(model.get("trees"))
+        return np.append(np.arange(0, count, a_round), count)
+
     def _read_trees(self, model: Fields) -> list[Tree]:
-        targets = model.numbers("tree_info", np.int64).tolist()
+        targets = model.numbers("tree_info", np.int64)
         holder = self._booster if "weight_drop" in self._booster else model
         weights = holder.numbers("weight_drop", np.float32, np.ones(len(targets)))
-        documents = model.children("trees", _TREE)
-        trees = [_read_tree(*parts) for parts in zip(documents, targets, weights, strict=True)]
-        sizes = model.child("gbtree_model_param", "num_parallel_tree num_trees size_leaf_vector")
-        if self._best_round is None:
+        trees, ends = read_trees(model.get("trees"), targets, weights), self._round_ends(model)
+        # Only the wrapper stops at the best round.
+        if not self._role or "best_iteration" not in self._attributes:
             return trees
-        a_round = int(sizes.get("num_parallel_tree", 1)) * self._outputs
-        ends = model.numbers("iteration_indptr", np.int64, range(0, len(trees) + 1, a_round))
-        return trees[: ends[min(int(self._best_round) + 1, len(ends) - 1)]]
+        rounds = int(self._attributes["best_iteration"]) + 1
+        return trees_between(trees, 0, ends[min(rounds, len(ends) - 1)])
 
     def _features(self, data: Data, model: Fields, trees: list[Tree]) -> Value:
         names = self._category_names(data, model)
         coded = with_codes(data, names, [np.nan, NO_CATEGORY], FLOAT32)
+        if self._version < _STORES_CATEGORIES and self.feature_names and data.inputs.sample is None:
+            for index in set(split_features(trees, by_sets=True)) - set(names):
+                data.note(index, needs_codes=True)
         x = self._numbers(coded)
         is_first_step = not data.inputs.observations and data.probe is not None
         if data.is_raw and (is_first_step or data.is_sparse is not False) and not data.is_shared:
@@ -284,20 +293,27 @@ class XGBoostModel:
         for index, column in enumerate(stored.children("enc", "offsets type values")):
             values = column.numbers("values", np.int64)
             if "offsets" not in column:
-                known[index] = values.tolist()
+                known[index] = values.astype(_CATEGORY_DTYPES[column.get("type")]).tolist()
             elif offsets := column.numbers("offsets", np.int64).tolist():
                 text = values.astype(np.uint8).tobytes()
-                known[index] = self._texts(text, offsets, known.get(index, []), data.label(index))
+                known[index] = self._texts(text, offsets, known.get(index, []), data, index)
         return known
 
-    def _texts(self, text: bytes, offsets: list[int], sampled: list[Any], label: str) -> list[str]:
+    def _texts(
+        self, text: bytes, offsets: list[int], sampled: list[Any], data: Data, index: int
+    ) -> list[str]:
         if text.isascii() or self._version >= _STORES_ANY_TEXT:
             return [text[start:end].decode() for start, end in pairwise(offsets)]
-        # The release counted characters and stored bytes, so it cut the names and lost their tail.
+        stored = [text[start:end].decode(errors="replace") for start, end in pairwise(offsets)]
+        in_polars = _sampled_texts(data, index)
+        if in_polars <= set(stored) and not all(name.isascii() for name in in_polars):
+            return stored
+        # From pandas, the release counted characters and stored bytes, and so cut names wrongly.
         lengths = [0, *accumulate(len(str(name)) for name in sampled)]
         if lengths == offsets and "".join(sampled).encode().startswith(text):
             return sampled
         raise ModelError(
-            f"{self.library} has garbled the categories of {label}, which are not all ASCII; train "
-            "with XGBoost 3.3 or later, or pass convert a sample with the training frame's dtypes"
+            f"{self.library} may have garbled the categories of {data.label(index)}, which are not "
+            "all ASCII; train with XGBoost 3.3 or later, or pass a sample with the training "
+            "frame's dtypes"
         )

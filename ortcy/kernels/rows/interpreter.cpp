@@ -47,6 +47,7 @@ std::vector<uint64_t> purposes_of(const Program& program) {
 }
 
 std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) {
+  if (instruction.opcode == Opcode::Symmetric) return make_symmetric_step(instruction, blueprint);
   if (instruction.opcode == Opcode::Load &&
       blueprint.program.inputs[instruction.variant].takes_text)
     return make_text_step(instruction, blueprint);
@@ -98,6 +99,7 @@ Interpreter::Interpreter(Program program)
   const Layouts layouts = {lay_out_compactly(program), lay_out_in_order(program)};
   Blueprint blueprint{program, layouts, selected_isa()};
   size_t sample_values = 0, edges = 0, weights = 0;
+  bool has_trees = !program.forests.empty();
   for (Instruction& instruction : program.instructions) {
     if (instruction.opcode == Opcode::Load && instruction.kind == Kind::Code &&
         !program.inputs[instruction.variant].takes_text)
@@ -106,6 +108,7 @@ Interpreter::Interpreter(Program program)
       weights += instruction.width * (instruction.reads_input()
                                           ? program.inputs[instruction.variant - 1].width
                                           : instruction.operands.size());
+    has_trees |= instruction.opcode == Opcode::Symmetric;
     if (instruction.opcode == Opcode::Search)
       for (const size_t count : instruction.key_counts) edges += count;
     sample_values += instruction.formula.sample_count * (instruction.formula.features + 8);
@@ -115,7 +118,7 @@ Interpreter::Interpreter(Program program)
   for (const ProgramOutput& output : program.outputs)
     output_bytes_.push_back(output.width * (output.kind == Kind::Float ? 4 : 8));
   for (const size_t i : {0, 1}) row_bytes_[i] = layouts[i].row_bytes;
-  choose_block_rows(!program.forests.empty() || edges > kManyEdges, weights, sample_values);
+  choose_block_rows(has_trees || edges > kManyEdges, weights, sample_values);
   for (const auto& step : steps_) {
     spare_bytes_[0] = std::max(spare_bytes_[0], step->spare_bytes(block_rows_));
     spare_bytes_[1] = std::max(spare_bytes_[1], step->spare_bytes(1));

@@ -135,6 +135,7 @@ class Decoder {
       case Opcode::Join: join(step); break;
       case Opcode::Expand: expand(step); break;
       case Opcode::SparseProduct: sparse_product(step); break;
+      case Opcode::Symmetric: symmetric(step); break;
       default: check(step);
     }
     return step;
@@ -546,6 +547,66 @@ class Decoder {
 
   void sparse_product(Instruction& step) {
     take_numbers(step, sole_sparse(step).width * step.width);
+    define(step.width, step.kind);
+  }
+
+  size_t take_operand(const Instruction& step, Kind kind) {
+    require(!step.operands.empty(), "it has no operands");
+    const size_t index = integers_.take_number("an operand's index", step.operands.size() - 1);
+    expect_kind(step, index, index + 1, kind);
+    return index;
+  }
+  void take_tests(size_t count, size_t bin_count, std::vector<SymmetricTrees::Test>& tests) {
+    require(bin_count || !count, "a test reads a bin that is not defined");
+    while (count--) {
+      const auto bin = uint32_t(integers_.take_number("a test's bin", bin_count - 1));
+      tests.push_back({bin, uint8_t(integers_.take_number("a limit", SymmetricTrees::kMaxBin))});
+    }
+  }
+  size_t take_count() { return integers_.take_number("a count", kMaxColumns); }
+
+  SymmetricTrees::Combination combination(const Instruction& step) {
+    SymmetricTrees::Combination table{};
+    for (size_t left = take_count(); left--;)
+      table.operands.push_back(take_operand(step, Kind::Integer));
+    take_tests(take_count(), step.symmetric.bin_count, table.tests);
+    table.width = take_count();
+    const size_t count = integers_.take_number("a number of keys", INT32_MAX - 1);
+    const int64_t* keys = integers_.take(count);
+    table.keys.assign(keys, keys + count);
+    const size_t size = table.width * (count + 1);
+    const int64_t* words = integers_.take((size + 7) / 8);
+    table.entries.resize(size);
+    for (size_t i = 0; i < size; ++i) table.entries[i] = uint8_t(words[i / 8] >> i % 8 * 8);
+    return table;
+  }
+
+  void symmetric(Instruction& step) {
+    require(step.kind == Kind::Double, "it needs doubles");
+    SymmetricTrees& trees = step.symmetric;
+    for (size_t left = take_count(); left--;) {
+      const size_t operand = take_operand(step, Kind::Float);
+      const bool nan_is_above = integers_.take_number("the side of NaN", 1);
+      const size_t count = integers_.take_number("a number of borders", SymmetricTrees::kMaxBin);
+      const double* borders = doubles_.take(count);
+      trees.rankings.push_back({operand, nan_is_above, {borders, borders + count}});
+    }
+    for (size_t left = take_count(); left--;)
+      trees.equalities.push_back({take_operand(step, Kind::Integer), *integers_.take(1)});
+    trees.bin_count = trees.rankings.size() + trees.equalities.size();
+    for (size_t left = take_count(); left--;) {
+      trees.combinations.push_back(combination(step));
+      trees.bin_count += trees.combinations.back().width;
+      require(trees.bin_count <= kMaxColumns, "it has more than 2^24 bins");
+    }
+    size_t leaves = 0, tests = 0;
+    for (size_t left = take_count(); left--;) {
+      trees.depths.push_back(uint8_t(integers_.take_number("a depth", SymmetricTrees::kMaxDepth)));
+      leaves += size_t(1) << trees.depths.back(), tests += trees.depths.back();
+    }
+    take_tests(tests, trees.bin_count, trees.tests);
+    require(leaves <= SIZE_MAX / step.width, "it has too many leaves");
+    take_numbers(step, leaves * step.width);
     define(step.width, step.kind);
   }
 

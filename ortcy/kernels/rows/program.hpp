@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "rows/functions.hpp"
+#include "rows/symmetric.hpp"
 #include "text/selection.hpp"
 #include "text/vectorizer.hpp"
 #include "trees/program_forest.hpp"
@@ -49,6 +50,7 @@ enum class Opcode : int32_t {
   Join,
   Expand,
   SparseProduct,
+  Symmetric,
   kCount
 };
 
@@ -135,6 +137,7 @@ struct Instruction {
   // That of SparseMap has one operation. Its registers are operands, and its samples are columns.
   Formula formula{};
   text::Selection selection{};
+  SymmetricTrees symmetric{};      // whose leaves are the numbers
   bool absent_is_missing = false;  // in a forest's sparse operand
   // Require: its first operands are tested. Any others are suspects, which only a refusal needs.
   size_t tested = 0;

@@ -78,6 +78,8 @@ std::unique_ptr<Step> make_sample_step(Instruction& instruction, Blueprint& blue
 std::unique_ptr<Step> make_check_step(Instruction& instruction, Blueprint& blueprint);
 // Search.
 std::unique_ptr<Step> make_search_step(Instruction& instruction, Blueprint& blueprint);
+// Symmetric.
+std::unique_ptr<Step> make_symmetric_step(Instruction& instruction, Blueprint& blueprint);
 // Hash, Count, and Load of an input whose text the kernel takes.
 std::unique_ptr<Step> make_text_step(Instruction& instruction, Blueprint& blueprint);
 // The others that read a sparse value, Forest aside.
