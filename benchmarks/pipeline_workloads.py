@@ -89,9 +89,15 @@ def on_columns(seed: int, last: Any, one_hot: bool = True) -> PipelineWorkload:
     return PipelineWorkload(export(pipeline, feeds), feeds, rows, pipeline)
 
 
-def on_categories(seed: int, booster: Any, **fit: Any) -> PipelineWorkload:
+def on_categories(seed: int, booster: Any, cities: int = 0, **fit: Any) -> PipelineWorkload:
     """A booster that splits on categories itself. All are known, for XGBoost takes no others."""
-    x, y, rows = customers(seed)
+    x, y, rows = customers(seed, 2 * cities or 8_000)
+    if cities:  # so many, in place of the usual ones
+        rng = np.random.default_rng(seed)
+        codes = rng.integers(cities, size=len(x) + len(rows))
+        names = np.array([f"city {i}" for i in range(cities)], dtype=object)[codes]
+        x, rows = x.assign(city=names[: len(x)]), rows.assign(city=names[len(x) :])
+        y = y + rng.standard_normal(cities)[codes[: len(x)]]
     kinds = {name: pd.CategoricalDtype(sorted(set(x[name]))) for name in LEVELS}
     known = {name: rows[name].where(rows[name].isin(x[name]), f"{name} 0") for name in LEVELS}
     booster.fit(x.astype(kinds), classes(y, 2), **fit)
@@ -150,6 +156,12 @@ CATEGORY_WORKLOADS: dict[str, Callable[[int], PipelineWorkload]] = {
     "catboost_categories": lambda seed: on_categories(
         seed,
         CatBoostClassifier(iterations=300, thread_count=1, verbose=0, allow_writing_files=False),
+        cat_features=list(LEVELS),
+    ),
+    "catboost_many_categories": lambda seed: on_categories(
+        seed,
+        CatBoostClassifier(iterations=300, thread_count=1, verbose=0, allow_writing_files=False),
+        cities=50_000,
         cat_features=list(LEVELS),
     ),
 }
