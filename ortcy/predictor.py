@@ -27,11 +27,13 @@ if TYPE_CHECKING:
 
     from ortcy._explain import Explainer
     from ortcy._ir.program import Program
+    from ortcy._predict.adjusted import AdjustedBooster
 
 __all__ = ["Predictor", "convert"]
 
 # Of a pickle. Every older format stays readable.
 _FORMAT = 2
+_MOST_ADJUSTED = 8  # boosters of other rounds that a Predictor keeps
 _METHODS = ("predict", "predict_proba", "decision_function", "transform")
 
 
@@ -117,30 +119,70 @@ class Predictor(FittedEstimator):
         self._model, self._run, self._outputs = model, model.run, model.outputs
         self._positions = {name: [position] for name, position in model.outputs.positions.items()}
         self._explainers: dict[Any, Explainer] = {}
+        self._boosters: dict[Any, AdjustedBooster] = {}
         self._lock = new_lock()
         vars(self).update(getattr(model, "other_methods", {}))
 
-    def _answers(self, X: Any, methods: list[str]) -> list[Any]:
+    def _answers(
+        self, X: Any, methods: list[str], base_margin: Any = None, iteration_range: Any = None
+    ) -> list[Any]:
         """Returns the results of several methods, from one run."""
-        results = self._run(X, self._outputs.positions_of(methods))
+        wanted = self._outputs.positions_of(methods)
+        if base_margin is None and iteration_range is None:
+            results = self._run(X, wanted)
+        else:
+            booster = self._adjusted(X, iteration_range, base_margin is not None)
+            results = booster.run(X, base_margin, wanted)
         return list(self._outputs.finished(methods, results))
 
+    def _adjusted(self, X: Any, iteration_range: Any, has_offsets: bool) -> "AdjustedBooster":
+        """Returns the booster of these rounds, for data of the layout of `X`."""
+        from ortcy._predict.adjusted import AdjustedBooster, checked_rounds
+
+        rounds = checked_rounds(iteration_range)
+        original, setting = self._model.to_explain(None if layout_of(X).kind == "stream" else X)
+        key = original, setting, rounds, has_offsets
+        with self._lock:
+            if key not in self._boosters:
+                if len(self._boosters) >= _MOST_ADJUSTED:
+                    del self._boosters[next(iter(self._boosters))]
+                description = self._model.description
+                self._boosters[key] = AdjustedBooster(
+                    original, setting, self.session, description, rounds, has_offsets
+                )
+            return self._boosters[key]
+
     @IfAnswered
-    def predict(self, X: Any) -> Any:
-        """Returns each row's label, or a regressor's value."""
+    def predict(self, X: Any, *, base_margin: Any = None, iteration_range: Any = None) -> Any:
+        """Returns each row's label, or a regressor's value.
+
+        A booster also takes these, here and in `predict_proba` and `decision_function`.
+
+        Args:
+            base_margin: An offset for each row's margin. XGBoost's takes the base score's place.
+            iteration_range: The first round to use, and the one after the last.
+        """
+        if base_margin is not None or iteration_range is not None:
+            return self._answers(X, ["predict"], base_margin, iteration_range)[0]
         return self._outputs.as_labels(self._run(X, self._positions["predict"])[0])
 
     @IfAnswered
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Any, *, base_margin: Any = None, iteration_range: Any = None) -> Any:
         """Returns each row's probabilities, in the order of `classes_`.
 
         A classifier of several outputs gives a list, with an array for each.
         """
+        if base_margin is not None or iteration_range is not None:
+            return self._answers(X, ["predict_proba"], base_margin, iteration_range)[0]
         return self._outputs.by_output(self._run(X, self._positions["predict_proba"])[0])
 
     @IfAnswered
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(
+        self, X: Any, *, base_margin: Any = None, iteration_range: Any = None
+    ) -> Any:
         """Returns each row's raw margins."""
+        if base_margin is not None or iteration_range is not None:
+            return self._answers(X, ["decision_function"], base_margin, iteration_range)[0]
         return self._run(X, self._positions["decision_function"])[0]
 
     @IfAnswered

@@ -119,6 +119,8 @@ def _add_predict_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAMES",
         help="columns to copy to the output, such as id,name",
     )
+    purpose = "a booster's base_margin: the column, or one for each class, with each row's offset"
+    add("--offset", default=[], type=_names, metavar="COLUMN", help=purpose)
     add("--contributions", action="store_true", help="also write each column's SHAP value")
     add("--reasons", type=_size, default=0, metavar="K", help="also write the K largest of those")
     add("--background", metavar="TABLE", help="typical rows, to explain linear models and exports")

@@ -80,22 +80,30 @@ def run(options: Namespace) -> Outcome:
     _check_output(options, form.kind)
     if options.background and not (options.contributions or options.reasons):
         raise UserError("--background has no use without --contributions or --reasons")
+    if options.offset and options.contributions:
+        raise UserError("--contributions would not add up to a margin with --offset; drop one")
     # Each thread takes whole batches, and so shares in the work on their text too.
     predictor = open_predictor(options.model, options, missing=options.missing)
     with about(options.model):
         intake = intake_of(predictor.session, options.model)
     kept, rows = list(dict.fromkeys(options.keep)), 0
+    read = list(dict.fromkeys([*kept, *options.offset]))  # besides the features
 
     def score(batch: Batch) -> Any:
+        others = dict(zip(read, batch.columns[len(source.all_names) :], strict=True))
+        chosen = {name: others[name] for name in options.offset}
+        offsets = source.offsets(batch, chosen) if chosen else None
         with about(options.model):
-            found = source.apply(lambda cells: list(scorer.columns(intake.data(cells))), batch)
-        columns = [*zip(kept, batch.columns[len(source.all_names) :], strict=True), *found]
+            found = source.apply(
+                lambda cells: list(scorer.columns(intake.data(cells), offsets)), batch
+            )
+        columns = [*((name, others[name]) for name in kept), *found]
         if twice := [n for n, times in Counter(n for n, _ in columns).items() if times > 1]:
             raise UserError(f"the output would have {twice[0]!r} twice; rename that column")
         return writer.encode(table_of(columns, len(batch)), is_first=not batch.first)
 
     with ExitStack() as stack:
-        source = stack.enter_context(open_table(options.table, intake, options, kept))
+        source = stack.enter_context(open_table(options.table, intake, options, read))
         background = _background(options, intake, source.all_names) if options.background else None
         with about(options.model):
             scorer = Scorer(predictor, options.contributions, options.reasons, background)

@@ -47,8 +47,8 @@ class Scorer:
         outputs = [math.prod(n for n in port.shape[1:] if isinstance(n, int)) for port in ports]
         return sum(outputs) + max(outputs) * len(self._names)
 
-    def columns(self, data: Any) -> Columns:
-        results = self._predictor._answers(data, self._methods)
+    def columns(self, data: Any, offsets: Array | None = None) -> Columns:
+        results = self._predictor._answers(data, self._methods, offsets)
         answers = dict(zip(self._methods, results, strict=True))
         probabilities = answers.pop("predict_proba", None)
         if "predict" in answers and answers["predict"].shape[1:] == (1,):  # as CatBoost's labels

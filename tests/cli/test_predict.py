@@ -306,3 +306,23 @@ def test_an_input_of_int64_gets_every_digit(cli):
     for name, content in (("a.csv", f"x\n{number}\n"), ("a.jsonl", f'{{"x": {number}}}\n')):
         Path(name).write_text(content)
         assert cli("predict", "model.onnx", name).out == f"prediction\n{-number}\n"
+
+
+@pytest.mark.parametrize("table", ["rows.csv", "rows.jsonl", "rows.parquet"])
+def test_a_column_of_offsets(cli, table):
+    x, y = numbers(gaps=0)
+    offsets = np.log(np.linspace(0.1, 1, len(x)))
+    model = xgboost.XGBRegressor(objective="count:poisson", n_estimators=4, n_jobs=1)
+    model.fit(x, np.exp(y / 3), base_margin=offsets).save_model("claims.ubj")
+    frame = pd.DataFrame(x, columns=list("abcd")).assign(exposure=offsets)
+    frame.to_csv("rows.csv", index=False)
+    frame.to_json("rows.jsonl", orient="records", lines=True)
+    frame.to_parquet("rows.parquet")
+    scores = pd.read_csv(
+        io.StringIO(cli("predict", "claims.ubj", table, "--offset", "exposure").out)
+    )
+    assert list(scores) == ["prediction"]
+    np.testing.assert_allclose(scores.prediction, model.predict(x, base_margin=offsets), 1e-5)
+    frame.assign(exposure=frame.exposure.mask(frame.index == 2)).to_csv("gap.csv", index=False)
+    refused = cli("predict", "claims.ubj", "gap.csv", "--offset", "exposure", "-o", "out.csv")
+    refused.assert_refused("line 4, column 'exposure': its offset is missing")

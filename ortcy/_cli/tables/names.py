@@ -49,7 +49,9 @@ class Wanted:
             message = f"it lacks the columns {lacking!r:.500}, which the model needs; {has}"
             raise Lacking(message + advice, found)
         if lacking := [name for name in self.kept if name not in kept]:
-            raise Lacking(f"it lacks the columns {lacking}, which --keep names; {has}", found)
+            raise Lacking(
+                f"it lacks the columns {lacking}, which --keep or --offset names; {has}", found
+            )
         others = (i for i, name in enumerate(header) if name.strip() and i not in kept.values())
         places = [features[name] for name in self.names] or list(others)
         if not places or len(places) != (self.count or len(places)):

@@ -42,6 +42,7 @@ class ParquetReader(Reader):
                 fields = [*schema, *(pa.field(key, pa.string()) for key in added)]
                 # Neither the index of a pandas frame nor a folder's name is a feature by position.
                 index = (schema.pandas_metadata or {}).get("index_columns", [])
+                index = [name for name in index if isinstance(name, str)]  # a range has no column
                 hidden = set() if wanted.names else {*index, *added} - {*wanted.kept}
                 header = ["" if field.name in hidden else field.name for field in fields]
                 places = wanted.places_in(header)

@@ -9,6 +9,7 @@ from functools import partial
 from threading import Lock
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from ortcy._cli.files import seekable_path
@@ -21,6 +22,7 @@ from ortcy._cli.tables.numbers import as_numbers
 from ortcy._cli.tables.parquet import ParquetReader
 from ortcy._cli.tables.reader import BadCell, BadTable, Batch, Cells, Reader
 from ortcy._cli.terminal import UserError, about, count, tell
+from ortcy._dtypes import Array
 from ortcy.errors import InputError
 
 Result = TypeVar("Result")
@@ -79,6 +81,20 @@ class Source:
                     if batch.first < self._examples.get((remark, index), (batch.first + 1,))[0]:
                         self._examples[remark, index] = batch.first, value
         return columns
+
+    def offsets(self, batch: Batch, columns: dict[str, Cells]) -> Array:
+        """Returns these columns of a batch as a matrix of numbers, none of which is missing."""
+        numbers = []
+        for name, cells in columns.items():
+            cells = getattr(cells, "storage", cells)  # JSON's numbers are kept as their text
+            try:
+                cells = as_numbers(cells, batch.decimal, self._reader.options)
+            except BadCell as fault:
+                raise batch.fault(fault.args[0], fault.args[1], name) from None
+            numbers.append(cells.cast(pa.float64(), safe=False).to_numpy(False))
+            if len(missing := np.flatnonzero(np.isnan(numbers[-1]))):
+                raise batch.fault("its offset is missing", int(missing[0]), name)
+        return np.column_stack(numbers)
 
     def whole(self) -> list[Cells]:
         """As `columns`, for all rows at once."""
