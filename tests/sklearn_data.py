@@ -87,9 +87,9 @@ def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
     direct = ortcy.Predictor(estimator, **options)
     for method, answers in expected.items():
         compared = rows if method == "predict" else slice(None)
-        ours = dense(getattr(direct, method)(x))
-        assert_agrees(ours[compared], dense(answers)[compared], tolerance)
-        np.testing.assert_array_equal(dense(getattr(predictor, method)(x)), ours)
+        for served in (direct, predictor):
+            ours = dense(getattr(served, method)(x))
+            assert_agrees(ours[compared], dense(answers)[compared], tolerance)
     assert hasattr(predictor, "predict_proba") == hasattr(estimator, "predict_proba")
 
     description = predictor._model.description

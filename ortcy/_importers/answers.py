@@ -140,7 +140,8 @@ def build_program(
     by_method = _outputs(answers, as_object)
     outputs = list(dict.fromkeys(by_method.values()))
     declared = inputs.declare([output.name for output in outputs])
-    program = Program(inputs=declared, outputs=outputs, checks=inputs.checks)
+    checks = sorted(inputs.checks, key=inputs.deferrals.__contains__)  # true refusals say more
+    program = Program(inputs=declared, outputs=outputs, checks=checks)
     values = set(program.values())
     has_trees = inputs.has_cuts
     classes, all_refuse = answers.classes, bool(inputs.refuses_missing.all())

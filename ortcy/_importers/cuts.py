@@ -9,6 +9,7 @@ rows the wrong way. Columns that have the library's bits need nothing. For the o
 - anything else makes the rounding step run in Python.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._importers.curves import Chains, Curve, tabulate
-from ortcy._importers.data import ALWAYS_FLOAT32, Data
+from ortcy._importers.data import ALWAYS_FLOAT32, Data, Precision
 from ortcy._importers.errors import NeedsPython, blaming
 from ortcy._importers.trees import LEAF, Tree, trees_between
 from ortcy._ir.ops import FLOAT32, FLOAT64, DType
@@ -44,13 +45,15 @@ def cuts_of(trees: Sequence[Tree], width: int) -> list[Array]:
 
 
 def _tables(
-    data: Data, cuts: Sequence[Array], dtype: DType, side: str, switches_are_on: bool
+    data: Data, cuts: Sequence[Array], dtype: DType, side: str, narrow: Sequence[Precision]
 ) -> Value:
-    """Returns stand-ins for columns that all come out of curves."""
+    """Returns stand-ins for columns that all come out of curves.
+
+    The curves of the precisions in `narrow` are computed in float32.
+    """
 
     def is_float32(curve: Curve) -> bool:
-        precision = curve.source.precision
-        return precision == ALWAYS_FLOAT32 or (precision is not None and switches_are_on)
+        return curve.source.precision in (ALWAYS_FLOAT32, *narrow)
 
     paths = [data.path(index) for index in range(data.width)]
     chains = Chains(paths, is_float32)
@@ -68,14 +71,23 @@ def _tables(
     return np.where(np.isnan(x), [results[-1] for _, results in tables], found)
 
 
+def _switches(data: Data, index: int) -> tuple[frozenset[int], ...]:
+    """Returns the groups of the user's columns that decide the precision of a column's curves.
+
+    Each holds the one before it, so that none is float32 unless the earlier ones are.
+    """
+    return tuple(dict.fromkeys(filter(None, (x.source.precision for x, _ in data.path(index)))))
+
+
 def _carried_back(data: Data, cuts: Sequence[Array], dtype: DType, side: str) -> Value:
+    """The columns all have the same switches."""
     step, _ = data.rounding(0)
     with blaming(step):
-        wide = _tables(data, cuts, dtype, side, False)
-        deciding = [curve.source.precision for curve, _ in data.path(0)]
-        if not (switch := next(filter(None, deciding), None)):
-            return wide
-        return np.where(data.inputs.switch(switch), _tables(data, cuts, dtype, side, True), wide)
+        result, switches = _tables(data, cuts, dtype, side, ()), _switches(data, 0)
+        for count, switch in enumerate(switches, 1):
+            narrow = _tables(data, cuts, dtype, side, switches[:count])
+            result = np.where(data.inputs.switch(switch), narrow, result)
+        return result
 
 
 def nudged(data: Data, direction: int, scales: Array) -> Value:
@@ -125,7 +137,7 @@ def _guarded(data: Data, cuts: Sequence[Array], dtype: DType, side: str) -> Valu
     return (
         x
         if is_narrow
-        else nudged(data, 1 if side == "right" else -1, np.full(data.width, scale * 1e-2))
+        else nudged(data, 1 if side == "right" else -1, np.full(data.width, scale / 8))
     )
 
 
@@ -148,10 +160,12 @@ def exact_at_cuts(
     is_carried = is_cut & (data.columns["curve"] > 0)
     if sum(len(cuts[index]) for index in np.flatnonzero(is_carried)) > _MOST_CARRIED_CUTS:
         is_carried[:] = False
-    groups = np.where(is_cut, 2 * data.columns["rounding"] + is_carried, 0)
-    for group in np.unique(groups[is_cut]).tolist():
-        indices = np.flatnonzero(groups == group).tolist()
-        protect = _carried_back if group % 2 else _guarded
+    groups = defaultdict(list)
+    for index in np.flatnonzero(is_cut).tolist():
+        switches = _switches(data, index) if is_carried[index] else None
+        groups[data.columns["rounding"][index], switches].append(index)
+    for (_, switches), indices in groups.items():
+        protect = _guarded if switches is None else _carried_back
         results = protect(data.select(indices), [cuts[index] for index in indices], dtype, side)
         data = data.with_columns(indices, results, rounding=0)
     return data

@@ -227,10 +227,11 @@ class Data:
     def with_absent_as_nan(self, x: Value) -> Value:
         """Marks the entries that a sparse matrix lacks. `x` holds these columns."""
         self.inputs.drops_stored_zeros = True
+        wide = self.values(FLOAT64)  # in which a tiny entry is not yet 0
         if not self.columns["pattern"].any():
-            return np.where(x == 0, np.nan, x)
+            return np.where(wide == 0, np.nan, x)
         stored = [
-            self.inputs.patterns[number][:, column] if number else x[:, index]
+            self.inputs.patterns[number][:, column].astype(FLOAT64) if number else wide[:, index]
             for index, (number, column) in enumerate(
                 self.columns[["pattern", "pattern_index"]].tolist()
             )

@@ -1,5 +1,6 @@
 """A model that came as a file, and so has no library to ask."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,11 @@ from ortcy._predict.served import Served
 from ortcy._system.locks import new_lock
 from ortcy.errors import InputError
 from ortcy.session import OrtSession, _sibling
+
+_OTHER_PRECISION = (
+    "this model was accelerated for columns of another precision, float32 or float64, so a value "
+    "on a threshold may take the other branch; make the file again from the trained model"
+)
 
 
 class Outputs:
@@ -92,6 +98,8 @@ class StoredModel:
             if setting not in self._by_setting:
                 model = self.original.to_load(self.description.switches, setting)
                 served = Served(_sibling(self.session, model), self.description) if model else None
+                if served is None and self.description.has_trees:
+                    warnings.warn(_OTHER_PRECISION, stacklevel=2)
                 self._by_setting[setting] = served or self.served
             return self._by_setting[setting], True
 

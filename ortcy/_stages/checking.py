@@ -79,7 +79,7 @@ class Checker:
                 self._spreads.get(method, 0), _tolerance(expected, FLOAT64) / TOLERANCE
             )
             differs = differing_rows(mine, expected, tolerance)
-            if method != "predict":
+            if method in ("predict_proba", "decision_function"):
                 ties = is_tie(expected) | (False if ties is None else ties)
             elif ties is not None and program.description.classes:
                 differs &= ~ties

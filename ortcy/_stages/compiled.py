@@ -119,7 +119,10 @@ class CompiledSteps:
     def _expected(self, table: Any) -> dict[str, Any]:
         """Returns the library's answers, for each method that its object really has."""
         methods = [x for x in METHODS if x in self.outputs.positions]
-        methods = [x for x in methods if hasattr(self.steps.steps[-1], x)] or methods
+        last = self.steps.steps[-1]
+        if self.description.classes and not self.steps.as_object and not hasattr(last, "classes_"):
+            methods.remove("predict")  # a bare booster's gives probabilities, and a file's labels
+        methods = [x for x in methods if hasattr(last, x)] or methods
         with _asking():
             table = table.copy() if hasattr(table, "copy") else table  # a step may work in place
             answers = run_steps(self.steps.steps, methods, table, self.steps.missing)
@@ -127,7 +130,7 @@ class CompiledSteps:
 
     def _plan_for_training(self, inputs: Inputs) -> Any:
         """Returns the plan for data without dtypes, or None if the library refuses all probes."""
-        if (sample := self.steps.sample) is not None:
+        if (sample := self.steps.sample) is not None and containers.has_rows(sample):
             try:
                 self._probe = self.for_library(sample, layout_of(sample))
                 self.plan(self._probe, tells_none_apart=True)
@@ -223,7 +226,16 @@ class CompiledSteps:
 
     def for_library(self, data: Any, layout: Layout) -> Any:
         if containers.holds_records(data, layout) and self.schema.names:
-            return self.schema.frame_of(data)
+            try:
+                return self.schema.frame_of(data)
+            except InputError:  # a record need not have the columns that no step reads
+                names = self.schema.names
+                read = [x.place for x in self.description.columns if x.input]
+                return self.schema.frame_of(
+                    data, [names[i] for i in read if i < len(names)] or None
+                )
+        if isinstance(data, np.ma.MaskedArray) and data.dtype.kind == "f":
+            data = data.filled(np.nan)
         is_one_row = layout.kind == "array" and data.ndim == 1 < self.description.feature_count
         return data[None] if is_one_row else self.schema.arranged(data)
 

@@ -28,6 +28,19 @@ def row_count(table: Any) -> int:
     return int(table.shape[0]) if hasattr(table, "shape") else len(table)
 
 
+def has_rows(table: Any) -> bool:
+    return getattr(table, "shape", (1,))[:1] != (0,)
+
+
+def without_rows(sample: Any) -> Any:
+    """Returns a frame's names and dtypes, as an empty frame. Other data gives None."""
+    if (frame := as_frame(sample)) is None:
+        return None
+    if frame.library == "pandas":
+        return sample.iloc[:0].reset_index(drop=True)
+    return sample.clear() if frame.library == "polars" else sample.schema.empty_table()
+
+
 def rows_of(table: Any, rows: slice) -> Any:
     if hasattr(table, "tocsr"):
         return table.tocsr()[rows]
@@ -95,9 +108,16 @@ def _within(integers: Sequence[int], dtype: Any) -> bool:
 def _as_extension(cells: Sequence[Any], dtype: Any) -> Any:
     import pandas
 
-    if dtype.name == "category":  # a value outside the categories is missing
-        return pandas.Categorical.from_codes(dtype.categories.get_indexer(cells), dtype=dtype)
-    return pandas.array(cells, dtype=dtype)
+    if dtype.name != "category":
+        return pandas.array(cells, dtype=dtype)
+    codes = dtype.categories.get_indexer(cells)
+    unseen = [cells[row] for row in np.flatnonzero(codes < 0) if not pandas.isna(cells[row])]
+    if not unseen:
+        return pandas.Categorical.from_codes(codes, dtype=dtype)
+    if dtype.categories.inferred_type == "string" and not all(isinstance(x, str) for x in unseen):
+        raise InputError("a column of categories holds a value that is not text")
+    # What an unseen category means is for the library to say.
+    return pandas.Categorical(cells, [*dtype.categories, *dict.fromkeys(unseen)], dtype.ordered)
 
 
 @dataclass(frozen=True)

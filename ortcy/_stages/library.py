@@ -59,7 +59,8 @@ def ask(model: Any, method: str, data: Any, missing: float | None = None) -> Any
     if package == "xgboost" and hasattr(model, "inplace_predict"):
         matrix = sys.modules[package].DMatrix
         if not isinstance(data, matrix):
-            data = matrix(data, missing=missing, enable_categorical=True)
+            names = None if hasattr(data, "columns") else model.feature_names
+            data = matrix(data, missing=missing, feature_names=names, enable_categorical=True)
     if hasattr(model, method) or not package:
         return getattr(model, method)(data)
     if method == "decision_function":

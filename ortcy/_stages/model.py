@@ -10,13 +10,14 @@ from typing import Any
 from ortcy._importers.boosters import packages_of
 from ortcy._importers.errors import NeedsPython, NotFitted
 from ortcy._importers.steps import Steps
-from ortcy._inputs.layout import layout_of
+from ortcy._inputs.layout import Layout, layout_of
 from ortcy._ir.description import Description
 from ortcy._ir.program import Program
 from ortcy._predict.original import Original, Setting
 from ortcy._predict.stored import Outputs, StoredModel
 from ortcy._stages.chain import Chain, PythonStage, flattened, refusal, serve, stock_class
 from ortcy._stages.compiled import CompiledSteps
+from ortcy._stages.containers import has_rows, without_rows
 from ortcy._stages.library import METHODS, as_array, ask, methods_of
 from ortcy.errors import ModelError
 from ortcy.report import StepReport
@@ -74,6 +75,11 @@ def _leaves(step: Any) -> Iterator[Any]:
             yield inner
 
 
+def _note(layout: Layout, need: NeedsPython) -> str:
+    dtypes = ", ".join(map(str, dict.fromkeys(layout.dtypes)))
+    return f"in Python for {layout.kind} data{f' of {dtypes}' * bool(dtypes)}: {need}"
+
+
 def _reports(stage: Any) -> Iterator[StepReport]:
     if isinstance(stage, Chain):
         yield from (report for inner in stage.stages for report in _reports(inner))
@@ -91,11 +97,7 @@ def _reports(stage: Any) -> Iterator[StepReport]:
         )
     elif isinstance(stage, CompiledSteps):
         for leaf in (leaf for step in stage.steps.steps for leaf in _leaves(step)):
-            notes = [
-                f"in Python for {layout.kind} data of {', '.join(map(str, dict.fromkeys(layout.dtypes)))}: {need}"
-                for layout, need in stage.notes
-                if need.step is leaf
-            ]
+            notes = [_note(layout, need) for layout, need in stage.notes if need.step is leaf]
             yield StepReport(type(leaf).__name__, True, "; ".join(dict.fromkeys(notes)))
     else:
         yield from (report for branch in stage.branches for report in _reports(branch.chain))
@@ -123,7 +125,8 @@ class ObjectModel:
         self.model, self._steps = model, _steps_of(model, sample, missing)
         self.token, self.other_methods = "", {}
         self._stored: StoredModel | None = None
-        self.arguments = sample, missing, allow_python, options
+        # A pickle must not give away the sample's rows.
+        self.arguments = without_rows(sample), missing, allow_python, options
         self._chain = chain = _served(self._steps, options, allow_python)
         is_whole = len(chain.stages) == 1 and isinstance(chain.stages[0], CompiledSteps)
         self.compiled: CompiledSteps | None = chain.stages[0] if is_whole else None
@@ -138,7 +141,7 @@ class ObjectModel:
             self.outputs = Outputs(self.description)
             self.outputs.positions = {name: METHODS.index(name) for name in methods}
             self.run = lambda data, wanted: chain.answer(data, [METHODS[i] for i in wanted])
-            if sample is not None:
+            if sample is not None and has_rows(sample):
                 chain.answer(sample, methods[:1])
 
     def _ask(self, method: str, X: Any) -> Any:

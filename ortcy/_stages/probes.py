@@ -7,6 +7,7 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._importers.inputs import Inputs
+from ortcy._inputs.layout import layout_of
 from ortcy._ir.description import Column
 from ortcy._ir.ops import FLOAT32, FLOAT64, TEXT
 from ortcy._ir.program import Program
@@ -17,24 +18,27 @@ _MOST_CELLS = 2**20
 _UNSEEN = "never seen in training"
 
 
-def _numbers(rng: np.random.Generator, typical: Array, rows: int, dtype: Any) -> Array:
+def _numbers(rng: np.random.Generator, typical: Array, is_between: Array, dtype: Any) -> Array:
     """Returns values on and beside the typical ones, and some between them."""
-    typical = typical[np.abs(typical) < 1e30].astype(dtype)
+    typical, rows = typical[np.abs(typical) < 1e30].astype(dtype), len(is_between)
     if not len(typical):
         return rng.uniform(0.5, 3, rows).astype(dtype)
     beside = [np.nextafter(typical, dtype.type(side)) for side in (-np.inf, np.inf)]
-    between = rng.uniform(typical.min(), typical.max() + (np.ptp(typical) == 0), len(typical))
-    return rng.choice(np.concatenate([typical, *beside, between.astype(dtype)]), rows)
+    between = rng.uniform(typical.min(), typical.max() + (np.ptp(typical) == 0), rows)
+    near = rng.choice(np.concatenate([typical, *beside]), rows)
+    return np.where(is_between | (rng.random(rows) < 0.25), between.astype(dtype), near)
 
 
 def _columns(program: Program, inputs: Inputs, rows: int, is_plain: bool) -> Iterator[Array]:
     """With `is_plain`, no value is missing, unseen or below 0."""
     rng = np.random.default_rng(0)
+    sampled = layout_of(inputs.sample).dtypes_of(inputs.names, inputs.count)
     texts = {x.attributes["name"] for x in program.inputs if x.dtype == TEXT}
     for index in range(inputs.count):
         column = inputs.columns.get(index) or Column(place=index)
         typical = inputs.typical.get(index, np.empty(0))
-        dtype = TEXT if column.input in texts else FLOAT32 if inputs.was_float32[index] else FLOAT64
+        is_narrow = sampled[index] == "float32" if sampled[index] else inputs.was_float32[index]
+        dtype = TEXT if column.input in texts else FLOAT32 if is_narrow else FLOAT64
         if column.categories or dtype == TEXT:
             known = column.categories or typical.tolist() or ["a", "b"]
             takes_unseen = dtype == TEXT and not (
@@ -45,7 +49,9 @@ def _columns(program: Program, inputs: Inputs, rows: int, is_plain: bool) -> Ite
                 np.resize(np.array([_UNSEEN] * takes_unseen + known, kept), rows)
             )
         else:
-            values = _numbers(rng, typical, rows, dtype)
+            # A row that lay on the mean in all columns would have no direction, and only ties.
+            is_between = np.arange(rows) % max(inputs.count, 2) == index
+            values = _numbers(rng, typical, is_between, dtype)
             values = np.abs(values) + (values == 0) if is_plain else values
         if not (is_plain or column.refuses_missing or inputs.refuses_missing[index]):
             values[rng.random(rows) < 0.1] = None if index in inputs.trained_with_none else np.nan
@@ -60,6 +66,8 @@ def _table(columns: list[Array], schema: Schema) -> Any:
 
     def typed(name: str, values: Array) -> Any:
         dtype = schema.dtypes.get(name)
+        if isinstance(dtype, np.dtype) and dtype.kind in "biu" and values.dtype.kind == "f":
+            return np.nan_to_num(values).astype(dtype)
         is_categorical = getattr(dtype, "name", "") == "category"
         return pandas.Series(values, dtype=dtype if is_categorical else values.dtype)
 

@@ -140,7 +140,7 @@ def test_lists_of_categories_find_their_columns_or_ask_for_a_sample(kinds):
     try:
         same(estimator, frame, direct=False)
     except ortcy.ModelError as error:
-        assert "pass convert a sample" in str(error)
+        assert "pass a sample" in str(error)
         assert {"ordered", "same"} & set(kinds)
 
 

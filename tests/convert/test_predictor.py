@@ -92,7 +92,8 @@ def test_forms_of_data(served, form):
 def test_the_usual_forms_are_read_in_place(trained, form):
     estimator, rows = trained
     predictor, data = ortcy.Predictor(estimator), FORMS[form](rows)
-    assert_close(predictor._model.served.run_directly(data, [0])[0], estimator.predict(rows))
+    plan = predictor._model.dispatcher.plan_for(data)
+    assert_close(plan.run_directly(data, [0])[0], estimator.predict(rows))
 
 
 def test_one_row(served):
@@ -233,7 +234,7 @@ def test_a_sample_finds_the_first_row_that_differs(monkeypatch):
         return predict(booster, x, **options) + (np.arange(len(x)) >= 17)
 
     monkeypatch.setattr(lgb.Booster, "predict", shifted)
-    with pytest.raises(ortcy.ModelError, match=r"683 of the sample's 700 rows\. For row 17 "):
+    with pytest.raises(ortcy.ModelError, match=r"683 of 700 rows\. For row 17 "):
         ortcy.convert(estimator, NEW)
 
 

@@ -44,7 +44,7 @@ def test_a_list_of_codes_beside_other_rows(columns):
 def test_a_row_of_integers_is_rounded_as_it_is_alone():
     x = 2**25 + np.arange(64)[:, None].repeat(20, 0)
     estimator = LGBMRegressor(**SMALL).fit(x.astype(float), x[:, 0] % 64)
-    predict, rows = ortcy.Predictor(estimator).predict, x[::20].tolist()
+    predict, rows = ortcy.Predictor(ortcy.convert(estimator)).predict, x[::20].tolist()
     assert_close(predict([*rows, [0.5]])[:-1], estimator.predict(np.array(rows)))
 
 
@@ -76,9 +76,12 @@ def test_each_row_keeps_its_precision(tenths):
     expected = [pipeline.predict(frame), pipeline.predict(frame.astype(float))]
     assert (expected[0] != expected[1]).any()
     rows = [*narrow, *narrow.astype(float)]
-    for items in (rows, list(map(list, rows)), [dict(zip(frame, r, strict=True)) for r in rows]):
-        same(predict(items), np.concatenate(expected))
-        same(predict(items[: len(frame)]), expected[0])
+    records = [dict(zip(frame, row, strict=True)) for row in rows]
+    same(predict(records), np.concatenate(expected))
+    same(predict(records[: len(frame)]), expected[0])
+    for items in (rows, list(map(list, rows))):  # scikit-learn reads any list as float64
+        same(predict(items), np.tile(expected[1], 2))
+        same(predict(items[: len(frame)]), expected[1])
     same(predict(frame.rename(columns={"net_pay": "net pay"})), expected[0])
     with pytest.raises(ortcy.InputError, match="row 600, column 'b'"):
         predict([*rows, [1.0, "x"]])

@@ -274,7 +274,7 @@ def test_a_sample_without_the_names_of_a_bare_booster():
 def test_a_sample_that_the_library_cannot_read():
     frame = pd.DataFrame(X, columns=list("abcd"))
     with pytest.raises(ortcy.InputError, match="XGBRegressor fails on the sample"):
-        ortcy.convert(Regressor().fit(frame, Y), sample=frame.to_dict("records"))
+        ortcy.convert(Regressor().fit(frame, Y), sample=frame[["a", "b"]])
 
 
 def test_categories_whose_names_an_old_file_lacks_are_not_taken_for_codes():

@@ -1,7 +1,6 @@
 """Where exports go wrong, and what is refused."""
 
 import pickle
-import sys
 
 import catboost
 import lightgbm as lgb
@@ -46,9 +45,10 @@ def test_a_booster_after_sparse_or_dense_columns(booster, threshold):
 def test_sparse_data_through_a_scaler_into_xgboost():
     x = sparse.csr_matrix(np.where(X > 1, X, 0))
     pipeline = fitted(make_pipeline(pre.MaxAbsScaler(), BOOSTERS[0]), x, Y)
-    assert_agrees(ortcy.Predictor(pipeline, sample=x).predict(x), pipeline.predict(x))
+    for model in (pipeline, ortcy.convert(pipeline, x)):
+        assert_agrees(ortcy.Predictor(model).predict(x), pipeline.predict(x))
     with pytest.raises(ortcy.InputError, match="convert it with a sparse sample"):
-        ortcy.Predictor(pipeline).predict(x)
+        ortcy.Predictor(ortcy.convert(pipeline)).predict(x)
 
 
 @pytest.mark.parametrize(
@@ -123,12 +123,11 @@ def test_the_users_own_code_is_refused(step, message, sample):
         ortcy.convert(fitted(make_pipeline(step, Ridge()), X, Y), sample)
 
 
-def test_an_unknown_release_needs_a_sample(monkeypatch):
+def test_an_unknown_release_is_not_converted(monkeypatch):
     ridge = fitted(Ridge(), X, Y)
     monkeypatch.setattr("sklearn.__version__", "2.0.1")
-    with pytest.raises(ortcy.ModelError, match="is not one that this ortcy knows; pass a sample"):
-        ortcy.convert(ridge)
-    assert_same(ridge, X, sample=X)
+    with pytest.raises(ortcy.ModelError, match="2.0.1 is not one that this ortcy knows"):
+        ortcy.convert(ridge, X)
 
 
 def test_a_subclass_that_changes_nothing():
@@ -159,14 +158,10 @@ def test_a_replaced_method_and_an_unfitted_step():
         ((QuadraticDiscriminantAnalysis(),), np.where(Y > 2, "yes", "no")),
     ],
 )
-def test_other_steps_go_through_skl2onnx_with_a_sample(steps, y, monkeypatch):
-    pytest.importorskip("skl2onnx", exc_type=ImportError)
+def test_other_steps_run_in_python(steps, y):
     pipeline = fitted(make_pipeline(*steps), X, y)
-    assert_agrees(ortcy.Predictor(pipeline, sample=X).predict(X), pipeline.predict(X))
-    with pytest.raises(ortcy.ModelError, match=r"no importer for its step .*; pass a sample"):
-        ortcy.convert(pipeline)
-    monkeypatch.setitem(sys.modules, "skl2onnx", None)
-    with pytest.raises(ortcy.ModelError, match="install skl2onnx"):
+    assert_agrees(ortcy.Predictor(pipeline).predict(X), pipeline.predict(X), 1e-12)
+    with pytest.raises(ortcy.ModelError, match=r"no importer for its step .*Predictor\(model\)"):
         ortcy.convert(pipeline, X)
 
 

@@ -91,17 +91,17 @@ def test_an_imputer_before_a_vectorizer():
     ],
     ids=name_of,
 )
-def test_sparse_data_is_answered_rightly_or_refused(estimator, needs_sample):
+def test_sparse_data_is_answered_or_else_refused_by_a_file(estimator, needs_sample):
     x, new = (
         sparse.csr_matrix(np.where(rows > 0.3, rows, 0))
         for rows in (X.astype("f4"), numbers(seed=1, dtype="f4")[0])
     )
     estimator = fitted(estimator, x, Y)
-    predictor = ortcy.Predictor(estimator, sample=x if needs_sample else None)
-    assert_agrees(predictor.predict(new), estimator.predict(new), 1e-4)
+    for model in (estimator, ortcy.convert(estimator, x if needs_sample else None)):
+        assert_agrees(ortcy.Predictor(model).predict(new), estimator.predict(new), 1e-4)
     if needs_sample:
         with pytest.raises(ortcy.InputError, match="convert it with a sparse sample"):
-            ortcy.Predictor(estimator).predict(new)
+            ortcy.Predictor(ortcy.convert(estimator)).predict(new)
 
 
 def test_small_integers_beside_floats_stay_floats():

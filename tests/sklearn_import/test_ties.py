@@ -76,7 +76,8 @@ def test_repeated_quantiles_of_rounded_values(steps):
 @pytest.mark.parametrize("rounding", [np.floor, np.ceil], ids=name_of)
 def test_whole_decades(rounding):
     x = 10.0 ** np.arange(16)[:, None]
-    assert_same(fitted(make_pipeline(DECADES, pre.FunctionTransformer(rounding)), x), x)
+    pipeline = fitted(make_pipeline(DECADES, pre.FunctionTransformer(rounding)), x)
+    np.testing.assert_array_equal(ortcy.Predictor(pipeline).transform(x), pipeline.transform(x))
 
 
 def test_an_infinity_and_a_gap_keep_their_sides():
@@ -88,7 +89,7 @@ def test_an_infinity_and_a_gap_keep_their_sides():
 
 def test_logarithms_as_categories_are_refused():
     pipeline = fitted(make_pipeline(LOGARITHM, pre.OrdinalEncoder()), counts(0, np.float64)[0])
-    with pytest.raises(ortcy.ModelError, match="matches only to rounding"):
+    with pytest.raises(ortcy.ModelError, match="agrees only to rounding"):
         ortcy.convert(pipeline)
 
 

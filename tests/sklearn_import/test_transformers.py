@@ -165,8 +165,8 @@ def test_a_textbook_column_transformer(remainder, output):
 
 @pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
 def test_each_branch_has_the_precision_of_its_own_columns(library):
-    if library == "polars" and release() < (1, 9):
-        pytest.skip("this scikit-learn cannot read the columns of a recent polars")
+    if library != "pandas" and release() < (1, 9):
+        pytest.skip("this scikit-learn cannot read the columns of such a frame")
     frame = pd.DataFrame(numbers()[0], columns=list("abcd"))
     scaled = [(pre.StandardScaler(), list(names)) for names in ("ab", "c", "d")]
     step = fitted(make_column_transformer(*scaled), frame)
@@ -175,7 +175,7 @@ def test_each_branch_has_the_precision_of_its_own_columns(library):
         mixed = frame.astype(dict.fromkeys(narrow, "float32"))
         module = pytest.importorskip(library)
         given = getattr(module, "table", None) or module.DataFrame
-        expected = step.transform(given(mixed) if library == "polars" else mixed)
+        expected = step.transform(given(mixed))
         np.testing.assert_array_equal(predictor.transform(given(mixed)), expected)
         columns = {name: given(mixed)[name].to_numpy() for name in mixed}
         np.testing.assert_array_equal(predictor.transform(columns), step.transform(mixed))
