@@ -88,7 +88,7 @@ class Predictor(FittedEstimator):
 
     The data `X` is a pandas, polars or Arrow frame, a dict, a list of dicts, an array or a sparse
     matrix; or a polars LazyFrame or an Arrow stream. Columns and categories go by name, and data
-    that does not fit raises InputError. Any number of threads may share a Predictor, and it pickles.
+    that does not fit raises InputError. Threads may share a Predictor, and it pickles.
 
     Args:
         model: Any fitted object with `predict`, `predict_proba` or `transform`; or the path or the

@@ -133,12 +133,10 @@ def _guarded(data: Data, cuts: Sequence[Array], dtype: DType, side: str) -> Valu
     if data.inputs.has_library:
         return x
     # A stored model cannot ask, and takes a result within rounding of a cut to be on it.
-    is_narrow = dtype == FLOAT32 and precision is None
-    return (
-        x
-        if is_narrow
-        else nudged(data, 1 if side == "right" else -1, np.full(data.width, scale / 8))
-    )
+    if dtype == FLOAT32 and precision is None:
+        return x
+    scales = np.array([np.abs(x).max(initial=0) for x in cuts]) + scale / 8
+    return nudged(data, 1 if side == "right" else -1, scales)
 
 
 def exact_at_cuts(

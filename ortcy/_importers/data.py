@@ -192,7 +192,7 @@ class Data:
     ) -> "Data":
         """Wraps a step's result that has a column for each of these, and keeps their form.
 
-        If the step is monotone, `curve` is the library's own function for a matrix of these columns.
+        If the step is monotone, `curve` is the library's function for a matrix of these columns.
         """
         kept = {name: self.columns[name] for name in _KEPT_BY_MAPS}
         kept["rounding"] = self._roundings(kept["rounding"], self.precision, is_exact)
@@ -266,7 +266,7 @@ class Data:
             typical[origin] = np.r_[typical.get(origin, ()), values]
 
     def keeps_none(self, index: int) -> bool:
-        """Has the reader tell None from NaN in a column of text, if the library may find None there."""
+        """Has the reader tell None from NaN in a text column, if the library may find None."""
         if self.columns["is_verbatim"][index] and self.inputs.may_hold_none[self.origins[index]]:
             self.note(index, keeps_none=True)
             return True

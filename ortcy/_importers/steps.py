@@ -66,7 +66,7 @@ class Steps:
     Attributes:
         steps: Transformers, and perhaps an estimator after them.
         gives_features: Whether the last step is asked to transform, and not to predict.
-        feeds_python: Whether a Python stage reads the result, which must then have the library's bits.
+        feeds_python: Whether a Python stage reads the result, which needs the library's bits.
         supplied: Steps that stand for the results of Python stages, each with their number. These
             follow the first step's own columns.
         as_object: Whether a bare booster's `predict` answers as that object's does.

@@ -31,7 +31,7 @@ def _undecided(data: Data) -> dict[frozenset[int], list[int]]:
 
 
 def _are_float32_results(data: Data, indices: list[int], cuts: Sequence[Array]) -> bool:
-    """XGBoost's cuts are values seen in training, and float32 arithmetic cannot give every float."""
+    """XGBoost cuts at values seen in training, and float32 arithmetic cannot give every float."""
     indices = sorted(indices, key=lambda index: -len(cuts[index]))[:8]
     seen = [cuts[index][:-1][:_MOST_CUTS].astype(FLOAT32) for index in indices]
     beside = [np.r_[np.nextafter(x, np.inf), np.nextafter(x, -np.inf)] for x in seen]
@@ -48,7 +48,7 @@ def _are_float32_results(data: Data, indices: list[int], cuts: Sequence[Array]) 
 
 
 def _are_float32_midpoints(cuts: Array) -> bool:
-    """Histogram boosting cuts halfway between two values, which takes few more bits than they have."""
+    """Histogram boosting cuts halfway between two values, which takes only a few more bits."""
     bits = cuts[np.isfinite(cuts) & (cuts != 0)].view(np.int64)
     is_short, is_long = bits % 2**20 == 0, bits % 2**36 != 0
     return bool(is_long.sum() > 3 and is_short.mean() > 0.9)

@@ -258,7 +258,7 @@ def sum_of_trees(
     """Adds up the leaves in `dtype`, tree after tree, which gives the libraries' own bits.
 
     `x` is compared exactly with the thresholds, whether it is float32 or float64. `start` has the
-    value that each target's sum begins with. With `data`, the forest is built only once for its step.
+    value that each target's sum begins with. With `data`, a step builds its forest only once.
     """
     if not 0 < target_count <= MOST_TARGETS:
         raise ModelError(

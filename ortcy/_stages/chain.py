@@ -182,7 +182,7 @@ class Divider:
         return stages
 
     def _branches_in_python(self, step: Any) -> dict[str, tuple[list[Any], list[Any], int]]:
-        """For each such branch: its steps up to the last in Python, the rest, and the width between."""
+        """For each: its steps up to the last in Python, the rest, and the width in between."""
         branches = {}
         for name, inner, _ in step.transformers_:
             steps = flattened(inner)

@@ -86,9 +86,9 @@ class Checker:
             if differs.any():
                 row = int(np.argmax(differs))
                 return (
-                    f"{method} differs on {differs.sum():,} of {len(differs):,} rows. For row {row} "
-                    f"the library gives {expected[row : row + 1].tolist()[0]!r:.200}, and the "
-                    f"compiled model {mine[row : row + 1].tolist()[0]!r:.200}"
+                    f"{method} differs on {differs.sum():,} of {len(differs):,} rows. "
+                    f"For row {row} the library gives {expected[[row]].tolist()[0]!r:.200}, "
+                    f"and the compiled model {mine[[row]].tolist()[0]!r:.200}"
                 )
         return ""
 

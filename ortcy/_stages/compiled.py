@@ -288,6 +288,11 @@ class CompiledSteps:
         """The library has the last word on data that a program refuses."""
         if "catboost" in packages_of(self.steps.steps[-1]) and layout_of(data).kind == "polars":
             raise error
+        names = self.description.feature_names
+        for column in self.description.columns if names else ():
+            # XGBoost refuses an unseen category too, but 3.2 takes it for the next one it knows.
+            if column.takes_codes and column.refuses_unseen and error.column == names[column.place]:
+                raise error
         try:
             with _asking():
                 return self.ask_library(data, wanted)

@@ -126,7 +126,7 @@ def test_the_users_own_code_is_refused(step, message, sample):
 def test_an_unknown_release_is_not_converted(monkeypatch):
     ridge = fitted(Ridge(), X, Y)
     monkeypatch.setattr("sklearn.__version__", "2.0.1")
-    with pytest.raises(ortcy.ModelError, match="2.0.1 is not one that this ortcy knows"):
+    with pytest.raises(ortcy.ModelError, match=r"2\.0\.1 is not one that this ortcy knows"):
         ortcy.convert(ridge, X)
 
 

@@ -145,7 +145,7 @@ class LightGBMModel:
         return match_lists(lists, self._infos, self._model.categorical)
 
     def _rounds_to_float32(self, probe: Any) -> bool:
-        """LightGBM reads an array of anything but floats as float32. Its wrapper converts objects."""
+        """LightGBM reads any array but one of floats as float32. Its wrapper converts objects."""
         kinds = "biuO" if self._classes is None else "biu"
         is_array = isinstance(probe, np.ndarray) or hasattr(probe, "tocsr")
         return is_array and probe.dtype.kind in kinds

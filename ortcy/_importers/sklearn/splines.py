@@ -42,7 +42,7 @@ def _wrapped(x: Value, low: float, high: float) -> Value:
 
 
 def _beyond(step: Any, spline: Any, x: Value, bound: float, indices: Array) -> Any:
-    """Returns the results beyond a bound, where scikit-learn fills only the splines at `indices`."""
+    """Returns the results beyond a bound, where scikit-learn fills only those at `indices`."""
     is_filled = np.isin(np.arange(spline.c.shape[1]), indices)
     level = np.where(is_filled, spline(bound), 0)
     if step.extrapolation == "constant":
