@@ -98,7 +98,8 @@ def nudged(data: Data, direction: int, scales: Array) -> Value:
 
     def moved(x: Value, error: float) -> Value:
         moves = (np.minimum(abs(x), _LARGEST) + scales) * (direction * error * data.is_rounded)
-        return np.where(x == 0, 0, x + moves) if data.is_sparse else x + moves
+        result: Value = x + moves
+        return np.where(x == 0, 0, result) if data.is_sparse else result
 
     _, precision = data.rounding(int(np.argmax(data.columns["rounding"])))
     if precision is None or precision == ALWAYS_FLOAT32:
@@ -156,7 +157,7 @@ def exact_at_cuts(
     cuts = find_cuts()
     is_cut = data.is_rounded & np.array([len(x) > 0 for x in cuts])
     is_carried = is_cut & (data.columns["curve"] > 0)
-    if sum(len(cuts[index]) for index in np.flatnonzero(is_carried)) > _MOST_CARRIED_CUTS:
+    if np.array(list(map(len, cuts)))[is_carried].sum() > _MOST_CARRIED_CUTS:
         is_carried[:] = False
     groups = defaultdict(list)
     for index in np.flatnonzero(is_cut).tolist():

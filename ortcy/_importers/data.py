@@ -194,7 +194,7 @@ class Data:
 
         If the step is monotone, `curve` is the library's function for a matrix of these columns.
         """
-        kept = {name: self.columns[name] for name in _KEPT_BY_MAPS}
+        kept: dict[str, Any] = {name: self.columns[name] for name in _KEPT_BY_MAPS}
         kept["rounding"] = self._roundings(kept["rounding"], self.precision, is_exact)
         if curve and not self.is_sparse:
             is_traceable = ~self.is_rounded | (self.columns["curve"] > 0)

@@ -85,7 +85,7 @@ class Inputs:
         self.refuses_missing = np.zeros(count, bool)
         self.was_float32 = np.zeros(count, bool)  # in training, as far as any step shows
         self.memory, self.has_library, self.has_cuts = memory or Memory(), False, False
-        self.is_sparse = hasattr(sample, "tocsr") or None
+        self.is_sparse: bool | None = hasattr(sample, "tocsr") or None
         self.drops_stored_zeros = False  # of the user's sparse matrix, which XGBoost would notice
         self.may_hold_none = np.zeros(count, bool)
         self.trained_with_none: set[int] = set()

@@ -206,7 +206,8 @@ class Divider:
 
     def _schema(self, part: Steps, later: Sequence[Any]) -> Schema:
         """Returns what is known of a step's columns. Later steps tell which of them hold text."""
-        step, dtypes = part.steps[0], {}
+        step = part.steps[0]
+        dtypes: dict[Any, Any] = {}
         for stage in reversed(later):
             known = getattr(stage, "schema", None) or Schema()
             dtypes |= {

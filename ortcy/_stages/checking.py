@@ -42,9 +42,9 @@ def is_tie(scores: Array) -> Array:
 
 
 def _tolerance(theirs: Array, dtype: Any, least_spread: float = 0) -> float:
-    finite = theirs[np.isfinite(theirs)].astype(FLOAT64) if theirs.dtype.kind in "biuf" else []
-    if not len(finite):
+    if theirs.dtype.kind not in "biuf" or not np.isfinite(theirs).any():
         return 0
+    finite = theirs[np.isfinite(theirs)].astype(FLOAT64)
     return float(
         TOLERANCE * max(np.ptp(finite), least_spread) + _ROUNDING[dtype] * np.abs(finite).max()
     )

@@ -101,7 +101,7 @@ def _typed(values: Any, dtype: Any) -> Any:
     return np.array(cells) if are_numbers else cells
 
 
-def _within(integers: Sequence[int], dtype: Any) -> bool:
+def _within(integers: Sequence[Any], dtype: Any) -> bool:
     return bool(np.iinfo(dtype).min <= min(integers) and max(integers) <= np.iinfo(dtype).max)
 
 
@@ -111,7 +111,7 @@ def _as_extension(cells: Sequence[Any], dtype: Any) -> Any:
     if dtype.name != "category":
         return pandas.array(cells, dtype=dtype)
     codes = dtype.categories.get_indexer(cells)
-    unseen = [cells[row] for row in np.flatnonzero(codes < 0) if not pandas.isna(cells[row])]
+    unseen = [x for x, code in zip(cells, codes, strict=True) if code < 0 and not pandas.isna(x)]
     if not unseen:
         return pandas.Categorical.from_codes(codes, dtype=dtype)
     if dtype.categories.inferred_type == "string" and not all(isinstance(x, str) for x in unseen):

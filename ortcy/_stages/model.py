@@ -55,7 +55,8 @@ def program_for_storage(model: Any, sample: Any, missing: float | None) -> Progr
 def _location(step: Any) -> str:
     """Returns the file and the line of the user's own code in a step, if it has any."""
     settings = vars(step).values() if hasattr(step, "__dict__") else ()
-    for code in (type(step), *filter(inspect.isfunction, settings)):
+    candidates: list[Any] = [type(step), *filter(inspect.isfunction, settings)]
+    for code in candidates:
         try:
             path, line = inspect.getsourcefile(code), inspect.getsourcelines(code)[1]
         except (OSError, TypeError):  # it was typed at a prompt, or is not written in Python

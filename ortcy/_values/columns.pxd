@@ -29,7 +29,7 @@ cdef class Sources:
     cdef DirectCall call
     cdef list kept  # what owns the memory, unless the caller holds that
     # How the next value is read. `clear` resets both.
-    cdef const char* null_text  # if set, a missing text is read as this
+    cdef const char* null_text  # if set, two C strings in a row: the texts for None and for NaN
     cdef bint absent_is_missing  # in a sparse matrix
 
     cdef vector[Matrix] matrices

@@ -55,8 +55,8 @@ def _stacking(estimator: Any, data: Data) -> Answers:
     for member, method in zip(estimator.estimators_, estimator.stack_method_, strict=True):
         scores = response(member, answer(member, replace(data, is_shared=True)), method)
         parts.append(scores[:, 1] if method == "predict_proba" and len(classes) == 2 else scores)
-    scores = data.derived(concat(parts), is_exact=False)
-    features = side_by_side([scores, *[data] * estimator.passthrough])
+    stacked = data.derived(concat(parts), is_exact=False)
+    features = side_by_side([stacked, *[data] * estimator.passthrough])
     if data.probe is not None:
         probe = estimator.transform(data.probe)
         features = replace(features, probe=probe, is_sparse=hasattr(probe, "tocsr"))

@@ -101,7 +101,8 @@ def _undo_quantiles(step: Any, y: Value) -> Value:
     x = interpolated(y, [(step.references_, values) for values in quantiles.T])
     if not is_normal:
         return x
-    return np.where(y - 1e-7 < 0, quantiles[0], np.where(y + 1e-7 > 1, quantiles[-1], x))
+    x = np.where(y + 1e-7 > 1, quantiles[-1], x)
+    return np.where(y - 1e-7 < 0, quantiles[0], x)
 
 
 def _affine(y: Value, scale: Any, offset: Any) -> Value:

@@ -111,8 +111,8 @@ def _as_fitted_on(step: Any, data: Data) -> Data:
 def _note_typical(step: Any, data: Data) -> None:
     for values in (vars(step).get(name) for name in _TYPICAL):
         is_table = isinstance(values, np.ndarray) and values.shape[-1:] == (data.width,)
-        if is_table and values.dtype.kind == "f" and data.columns["is_verbatim"].any():  # type: ignore[union-attr]
-            rows: Array = np.atleast_2d(values)  # type: ignore[arg-type]
+        if is_table and values.dtype.kind == "f" and data.columns["is_verbatim"].any():
+            rows: Array = np.atleast_2d(values)
             for index, column in enumerate(rows[:: len(rows) // 16 + 1].T[:1024]):
                 data.note_typical(index, column)
 

@@ -36,7 +36,7 @@ struct Cells {
   const char* mask;      // if set, a byte other than 0 marks a null
   ptrdiff_t mask_stride;
   const char* const* text;
-  const char* null_text;  // if set, what a null is read as where text is wanted
+  const char* null_text;  // if set, two C strings in a row: the texts for a null, and for NaN
 
   bool holds_floats() const { return format == Format::Float || format == Format::Double; }
   bool holds_numbers() const { return format != Format::Unknown && format <= Format::Bits; }
@@ -56,7 +56,7 @@ struct Piece {
   const int32_t* codes;  // if set, the code of each word
 };
 
-// The UTF-8 of an object. Null if it is not text, with a size of -1 if it is a missing value.
+// The UTF-8 of an object. Null if it is not text, with a size of -1 for None and -2 for NaN.
 using ReadText = const char* (*)(void* object, ptrdiff_t* size);
 
 // T is double or int64_t. A null is NaN as a double, and throws as an integer.
