@@ -33,6 +33,9 @@ DESCRIPTION_KEY = "ortcy.model"
 DESCRIPTION_FORMAT = 1
 # The newest `graph_format` of a description, which says how `convert` wrote the graph.
 GRAPH_FORMAT = 2
+# The key under which `Predictor.save` keeps the original model, and the newest format of that.
+SAVED_KEY = "ortcy.saved"
+SAVED_FORMAT = 1
 
 # The reasons that `explain()` gives for a node of DOMAIN, and for all others without acceleration.
 REWRITTEN_EARLIER = "rewritten earlier"

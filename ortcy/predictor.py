@@ -16,6 +16,7 @@ from ortcy._predict.dispatch import IfAnswered
 from ortcy._predict.estimator_protocol import FittedEstimator
 from ortcy._predict.original import Original
 from ortcy._predict.pieces import answer_in_pieces
+from ortcy._predict.saved import open_stored, saved_form
 from ortcy._predict.stored import StoredModel
 from ortcy._system.locks import new_lock
 from ortcy.errors import ModelError
@@ -71,8 +72,7 @@ def _open(model: Any, sample: Any, missing: float | None, allow_python: bool, op
     if is_onnx(model):
         if missing is not None:
             raise ModelError("`missing` is for an XGBoost model, and this one is already ONNX")
-        source = Source.of(model)
-        return StoredModel(OrtSession(source.path or source.read(), **options), Original(source))
+        return open_stored(Source.of(model), options)
     if _is_file(model):
         original = Original(program=_import_file(model, sample, missing))
         loadable: Any = original.to_load([], ())
@@ -198,6 +198,26 @@ class Predictor(FittedEstimator):
         if isinstance(self._model, StoredModel):
             return StepExplanation([StepReport(self._model.description.library or "ONNX", True)])
         return StepExplanation(self._model.reports())
+
+    def _saved_form(self) -> bytes:
+        with new_lock():  # a fork waits for the imports
+            from ortcy.session import _options
+
+            model = self._model
+            original = model.original if isinstance(model, StoredModel) else model.to_save()
+            return saved_form(original, _options(self.session).fix_known_errors)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one ONNX file, whole or not at all, that `Predictor(path)` opens quickly.
+
+        The file predicts, explains and gives leaves without the training library.
+
+        Raises:
+            ModelError: A step runs in Python. Such a Predictor can only be pickled.
+        """
+        from ortcy._system.files import write_atomically
+
+        write_atomically(path, self._saved_form())
 
     def _explainer(self, X: Any = None) -> "Explainer":
         """Returns the explainer for data of the layout of `X`."""

@@ -471,6 +471,11 @@ def _sibling(OrtSession session not None, model):
     return sibling
 
 
+def _options(OrtSession session not None):
+    """The options that the session was opened with."""
+    return runner_of(session).current().options
+
+
 def _roles(OrtSession session not None):
     """Which of the model's outputs are answers, and which of its inputs they need."""
     prepared = runner_of(session).current().prepared

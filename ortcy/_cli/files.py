@@ -2,18 +2,18 @@
 
 import os
 import signal
-import stat
 import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ortcy._cli.formats import STANDARD_STREAM
 from ortcy._cli.terminal import UserError, about
 from ortcy._system import ENDING_SIGNALS
+from ortcy._system.files import replacing, temporary_name
 
 
 def check_destination(path: str, inputs: Iterable[str | Path]) -> None:
@@ -34,7 +34,7 @@ def check_destination(path: str, inputs: Iterable[str | Path]) -> None:
 @contextmanager
 def _temporary_path(folder: Path, suffix: str) -> Iterator[Path]:
     """Yield a new name, whose file is removed at the end, or when a signal ends the process."""
-    path = folder / f".ortcy-{os.urandom(8).hex()}{suffix}"
+    path = folder / temporary_name(suffix)
 
     def remove_and_end(number: int, _: object) -> None:
         path.unlink(missing_ok=True)
@@ -79,22 +79,12 @@ def seekable_path(path: str) -> Iterator[str]:
 def whole_file(path: str) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well."""
     target = Path(os.path.realpath(path))
-    with _temporary_path(target.parent, ".partial") as partial:
+    with _temporary_path(target.parent, ".partial") as partial, ExitStack() as stack:
         with about(path):
-            file = open(partial, "xb")  # noqa: SIM115
-        try:
-            with about(path):
-                if target.exists():
-                    partial.chmod(stat.S_IMODE(target.stat().st_mode))
-            yield file
-            with about(path):
-                file.flush()
-                os.fsync(file.fileno())
-                file.close()
-                partial.replace(target)
-        finally:
-            with suppress(OSError):  # the same failure to write, a second time
-                file.close()
+            file = stack.enter_context(replacing(target, partial))
+        yield file
+        with about(path):
+            stack.close()
 
 
 def write_whole(path: str, data: bytes) -> None:

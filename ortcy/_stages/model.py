@@ -173,5 +173,16 @@ class ObjectModel:
             self._stored = self.compiled.as_stored()
         return self._stored
 
+    def to_save(self) -> Original:
+        """Returns the model for a file, or raises ModelError if it cannot do without Python."""
+        way_out = "pickle the Predictor, and give `ortcy serve` that with --trust-pickle"
+        if steps := [f"{x.step} ({x.reason})" for x in self.reports() if not x.compiled]:
+            cause = f"these steps run in Python: {', '.join(steps)}"
+            raise ModelError(f"cannot save this model as ONNX, for {cause}; {way_out}")
+        try:
+            return Original(program=program_for_storage(self.model, *self.arguments[:2]))
+        except ModelError as error:
+            raise ModelError(f"{error}. To store it, {way_out}") from error
+
     def reports(self) -> list[StepReport]:
         return list(_reports(self._chain))

@@ -209,6 +209,21 @@ def record_converted(folder, name, estimator, data):
     (folder / f"{name}.pickle").write_bytes(pickle.dumps(predictor, protocol=4))
 
 
+def record_saved(folder, name, estimator, data):
+    """A Predictor's own file, with LightGBM's answers."""
+    folder /= "saved"
+    folder.mkdir(exist_ok=True)
+    rows = data[:24]
+    answers = {
+        "rows": json.loads(rows.to_json(orient="records", double_precision=15)),
+        "predict_proba": estimator.predict_proba(rows).tolist(),
+        "contributions": estimator.predict(rows, pred_contrib=True).tolist(),
+        "apply": estimator.predict(rows, pred_leaf=True).tolist(),
+    }
+    (folder / f"{name}.json").write_text(json.dumps(answers))
+    ortcy.Predictor(estimator).save(folder / f"{name}.onnx")
+
+
 def as_stored(value):
     """No pickles inside the archives: ZipMap's rows become a matrix, and objects become text."""
     array = np.array([list(row.values()) for row in value]) if isinstance(value, list) else value
@@ -269,6 +284,8 @@ if __name__ == "__main__":
     programs = {"instructions": instructions_case, "sparse_values": sparse_case}
     for name, make in (programs | {"symmetric": symmetric_case}).items():
         recorders[name] = partial(record_program, target, name, make)
+    booster = next(case[1:] for case in converted_cases() if case[0] == "lightgbm")
+    recorders["booster"] = partial(record_saved, target, "booster", *booster)
     recorders["objects"] = partial(record_objects, target)
     for name in names or recorders:
         if any(target.rglob(f"{name}.*")):

@@ -12,7 +12,14 @@ from tree_models import load_case
 
 import ortcy
 from ortcy._cli.info import bundled_operators
-from ortcy._formats import DESCRIPTION_FORMAT, DESCRIPTION_KEY, DOMAIN, FORMATS
+from ortcy._formats import (
+    DESCRIPTION_FORMAT,
+    DESCRIPTION_KEY,
+    DOMAIN,
+    FORMATS,
+    SAVED_FORMAT,
+    SAVED_KEY,
+)
 from ortcy._graph.graph import attribute
 from ortcy._graph.stored_forest import forest_node, read_forest
 from ortcy._load import pickling
@@ -23,6 +30,7 @@ HERE = Path(__file__).parent
 MODELS, PICKLES = sorted(HERE.glob("*/*.onnx")), sorted(HERE.glob("*/*.pickle"))
 
 CONVERTED = sorted(p for p in HERE.glob("*/converted/*") if p.suffix != ".json")
+SAVED = sorted(HERE.glob("*/saved/*.onnx"))
 ALL_MODELS = MODELS + [path for path in CONVERTED if path.suffix == ".onnx"]
 
 
@@ -71,6 +79,19 @@ def test_converted_model_or_pickled_predictor(path):
     if "contributions" in recorded and "accelerated" not in path.name:
         contributions = predictor.contributions(recorded["rows"])
         np.testing.assert_allclose(contributions, recorded["contributions"], atol=1e-4)
+
+
+@pytest.mark.parametrize("path", SAVED, ids=name_of)
+def test_saved_predictor(path):
+    recorded, predictor = json.loads(path.with_suffix(".json").read_text()), ortcy.Predictor(path)
+    for method in ("predict_proba", "contributions", "apply"):
+        answers = getattr(predictor, method)(recorded["rows"])
+        np.testing.assert_allclose(answers, recorded[method], rtol=1e-5, atol=1e-5)
+
+
+def test_the_newest_format_of_saved_predictors_is_recorded():
+    entries = [entry for path in SAVED for entry in onnx.load(path).metadata_props]
+    assert SAVED_FORMAT in {int(e.value.split()[0]) for e in entries if e.key == SAVED_KEY}
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("*/objects.pkl")), ids=name_of)
