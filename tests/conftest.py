@@ -32,7 +32,7 @@ SUBJECTS = {
     # Other boosters, pandas, polars or pyarrow.
     "libraries": "convert/* explain/test_libraries.py",
     "scikit-learn": "sklearn_import/* stages/*",
-    "commands": "cli/*",
+    "commands": "cli/* serve/*",
 }
 # Slow tests that show nothing new in another build or install, and so belong to no subject.
 ONLY_ONCE = [

@@ -32,6 +32,7 @@ LAYERS = [
     "_explain",
     "predictor",
     "__init__ buffers",
+    "_serve serve",
     "_cli ortops __main__",
 ]
 LEVELS = {name: level for level, row in enumerate(LAYERS) for name in row.split()}

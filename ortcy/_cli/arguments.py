@@ -105,6 +105,37 @@ def _add_missing(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--missing", type=float, metavar="NUMBER", help=purpose)
 
 
+def _add_trust(parser: argparse.ArgumentParser) -> None:
+    purpose = "open a pickle or a joblib file, which can run any code"
+    parser.add_argument("--trust-pickle", action="store_true", help=purpose)
+
+
+def _port(text: str) -> int:
+    if _whole(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)
+
+
+def _add_serve_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("models", nargs="+", metavar="MODEL", help="each is served under its file's stem")
+    add("--host", default="127.0.0.1", help="default: 127.0.0.1, for this machine alone")
+    add("--port", type=_port, default=8000, help="default: 8000")
+    add("--workers", type=_size, default=1, help="how many processes (default: 1)")
+    add("--threads", type=_size, default=1, help="for each batch (default: 1)")
+    add("--max-bytes", type=_size, help="of a body, also once decompressed (default: 16 MiB)")
+    add("--max-rows", type=_size, help="in a request (default: 100,000)")
+    add("--absent-is-missing", action="store_true", help="for clients that omit their nulls")
+    add(
+        "--reload-seconds",
+        type=_amount,
+        help="how often to look for a replaced file; 0 for never (default: 1)",
+    )
+    _add_trust(parser)
+    _add_missing(parser)
+    _add_session_options(parser)
+
+
 def _add_predict_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="ONNX, or a file of XGBoost, LightGBM or CatBoost")
@@ -170,7 +201,7 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
-        prog="ortcy", description="Converts, runs, inspects, accelerates, checks and times models."
+        prog="ortcy", description="Converts, runs, serves, inspects, checks and times models."
     )
     parser.add_argument("--version", action="version", version=f"ortcy {ortcy.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -199,9 +230,12 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "--sample", metavar="PARQUET", help="training rows, where the file is unclear on categories"
     )
+    add("--compiled", action="store_true", help="write what Predictor.save does, for ortcy alone")
     _add_missing(convert)
+    _add_trust(convert)
 
     _add_predict_options(command("predict", "score the rows of a table file"))
+    _add_serve_options(command("serve", "answer requests over HTTP"))
 
     accelerate = command("accelerate", "write a model that uses ortcy's kernels", "MODEL")
     accelerate.add_argument("-o", "--output", required=True, metavar="OUT", help="the new file")

@@ -55,6 +55,10 @@ def in_flags(message: str) -> str:
     message = message.replace("the argument `missing`", "--missing").replace(
         "`missing`", "--missing"
     )
+    message = message.replace(
+        "load it yourself and pass the object to ortcy.Predictor or ortcy.convert",
+        "give it to `ortcy convert` or `ortcy serve` with --trust-pickle",
+    )
     message = message.replace("as `background`", "in --background")
     return message.replace("fix_known_errors=True", "--fix-known-errors")
 

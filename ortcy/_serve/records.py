@@ -1,0 +1,67 @@
+"""The two protocols that send JSON records: `/predict`, and MLflow's `/invocations`."""
+
+from typing import Any
+from urllib.parse import parse_qsl
+
+from ortcy._serve.messages import JSON, Refusal, Request, Response, json_response, parse_json
+from ortcy._serve.model import Model
+from ortcy.errors import InputError
+
+_MLFLOW_FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
+
+
+def _reason_count(query: bytes) -> int:
+    count = 0
+    for name, value in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
+        if name != "reasons" or not (value.isdecimal() and len(value) < 10):
+            raise Refusal(400, f"the query has {name!r:.40}={value!r:.40}; it takes reasons=NUMBER")
+        count = int(value)
+    return count
+
+
+def predict(model: Model, request: Request) -> Response:
+    reason_count = _reason_count(request.query) if request.query else 0
+    rows = model.rows_of(parse_json(request.body))
+    if "predict_proba" in model.methods:
+        predictions, probabilities = model.answers(rows, [model.methods[0], "predict_proba"])
+        answer = {"predictions": predictions, "probabilities": probabilities}
+    else:
+        answer = {"predictions": model.answers(rows, model.methods[:1])[0]}
+    if model.classes is not None:
+        answer["classes"] = model.classes
+    if reason_count:
+        answer["reasons"] = model.reasons(rows, answer["predictions"], reason_count)
+    return json_response(answer)
+
+
+def _mlflow_rows(model: Model, form: str, content: Any) -> list[Any]:
+    if form == "dataframe_split":
+        if type(content) is not dict or type(content.get("data")) is not list:
+            raise Refusal(400, "dataframe_split is an object with the lists `columns` and `data`")
+        if type(content.get("columns", [])) is not list:
+            raise Refusal(400, "the `columns` of dataframe_split are a list of names")
+        if "columns" in content:
+            return model.table_of(content["columns"], content["data"])
+        return model.rows_of(content["data"])
+    if type(content) is dict and content and all(type(x) is list for x in content.values()):
+        if len(set(map(len, content.values()))) > 1:
+            raise InputError(f"the columns of `{form}` differ in length")
+        model.check_row_count(len(next(iter(content.values()))))
+        rows = zip(*content.values(), strict=True)
+        return model.rows_of([dict(zip(content, row, strict=True)) for row in rows])
+    return model.rows_of(content)
+
+
+def invocations(model: Model, request: Request) -> Response:
+    if not request.headers.get(b"content-type", JSON).lower().startswith(JSON):
+        raise Refusal(415, "send JSON, with the Content-Type application/json")
+    content = parse_json(request.body)
+    forms = [form for form in _MLFLOW_FORMS if type(content) is dict and form in content]
+    if len(forms) != 1:
+        raise Refusal(400, f"the body is an object with exactly one of {', '.join(_MLFLOW_FORMS)}")
+    parameters = content.get("params") or {}
+    if type(parameters) is not dict or parameters.keys() - {"method"}:
+        raise Refusal(400, "`params` is an object, and its only key is `method`")
+    method = model.check_method(parameters.get("method", model.methods[0]))
+    rows = _mlflow_rows(model, forms[0], content[forms[0]])
+    return json_response({"predictions": model.answers(rows, [method])[0]})
