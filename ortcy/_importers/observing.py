@@ -27,7 +27,9 @@ def dtype_names(table: Any) -> list[str]:
         dtypes = table.schema.types if _library(table) == "pyarrow" else table.dtypes
     else:
         dtypes = [table.dtype if hasattr(table, "dtype") else np.asarray(table).dtype]
-    return [{"float": "float32"}.get(name := str(dtype).lower(), name) for dtype in dtypes]
+    # A sparse column of pandas, or one that Arrow holds, has the dtype of its values.
+    plain = (getattr(x, "subtype", getattr(x, "pyarrow_dtype", x)) for x in dtypes)
+    return [{"float": "float32"}.get(name := str(dtype).lower(), name) for dtype in plain]
 
 
 def holds_none(table: Any) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._compile.shared import SharedForests
+from ortcy._importers import observing
 from ortcy._importers.boosters import packages_of
 from ortcy._importers.errors import NeedsPython
 from ortcy._importers.inputs import Inputs
@@ -151,7 +152,7 @@ class CompiledSteps:
                 continue
         return None
 
-    def _compiled_plan(self, program: Program, inputs: Inputs) -> Any:
+    def _compiled_plan(self, program: Program, inputs: Inputs, is_sparse: bool = False) -> Any:
         result = inputs.result
         if self.steps.feeds_python:
             is_raw = np.array([result.dtype(index) is None for index in range(result.width)])
@@ -165,7 +166,7 @@ class CompiledSteps:
         plan: Any = self._serve(program)
         if self.steps.feeds_python:
             plan = IntoContainer(plan, result.probe)
-        elif inputs.is_sparse and inputs.drops_stored_zeros:
+        elif is_sparse and inputs.drops_stored_zeros:
             plan = WithoutStoredZeros(plan)
         self.needs_library |= bool(inputs.observations or inputs.deferrals)
         checks = [check for check in program.checks if check not in inputs.deferrals]
@@ -181,9 +182,13 @@ class CompiledSteps:
         `fed` holds the same rows for the program, if that reads more columns than the library.
         """
         expected = self._expected(probe)
+        if observing.is_sparse(probe) and any(x.fill_value for x in getattr(probe, "dtypes", ())):
+            raise NeedsPython(
+                self.steps.steps[0], "the sparse columns leave out another value than 0"
+            )
         program, inputs = self.steps.to_program(probe, tells_none_apart=tells_none_apart)
         fed = probe if fed is None else fed
-        plan = self._compiled_plan(program, inputs)
+        plan = self._compiled_plan(program, inputs, observing.is_sparse(probe))
         difference = self._difference(program, fed, expected)
         if (difference or inputs.has_cuts) and (
             watch := checking.watching(program, inputs.observations)

@@ -38,12 +38,16 @@ class IntoContainer:
 
 @dataclass(frozen=True)
 class WithoutStoredZeros:
-    """For a program that takes each 0 of a sparse matrix to be absent."""
+    """For a program that takes each 0 of a sparse matrix or frame to be absent."""
 
     served: Served
 
     def answer(self, data: Any, layout: Layout, wanted: list[int]) -> list[Any]:
-        if data.count_nonzero() < data.nnz:
+        if hasattr(data, "tocsr"):
+            has_zeros = data.count_nonzero() < data.nnz
+        else:
+            has_zeros = not all(column.array.sp_values.all() for _, column in data.items())
+        if has_zeros:
             raise InputError("the sparse matrix stores zeros, which the model tells from gaps")
         return self.served.answer(data, layout, wanted)
 

@@ -32,6 +32,8 @@ from cli_data import (
     with_line,
 )
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from stock import stock_session
 
 import ortcy
@@ -326,3 +328,17 @@ def test_a_column_of_offsets(cli, table):
     frame.assign(exposure=frame.exposure.mask(frame.index == 2)).to_csv("gap.csv", index=False)
     refused = cli("predict", "claims.ubj", "gap.csv", "--offset", "exposure", "-o", "out.csv")
     refused.assert_refused("line 4, column 'exposure': its offset is missing")
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_text_gets_the_dtypes_of_the_training(cli, form):
+    x = np.random.default_rng(0).integers(30, size=(300, 2)).astype("f4") * np.float32(0.1)
+    frame = pd.DataFrame(x, columns=["a", "b"])
+    pipeline = make_pipeline(StandardScaler(), xgboost.XGBRegressor(**SMALL))
+    expected = pipeline.fit(frame, np.sin(5 * x).sum(axis=1)).predict(frame)
+    assert (expected != pipeline.predict(frame.astype(float))).any()
+    onnx.save(ortcy.convert(pipeline, frame), "model.onnx")
+    lines = "\n".join(map(json.dumps, frame.to_dict("records")))
+    Path(f"rows.{form}").write_text(frame.to_csv(index=False) if form == "csv" else lines)
+    scores = table_in(cli("predict", "model.onnx", f"rows.{form}"))
+    np.testing.assert_allclose(scores.prediction, expected, rtol=1e-6)

@@ -1,7 +1,14 @@
 """No step before boosted trees moves a row across a threshold, whatever holds the data."""
 
+import numpy as np
 import pytest
-from random_pipelines import outcome
+from random_pipelines import CONTAINERS, outcome, table
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, RobustScaler
+from xgboost import XGBRegressor
+
+import ortcy
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -9,3 +16,17 @@ def test_no_row_differs_and_few_need_python(seed):
     outcomes = [outcome(case) for case in range(20 * seed, 20 * seed + 20)]
     assert [differing for differing, _ in outcomes] == [0] * 20
     assert sum(bool(stages) for _, stages in outcomes) <= 2
+
+
+@pytest.mark.parametrize(
+    "step", [VarianceThreshold(), RobustScaler(), FunctionTransformer(np.sqrt)]
+)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_frame_of_sparse_columns_stays_compiled(step, dtype):
+    x = table(np.random.default_rng(0), [dtype] * 5, has_gaps=False)
+    model = make_pipeline(step, XGBRegressor(n_estimators=5)).fit(x, np.sin(x * 7).sum(axis=1))
+    predictor, frame = ortcy.Predictor(model), CONTAINERS["sparse"](x)
+    for rows in (frame, frame * (frame > 0.3)):  # the product stores zeros
+        rows = rows.astype(frame.dtypes)
+        np.testing.assert_array_equal(predictor.predict(rows), model.predict(rows))
+    assert not any(report.reason for report in predictor.explain())

@@ -69,6 +69,7 @@ class Feature:
     takes_missing: bool = False
     is_hashed: bool = False
     is_int64: bool = False  # so that a double may not hold its values
+    is_float32: bool = False  # in training, and so also when it is read from text
 
 
 class TextColumn:

@@ -52,12 +52,18 @@ class Converted(Intake):
         self.used = features.used
 
     def features(self, count: int) -> list[Feature]:
-        found = []
-        for index, column in enumerate(map(self._features.column, self.used)):
-            is_text = self._features.dtype(index).kind == "O"
-            takes_missing = not column.refuses_missing
-            found.append(Feature(is_text, column.categories, takes_missing, column.spells_integers))
-        return found
+        switches = [switch for switch in self._features.description.switches if switch.is_on]
+        narrow = {index for switch in switches for index in switch.places or self.used}
+        return [
+            Feature(
+                is_text=self._features.dtype(index).kind == "O",
+                categories=column.categories,
+                takes_missing=not column.refuses_missing,
+                is_hashed=column.spells_integers,
+                is_float32=column.place in narrow,
+            )
+            for index, column in enumerate(map(self._features.column, self.used))
+        ]
 
     def data(self, columns: list[Cells]) -> Any:
         if self.names:

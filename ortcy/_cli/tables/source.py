@@ -74,6 +74,8 @@ class Source:
                     remarks = categories.unseen_numbers(cells, feature.categories)
             except BadCell as fault:
                 raise batch.fault(fault.args[0], fault.args[1], self.all_names[index]) from None
+            if feature.is_float32 and not isinstance(self._reader, ParquetReader):
+                cells = cells if feature.is_text else cells.cast(pa.float32(), safe=False)
             columns.append(cells)
             for (remark, value), number in remarks.items():
                 with self._lock:

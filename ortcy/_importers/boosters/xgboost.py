@@ -271,7 +271,8 @@ class XGBoostModel:
                 data.note(index, needs_codes=True)
         x = self._numbers(coded)
         is_first_step = not data.inputs.observations and data.probe is not None
-        if data.is_raw and (is_first_step or data.is_sparse is not False) and not data.is_shared:
+        is_users_matrix = data.is_sparse is not False and data.inputs.is_sparse is not False
+        if data.is_raw and (is_first_step or is_users_matrix) and not data.is_shared:
             data.inputs.absent_is_missing = True
         elif data.is_sparse:
             x = coded.with_absent_as_nan(x)

@@ -74,7 +74,8 @@ def _max_abs(step: Any, data: Data) -> Data:
 @transformer("RobustScaler")
 def _robust(step: Any, data: Data) -> Data:
     def scaled(x: Value) -> Value:
-        x = _in_place(np.subtract, x, step.center_) if step.with_centering else x
+        if step.with_centering and not data.is_sparse:
+            x = _in_place(np.subtract, x, step.center_)
         return _divided(x, step.scale_, data)
 
     if step.with_centering:
