@@ -45,7 +45,7 @@ def save(name: str, path: str, folder: Path, seed: int) -> tuple[Any, Callable[[
     _, rows, estimator = workloads.load(name, folder, seed)
     if hasattr(estimator, "booster_"):
         estimator.booster_.save_model(path)
-        return rows[:1], partial(lightgbm.Booster, {"num_threads": 1}, model_file=path)
+        return rows[:1], partial(lightgbm.Booster, model_file=path)
     estimator.save_model(path)
     return rows[:1], partial(xgboost.Booster, {"nthread": 1}, model_file=path)
 

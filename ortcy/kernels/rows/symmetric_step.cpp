@@ -56,10 +56,46 @@ struct Combination {
 };
 
 // A category whose hashes are known. Code 0 stands for all others.
-struct Coded {
+class Coded {
+ public:
+  Coded(size_t operand_index, std::vector<int64_t> known)
+      : operand(operand_index), hashes(std::move(known)) {
+    if (!find_slots()) codes_.emplace(hashes.data(), hashes.size());
+  }
+
+  void encode(const int64_t* column, size_t count, int32_t* __restrict codes) const {
+    if (codes_) return codes_->encode(column, count, codes);
+    for (size_t i = 0; i < count; ++i) {
+      const int32_t index = slots_[slot_of(column[i])];
+      codes[i] = (index + 1) & -int32_t(hashes[size_t(index)] == column[i]);
+    }
+  }
+
   size_t operand;
   std::vector<int64_t> hashes;
-  NumberCodes codes;
+
+ private:
+  size_t slot_of(int64_t hash) const { return size_t(uint64_t(hash) * factor_ >> shift_); }
+
+  // A few hashes each get a slot of their own, in a table so roomy that a few factors will do.
+  bool find_slots() {
+    const size_t count = hashes.size();
+    if (count == 0 || count > 256) return false;
+    while (size_t(1) << (64 - shift_) < count * count / 4) --shift_;
+    for (int attempt = 0; attempt < 64; ++attempt, factor_ *= kMixer) {
+      slots_.assign(size_t(1) << (64 - shift_), 0);
+      for (size_t i = 0; i < count; ++i) slots_[slot_of(hashes[i])] = uint8_t(i);
+      size_t alone = 0;
+      while (alone < count && slots_[slot_of(hashes[alone])] == alone) ++alone;
+      if (alone == count) return true;
+    }
+    return false;
+  }
+
+  uint64_t factor_ = kMixer;
+  int shift_ = 58;
+  std::vector<uint8_t> slots_;
+  std::optional<NumberCodes> codes_;  // for more hashes than that
 };
 
 #define ORTCY_PER_ISA "rows/symmetric.inl"
@@ -119,7 +155,7 @@ class SymmetricStep final : public Step {
     if (!code_of_operand_.emplace(stored.operands[0], coded_.size()).second) return;
     std::vector<int64_t> hashes;
     for (const int64_t key : stored.keys) hashes.push_back(int64_t(uint64_t(key) * kUnmixer));
-    coded_.push_back({stored.operands[0], hashes, NumberCodes(hashes.data(), hashes.size())});
+    coded_.emplace_back(stored.operands[0], std::move(hashes));
   }
 
   // Lists the key of each entry of a dense table, or nothing if that would be too large.
@@ -194,7 +230,7 @@ class SymmetricStep final : public Step {
       next += kTile;
     }
     for (size_t k = 0; k < coded_.size(); ++k) {
-      coded_[k].codes.encode(hashes[coded_[k].operand], count, codes + k * kTile);
+      coded_[k].encode(hashes[coded_[k].operand], count, codes + k * kTile);
       std::copy_n(codes + k * kTile, count, bytes + k * kTile);
     }
     ORTCY_FOR_ISA(isa_, SymmetricLoops::combine)(combinations_, hashes, codes, bytes, bins, count,
