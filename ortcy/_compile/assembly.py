@@ -18,6 +18,7 @@ from ortcy._compile.instructions import Fault, Kind, Opcode, Step
 from ortcy._compile.models import distinct_columns
 from ortcy._compile.shared import SharedForests
 from ortcy._dtypes import Array
+from ortcy._ir.arrays import distinct
 from ortcy._ir.forest import Forest, joined, with_features
 
 # Some of a step's results, by their places among its columns.
@@ -56,7 +57,7 @@ def _needed_parts(builder: Builder, roots: Iterable[Array], is_defined: Array) -
     latest_first: list[int] = []
 
     def need(columns: Array) -> None:
-        columns = np.unique(columns[~is_defined[columns]])
+        columns = distinct(columns[~is_defined[columns]])
         indices, starts = np.unique(builder.step_indices(columns), return_index=True)
         for index, own in zip(indices.tolist(), np.split(columns, starts[1:]), strict=False):
             if index not in needed:
@@ -69,7 +70,7 @@ def _needed_parts(builder: Builder, roots: Iterable[Array], is_defined: Array) -
     while latest_first:
         index = -heappop(latest_first)
         step = builder.steps[index]
-        places = np.unique(np.concatenate(needed[index])) - step.first
+        places = distinct(np.concatenate(needed[index])) - step.first
         operands = step.operands[places] if step.is_by_column else step.operands
         if step.opcode == Opcode.MAP:  # which holds its constants itself
             operands = operands[builder.codes(operands) != CONSTANT]
@@ -87,7 +88,7 @@ def _merged(builder: Builder, parts: list[Part]) -> list[list[Part]]:
         if step.opcode == Opcode.MAP:
             is_constant = builder.codes(step.operands[places]) == CONSTANT
             literals = is_constant @ (1 << np.arange(is_constant.shape[1]))
-            for mask in np.unique(literals).tolist():
+            for mask in distinct(literals).tolist():
                 groups[(*likeness, mask)].append((step, places[literals == mask]))
         elif step.shared_table is not None or step.sparse:
             groups[step].append((step, places))

@@ -15,6 +15,7 @@ import numpy as np
 
 from ortcy._compile.instructions import MOST_COLUMNS, Fault, Kind, NotFused, Opcode, Step, Table
 from ortcy._dtypes import Array
+from ortcy._ir.arrays import distinct
 from ortcy._ir.ops import LOOPS, Function, evaluate
 
 # In place of the code that a column is a table over.
@@ -100,7 +101,7 @@ class Builder:
             raise NotFused("a program has at most 2^24 columns")
         if end > len(self._records):
             self._records = np.concatenate([self._records, np.zeros(end, _RECORD)])
-        earlier = np.unique(self.step_indices(step.operands)).tolist()
+        earlier = distinct(self.step_indices(step.operands)).tolist()
         step.depth = 1 + max((self.steps[index].depth for index in earlier), default=-1)
         records = self._records[step.first : end]
         records["step"], records["kind"] = len(self.steps), step.kind if kind is None else kind
@@ -265,7 +266,7 @@ class Builder:
     def holds_floats(self, doubles: Array) -> bool:
         """Whether casting these columns to floats is known to change no value."""
         codes = self.codes(doubles)
-        steps = (self.steps[i] for i in np.unique(self.step_indices(doubles[codes == COMPUTED])))
+        steps = (self.steps[i] for i in distinct(self.step_indices(doubles[codes == COMPUTED])))
         tables = map(self.table_of, doubles[codes >= 0].tolist())
         return (
             all(s.opcode == Opcode.CAST and self.kind(s.operands) == Kind.FLOAT for s in steps)
@@ -276,7 +277,7 @@ class Builder:
     def _as_floats_already(self, columns: Array) -> Array:
         """Replaces the doubles that were cast from floats, or that can be loaded as floats."""
         columns, indices = np.array(columns), self.step_indices(columns)
-        for index in np.unique(indices[self.kinds(columns) == Kind.DOUBLE]).tolist():
+        for index in distinct(indices[self.kinds(columns) == Kind.DOUBLE]).tolist():
             step, own = self.steps[index], indices == index
             if step.opcode == Opcode.CAST and self.kind(step.operands) == Kind.FLOAT:
                 columns[own] = step.operands[columns[own] - step.first, 0]

@@ -14,6 +14,7 @@ from ortcy._compile.categories import as_codes, holds_own_text
 from ortcy._compile.formulas import Argument, ByRow
 from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
+from ortcy._ir.arrays import distinct
 from ortcy._ir.ops import Function
 
 
@@ -164,7 +165,7 @@ def rejoined(builder: Builder, columns: Array) -> tuple[Sparse, Array] | None:
     step_indices = builder.step_indices(columns)
     parts: list[Sparse | Array] = []
     indices, width, absent = np.full(len(columns), -1), 0, None
-    for index in np.unique(step_indices).tolist():
+    for index in distinct(step_indices).tolist():
         step = builder.steps[index]
         if step.opcode != Opcode.EXPAND:
             continue

@@ -20,6 +20,7 @@ from ortcy._importers.curves import Chains, Curve, tabulate
 from ortcy._importers.data import ALWAYS_FLOAT32, Data, Precision
 from ortcy._importers.errors import NeedsPython, blaming
 from ortcy._importers.trees import LEAF, Tree, trees_between
+from ortcy._ir.arrays import distinct
 from ortcy._ir.ops import FLOAT32, FLOAT64, DType
 from ortcy._ir.value import Value, concat, lookup, searchsorted
 
@@ -41,7 +42,7 @@ def cuts_of(trees: Sequence[Tree], width: int) -> list[Array]:
         thresholds.append(tree.thresholds[is_cut])
     order = np.argsort(joined := np.concatenate(features))
     starts = np.searchsorted(joined[order], np.arange(1, width))
-    return list(map(np.unique, np.split(np.concatenate(thresholds)[order], starts)))
+    return list(map(distinct, np.split(np.concatenate(thresholds)[order], starts)))
 
 
 def _tables(
@@ -172,7 +173,8 @@ def exact_at_cuts(
 
 def exact_for_trees(data: Data, trees: Sequence[Tree], dtype: DType, side: str = "left") -> Data:
     """Does the same for the thresholds of some trees, and keeps some of those for probe rows."""
-    if data.columns["is_verbatim"].any() and not data.inputs.has_library:
+    inputs = data.inputs
+    if inputs.is_probed and data.columns["is_verbatim"].any() and not inputs.has_library:
         for index, cuts in enumerate(
             cuts_of(
                 [t for t in trees_between(trees, 0, 8) if len(t.values) < 4096 * len(t.roots)],

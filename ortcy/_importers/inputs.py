@@ -93,6 +93,7 @@ class Inputs:
         self.result: Any = None  # the Data that the last transformer gives
         self.supplied: dict[int, range] = {}
         self.typical: dict[int, Array] = {}
+        self.is_probed = True  # a file is not, for it has no library to be compared with
         # The traits of a column refer to these lists, in which 0 stands for none.
         self.roundings: list[Any] = [(None, None)]
         self.curves: list[Any] = [None]

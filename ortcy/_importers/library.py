@@ -38,4 +38,5 @@ def import_file(
         if missing is not None and not booster.library.startswith("xgboost"):
             raise ModelError("only an XGBoost model takes the argument `missing`")
         inputs = Inputs(booster.feature_count, booster.feature_names, sample)
+        inputs.is_probed = False
         return build_program(inputs, booster.answer(Data.of_user(inputs)), booster.library)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._importers.data import Data
+from ortcy._ir.arrays import distinct
 from ortcy._ir.forest import MISSING_GOES_TRUE, Forest, Leaves, Mode, as_floats
 from ortcy._ir.ops import FLOAT32, FLOAT64, INT64, DType
 from ortcy._ir.value import Value
@@ -288,7 +289,7 @@ def split_features(trees: Sequence[Tree], *, by_sets: bool) -> list[int]:
             has_set = np.zeros(len(tree.features), bool)
             has_set[list(tree.sets)] = True
             features.append(tree.features[(tree.true_children != LEAF) & (has_set == by_sets)])
-    return list(np.unique(np.concatenate(features)).tolist())
+    return list(distinct(np.concatenate(features)).tolist())
 
 
 def renumbered(tree: Tree, features: Array) -> Tree:

@@ -26,7 +26,6 @@ from ortcy._importers.boosters.catboost_trees import SymmetricTrees
 from ortcy._importers.cuts import exact_at_cuts
 from ortcy._importers.data import Data
 from ortcy._importers.errors import NotFitted
-from ortcy._importers.inputs import MOST_FEATURES
 from ortcy._importers.trees import MOST_TARGETS, count_trees, sum_of_trees
 from ortcy._ir.binned import BinnedTrees
 from ortcy._ir.forest import Forest, Mode
@@ -43,6 +42,7 @@ _PLAIN = (
     "QueryCrossEntropy QueryRMSE QuerySoftMax RMSE RMSPE StochasticFilter StochasticRank "
     "SurvivalAft YetiRank YetiRankPairwise"
 )
+_MOST_DROPPED = 2**18  # features. A damaged index must not cost gigabytes
 _SHALLOW = 8  # levels
 _CUSTOM = ("PythonUserDefinedPerObject", "PythonUserDefinedMultiTarget")
 
@@ -73,7 +73,8 @@ class CatBoostModel:
         self._numbers, self._categories = parts.features.numbers, parts.features.categories
         features = [*self._numbers.values(), *self._categories.values()]
         names = {feature.column: feature.name for feature in features}
-        if len(names) < len(features) or not all(0 <= i < MOST_FEATURES for i in names):
+        most = len(features) + _MOST_DROPPED
+        if len(names) < len(features) or not all(0 <= index < most for index in names):
             raise ModelError("it is damaged: its features do not each have a column of their own")
         self.feature_count = max(max(names, default=-1) + 1, feature_count)
         is_named = all(names.values()) and any(name != str(i) for i, name in names.items())

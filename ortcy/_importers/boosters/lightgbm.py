@@ -23,6 +23,7 @@ from ortcy._importers.trees import (
     sum_of_trees,
     whole_categories,
 )
+from ortcy._ir.arrays import distinct
 from ortcy._ir.forest import Mode
 from ortcy._ir.ops import FLOAT32, FLOAT64
 from ortcy._ir.value import Value, concat, expit, softmax
@@ -171,7 +172,7 @@ class LightGBMModel:
             missing = 0 if self._model.nan_is_zero else NO_CATEGORY
             parts.append(whole_categories(codes, codes <= -1, missing))
         zero_tested = [parsed.tree.features[parsed.zero_is_missing] for parsed in self._model.trees]
-        if len(zeroed := np.unique(np.concatenate([np.empty(0, int), *zero_tested]))):
+        if len(zeroed := distinct(np.concatenate([np.empty(0, int), *zero_tested]))):
             by_zero[zeroed] = x.width + len(categorical) + np.arange(len(zeroed))
             values = x[:, zeroed]
             parts.append(np.where(abs(values) <= self._model.zero, np.nan, values))
