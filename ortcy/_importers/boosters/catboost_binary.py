@@ -40,6 +40,7 @@ _BASE = "combination kind target_classifier"
 _COUNTS = "base slots counts denominator classes"
 _NAN_IS_ABOVE = (False, False, True)
 _SLOT = np.dtype([("key", "<u8"), ("row", "<u4")])
+_BORDER, _HASH = np.dtype("<i4,<f4"), np.dtype("<i4,<i4")  # each after its feature's index
 _SUM_AND_COUNT = np.dtype([("sum", "<f4"), ("count", "<i4")])
 
 # What tells one table of counts from another: its elements, its kind, and its target's classes.
@@ -55,31 +56,31 @@ def _identity(holder: Table) -> _Identity:
     parts = base.table("combination", "categories borders hashes")
     elements: tuple[Any, ...] = (
         *((CATEGORY, index, 0) for index in parts.array("categories", "<i4").tolist()),
-        *((ABOVE, *pair) for pair in parts.array("borders", "<i4,<f4").tolist()),
-        *((EQUAL, *pair) for pair in parts.array("hashes", "<i4,<i4").tolist()),
+        *((ABOVE, *pair) for pair in parts.array("borders", _BORDER).tolist()),
+        *((EQUAL, *pair) for pair in parts.array("hashes", _HASH).tolist()),
     )
     return (
         elements,
-        COUNTER_KINDS[base.number("kind", "u1")],
-        base.number("target_classifier", "<i4"),
+        COUNTER_KINDS[base.number("kind", "B")],
+        base.number("target_classifier", "<i"),
     )
 
 
 def _counts(table: Table, kind: str) -> Counts:
     slots, data = table.array("slots", "u1").view(_SLOT), table.array("counts", "u1")
-    slots = slots[slots["key"] != EMPTY_SLOT]
+    is_filled = slots["key"] != EMPTY_SLOT
+    keys, rows = slots["key"][is_filled].astype(np.int64), slots["row"][is_filled]
     if kind.endswith("MeanValue"):
         pairs = data.view(_SUM_AND_COUNT)
         counts = np.column_stack([pairs["sum"], pairs["count"]])
     else:
-        width = table.number("classes", "<i4") if kind in ("Borders", "Buckets") else 1
+        width = table.number("classes", "<i") if kind in ("Borders", "Buckets") else 1
         if not 0 < width <= MOST_TARGETS:
             raise ModelError(f"it is damaged: a counter has {width:,} classes")
         counts = data.view("<i4").reshape(-1, width)
-    if len(slots) > len(counts):
+    if len(keys) > len(counts):
         raise ModelError("it is damaged: a counter has more keys than counts")
-    keys = slots["key"].astype(np.int64)
-    return Counts(keys, counts[slots["row"]], table.number("denominator", "<i4"))
+    return Counts(keys, counts.take(rows, axis=0), table.number("denominator", "<i"))
 
 
 def _counters(model: Table, cursor: Cursor, has_tables: bool) -> list[Counter]:
@@ -97,13 +98,13 @@ def _counters(model: Table, cursor: Cursor, has_tables: bool) -> list[Counter]:
                 elements=identity[0],
                 kind=identity[1],
                 table=tables[identity],
-                target_border=counter.number("target_border", "<i4"),
+                target_border=counter.number("target_border", "<i"),
                 prior=(
-                    counter.number("prior_numerator", "<f4"),
-                    counter.number("prior_denominator", "<f4", 1),
+                    counter.number("prior_numerator", "<f"),
+                    counter.number("prior_denominator", "<f", 1),
                 ),
-                shift=counter.number("shift", "<f4"),
-                scale=counter.number("scale", "<f4", 1),
+                shift=counter.number("shift", "<f"),
+                scale=counter.number("scale", "<f", 1),
                 borders=feature.array("borders", "<f4").copy(),
             )
         )
@@ -111,23 +112,23 @@ def _counters(model: Table, cursor: Cursor, has_tables: bool) -> list[Counter]:
 
 
 def _feature(table: Table, values: Array, missing_is_above: bool = False) -> Feature:
-    column, name = table.number("column", "<i4", -1), table.data("name").decode()
+    column, name = table.number("column", "<i", -1), table.data("name").decode()
     return Feature(column, name, values.copy(), missing_is_above)
 
 
 def _features(model: Table, counters: list[Counter]) -> Features:
     numbers = {
-        table.number("index", "<i4", -1): _feature(
-            table, table.array("borders", "<f4"), _NAN_IS_ABOVE[table.number("nan_side", "u1")]
+        table.number("index", "<i", -1): _feature(
+            table, table.array("borders", "<f4"), _NAN_IS_ABOVE[table.number("nan_side", "B")]
         )
         for table in model.tables("numbers", _NUMBER)
     }
     # Splits count through the hashes in the order of this list.
     hashes = {
-        table.number("index", "<i4", -1): table.array("hashes", "<i4")
+        table.number("index", "<i", -1): table.array("hashes", "<i4")
         for table in model.tables("one_hot", _ONE_HOT)
     }
-    tables = {t.number("index", "<i4", -1): t for t in model.tables("categories", _CATEGORY)}
+    tables = {t.number("index", "<i", -1): t for t in model.tables("categories", _CATEGORY)}
     categories = {
         index: _feature(tables[index], hashes.get(index, np.empty(0, np.int32)))
         for index in hashes | tables
@@ -176,7 +177,7 @@ def read_binary(content: bytes) -> Parts:
     if core.data("version") != _VERSION:
         raise unknown_release("CatBoost", repr(core.data("version")))
     model = core.table("model", _MODEL)
-    outputs = model.number("outputs", "<i4")
+    outputs = model.number("outputs", "<i")
     if not 0 < outputs <= MOST_TARGETS:
         raise ModelError(f"it has {outputs:,} outputs, and may have 1 to {MOST_TARGETS:,}")
     if any(len(model.array(name, "<u4")) for name in ("texts", "estimated", "embeddings")):
@@ -194,8 +195,8 @@ def read_binary(content: bytes) -> Parts:
     return Parts(
         features=features,
         trees=trees,
-        scale=model.number("scale", "<f8", 1),
-        bias=np.broadcast_to(biases if len(biases) else model.number("bias", "<f8"), outputs),
+        scale=model.number("scale", "<d", 1),
+        bias=np.broadcast_to(biases if len(biases) else model.number("bias", "<d"), outputs),
         info={
             entry.data("key").decode(errors="replace"): entry.data("value")
             for entry in core.tables("info", "key value")

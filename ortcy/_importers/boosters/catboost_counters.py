@@ -12,6 +12,7 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._importers.boosters.catboost_parts import CATEGORY, Counter, Element
+from ortcy._ir.arrays import distinct
 from ortcy._ir.ops import FLOAT32, INT64
 from ortcy._ir.value import Value, encode, lookup
 from ortcy.errors import ModelError
@@ -31,8 +32,9 @@ def _values(counter: Counter) -> Array:
                 "a counter needs counts that the file lacks. CatBoost's JSON loses a table if two "
                 "counters on the same columns differ in TargetBorderCount; save the model as .cbm"
             )
-        good = counts[:, target + 1 :].sum(axis=1) if kind == "Borders" else counts[:, target]
-        whole = counts.sum(axis=1)
+        by_class = np.ascontiguousarray(counts.T)  # numpy is slow to add up short rows
+        good = by_class[target + 1 :].sum(axis=0) if kind == "Borders" else by_class[target]
+        whole = by_class.sum(axis=0)
     elif kind in ("Counter", "FeatureFreq"):
         good, whole = counts[:, 0], np.array(table.denominator)
     else:
@@ -45,8 +47,9 @@ def _values(counter: Counter) -> Array:
 def counter_table(counters: Sequence[Counter]) -> tuple[Array, Array]:
     """The keys of `counters`, and a row of their values for each, then one for any other key."""
     tables = {counter.table for counter in counters}
-    keys = np.sort(np.concatenate([table.keys for table in tables]))
-    keys = np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
+    if len(tables) == 1:  # as is usual; its keys need no sorting
+        return counters[0].table.keys, np.column_stack(list(map(_values, counters)))
+    keys = distinct(np.concatenate([table.keys for table in tables]))
     rows = {table: keys.searchsorted(table.keys) for table in tables}
     values = np.empty((len(keys) + 1, len(counters)), np.float32)
     for column, counter in zip(values.T, counters, strict=True):
@@ -79,6 +82,8 @@ class _Keys:
 
     def look_up(self, elements: tuple[Element, ...], keys: Array, values: Array) -> Value:
         """By counting through all combinations where they are few, which saves hashing the key."""
+        order = np.argsort(keys)
+        keys, values = keys[order], values[np.append(order, -1)]
         choices = list(map(self._choices, elements))
         if prod(map(len, choices)) <= max(_FEW_COMBINATIONS, 4 * len(keys)) < 2**22:
             every = reduce(

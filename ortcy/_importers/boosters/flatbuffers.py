@@ -1,6 +1,6 @@
 """Reads the tables of a FlatBuffer. No offset or length is trusted."""
 
-from struct import Struct
+from struct import Struct, unpack_from
 from typing import Any
 
 import numpy as np
@@ -42,13 +42,11 @@ class Table:
                 "it is damaged, or has a field that this ortcy does not know; "
                 "upgrade ortcy, or train with an earlier release of the library"
             )
-        offsets = content[start + 4 : start + 4 + 2 * count]
-        self._buffer = buffer
-        self._positions = {
-            name: position + offset
-            for name, (offset,) in zip(names, _SHORT.iter_unpack(offsets), strict=False)
-            if offset
-        }
+        self._buffer, self._position = buffer, position
+        # An absent field has the offset 0, or lies beyond the list.
+        self._offsets = dict(
+            zip(names, unpack_from(f"<{count}H", content, start + 4), strict=False)
+        )
 
     @classmethod
     def root(cls, content: memoryview, fields: str) -> "Table":
@@ -56,15 +54,18 @@ class Table:
         return cls(buffer, buffer.follow(0), fields)
 
     def _target(self, name: str) -> int:
-        return self._buffer.follow(self._positions[name])
+        if not (offset := self._offsets.get(name)):
+            raise ModelError(f"it is damaged: a table lacks its field {name!r}")
+        return self._buffer.follow(self._position + offset)
 
-    def number(self, name: str, dtype: str, default: Any = 0) -> Any:
-        if name not in self._positions:
+    def number(self, name: str, code: str, default: Any = 0) -> Any:
+        """`code` is the number's type, as the module `struct` writes it."""
+        if not (offset := self._offsets.get(name)):
             return default
-        return np.frombuffer(self._buffer.content, dtype, 1, self._positions[name]).item()
+        return unpack_from(code, self._buffer.content, self._position + offset)[0]
 
     def array(self, name: str, dtype: Any) -> Array:
-        if name not in self._positions:
+        if not self._offsets.get(name):
             return np.empty(0, dtype)
         return self._buffer.vector(self._target(name), np.dtype(dtype))
 

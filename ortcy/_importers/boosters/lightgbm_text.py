@@ -109,8 +109,13 @@ def _trees(blocks: Records, targets: Array, zero: float) -> ParsedTrees:
         raise ModelError("a tree has another number of leaves than it declares")
     branches, sizes = leaves - 1, 2 * leaves - 1
     roots = np.cumsum(sizes) - sizes
-    ids = np.arange(sizes.sum()) - np.repeat(roots + branches, sizes)
+    ids = np.arange(sizes.sum(), dtype=np.int32) - np.repeat(
+        (roots + branches).astype(np.int32), sizes
+    )
     is_branch, is_leaf = np.flatnonzero(ids < 0), np.flatnonzero(ids >= 0)
+
+    # For each branch, its tree's number of branches and its root.
+    limits, firsts = (np.repeat(x.astype(np.int32), branches) for x in (branches, roots))
 
     def for_nodes(items: Array, nodes: Array = is_branch, default: int = 0) -> Array:
         spread = np.full(len(ids), default, items.dtype)
@@ -118,11 +123,11 @@ def _trees(blocks: Records, targets: Array, zero: float) -> ParsedTrees:
         return spread
 
     def children(name: str) -> Array:
-        links, counts = blocks.joined(name, np.int32, branches), np.repeat(branches, branches)
-        if ((links >= counts) | (~links > counts)).any():
+        links = blocks.joined(name, np.int32, branches)
+        if ((links >= limits) | (~links > limits)).any():
             raise ModelError("a tree names a node that it lacks")
-        links = np.where(links < 0, counts + ~links, links)
-        return for_nodes(links + np.repeat(roots, branches), default=LEAF)
+        links = np.where(links < 0, limits + ~links, links)
+        return for_nodes(links + firsts, default=LEAF)
 
     kinds = blocks.joined("decision_type", np.int32, branches)
     missing, has_set = kinds >> _MISSING_SHIFT, kinds & _CATEGORICAL != 0
