@@ -10,6 +10,7 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._importers.files import is_onnx
+from ortcy._importers.mlflow_folders import model_file
 from ortcy._inputs.layout import layout_of
 from ortcy._load.source import Source
 from ortcy._predict.dispatch import IfAnswered
@@ -69,6 +70,7 @@ def _import_file(model: Any, sample: Any, missing: float | None) -> "Program":
 
 
 def _open(model: Any, sample: Any, missing: float | None, allow_python: bool, options: Any) -> Any:
+    model = model_file(model)
     if is_onnx(model):
         if missing is not None:
             raise ModelError("`missing` is for an XGBoost model, and this one is already ONNX")
@@ -92,7 +94,7 @@ class Predictor(FittedEstimator):
 
     Args:
         model: Any fitted object with `predict`, `predict_proba` or `transform`; or the path or the
-            bytes of a booster's file; or whatever `OrtSession` takes.
+            bytes of a booster's file; or MLflow's folder; or whatever `OrtSession` takes.
         sample: Some rows of the training data. Records and files then get their dtypes.
         missing: XGBoost's argument of that name, which its files do not keep.
         allow_python: Whether a step that cannot be compiled is run by its own code. If false, such
@@ -356,7 +358,7 @@ def convert(model: Any, sample: Any = None, *, missing: float | None = None) -> 
         from ortcy._export import export
 
         if _is_file(model):
-            return export(_import_file(model, sample, missing))
+            return export(_import_file(model_file(model), sample, missing))
         from ortcy._stages.model import program_for_storage
 
         return export(program_for_storage(model, sample, missing))

@@ -32,7 +32,7 @@ LAYERS = [
     "_explain",
     "predictor",
     "__init__ buffers",
-    "_serve serve",
+    "_serve serve queries mlflow",
     "_cli ortops __main__",
 ]
 LEVELS = {name: level for level, row in enumerate(LAYERS) for name in row.split()}

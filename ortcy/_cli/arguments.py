@@ -106,7 +106,7 @@ def _add_missing(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_trust(parser: argparse.ArgumentParser) -> None:
-    purpose = "open a pickle or a joblib file, which can run any code"
+    purpose = "open a file of pickle, joblib or skops, which can run any code"
     parser.add_argument("--trust-pickle", action="store_true", help=purpose)
 
 

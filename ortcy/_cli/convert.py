@@ -5,6 +5,7 @@ from typing import Any
 
 from ortcy._cli.files import check_destination, write_whole
 from ortcy._cli.terminal import Outcome, UserError, about, count, imported, printable
+from ortcy._importers.mlflow_folders import model_file
 from ortcy._importers.pickles import is_pickle, unpickled
 from ortcy._load.source import serialize
 from ortcy.predictor import Predictor, convert
@@ -18,7 +19,7 @@ def _sample(path: str) -> Any:
 
 
 def _converted(options: Namespace, sample: Any) -> bytes:
-    model = options.model
+    model = model_file(options.model)
     if options.trust_pickle and is_pickle(model):
         model = unpickled(model)
     if isinstance(model, Predictor):

@@ -59,6 +59,11 @@ def in_flags(message: str) -> str:
         "load it yourself and pass the object to ortcy.Predictor or ortcy.convert",
         "give it to `ortcy convert` or `ortcy serve` with --trust-pickle",
     )
+    message = message.replace(
+        "Load a skops file with skops.io.load and pass the object to ortcy.Predictor or "
+        "ortcy.convert",
+        "Give a trusted skops file to `ortcy convert` or `ortcy serve` with --trust-pickle",
+    )
     message = message.replace("as `background`", "in --background")
     return message.replace("fix_known_errors=True", "--fix-known-errors")
 

@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 from ortcy import __version__
+from ortcy._importers.mlflow_folders import model_file
 from ortcy._importers.pickles import is_pickle, unpickled
 from ortcy._serve import inference_protocol, metrics, openapi, records
 from ortcy._serve.messages import (
@@ -52,6 +53,7 @@ def _by_name(models: Any) -> dict[str, Any]:
 
 
 def _open_file(path: str, trust_pickle: bool, options: dict[str, Any]) -> Predictor:
+    path = model_file(path)
     model = unpickled(path) if trust_pickle and is_pickle(path) else in_memory(path)
     try:
         return model if isinstance(model, Predictor) else Predictor(model, **options)

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ortcy._importers.files import is_onnx
@@ -13,15 +14,16 @@ from ortcy._serve.model import Model, Rules
 from ortcy.predictor import Predictor
 
 logger = logging.getLogger("ortcy.serve")
-Stamp = tuple[int, ...]
+Stamp = list[tuple[int, ...]]
 
 
 def _stamp_of(path: str) -> Stamp:
+    """Returns what changes with a file, or with the files of MLflow's folder."""
     try:
-        status = os.stat(path)
+        files = sorted(Path(path).iterdir()) if os.path.isdir(path) else [Path(path)]
+        return [(x.st_ino, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in map(os.stat, files)]
     except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return []
 
 
 def in_memory(path: str) -> bytes | str:
