@@ -4,6 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from ortcy._files import get_include, get_ort_ext_libs
+from ortcy._importers.tracing.registered import register
 from ortcy._load.accelerate import accelerate
 from ortcy._runtime.api import (
     get_ort_build_info,
@@ -58,6 +59,7 @@ __all__ = [
     "kernels",
     "optional",
     "ort_get_available_providers",
+    "register",
     "register_execution_provider_library",
     "set_default_logger_severity",
     "set_seed",

@@ -30,7 +30,7 @@ SUBJECTS = {
     "runtime": "*/test_recorded* dropin/* released/* rewrite/* rows/test_exports.py session/* "
     "text/test_text_session.py trees/test_known_errors.py",
     # Other boosters, pandas, polars or pyarrow.
-    "libraries": "convert/* explain/test_libraries.py",
+    "libraries": "convert/* explain/test_libraries.py tracing/*",
     "scikit-learn": "sklearn_import/* stages/*",
     "commands": "cli/* serve/*",
 }

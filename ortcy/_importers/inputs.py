@@ -64,6 +64,8 @@ class Inputs:
         has_cuts: Whether some step would notice a change in the last bit of a value.
         observations: Each transformer that was run on the probe, with the Data of its result.
         supplied: By the id of a step that runs in Python, the columns that hold its result.
+        traced: The steps that were compiled by tracing their own code.
+        has_fixed_dtypes: Whether all data will have the probe's dtypes, which records need not.
         typical: For some columns, values that suit a probe row.
     """
 
@@ -92,6 +94,8 @@ class Inputs:
         self.observations: list[tuple[Any, Any]] = []
         self.result: Any = None  # the Data that the last transformer gives
         self.supplied: dict[int, range] = {}
+        self.traced: list[Any] = []
+        self.has_fixed_dtypes = False
         self.typical: dict[int, Array] = {}
         self.is_probed = True  # a file is not, for it has no library to be compared with
         # The traits of a column refer to these lists, in which 0 stands for none.
@@ -107,6 +111,7 @@ class Inputs:
         if probe is not None:
             self.has_library, self.is_sparse = True, hasattr(probe, "tocsr")
         if tells_none_apart:
+            self.has_fixed_dtypes = True
             holds_none = observing.holds_none(probe)
             self.may_hold_none[:count] = (
                 holds_none if len(holds_none) == count else holds_none.any()

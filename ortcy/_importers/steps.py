@@ -13,6 +13,7 @@ from ortcy._importers.boosters import booster_of, packages_of
 from ortcy._importers.data import Data
 from ortcy._importers.errors import NeedsPython, blaming
 from ortcy._importers.inputs import Inputs, Memory
+from ortcy._importers.tracing.registered import REGISTERED
 from ortcy._ir.program import Program
 from ortcy._values.frames import as_frame
 from ortcy.errors import ModelError
@@ -23,6 +24,12 @@ _MOST_NAMES = 2**17
 def _remembered_booster(step: Any, memory: Memory, missing: float | None = None) -> Any:
     with blaming(step):
         return memory.recall(step, "booster", lambda: booster_of(step, missing))
+
+
+def _is_matrix_of_floats(probe: Any) -> bool:
+    if probe is None or hasattr(probe, "tocsr"):
+        return True
+    return np.ndim(probe) == 2 and np.asarray(probe).dtype.kind == "f"
 
 
 def columns_of(step: Any, memory: Memory, sample: Any = None) -> tuple[int, list[str]]:
@@ -107,6 +114,10 @@ class Steps:
         if not self.gives_features:
             return answer(last, with_names(data, transformers) if wants_names else data), library
         data = transform(last, data)
+        if data.inputs.traced and (self.feeds_python or not _is_matrix_of_floats(data.probe)):
+            # A program gives floats, where the user's code may give integers, text or a vector.
+            reason = "its result is needed in the very form that its own code gives"
+            raise NeedsPython(data.inputs.traced[-1], reason)
         if self.feeds_python:
             data.needs_exact_values("a step in Python reads the result")
             data.inputs.has_cuts = True
@@ -137,6 +148,7 @@ class Steps:
             if not (
                 _remembered_booster(step, self.memory, self.missing)
                 or "sklearn" in packages_of(step)
+                or type(step) in REGISTERED
             ):
                 raise NeedsPython(step, f"ortcy has no importer for its step {type(step).__name__}")
         with np.errstate(all="ignore"), warnings.catch_warnings():

@@ -105,7 +105,8 @@ def watching(program: Program, observations: Sequence[tuple[Any, Data]]) -> Prog
     values = [part.values(FLOAT64) for part in parts if part.width]
     if not values:
         return None
-    return replace(program, outputs=[Output("ortcy/steps", concat(values))], checks=[])
+    outputs = [Output("ortcy/steps", concat(values))]
+    return replace(program, outputs=outputs, checks=[], explained=None, estimator=None)
 
 
 def _expected(result: Data, indices: Array) -> Array:

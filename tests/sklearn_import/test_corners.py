@@ -106,15 +106,15 @@ class Own(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, x):
-        return x
+        return x - x.mean()
 
 
 @pytest.mark.parametrize(
     ("step", "message"),
     [
         (Doubled(), "Doubled overrides transform"),
-        (Own(), "no importer for its step Own"),
-        (pre.FunctionTransformer(lambda x: x), "calls <lambda>, which ortcy cannot follow"),
+        (Own(), "cannot follow its step Own"),
+        (pre.FunctionTransformer(lambda x: x / len(x)), "cannot follow the function <lambda>"),
     ],
 )
 @pytest.mark.parametrize("sample", [None, X])

@@ -11,6 +11,7 @@ from ortcy._importers import observing
 from ortcy._importers.data import Data, side_by_side
 from ortcy._importers.sklearn.curves import interpolated, normal_cdf
 from ortcy._importers.sklearn.registry import check, transformer
+from ortcy._importers.tracing.tracer import trace_function
 from ortcy._ir.ops import ELEMENTWISE, FLOAT64
 from ortcy._ir.value import Value
 from ortcy.errors import ModelError
@@ -33,22 +34,19 @@ _MAY_OVERFLOW = (np.abs, np.negative, np.reciprocal, np.square)  # on integers
 _MOST_APART = 128  # columns that each get their own precision, and so their own operations
 
 
-def _function(function: Any, arguments: dict[str, Any] | None) -> Callable[[Value], Value]:
-    name = getattr(function, "__qualname__", getattr(function, "__name__", repr(function)))
+def _function(function: Any, arguments: dict[str, Any] | None) -> Callable[[Value], Value] | None:
+    """Returns one of numpy's functions as it applies to a whole matrix. Others must be traced."""
+    name = getattr(function, "__name__", "")
     if function is np.clip and arguments and arguments.keys() == {"a_min", "a_max"}:
         low, high = arguments["a_min"], arguments["a_max"]
         return lambda x: x.clip(-np.inf if low is None else low, np.inf if high is None else high)
     is_known = name in ELEMENTWISE and function is getattr(np, name, getattr(special, name, None))
-    if is_known and getattr(function, "nin", 0) == 1 and not arguments:
-        return function
-    raise ModelError(
-        f"its FunctionTransformer calls {name}{' with arguments' * bool(arguments)}, which ortcy "
-        "cannot follow"
-    )
+    return function if is_known and getattr(function, "nin", 0) == 1 and not arguments else None
 
 
 def _applied(step: Any, data: Data) -> Data:
     function = _function(step.func, step.kw_args)
+    assert function is not None
     if step.func in _JUMPING:
         data.needs_exact_values(f"{step.func.__name__} would magnify that")
     # Rounding the double result is the nearest that we can come to numpy's own float32 function.
@@ -73,6 +71,8 @@ def _apply(step: Any, data: Data) -> Data:
     flattens = step.func in (np.ravel, np.squeeze) and data.width == 1  # as for a vectorizer
     if step.func is None or (not step.kw_args and (flattens or step.func is np.asarray)):
         return data
+    if _function(step.func, step.kw_args) is None:
+        return trace_function(step, data)
     dtypes = observing.dtype_names(data.probe) if data.probe is not None else []
     if step.func in _MAY_OVERFLOW and any("int" in name or "bool" in name for name in dtypes):
         _require_no_overflow(step, data, dtypes)
@@ -82,6 +82,15 @@ def _apply(step: Any, data: Data) -> Data:
     if are_apart and not any(map(np.ndim, (step.kw_args or {}).values())):
         return side_by_side([_applied(step, data.select(index)) for index in range(data.width)])
     return _applied(step, data)
+
+
+def _undo_function(step: Any, y: Value) -> Value:
+    if step.inverse_func is None:
+        return y
+    function = _function(step.inverse_func, step.inv_kw_args)
+    if function is None:
+        raise ModelError("ortcy cannot follow the inverse function of its target")
+    return function(y)
 
 
 def _undo_power(step: Any, y: Value) -> Any:
@@ -110,9 +119,7 @@ def _affine(y: Value, scale: Any, offset: Any) -> Value:
 
 
 _INVERSES: dict[str, Callable[[Any, Value], Value]] = {
-    "FunctionTransformer": lambda step, y: (
-        _function(step.inverse_func, step.inv_kw_args)(y) if step.inverse_func else y
-    ),
+    "FunctionTransformer": _undo_function,
     "StandardScaler": lambda s, y: _affine(y, s.scale_, s.mean_ if s.with_mean else None),
     "RobustScaler": lambda step, y: _affine(y, step.scale_, step.center_),
     "MaxAbsScaler": lambda step, y: y * step.scale_,

@@ -15,6 +15,8 @@ from ortcy._importers.boosters import booster_of
 from ortcy._importers.boosters.base import refuse_overrides
 from ortcy._importers.data import Data
 from ortcy._importers.errors import NotFitted, blaming
+from ortcy._importers.tracing.registered import REGISTERED
+from ortcy._importers.tracing.tracer import trace_class
 from ortcy.errors import ModelError
 
 Result = TypeVar("Result")
@@ -101,7 +103,8 @@ def plain_transform(step: Any) -> Callable[[Any], Any]:
 def _as_fitted_on(step: Any, data: Data) -> Data:
     """Finds the step's columns by their names, if it has others than those of the data."""
     wanted = list(getattr(step, "feature_names_in_", ()))
-    if wanted and data.is_raw and data.inputs.names:
+    # Traced code may have given the user's columns other names.
+    if wanted and data.is_raw and data.inputs.names and not data.inputs.traced:
         index_of = {data.inputs.names[origin]: i for i, origin in enumerate(data.origins.tolist())}
         if list(index_of) != wanted and index_of.keys() >= set(wanted):
             return replace(data.select([index_of[name] for name in wanted]), probe=data.probe)
@@ -142,7 +145,9 @@ def transform(step: Any, data: Data) -> Data:
     if id(step) in data.inputs.supplied:
         return data.supplied_by(step)
     with blaming(step):
-        importer, data = transformer.find(step), _entering(step, data)
+        is_traced = type(step) in REGISTERED or library_class(step) is None
+        importer = trace_class if is_traced else transformer.find(step)
+        data = _entering(step, data)
         if data.probe is None or _arranges_others(step):
             return importer(step, data)
         expected = step.transform(data.probe.copy() if hasattr(data.probe, "copy") else data.probe)

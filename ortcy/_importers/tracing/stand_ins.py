@@ -1,0 +1,192 @@
+"""The objects that the user's code gets in place of its data. They have no values and no length."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from types import FunctionType, MethodType
+from typing import Any, NoReturn
+
+from ortcy._importers.tracing import arrays, frames, tables
+from ortcy._importers.tracing.tables import Table
+from ortcy._importers.tracing.trace import expect, refuse
+
+_BINARY = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "power"}
+_BINARY |= {"floordiv": "floor_divide", "mod": "remainder"}
+_BINARY |= {"and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"}
+_OTHERS = {"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal"}
+_OTHERS |= {"ne": "not_equal", "neg": "negative", "pos": "positive", "abs": "absolute"}
+_OTHERS |= {"invert": "invert"}
+_LOOKS = "bool len iter contains hash int float index complex str repr format array eq ne"
+
+
+class Opaque:
+    """Ends the trace at any attempt to learn something about it."""
+
+    def __init__(self, reason: str, meaning: Any = None) -> None:
+        vars(self).update(_reason=reason, _meaning=meaning)
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        refuse(self._reason)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # numpy and pandas ask what kind of object this is
+            raise AttributeError(name)
+        self._refuse()
+
+
+for _name in _LOOKS.split():
+    setattr(Opaque, f"__{_name}__", Opaque._refuse)
+
+
+def unwrapped(x: Any) -> Any:
+    """Replaces the stand-ins in an argument by what they stand for."""
+    if isinstance(x, Opaque):
+        meaning = x._meaning if x._meaning is not None else x._refuse()
+        expect(not getattr(meaning, "is_stale", False), tables.ALIASED)
+        return meaning
+    if type(x) in (list, tuple):
+        return type(x)(map(unwrapped, x))
+    if type(x) is dict:
+        return {key: unwrapped(value) for key, value in x.items()}
+    return x
+
+
+def _wrapped(x: Any) -> Any:
+    return StandIn(x) if isinstance(x, Table) else x
+
+
+def holds_stand_in(x: Any) -> bool:
+    if type(x) in (list, tuple, dict):
+        return any(map(holds_stand_in, x.values() if type(x) is dict else x))
+    return isinstance(x, Opaque)
+
+
+def call(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+    """Calls a function of tables with stand-ins. It may call back a function of stand-ins."""
+
+    def for_tables(x: Any) -> Any:
+        if not isinstance(x, FunctionType | MethodType):
+            return unwrapped(x)
+        return lambda *a, **k: unwrapped(x(*map(_wrapped, a), **{n: _wrapped(k[n]) for n in k}))
+
+    options = {name: for_tables(value) for name, value in options.items()}
+    return _wrapped(function(*map(for_tables, arguments), **options))
+
+
+class _Indexer(Opaque):
+    """Stands for `loc` or `iloc`."""
+
+    def __init__(self, name: str, owner: "StandIn") -> None:
+        super().__init__(f"uses `{name}` in an unusual way")
+        self._name, self._owner = name, owner
+
+    def __getitem__(self, key: Any) -> Any:
+        return call(frames.get_by, self._name, self._owner, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        expect(self._name == "loc", "writes through `iloc`")
+        call(frames.set_by_mask, self._owner, key, value)
+
+
+class StandIn(Opaque):
+    """Stands for an array, a Series or a DataFrame."""
+
+    __pandas_priority__ = 10_000  # so that a real Series leaves an operator to this class
+
+    def __init__(self, table: Table) -> None:
+        super().__init__("looks at the values or the length of the batch", table)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        table = unwrapped(self)
+        if method := (frames if table.is_pandas else arrays).METHODS.get(name):
+            expect(hasattr(table.kind, name), f"uses `{name}`, which is not there")
+            return lambda *arguments, **options: call(method, self, *arguments, **options)
+        if name == "ndim":
+            return table.ndim
+        if name == "shape":
+            return (Opaque("looks at the length of the batch"), len(table.columns))[: table.ndim]
+        if table.is_pandas and name == "values":
+            is_plain = all(column.kind in "biuf" for column in table.columns)
+            expect(is_plain or table.is_frame, "takes the `values` of an unusual Series")
+            return call(tables.as_array, self)
+        if table.is_pandas and name == "index":
+            return Opaque("looks at the index of the batch", frames.Index(table.has_new_index))
+        if table.is_pandas and name in ("loc", "iloc"):
+            return _Indexer(name, self)
+        if table.is_frame and name == "columns":
+            return table.header()
+        if table.is_frame and name in table.labels and not hasattr(table.kind, name):
+            return self[name]
+        refuse(f"uses `{name}`")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        expect(name == "columns", f"sets `{name}`")
+        call(frames.set_labels, self, value)
+
+    def __getitem__(self, key: Any) -> Any:
+        part = call((frames if self._meaning.is_pandas else arrays).get_item, self, key)
+        part._meaning.part_of = self._meaning, repr(key)
+        return part
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        table = self._meaning
+        part = value._meaning if isinstance(value, StandIn) else Table([], 1)
+        # Only the second half of `table[key] += other` makes the table known again.
+        is_update = (
+            part.base is None and not holds_stand_in(key) and part.part_of == (table, repr(key))
+        )
+        if is_update:
+            table.is_stale = False
+        call((frames if table.is_pandas else arrays).set_item, self, key, value)
+        if is_update:
+            part.is_stale = True
+
+    def __delitem__(self, key: Any) -> None:
+        call(frames.pop, self, key)
+
+    def __iter__(self) -> Any:
+        table = unwrapped(self)
+        return iter(table.header()) if table.is_frame else self._refuse()
+
+    def __contains__(self, label: Any) -> bool:
+        return label in list(self)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+        is_plain = method == "__call__" and not options and ufunc.signature is None
+        expect(is_plain, f"calls numpy's {ufunc.__name__} in a way that is not element by element")
+        return call(tables.ufunc, ufunc.__name__, ufunc, *operands)
+
+    def __array_function__(self, function: Any, *_: Any) -> NoReturn:
+        refuse(f"calls numpy's {function.__name__}")
+
+
+def _updated(name: str, real: Any, table: Table, other: Any) -> Table:
+    """Does `table += other` and its like."""
+    result = tables.ufunc(name, real, table, other)
+    pairs = zip(result.columns, table.columns, strict=True)
+    is_alike = all(new.dtype == old.dtype for new, old in pairs)
+    expect(is_alike or table.is_pandas, "changes an array in place with values of another dtype")
+    expect(result.is_pandas == table.is_pandas, "changes an array in place with a pandas object")
+    if table.part_of:
+        whole, _ = result.part_of = table.part_of
+        expect(not whole.is_stale, tables.ALIASED)
+        whole.before_writing()
+        whole.is_stale = True
+        return result
+    table.before_writing()
+    table.columns = result.columns
+    return table
+
+
+def _method(function: Callable[..., Any], is_reflected: bool = False) -> Callable[..., Any]:
+    return lambda *operands: call(function, *(operands[::-1] if is_reflected else operands))
+
+
+for _name, _ufunc in (_BINARY | _OTHERS).items():
+    _real = getattr(operator, f"__{_name}__")
+    setattr(StandIn, f"__{_name}__", _method(partial(tables.ufunc, _ufunc, _real)))
+    if _name in _BINARY:
+        setattr(StandIn, f"__r{_name}__", _method(partial(tables.ufunc, _ufunc, _real), True))
+        setattr(StandIn, f"__i{_name}__", _method(partial(_updated, _ufunc, _real)))

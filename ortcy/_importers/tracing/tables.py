@@ -1,0 +1,307 @@
+"""What stands for an array, a Series or a DataFrame, and the operations that they share.
+
+numpy and pandas themselves say which dtypes and labels a result has: each operation is also applied
+to a small example of its operands.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from ortcy._importers.tracing import columns as scalar
+from ortcy._importers.tracing.columns import Column
+from ortcy._importers.tracing.trace import expect, refuse
+from ortcy._ir.ops import BOOL, FLOAT64, INT64
+
+ROWS = 2  # of an example
+ALIASED = "changes a table that shares its memory with another; make a copy first"
+CHANGES_ARGUMENT = "changes its argument; begin with `X = X.copy()`"
+_ACROSS_ROWS = "combines tables in a way that depends on the number or the order of the rows"
+
+
+@dataclass(eq=False)
+class Table:
+    """Some columns, in the form of an array, a Series or a DataFrame.
+
+    Attributes:
+        ndim: 1 or 2.
+        labels: For pandas, the name of each column. None for an array.
+        has_new_index: Whether pandas numbers the rows from 0, whatever the index of the batch.
+        base: The table whose memory it may share.
+        views: The tables that may share its memory.
+        is_argument: Whether it belongs to the caller.
+        is_stale: Whether a write to another table may have changed it.
+        part_of: The table that it was read from with `[]`, and that key as text.
+    """
+
+    columns: list[Column]
+    ndim: int
+    labels: list[Any] | None = None
+    has_new_index: bool = False
+    base: "Table | None" = None
+    views: list["Table"] = field(default_factory=list)
+    is_argument: bool = False
+    is_stale: bool = False
+    part_of: "tuple[Table, str] | None" = None
+
+    def __post_init__(self) -> None:
+        labels = self.labels or ()
+        is_plain = all(x is None or isinstance(x, str | int | np.integer) for x in labels)
+        expect(is_plain and len(set(labels)) == len(labels), "has unusual or repeated column names")
+
+    @property
+    def is_pandas(self) -> bool:
+        return self.labels is not None
+
+    @property
+    def is_frame(self) -> bool:
+        return self.is_pandas and self.ndim == 2
+
+    @property
+    def kind(self) -> Any:
+        """The class that it stands for."""
+        if not self.is_pandas:
+            return np.ndarray
+        return getattr(sys.modules["pandas"], "DataFrame" if self.ndim == 2 else "Series")
+
+    def header(self) -> Any:
+        return sys.modules["pandas"].Index(self.labels)
+
+    def with_columns(self, columns: Sequence[Column], labels: Any = None) -> "Table":
+        """Returns a table of the same form, with memory of its own."""
+        labels = self.labels if labels is None else labels
+        labels = None if labels is None else list(labels)
+        return Table(list(columns), self.ndim, labels, self.has_new_index)
+
+    def shared_with(self, view: "Table") -> "Table":
+        view.base = self.base or self
+        view.base.views.append(view)
+        return view
+
+    def before_writing(self) -> None:
+        """Allows a write into the table's own memory."""
+        expect(not self.is_argument, CHANGES_ARGUMENT)
+        expect(self.base is None, ALIASED)
+        for view in self.views:
+            view.is_stale = True
+
+    def _container(self, vectors: Sequence[Any]) -> Any:
+        if self.labels is None:
+            return np.stack(vectors, axis=1) if self.ndim == 2 else vectors[0]
+        pandas = sys.modules["pandas"]
+        if self.ndim == 1:
+            return pandas.Series(vectors[0], name=self.labels[0])
+        return pandas.DataFrame(dict(zip(self.labels, vectors, strict=True)), index=range(ROWS))
+
+    def example(self) -> Any:
+        """Returns a real table of this form. Only its dtypes and labels mean anything."""
+
+        def vector(column: Column) -> Any:
+            cells = ["1" if column.kind == "T" else 1 if column.kind != "?" else None] * ROWS
+            if self.is_pandas and column.kind not in "biuf":
+                return sys.modules["pandas"].Series(cells, dtype=column.dtype)
+            return np.array(cells, column.dtype)
+
+        return self._container(list(map(vector, self.columns)))
+
+    def numbered(self) -> Any:
+        """Returns a real table of this form, in which each cell holds its own number."""
+        return self._container([np.arange(ROWS) + ROWS * i for i in range(len(self.columns))])
+
+
+def labels_of(real: Any) -> list[Any] | None:
+    if isinstance(real, np.ndarray):
+        return None
+    return list(real.columns) if real.ndim == 2 else [real.name]
+
+
+def dtypes_of(real: Any) -> list[Any]:
+    return list(real.dtypes) if hasattr(real, "columns") else [real.dtype] * (*real.shape, 1)[1]
+
+
+def example_of(operand: Any) -> Any:
+    return operand.example() if isinstance(operand, Table) else operand
+
+
+def has_new_index(tables: Sequence[Table]) -> bool:
+    """Refuses tables whose rows pandas would match by two different indexes."""
+    kinds = {table.has_new_index for table in tables if table.is_pandas}
+    expect(len(kinds) < 2, "combines tables with different indexes; pass `index=X.index`")
+    return kinds != {False}
+
+
+def rearranged(table: Table, select: Callable[[Any], Any]) -> Table:
+    """Applies a function that only picks and moves whole columns. It must treat all rows alike."""
+    result = select(table.numbered())
+    cells = np.asarray(result)
+    expect(cells.ndim in (1, 2) and len(cells) == ROWS, _ACROSS_ROWS)
+    indices, rows = np.divmod(cells.reshape(ROWS, -1).astype(int), ROWS)
+    expect((np.arange(ROWS) == rows.T).all() and (indices == indices[0]).all(), _ACROSS_ROWS)
+    columns = [table.columns[index] for index in indices[0]]
+    return table.shared_with(Table(columns, cells.ndim, labels_of(result), table.has_new_index))
+
+
+def spread(operand: Any, like: Table) -> list[Column]:
+    """Returns the column of an operand that meets each column of `like`."""
+    width = len(like.columns)
+    if isinstance(operand, Table):
+        expect(operand.ndim == like.ndim and len(operand.columns) in (1, width), _ACROSS_ROWS)
+        has_new_index([operand, like])
+        if operand.is_frame and like.is_frame:
+            expect(operand.labels == like.labels, "combines frames with different columns")
+        return operand.columns * (width // len(operand.columns))
+    if hasattr(operand, "iloc"):
+        is_row = like.is_frame and operand.ndim == 1 and list(operand.index) == like.labels
+        expect(is_row, "combines the batch with a table that pandas would align with it")
+        operand = operand.to_numpy()
+    if isinstance(operand, np.ndarray | list | tuple):
+        values = np.asarray(operand)
+        expect(
+            values.shape in ([(), (1,), (width,), (1, width)] if like.ndim == 2 else [()]),
+            _ACROSS_ROWS,
+        )
+        cells = np.broadcast_to(values.ravel(), width)
+        # Unlike a scalar, an array keeps its dtype beside float32.
+        return [replace(scalar.repeated(x), scalar=x if values.size == 1 else None) for x in cells]
+    return [scalar.repeated(operand)] * width
+
+
+def elementwise(real: Callable[..., Any], compute: Callable[..., Column], *operands: Any) -> Table:
+    """Calls `compute` with a column of each operand, and the dtype that `real` gives."""
+    tables = [x for x in operands if isinstance(x, Table)]
+    for table in tables:  # for a clearer reason than the library's
+        expect(table.ndim == tables[0].ndim, _ACROSS_ROWS)
+    result = real(*map(example_of, operands))
+    expect(result.ndim == tables[0].ndim and len(result) == ROWS, _ACROSS_ROWS)
+    dtypes = dtypes_of(result)
+    like = Table(list(map(Column, dtypes)), result.ndim, labels_of(result))
+    like.has_new_index = like.is_pandas and has_new_index(tables)
+    each = zip(*(spread(x, like) for x in operands), dtypes, strict=True)
+    like.columns = [compute(*arguments) for arguments in each]
+    return like
+
+
+def ufunc(name: str, real: Callable[..., Any], *operands: Any) -> Table:
+    return elementwise(real, lambda *x: scalar.apply(name, x[:-1], x[-1]), *operands)
+
+
+def each_column(table: Table, compute: Callable[[Column], Column]) -> Table:
+    return table.with_columns(list(map(compute, table.columns)))
+
+
+def _cast(column: Column, dtype: Any) -> Column:
+    result = scalar.cast(column, dtype)
+    if result.may_be_integer and dtype == FLOAT64:
+        return scalar.computed(result.numbers(), dtype, [result])
+    return result
+
+
+def astype(table: Table, dtype: Any) -> Table:
+    if isinstance(dtype, dict) and table.is_frame:
+        expect(set(dtype) <= set(table.labels or ()), "casts a column that the frame lacks")
+        pairs = zip(table.labels or (), table.columns, strict=True)
+        return table.with_columns(
+            [_cast(x, _dtype(dtype[k])) if k in dtype else x for k, x in pairs]
+        )
+    return each_column(table, partial(_cast, dtype=_dtype(dtype)))
+
+
+def _dtype(dtype: Any) -> Any:
+    is_known = dtype is not None and str(dtype) not in ("category", "string")
+    expect(is_known and np.dtype(dtype).kind in "biufO", f"casts to {dtype}")
+    return np.dtype(dtype)
+
+
+def of_one_dtype(columns: Sequence[Column], dtype: Any) -> list[Column]:
+    """Casts the columns of an array, which holds integers only if all of them do."""
+    are_whole = all(column.is_whole for column in columns)
+    if are_whole and dtype == FLOAT64:
+        return [replace(scalar.cast(x, dtype), may_be_integer=True, scalar=None) for x in columns]
+    return [replace(scalar.cast(x, dtype), may_be_integer=False, scalar=None) for x in columns]
+
+
+def as_array(table: Table, dtype: Any = None) -> Table:
+    common = np.asarray(table.example()).dtype
+    array = Table(of_one_dtype(table.columns, common), table.ndim)
+    return table.shared_with(array if dtype is None else astype(array, dtype))
+
+
+def along_rows(name: str, table: Table, axis: Any = None, keepdims: bool = False) -> Table:
+    """Computes the sum, mean, max, min, any or all of each row."""
+    is_rowwise = table.ndim == 2 and axis in ((1, "columns") if table.is_pandas else (1, -1))
+    expect(is_rowwise, f"takes the {name} over the rows of the batch")
+    options = {"keepdims": True} if keepdims else {}
+    result = getattr(table.example(), name)(axis=1, **options)
+    dtype, columns = result.dtype, table.columns
+    if name in ("any", "all"):
+        expect(all(x.kind == "b" for x in columns), f"takes {name} of numbers")
+        join = "logical_or" if name == "any" else "logical_and"
+        column = reduce(lambda a, b: scalar.apply(join, [a, b], BOOL), columns)
+    elif name in ("max", "min"):
+        join = f"f{name}" if table.is_pandas else f"{name}imum"
+        column = reduce(lambda a, b: scalar.apply(join, [a, b], dtype), columns)
+    else:
+        expect(dtype in (FLOAT64, INT64), f"takes a {name} in {dtype}")
+        column = _total(columns, dtype, name == "mean", skips_nan=table.is_pandas)
+    return Table([column], result.ndim, labels_of(result), table.has_new_index)
+
+
+def _total(columns: Sequence[Column], dtype: Any, is_mean: bool, skips_nan: bool) -> Column:
+    terms = [column.numbers() for column in columns]
+    count: Any = len(terms)
+    if skips_nan:
+        count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms])
+        terms = [np.where(np.isnan(x), 0, x) for x in terms]
+    # The order in which numpy adds depends on the layout in memory, which only integers ignore.
+    are_integers = all(column.kind in "biu" for column in columns)
+    if are_integers:
+        scalar.computed(reduce(add, map(abs, terms)), INT64, columns)
+    total = reduce(add, terms)
+    total = np.where(total == 0, 0, total)
+    may_be_integer = not is_mean and all(column.is_whole for column in columns)
+    is_exact = are_integers or len(terms) < 3
+    return scalar.computed(
+        total / count if is_mean else total, dtype, columns, is_exact, may_be_integer
+    )
+
+
+def clip(table: Table, lower: Any = None, upper: Any = None) -> Table:
+    if not table.is_pandas:
+        expect(lower is not None or upper is not None, "clips without bounds")
+        if any(column.kind != "f" or column.dtype != FLOAT64 for column in table.columns):
+            table = astype(table, np.clip(*map(example_of, (table, lower, upper))).dtype)
+        table = table if lower is None else ufunc("maximum", np.maximum, table, lower)
+        return table if upper is None else ufunc("minimum", np.minimum, table, upper)
+    bounds = [x for x in (lower, upper) if x is not None]
+    are_numbers = all(isinstance(x, int | float | np.number) and x == x for x in bounds)
+    expect(are_numbers and sorted(bounds) == bounds, "clips at bounds other than two numbers")
+
+    def clipped(column: Column) -> Column:
+        for bound, join in ((lower, "maximum"), (upper, "minimum")):
+            if bound is not None:
+                limit = scalar.repeated(bound)
+                # This has the dtype that pandas gives, and needs no exact comparison.
+                like = scalar.overwritten(column, scalar.repeated(False), limit)
+                result = scalar.apply(join, [column, limit], like.dtype)
+                column = replace(result, may_be_integer=like.may_be_integer)
+        return column
+
+    return each_column(table, clipped)
+
+
+def is_all_rows(key: Any) -> bool:
+    return isinstance(key, slice) and key.start is key.stop is key.step is None
+
+
+def column_key(key: Any) -> Any:
+    """Returns the second part of a key such as `[:, 0]`, which must take all rows."""
+    is_pair = isinstance(key, tuple) and len(key) == 2
+    if not (is_pair and (is_all_rows(key[0]) or key[0] is Ellipsis)):
+        refuse("picks some rows of the batch")
+    expect(not isinstance(key[1], Table) and not callable(key[1]), "picks columns by their values")
+    return key[1]

@@ -1,0 +1,161 @@
+"""Pipelines with the user's own code compile whole, and answer as scikit-learn does."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils.validation import check_is_fitted
+
+import ortcy
+
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "price": RNG.uniform(1, 9, 60).round(1),
+        "rooms": RNG.integers(1, 6, 60),
+        "area": np.where(RNG.random(60) < 0.2, np.nan, RNG.uniform(20, 90, 60)),
+        "city": RNG.choice(["Oslo", "Rome", "Lima"], 60),
+    }
+)
+NUMBERS = FRAME[["price", "rooms"]]
+Y = RNG.normal(size=60)
+NEW = FRAME.assign(city=FRAME.city.replace("Lima", "Kyiv"), price=FRAME.price[::-1].to_numpy())
+LARGE = 4
+
+
+def assert_whole(pipeline, rows, sample=None):
+    predictor = ortcy.Predictor(pipeline, sample=sample, allow_python=False)
+    stored = ortcy.Predictor(ortcy.convert(pipeline, sample).SerializeToString())
+    for model in (predictor, stored):
+        for data in (rows, rows.to_dict("records")):
+            np.testing.assert_allclose(model.predict(data), pipeline.predict(rows), atol=1e-9)
+    assert [report.reason for report in predictor.explain() if report.reason] == []
+
+
+def add_features(X):
+    X = X.copy()
+    X["per_room"] = X["price"] / X["rooms"].fillna(2)
+    X["area"] = X["area"].fillna(X["rooms"].fillna(0) * 20)
+    X["is_grand"] = (X["city"].isin(["Oslo", "Kyiv"]) & (X["rooms"] >= LARGE)).astype(int)
+    X["size"] = np.where(X["area"] > 50, "large", "small")
+    return X.drop(columns="rooms")
+
+
+def with_features(model):
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    columns = make_column_transformer((encoder, ["city", "size"]), remainder=StandardScaler())
+    return make_pipeline(FunctionTransformer(add_features), columns, model).fit(FRAME, Y)
+
+
+def test_a_function_of_a_frame_with_text():
+    assert_whole(with_features(DecisionTreeRegressor(random_state=0)), NEW)
+
+
+def test_records_may_have_gaps_and_fractions_where_the_sample_has_integers():
+    rows = NEW.assign(rooms=np.resize([np.nan, 2.5, 4], 60))
+    assert_whole(with_features(Ridge()), rows, sample=FRAME)
+
+
+def test_a_number_is_not_taken_for_text():
+    pipeline = make_pipeline(FunctionTransformer(lambda X: X[["city"]] == "7"), Ridge())
+    pipeline.fit(FRAME.assign(city=np.resize(["7", "8"], 60)), Y)
+    predictor, record = ortcy.Predictor(pipeline), FRAME.iloc[0].to_dict() | {"city": 7}
+    np.testing.assert_allclose(predictor.predict(record), pipeline.predict(pd.DataFrame([record])))
+
+
+def test_a_function_in_a_branch():
+    ratio = FunctionTransformer(lambda X, by: np.log(X[:, [0]] / X[:, [1]] + by), kw_args={"by": 1})
+    branch = make_pipeline(SimpleImputer(), ratio, StandardScaler())
+    columns = make_column_transformer((branch, ["area", "rooms"]))
+    assert_whole(make_pipeline(columns, Ridge()).fit(FRAME, Y), NEW)
+
+
+def test_columns_that_swap_their_names():
+    swap = FunctionTransformer(lambda X: X.rename(columns={"price": "rooms", "rooms": "price"}))
+    first = make_column_transformer((StandardScaler(), ["price"]))
+    assert_whole(make_pipeline(swap, first, Ridge()).fit(NUMBERS, Y), NUMBERS)
+
+
+class Winsorizer(TransformerMixin, BaseEstimator):
+    def __init__(self, columns=()):
+        self.columns = columns
+
+    def fit(self, X, y=None):
+        self.median_, self.tops_ = X[self.columns].median(), X[self.columns].quantile(0.8).to_dict()
+        return self
+
+    def _clipped(self, X, name):
+        return X[name].clip(upper=self.tops_[name])
+
+    def transform(self, X):
+        check_is_fitted(self)
+        X = X[self.columns].fillna(self.median_)
+        for name in X.columns:
+            X[name] = self._clipped(X, name)
+        return X - self.median_
+
+
+def test_a_class_with_fitted_attributes():
+    pipeline = make_pipeline(Winsorizer(["area", "price"]), Ridge()).fit(FRAME, Y)
+    assert_whole(pipeline, NEW, sample=FRAME)
+    assert "pass some rows as `sample`" in ortcy.Predictor(pipeline).explain()[0].reason
+
+
+def test_a_step_in_python_gets_the_dtypes_of_the_users_code():
+    digits = FunctionTransformer(lambda X: X.astype(str).map(len))
+    doubled = FunctionTransformer(lambda X: X * 2)
+    pipeline = make_pipeline(doubled, digits, Ridge()).fit(NUMBERS * 3, Y)
+    answers = ortcy.Predictor(pipeline).predict(NUMBERS.to_dict("records"))
+    np.testing.assert_allclose(answers, pipeline.predict(NUMBERS))
+
+
+def test_a_stored_model_refuses_an_integer_that_overflows():
+    small = NUMBERS.astype(np.int8)
+    pipeline = make_pipeline(FunctionTransformer(lambda X: X * X), Ridge()).fit(small, Y)
+    stored = ortcy.Predictor(ortcy.convert(pipeline, small).SerializeToString())
+    with pytest.raises(ortcy.InputError, match="too large"):
+        stored.predict(small * 10)
+
+
+def logged_class():
+    class Logged:
+        def fit(self, X, y=None):
+            self.mean, self.log = X.mean(), []
+            return self
+
+        def transform(self, X):
+            self.log.append(len(X))
+            return X - self.mean
+
+        def fit_transform(self, X, y=None):
+            return self.fit(X).transform(X)
+
+    return Logged
+
+
+def test_a_registered_function_stands_for_transform():
+    kind = logged_class()
+    pipeline = make_pipeline(kind(), Ridge()).fit(NUMBERS, Y)
+    assert not ortcy.Predictor(pipeline, sample=NUMBERS).explain()[0].compiled
+    ortcy.register(kind)(lambda step, X: X - step.mean)
+    assert_whole(pipeline, NUMBERS, sample=NUMBERS)
+
+
+def test_a_registered_function_that_is_wrong_is_not_used():
+    kind = logged_class()
+    ortcy.register(kind)(lambda step, X: X + step.mean)
+    pipeline = make_pipeline(kind(), Ridge()).fit(NUMBERS, Y)
+    predictor = ortcy.Predictor(pipeline, sample=NUMBERS)
+    assert "differs" in predictor.explain()[0].reason
+    np.testing.assert_allclose(predictor.predict(NUMBERS), pipeline.predict(NUMBERS))
+
+
+def test_only_a_class_of_transformers_can_be_registered():
+    with pytest.raises(TypeError, match="has a method transform"):
+        ortcy.register(Ridge)

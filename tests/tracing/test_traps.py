@@ -1,0 +1,223 @@
+"""Code that no program can stand for runs in Python, even where a sample would not show it."""
+
+import math
+import random
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import FunctionTransformer
+
+import ortcy
+
+FRAME = pd.DataFrame({"a": [1.0, 2.0, 3.0, 4.0], "b": [2.0, 1.0, 0.5, 7.0]})
+MATRIX = FRAME.to_numpy()
+SETTINGS = {"scale": 2}
+OFFSETS = pd.Series([0.0, 0.0, 0.0, 0.0])
+scale = 2
+CALLS = 0
+
+
+def reason_for(step, data):
+    (report,) = ortcy.Predictor(step, sample=data.copy()).explain()
+    assert not report.compiled
+    return report.reason
+
+
+def catches(X):
+    try:
+        return X if len(X) < 1000 else X * 2
+    except BaseException:
+        return X
+
+
+def counts(X):
+    global CALLS
+    CALLS += 1
+    return X
+
+
+def imports_the_clock(X):
+    import time
+
+    return X + (time.time() < 0)
+
+
+def changes_its_argument(X):
+    X["a"] = X["a"].abs()
+    return X
+
+
+def writes_through_a_view(X):
+    X = X.copy()
+    column = X[:, 0]
+    column[column > 100] = 0
+    return X
+
+
+def reads_a_view_after_a_write(X):
+    X = X.copy()
+    before = X[:, :1]
+    X[X > 100] = 0
+    return before
+
+
+def updates_a_view(X):
+    X = X.copy()
+    column = X[:, 0]
+    column *= 1
+    return X
+
+
+def updates_one_column_into_another(X):
+    X = X.copy()
+    column = X["a"]
+    column *= 1
+    X["b"] = column
+    return X
+
+
+def remembers(X, seen=[]):  # noqa: B006
+    seen.append(1)
+    return X
+
+
+def with_counter():
+    calls = 0
+
+    def function(X):
+        nonlocal calls
+        calls += 1
+        return X
+
+    return function
+
+
+ON_FRAMES = [
+    (lambda X: X - X.mean(), "mean over the rows"),
+    (lambda X: X / np.max(X), "max over the rows"),
+    (lambda X: X.fillna(X.median()), "`median`"),
+    (lambda X: X.rank(), "`rank`"),
+    (lambda X: X.ffill(), "`ffill`"),
+    (lambda X: X.dropna(), "`dropna`"),
+    (lambda X: X.iloc[:1000], "some rows"),
+    (lambda X: X[:1000], "some rows"),
+    (lambda X: X[X.a > 0], "some rows"),
+    (lambda X: X[[True] * 4], "some rows"),
+    (lambda X: X.drop([1000], errors="ignore"), "drops rows"),
+    (lambda X: X * (len(X) > 0), "length of the batch"),
+    (lambda X: X * (X.shape[0] != 1000), "length of the batch"),
+    (lambda X: X if X.shape == (1000, 2) else X + 0, "length of the batch"),
+    (lambda X: X if X.empty else X + 0, "`empty`"),
+    (lambda X: X * (5 not in X.a), "values or the length"),
+    (lambda X: X * ("nan" not in str(X)), "values or the length"),
+    (lambda X: X.assign(a=[x + 1 for x in X.a]), "values or the length"),
+    (lambda X: X.assign(a=X.index * 1.0), "does not support"),
+    (lambda X: X.assign(a=X.a + OFFSETS), "other code could change"),
+    (lambda X: X.assign(a=X.a + pd.Series([0.0] * 2)), "would align"),
+    (lambda X: X + pd.DataFrame(X.to_numpy(), columns=X.columns), "different indexes"),
+    (lambda X: pd.DataFrame(X.to_numpy()), "drops the index"),
+    (lambda X: X * pd.Series([1, 1], index=["a", "b"]).sample(frac=1), "`sample`"),
+    (lambda X: X * (type(X) is pd.DataFrame), "`type`"),
+    (lambda X: X + (np.random.random() < 0), "numpy.random"),
+    (lambda X: X + (random.random() < 0), "module random"),
+    (lambda X: X + (time.time() < 0), "module time"),
+    (lambda X: X + (pd.Timestamp.now().year < 0), "pandas.Timestamp"),
+    (lambda X: X * SETTINGS["scale"], "other code could change"),
+    (lambda X: X * scale, "not named as a constant"),
+    (lambda X: print(end="") or X, "`print`"),
+    (lambda X: (np.log(X) > math.log(2)) * 1.0, "agrees only to rounding"),
+    (catches, "`try`"),
+    (counts, "changes a global"),
+    (imports_the_clock, "module time"),
+    (changes_its_argument, "changes its argument"),
+    (updates_one_column_into_another, "shares its memory"),
+    (remembers, "other code could change"),
+    (with_counter(), "outer variable"),
+]
+ON_ARRAYS = [
+    (lambda X: X - X.min(axis=0), "min over the rows"),
+    (lambda X: X[::-1], "some rows"),
+    (lambda X: X[:1000, :], "some rows"),
+    (lambda X: X[:, :1] + X[:, 0], "order of the rows"),
+    (lambda X: X.reshape(-1, 1), "across rows"),
+    (lambda X: np.add.accumulate(X), "not element by element"),
+    (lambda X: np.hstack([X[:, 0], X[:, 1]]), "on top of one another"),
+    (lambda X: X * math.floor(X[:, 0][0]), "some rows"),
+    (lambda X: X * np.float64(X).ndim, "values or the length"),
+    (writes_through_a_view, "shares its memory"),
+    (reads_a_view_after_a_write, "shares its memory"),
+    (updates_a_view, "shares its memory"),
+]
+
+
+@pytest.mark.parametrize(
+    ("function", "reason", "data"),
+    [(*x, FRAME) for x in ON_FRAMES] + [(*x, MATRIX) for x in ON_ARRAYS],
+)
+def test_functions(function, reason, data):
+    assert reason in reason_for(FunctionTransformer(function).fit(data), data)
+
+
+class Base(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.seen_, self.rng_ = [], np.random.default_rng(0)
+        return self
+
+
+class Counts(Base):
+    def transform(self, X):
+        self.count_ = 1
+        return X
+
+
+class Appends(Base):
+    def transform(self, X):
+        self.seen_.append(1)
+        return X
+
+
+class Draws(Base):
+    def transform(self, X):
+        return X + (self.rng_.random() < 0)
+
+
+class Shares(Base):
+    factors = [1, 2]  # noqa: RUF012
+
+    def transform(self, X):
+        return X * self.factors
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason"),
+    [
+        (Counts, "sets the attribute `count_`"),
+        (Appends, "changes the step's `seen_`"),
+        (Draws, "`rng_`, which is a Generator"),
+        (Shares, "other code could change"),
+    ],
+)
+def test_classes(kind, reason):
+    step = kind().fit(FRAME)
+    assert reason in reason_for(step, FRAME)
+    assert step.seen_ == []
+
+
+def test_the_reason_names_the_line():
+    step = FunctionTransformer(lambda X: X * len(X)).fit(FRAME)
+    assert f"on line {step.func.__code__.co_firstlineno} of test_traps.py" in reason_for(
+        step, FRAME
+    )
+
+
+def test_code_for_another_container_is_traced_anew():
+    def function(X):
+        return X * 2 if isinstance(X, pd.DataFrame) else X - X.mean()
+
+    predictor = ortcy.Predictor(FunctionTransformer(function).fit(FRAME))
+    assert predictor.explain()[0].compiled
+    for data in (MATRIX, MATRIX[:2], FRAME):
+        np.testing.assert_array_equal(predictor.transform(data), function(data))
