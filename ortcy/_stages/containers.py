@@ -78,48 +78,6 @@ def is_column(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str | bytes)
 
 
-def _typed(values: Any, dtype: Any) -> Any:
-    """Gives Python's own values the dtype of the training, if they fit it. None becomes NaN."""
-    if hasattr(values, "dtype"):
-        return values.array if is_pandas(values) else values
-    cells = [np.nan if value is None else value for value in values]
-    kinds = set(map(type, cells))
-    if dtype is not None and not isinstance(dtype, np.dtype):
-        return _as_extension(cells, dtype)
-    kind = "" if dtype is None else dtype.kind
-    if kind == "M":
-        return np.array(list(values), dtype)
-    if kind == "O" and kinds == {float}:  # text that is missing in every row
-        return np.array(cells, object)
-    if (kind == "f" and kinds <= {int, float}) or (
-        kind in ("i", "u") and kinds == {int} and _within(cells, dtype)
-    ):
-        return np.array(cells, dtype)
-    are_numbers = kinds == {bool} or all(
-        issubclass(x, int | float | np.number) and x is not bool for x in kinds
-    )
-    return np.array(cells) if are_numbers else cells
-
-
-def _within(integers: Sequence[Any], dtype: Any) -> bool:
-    return bool(np.iinfo(dtype).min <= min(integers) and max(integers) <= np.iinfo(dtype).max)
-
-
-def _as_extension(cells: Sequence[Any], dtype: Any) -> Any:
-    import pandas
-
-    if dtype.name != "category":
-        return pandas.array(cells, dtype=dtype)
-    codes = dtype.categories.get_indexer(cells)
-    unseen = [x for x, code in zip(cells, codes, strict=True) if code < 0 and not pandas.isna(x)]
-    if not unseen:
-        return pandas.Categorical.from_codes(codes, dtype=dtype)
-    if dtype.categories.inferred_type == "string" and not all(isinstance(x, str) for x in unseen):
-        raise InputError("a column of categories holds a value that is not text")
-    # What an unseen category means is for the library to say.
-    return pandas.Categorical(cells, [*dtype.categories, *dict.fromkeys(unseen)], dtype.ordered)
-
-
 @dataclass(frozen=True)
 class Schema:
     """The columns that a step was fitted on. Records and files get their dtypes from it.
@@ -156,10 +114,9 @@ class Schema:
             import polars
 
             return polars.DataFrame(dict(zip(names, columns, strict=True)), strict=False)
-        import pandas
+        from ortcy._stages import records
 
-        typed = (_typed(x, self.dtypes.get(name)) for name, x in zip(names, columns, strict=True))
-        return pandas.DataFrame(dict(zip(names, typed, strict=True)), copy=False)
+        return records.frame_of(names, columns, list(map(self.dtypes.get, names)))
 
     def arranged(self, table: Any) -> Any:
         """Gives a frame the training's columns in their order, as most libraries demand."""
