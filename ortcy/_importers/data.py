@@ -224,19 +224,27 @@ class Data:
         self.inputs.patterns.append(pattern)
         return {"pattern": len(self.inputs.patterns) - 1, "pattern_index": np.arange(pattern.width)}
 
+    def _stored(self) -> Value:
+        """Returns a value that is 0 just where a sparse matrix of these columns has no entry."""
+        wide = self.values(FLOAT64)  # in which a tiny entry is not yet 0
+        if not self.columns["pattern"].any():
+            return wide
+        pairs = enumerate(self.columns[["pattern", "pattern_index"]].tolist())
+        return concat(
+            [
+                self.inputs.patterns[number][:, column].astype(FLOAT64) if number else wide[:, i]
+                for i, (number, column) in pairs
+            ]
+        )
+
+    def stored_as_before(self) -> dict[str, Any]:
+        """Returns the traits for a step that keeps a sparse matrix's entries, even those of 0."""
+        return self.stored_like(self._stored()) if self.is_sparse else {}
+
     def with_absent_as_nan(self, x: Value) -> Value:
         """Marks the entries that a sparse matrix lacks. `x` holds these columns."""
         self.inputs.drops_stored_zeros = True
-        wide = self.values(FLOAT64)  # in which a tiny entry is not yet 0
-        if not self.columns["pattern"].any():
-            return np.where(wide == 0, np.nan, x)
-        stored = [
-            self.inputs.patterns[number][:, column].astype(FLOAT64) if number else wide[:, index]
-            for index, (number, column) in enumerate(
-                self.columns[["pattern", "pattern_index"]].tolist()
-            )
-        ]
-        return np.where(concat(stored) == 0, np.nan, x)
+        return np.where(self._stored() == 0, np.nan, x)
 
     def select(self, indices: Any) -> "Data":
         indices = np.asarray(indices, np.int64).reshape(-1)

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from random_pipelines import CONTAINERS, outcome, table
+from scipy.sparse import csr_matrix
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, RobustScaler
+from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, RobustScaler
 from xgboost import XGBRegressor
 
 import ortcy
@@ -30,3 +31,12 @@ def test_a_frame_of_sparse_columns_stays_compiled(step, dtype):
         rows = rows.astype(frame.dtypes)
         np.testing.assert_array_equal(predictor.predict(rows), model.predict(rows))
     assert not any(report.reason for report in predictor.explain())
+
+
+def test_an_entry_that_becomes_zero_is_not_missing():
+    rng = np.random.default_rng(0)
+    x = rng.choice([0.5, 1.5, 2.5], (200, 2))
+    model = make_pipeline(QuantileTransformer(n_quantiles=9), XGBRegressor(n_estimators=5))
+    predictor = ortcy.Predictor(model.fit(csr_matrix(x), np.sin(x * 7).sum(axis=1)))
+    for rows in (csr_matrix([[2.5, 2.5]]), csr_matrix(x * (rng.random(x.shape) < 0.8))):
+        np.testing.assert_array_equal(predictor.predict(rows), model.predict(rows))

@@ -153,4 +153,4 @@ def _quantile(step: Any, data: Data) -> Data:
         else [data] * 2
     )
     result = side_by_side(moved).compute(of_present if data.is_sparse else ranked)
-    return data.mapped(result, plain_transform(step), is_exact=False)
+    return data.mapped(result, plain_transform(step), is_exact=False, **data.stored_as_before())
