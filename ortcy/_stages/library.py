@@ -1,8 +1,9 @@
 """Asks a library's own objects for their answers."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,19 +23,34 @@ def _booster_package(model: object) -> str:
     return next(iter(packages_of(model) & _ASK_FOR_MARGINS.keys()), "")
 
 
-def _fitted_trees(model: Any) -> list[Any]:
-    """Finds the trees of a forest of scikit-learn's, which no later fit changes in place."""
-    while hasattr(model, "steps"):
-        model = model.steps[-1][1]
-    members = np.ravel(np.array(getattr(model, "estimators_", [model]), object)[..., None])
-    return [member.tree_ for member in members if "tree_" in getattr(member, "__dict__", ())]
+def _parts(model: Any) -> Iterator[Any]:
+    """Yields the objects that a model holds, at any depth."""
+    seen, waiting = set(), [model]
+    while waiting:
+        if id(part := waiting.pop()) in seen or isinstance(part, str | int | float | type):
+            continue
+        seen.add(id(part))
+        yield part
+        if isinstance(part, list | tuple) or (type(part) is np.ndarray and part.dtype == object):
+            waiting.extend(part.flat if isinstance(part, np.ndarray) else part)
+        elif isinstance(part, dict):
+            waiting.extend(part.values())
+        elif not isinstance(part, ModuleType | FunctionType):
+            waiting.extend(getattr(part, "__dict__", {}).values())
+
+
+def _is_shared(part: Any) -> bool:
+    if type(part).__module__ == "sklearn.tree._tree":  # it is large, and a later fit makes another
+        return True
+    # CatBoost crashes when it copies a model of text that it has loaded.
+    is_catboost = hasattr(type(part), "get_text_feature_indices") and hasattr(part, "is_fitted")
+    return is_catboost and part.is_fitted() and bool(part.get_text_feature_indices())
 
 
 def private_copy(model: Any) -> Any:
     """Returns a copy that refitting or changing the user's object leaves as it is."""
-    is_forest = "sklearn" in packages_of(model)
     try:
-        return deepcopy(model, {id(tree): tree for tree in _fitted_trees(model) if is_forest})
+        return deepcopy(model, {id(part): part for part in _parts(model) if _is_shared(part)})
     except Exception:  # it holds something that cannot be copied, such as a lock or a connection
         return model
 
