@@ -165,6 +165,8 @@ class Application:
             is_small = len(body) <= _LONGEST_ON_LOOP and b"content-encoding" not in headers
             if model.is_quick and is_small and not request.query:
                 response = handler(model, request)
+                # The other requests that are ready get scored first, while the caches are warm.
+                await asyncio.sleep(0)
             else:
                 response = await asyncio.to_thread(_handle, handler, model, request)
         except Exception as error:

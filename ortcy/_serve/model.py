@@ -85,7 +85,7 @@ class Model:
             return list(map(list, rows))
         keys = list(map(str, names))
         if repeated := [key for key, count in Counter(keys).items() if count > 1]:
-            raise InputError("the request has it twice", column=repeated[0])
+            raise InputError(f"the request has the column {repeated[0]!r:.80} twice")
         return self.rows_of([dict(zip(keys, row, strict=True)) for row in rows])
 
     def answers(self, data: Any, methods: list[str]) -> list[Any]:

@@ -1,5 +1,6 @@
 """The two protocols that send JSON records: `/predict`, and MLflow's `/invocations`."""
 
+import json
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -34,6 +35,14 @@ def predict(model: Model, request: Request) -> Response:
     return json_response(answer)
 
 
+def _parse_mlflow_json(body: bytes) -> Any:
+    """MLflow's clients write a missing value as NaN, which orjson refuses as not JSON."""
+    try:
+        return json.loads(body, parse_constant=lambda text: None if text == "NaN" else float(text))
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"the body is not JSON: {error}") from None
+
+
 def _mlflow_rows(model: Model, form: str, content: Any) -> list[Any]:
     if form == "dataframe_split":
         if type(content) is not dict or type(content.get("data")) is not list:
@@ -55,7 +64,7 @@ def _mlflow_rows(model: Model, form: str, content: Any) -> list[Any]:
 def invocations(model: Model, request: Request) -> Response:
     if not request.headers.get(b"content-type", JSON).lower().startswith(JSON):
         raise Refusal(415, "send JSON, with the Content-Type application/json")
-    content = parse_json(request.body)
+    content = _parse_mlflow_json(request.body)
     forms = [form for form in _MLFLOW_FORMS if type(content) is dict and form in content]
     if len(forms) != 1:
         raise Refusal(400, f"the body is an object with exactly one of {', '.join(_MLFLOW_FORMS)}")

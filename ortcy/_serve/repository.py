@@ -1,5 +1,6 @@
 """Opens the served models, and again whenever a file is replaced."""
 
+import gc
 import logging
 import os
 import threading
@@ -52,7 +53,7 @@ class Repository:
             if not isinstance(source, Predictor)
         }
         self._tried = {name: _stamp_of(path) for name, path in self._paths.items()}
-        self._seen = dict(self._tried)
+        self._seen, self._has_garbage = dict(self._tried), False
         self.models: dict[str, Model] = {}
         for name, source in sources.items():
             predictor = open_file(os.fspath(source)) if name in self._paths else source
@@ -65,7 +66,7 @@ class Repository:
             new = Model(name, self._open_file(path), old.rules, old.metrics)
         except Exception as error:  # a pickle can raise anything
             old.metrics.reloads["failed"] += 1
-            logger.error("cannot reload %r, so the old model still serves: %r", path, error)
+            logger.error("cannot reload %r, so the old model still serves: %s", path, repr(error))
             return
         if _stamp_of(path) == stamp:
             self.models[name] = new
@@ -74,10 +75,13 @@ class Repository:
 
     def poll(self) -> None:
         """Reloads each changed file that is as the last poll saw it, and so is complete."""
+        if self._has_garbage:  # a model has reference cycles, and Python does not see its size
+            self._has_garbage = False
+            gc.collect()
         for name, path in self._paths.items():
             stamp = _stamp_of(path)
             if stamp == self._seen[name] != self._tried[name]:
-                self._tried[name] = stamp
+                self._tried[name], self._has_garbage = stamp, True
                 self._reload(name, path, stamp)
             self._seen[name] = stamp
 

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import threading
+import weakref
 import zlib
 
 import numpy as np
@@ -151,6 +152,7 @@ def test_mlflow_forms(client, booster, frame, records):
     for form in (
         {"dataframe_records": records},
         {"dataframe_split": split},
+        {"dataframe_split": frame.to_dict("split")},  # with NaN, as MLflow's clients send it
         {"instances": records},
         {"inputs": columns},
     ):
@@ -162,6 +164,9 @@ def test_mlflow_forms(client, booster, frame, records):
     client("/invocations", {"inputs": columns | {"age": [1]}}).assert_refused(422, "length")
     short = {"dataframe_split": split | {"data": [[1]]}}
     client("/invocations", short).assert_refused(422, "row 0")
+    client("/invocations", b"[" * 40_000).assert_refused(400, "not JSON")
+    for column, value in (("age", 10**400), ("city", "\ud800")):
+        client("/invocations", {"inputs": records[0] | {column: value}}).assert_refused(422, column)
     assert client("/ping").status == 200
 
 
@@ -240,8 +245,11 @@ def test_reloading(serve, churn, records, tmp_path, caplog):
     shutil.copy(EXAMPLES / "model.onnx", path)
     poll()
     assert client("/predict", records).status == 200, "the file may still be being written"
+    old = weakref.ref(client.application._models["churn"].predictor._model)
     poll()
     assert client("/predict", [[0.5] * 8]).status == 200
+    poll()
+    assert old() is None
     assert metric(client, "reloads_total", outcome="loaded") == 1
 
 
