@@ -12,6 +12,7 @@ from ortcy._dtypes import Array
 from ortcy._importers.files import is_onnx
 from ortcy._importers.mlflow_folders import model_file
 from ortcy._inputs.layout import layout_of
+from ortcy._ir.description import LABELS
 from ortcy._load.source import Source
 from ortcy._predict.dispatch import IfAnswered
 from ortcy._predict.estimator_protocol import FittedEstimator
@@ -286,6 +287,11 @@ class Predictor(FittedEstimator):
         if (labels := self._model.fitted("classes_")) is None:
             raise AttributeError("this model has no classes_, for it is not a classifier")
         return labels
+
+    def _predicted_labels(self) -> Any:
+        """Returns the classes if `predict` gives those, as a bare booster's does not. Else None."""
+        gives_labels = self._model.description.methods.get("predict", LABELS) == LABELS
+        return getattr(self, "classes_", None) if gives_labels else None
 
     @property
     def feature_names_in_(self) -> Array:

@@ -28,7 +28,7 @@ def _gives_lists(predictor: Predictor, method: str) -> bool:
 
 def _dtype_of(predictor: Predictor, method: str) -> "np.dtype[Any]":
     """Returns the labels' kind of dtype at its widest, or else float64. Text is `object`."""
-    classes = getattr(predictor, "classes_", None) if method == "predict" else None
+    classes = predictor._predicted_labels() if method == "predict" else None
     kind = "f" if classes is None else np.array(np.hstack(classes).tolist()).dtype.kind
     return np.dtype({"b": bool, "i": np.int64, "u": np.uint64, "f": np.float64}.get(kind, object))
 
@@ -45,6 +45,8 @@ def _scorer(
         # A step in Python would be handed the query's other columns too.
         result = answer(frame.select(names) if names and set(names) <= set(columns) else frame)
         values = np.hstack(result) if isinstance(result, list) else np.asarray(result)
+        if dtype.kind in "biu" and (values.astype(dtype) != values).any():
+            raise ModelError("this model predicts other values than its classes_")
         values = values.astype(dtype).reshape(len(values), int(np.prod(values.shape[1:])))
         if gives_lists:
             return values

@@ -38,8 +38,10 @@ def _output(model: Model, method: str) -> dict[str, Any]:
     if model.is_compiled:
         value = model.predictor.session.get_outputs()[model.predictor._positions[method][0]]
         port = _port_of(method, value, [None, *(value.shape[1:] or [1])])
-    if method == "predict" and isinstance(model.classes, np.ndarray):
-        port["datatype"] = tensors.datatype_of(tensors.as_tensor(model.classes).dtype)
+    if method == "predict" and isinstance(
+        labels := model.predictor._predicted_labels(), np.ndarray
+    ):
+        port["datatype"] = tensors.datatype_of(tensors.as_tensor(labels).dtype)
     return port
 
 

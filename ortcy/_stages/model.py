@@ -41,9 +41,11 @@ def _served(steps: Steps, options: dict[str, Any], allow_python: bool) -> Chain:
         raise ModelError(f"cannot serve this model: {error}") from None
 
 
-def program_for_storage(model: Any, sample: Any, missing: float | None) -> Program:
+def program_for_storage(
+    model: Any, sample: Any, missing: float | None, as_object: bool = False
+) -> Program:
     """Returns a program that needs no library, and that has been compared with the library."""
-    (compiled,) = _served(_steps_of(model, sample, missing, as_object=False), {}, False).stages
+    (compiled,) = _served(_steps_of(model, sample, missing, as_object), {}, False).stages
     try:
         compiled.check_for_storage()
     except NeedsPython as need:
@@ -179,8 +181,11 @@ class ObjectModel:
         if steps := [f"{x.step} ({x.reason})" for x in self.reports() if not x.compiled]:
             cause = f"these steps run in Python: {', '.join(steps)}"
             raise ModelError(f"cannot save this model as ONNX, for {cause}; {way_out}")
+        sample, missing, *_ = self.arguments
         try:
-            return Original(program=program_for_storage(self.model, *self.arguments[:2]))
+            return Original(
+                program=program_for_storage(self.model, sample, missing, as_object=True)
+            )
         except ModelError as error:
             raise ModelError(f"{error}. To store it, {way_out}") from error
 

@@ -62,6 +62,12 @@ def test_several_outputs_and_a_step_in_python(score):
         assert_close(np.array(score(ortcy.Predictor(model), "predict", table)), model.predict(rows))
 
 
+@pytest.mark.parametrize("score", [in_duckdb, in_polars])
+def test_a_bare_booster_predicts_probabilities(score):
+    model = lightgbm.LGBMClassifier(**SMALL).fit(FRAME, classes(TARGET, 2)).booster_
+    assert_close(np.array(score(ortcy.Predictor(model), "predict")), model.predict(FRAME))
+
+
 def test_chosen_columns_and_errors():
     model = Ridge().fit(FRAME[NUMBERS].astype(float), TARGET)
     predictor = ortcy.Predictor(model)

@@ -75,6 +75,28 @@ def test_a_pipeline_answers_in_both_precisions(tmp_path):
         assert_close(predictor.contributions(rows), original.contributions(rows))
 
 
+@pytest.mark.parametrize("class_count", [2, 3])
+def test_a_bare_booster_still_predicts_probabilities(class_count, tmp_path):
+    x, y = numbers(100)
+    labels, is_binary = classes(y, class_count), class_count == 2
+    settings = {} if is_binary else {"num_class": 3}
+    objective = {"objective": "binary:logistic" if is_binary else "multi:softprob"}
+    first = xgboost.train(settings | objective, xgboost.DMatrix(x, labels), 3)
+    objective = {"objective": "binary" if is_binary else "multiclass", "verbose": -1}
+    second = lightgbm.train(settings | objective, lightgbm.Dataset(x, labels), 3)
+    for model, expected, early in (
+        (first, first.inplace_predict(x), first.inplace_predict(x, iteration_range=(0, 2))),
+        (second, second.predict(x), second.predict(x, num_iteration=2)),
+    ):
+        original = ortcy.Predictor(model)
+        original.save(tmp_path / "model.onnx")
+        predictor = ortcy.Predictor(tmp_path / "model.onnx")
+        assert_close(predictor.predict(x), expected)
+        assert_close(predictor.predict(x, iteration_range=(0, 2)), early)
+        assert_close(predictor.contributions(x), original.contributions(x))
+        assert_close(predictor.apply(x), original.apply(x))
+
+
 def test_an_export(tmp_path):
     ortcy.Predictor(EXAMPLES / "model.onnx").save(tmp_path / "model.onnx")
     rows = np.random.default_rng(0).normal(size=(20, 8)).astype(np.float32)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from booster_data import assert_close
 
+import ortcy
+
 pytestmark = pytest.mark.unsanitized
 
 INFER = "/v2/models/churn/infer"
@@ -30,6 +32,11 @@ def test_metadata(client, booster):
     model = client("/v2/models/churn").json
     assert [port["name"] for port in model["inputs"]] == booster.feature_name_
     assert model["inputs"][1] == {"name": "city", "datatype": "BYTES", "shape": [-1, 1]}
+
+
+def test_a_bare_booster_declares_probabilities(serve, booster):
+    model = serve(ortcy.Predictor(booster.booster_))("/v2/models/model").json
+    assert model["outputs"][0] == {"name": "predict", "datatype": "FP64", "shape": [-1, 3]}
 
 
 def test_json_tensors(client, booster, frame, inputs):
