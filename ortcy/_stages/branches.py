@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 from ortcy._importers.errors import NeedsPython
 from ortcy._importers.sklearn.composition import columns_for_branch
-from ortcy._inputs.layout import layout_of
+from ortcy._inputs.layout import Layout, layout_of
 from ortcy._inputs.names import match_columns
 from ortcy._stages import containers
 from ortcy._stages.compiled import CompiledSteps, LibraryRefuses
@@ -41,6 +41,9 @@ class Supplied(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Any) -> Any:
         return containers.rows_of(self.current.result, slice(containers.row_count(X)))
 
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        return np.array(self.current.result.columns, object)
+
 
 @dataclass(frozen=True)
 class Branch:
@@ -56,6 +59,7 @@ class Branch:
 def with_supplied(step: Any, rests: Mapping[str, tuple[Supplied, Sequence[Any]]]) -> Any:
     """Copies a ColumnTransformer, with a stand-in and then the remaining steps in some branches."""
     result = copy(step)
+    result.n_jobs = 1  # the stand-ins have their results in the caller's thread alone
     result.transformers_ = [
         (name, make_pipeline(rests[name][0], *rests[name][1]) if name in rests else inner, columns)
         for name, inner, columns in step.transformers_
@@ -82,12 +86,25 @@ class WithBranches:
         self._names = compiled.description.feature_names
         self._plans: dict[Any, Any] = {}
 
-    def _branch_input(self, branch: Branch, data: Any, is_records: bool) -> Any:
-        if not is_records:
-            return columns_for_branch(data, branch.columns)
+    def _result_of(self, branch: Branch, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return branch.chain.transform(columns_for_branch(data, branch.columns))
         names = [self._names[index] for index in branch.indices]
-        frame = self.schema.frame_of(data, names)
-        return frame[names[0]] if np.isscalar(branch.columns) else frame
+        return self.schema.call(
+            lambda x: branch.chain.transform(x[names[0]] if np.isscalar(branch.columns) else x),
+            data,
+            names,
+        )
+
+    def _fits(self, branch: Branch, result: Any, data: Any) -> bool:
+        """Whether a branch's result is a dense table, with the data's rows in their order."""
+        if hasattr(result, "tocsr") or (*np.shape(result), 1)[1] != branch.width:
+            return False
+        if not containers.is_pandas(result):
+            return True
+        if containers.is_pandas(data):
+            return bool(result.index.equals(data.index))
+        return len(result) == 1 or bool(np.array_equal(result.index, range(len(result))))
 
     def _fed(self, data: Any, results: Sequence[Any]) -> Any:
         """Returns the user's columns and the branches' results, as one dict of columns."""
@@ -115,12 +132,14 @@ class WithBranches:
 
     def answer(self, data: Any, methods: Sequence[str]) -> list[Any]:
         layout = layout_of(data)
-        is_records = containers.holds_records(data, layout)
-        if is_records and layout.kind != "dict":
-            data, is_records = self.schema.frame_of(data), False
-        results = [
-            b.chain.transform(self._branch_input(b, data, is_records)) for b in self.branches
-        ]
+        if containers.holds_records(data, layout) and not (
+            layout.kind == "dict" and self.schema.names
+        ):
+            return self.schema.call(lambda frame: self._answer(frame, layout, methods), data)
+        return self._answer(data, layout, methods)
+
+    def _answer(self, data: Any, layout: Layout, methods: Sequence[str]) -> list[Any]:
+        results = [self._result_of(branch, data) for branch in self.branches]
         for branch, result in zip(self.branches, results, strict=True):
             branch.supplied.current.result = result
         try:
@@ -134,10 +153,11 @@ class WithBranches:
     ) -> list[Any]:
         compiled = self.compiled
         wanted = compiled.outputs.positions_of(methods)
-        are_tables = all(
-            not hasattr(result, "tocsr") and (*np.shape(result), 1)[1] == branch.width
-            for branch, result in zip(self.branches, results, strict=True)
-        )
+        pairs = zip(self.branches, results, strict=True)
+        are_tables = all(self._fits(branch, result, data) for branch, result in pairs)
+        if not are_tables and not compiled.notes:
+            reason = "a branch in Python gave a sparse result, or other rows or columns"
+            compiled.notes.append((key[0], NeedsPython(compiled.steps.steps[-1], reason)))
         if key not in self._plans and are_tables and key[0].kind != "sparse":
             if len(self._plans) >= _MOST_LAYOUTS:
                 self._plans.clear()

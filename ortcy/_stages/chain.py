@@ -87,7 +87,7 @@ class PythonStage:
                 pass
         if self._takes_records:
             return self._ask(records, methods)
-        answers = self._ask(schema.frame_of(data), methods)
+        answers = schema.call(partial(self._ask, methods=methods), data)
         self._takes_records = False if not is_columns else self._takes_records
         return answers
 
@@ -201,7 +201,15 @@ class Divider:
             return need is not None
         from ortcy._stages.branches import MOST_COLUMNS
 
-        widths = [width for _, _, width in self._branches_in_python(step).values()]
+        in_python = self._branches_in_python(step)
+        indices = step._transformer_to_input_indices
+        for name, _, columns in step.transformers_:
+            # Such a branch gets a view, and could change what the others read.
+            others = {i for other, read in indices.items() if other != name for i in read}
+            is_view = isinstance(columns, slice | int)
+            if name in in_python and is_view and not others.isdisjoint(indices[name]):
+                return True
+        widths = [width for _, _, width in in_python.values()]
         return not widths or not all(0 < width <= MOST_COLUMNS for width in widths)
 
     def _schema(self, part: Steps, later: Sequence[Any]) -> Schema:

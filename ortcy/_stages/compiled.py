@@ -156,6 +156,7 @@ class CompiledSteps:
         result = inputs.result
         if self.steps.feeds_python:
             is_raw = np.array([result.dtype(index) is None for index in range(result.width)])
+            is_raw |= result.columns["is_verbatim"]  # whose integers may be too large for a float
             loses_zeros = result.columns["pattern"].any() or result.width > _WIDEST_REBUILT
             if not containers.can_rebuild(result.probe, is_raw) or (
                 result.is_sparse and loses_zeros

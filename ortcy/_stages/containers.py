@@ -1,8 +1,10 @@
 """Makes the containers that a library's steps expect."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from ortcy._predict.streams import pieces_of
 from ortcy._values.frames import as_frame, library_of
 from ortcy.errors import InputError
 
+Result = TypeVar("Result")
 FRAMES = ("pandas", "polars", "arrow")
 RECORDS = ("dict", "records", "mixed")
 
@@ -85,12 +88,12 @@ class Schema:
     Attributes:
         names: Their names, or nothing if they are not known.
         dtypes: The dtypes that are known, as pandas has them, by the column's name.
-        library: The library of the sample, whose frames the step expects.
+        library: The library of the sample, whose frames the step expects. Without one, pandas.
     """
 
     names: Sequence[str] = ()
     dtypes: Mapping[Any, Any] = field(default_factory=dict)
-    library: str = "pandas"
+    library: str = ""
 
     def with_sample(self, sample: Any) -> "Schema":
         if (frame := as_frame(sample)) is None:
@@ -117,6 +120,35 @@ class Schema:
         from ortcy._stages import records
 
         return records.frame_of(names, columns, list(map(self.dtypes.get, names)))
+
+    def call(
+        self, function: Callable[[Any], Result], data: Any, names: Sequence[str] | None = None
+    ) -> Result:
+        """Calls a step in Python on a frame of records.
+
+        Records do not show whether a column without any value holds text, nor which library's
+        frames the step was written for. If it fails, the other readings are tried, and if those
+        fail too, its first exception is raised.
+        """
+        frame = self.frame_of(data, names)
+        try:
+            return function(frame)
+        except Exception:
+            for other in self._other_readings(data, names):
+                with suppress(Exception):
+                    return function(other())
+            raise
+
+    def _other_readings(self, data: Any, names: Sequence[str] | None) -> Iterator[Any]:
+        if self.library == "polars":
+            return
+        from ortcy._stages.records import text_dtype
+
+        frame = self.frame_of(data, names)
+        if empty := [x for x in frame if self.dtypes.get(x) is None and frame[x].isna().all()]:
+            yield lambda: frame.astype(dict.fromkeys(empty, text_dtype()))
+        if not self.library and "polars" in sys.modules:
+            yield lambda: replace(self, library="polars").frame_of(data, names)
 
     def arranged(self, table: Any) -> Any:
         """Gives a frame the training's columns in their order, as most libraries demand."""

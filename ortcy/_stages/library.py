@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import deepcopy
+from numbers import Number
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -49,10 +51,17 @@ def _is_shared(part: Any) -> bool:
 
 def private_copy(model: Any) -> Any:
     """Returns a copy that refitting or changing the user's object leaves as it is."""
-    try:
-        return deepcopy(model, {id(part): part for part in _parts(model) if _is_shared(part)})
-    except Exception:  # it holds something that cannot be copied, such as a lock or a connection
-        return model
+    parts = list(_parts(model))
+    shared = {id(part): part for part in parts if _is_shared(part)}
+    with suppress(Exception):
+        return deepcopy(model, dict(shared))
+    # Something cannot be copied, such as a lock or a connection. The innermost parts come first.
+    for part in reversed(parts):
+        try:
+            deepcopy(part, shared)
+        except Exception:
+            shared[id(part)] = part
+    return deepcopy(model, shared)
 
 
 def methods_of(model: Any) -> list[str]:
@@ -101,4 +110,8 @@ def as_array(answer: Any) -> Any:
     """Gives an answer the form that Predictor's have: an array, or a list of them."""
     if isinstance(answer, list) and answer and isinstance(answer[0], np.ndarray):
         return answer
+    if isinstance(answer, list | tuple):
+        forms = {(type(x), len(x) if isinstance(x, list | tuple) else 0) for x in answer}
+        if len(forms) > 1 and not all(issubclass(kind, Number) for kind, _ in forms):
+            return np.fromiter(answer, object)  # numpy would make text of all, or refuse
     return answer.toarray() if hasattr(answer, "toarray") else np.asarray(answer)

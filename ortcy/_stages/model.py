@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -57,7 +58,8 @@ def program_for_storage(
 def _location(step: Any) -> str:
     """Returns the file and the line of the user's own code in a step, if it has any."""
     settings = vars(step).values() if hasattr(step, "__dict__") else ()
-    candidates: list[Any] = [type(step), *filter(inspect.isfunction, settings)]
+    functions = (x.func if isinstance(x, partial) else x for x in settings)
+    candidates: list[Any] = [type(step), *filter(inspect.isfunction, functions)]
     for code in candidates:
         try:
             path, line = inspect.getsourcefile(code), inspect.getsourcelines(code)[1]
@@ -190,4 +192,6 @@ class ObjectModel:
             raise ModelError(f"{error}. To store it, {way_out}") from error
 
     def reports(self) -> list[StepReport]:
-        return list(_reports(self._chain))
+        *reports, last = _reports(self._chain)
+        notes = [last.reason, *(f"its {name} runs in Python" for name in self.other_methods)]
+        return [*reports, replace(last, reason="; ".join(filter(None, notes)))]

@@ -23,7 +23,7 @@ def dump(model: ObjectModel) -> dict[str, Any]:
     arguments = model.model, *model.arguments
     if model.compiled is None:
         return {"token": model.token, "object": arguments}
-    if not model.compiled.needs_library:
+    if not (model.compiled.needs_library or model.other_methods):
         return {}
     try:
         return {"token": model.token, "packed_object": pickle.dumps(arguments)}

@@ -11,7 +11,7 @@ from ortcy.errors import InputError
 
 
 @cache
-def _text_dtype() -> Any:
+def text_dtype() -> Any:
     return pandas.Series([""]).dtype
 
 
@@ -45,7 +45,7 @@ def _typed(values: Any, dtype: Any) -> Any:
     if dtype is not None and not isinstance(dtype, np.dtype):
         if dtype.name == "category":
             return _categorical(cells, dtype)
-        if not (dtype == _text_dtype() and kinds == {str}):
+        if not (dtype == text_dtype() and kinds == {str}):
             return pandas.array(cells, dtype=dtype)
     kind = "" if dtype is None else dtype.kind
     if kind == "M":
@@ -72,7 +72,7 @@ def frame_of(names: Sequence[Any], columns: Sequence[Any], dtypes: Sequence[Any]
             raise InputError(f"it has {len(array):,} rows, and not {rows:,}", column=name)
     # Each array of text costs pandas much time, so we make one and slice it.
     if texts := [index for index, array in enumerate(arrays) if isinstance(array, list)]:
-        joined = pandas.array([x for index in texts for x in arrays[index]], _text_dtype())
+        joined = pandas.array([x for index in texts for x in arrays[index]], text_dtype())
         for number, index in enumerate(texts):
             arrays[index] = joined[number * rows : (number + 1) * rows]
     # The public constructor would infer all of this again, and take several times as long.

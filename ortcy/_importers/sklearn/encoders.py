@@ -38,6 +38,15 @@ def _source(data: Data, index: int, names: list[Any], has_gap: bool) -> Data:
     return data.before_imputing(index) if has_gap else data.select(index)
 
 
+def _may_hold_none(data: Data, index: int) -> bool:
+    """Whether a column of numbers comes as Python's objects, straight from the user."""
+    if data.probe is None or not data.select(index).is_raw:
+        return False
+    dtypes = observing.dtype_names(data.probe)
+    is_object = dtypes[index if len(dtypes) > 1 else 0] == "object"
+    return is_object and bool(data.inputs.may_hold_none[data.origins[index]])
+
+
 def _encoded(encoder: Any, data: Data, widths: list[int]) -> Iterator[tuple[Data, list[Any], Any]]:
     """Yields each column, its categories, and the table for `Data.look_up_category`.
 
@@ -55,6 +64,9 @@ def _encoded(encoder: Any, data: Data, widths: list[int]) -> Iterator[tuple[Data
             gaps = [gap for gap in gaps if gap is not None]
         elif gaps and gaps[-1] is None and data.columns["is_verbatim"][index]:
             data.inputs.trained_with_none.add(int(data.origins[index]))
+        if gaps and not is_text and _may_hold_none(data, index):
+            numbers = data.select(index).values(FLOAT64)
+            data.leave_to_library_unless(~np.isnan(numbers))  # the reader makes NaN of None too
         gaps, unseen = gaps[-1:], OTHER_TEXT if is_text else -np.pi * 1e30
         known.append(names)
         probes.append(asked + gaps + [unseen] * (0 if refuses else 3 - len(gaps)))

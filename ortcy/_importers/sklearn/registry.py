@@ -17,6 +17,9 @@ from ortcy._importers.data import Data
 from ortcy._importers.errors import NotFitted, blaming
 from ortcy._importers.tracing.registered import REGISTERED
 from ortcy._importers.tracing.tracer import trace_class
+from ortcy._ir.description import NONE_TEXT
+from ortcy._ir.ops import TEXT
+from ortcy._ir.value import encode
 from ortcy.errors import ModelError
 
 Result = TypeVar("Result")
@@ -138,6 +141,15 @@ def _entering(step: Any, data: Data) -> Data:
     return data
 
 
+def _leave_none_to_library(data: Data) -> None:
+    """The frame that an imputer makes may turn None into NaN, depending on the other rows."""
+    for index in range(data.width):
+        is_text = isinstance(data.step.statistics_[index], str | None)
+        if is_text and data.keeps_none(index):
+            texts = data.before_imputing(index).values(TEXT)
+            data.leave_to_library_unless(encode(texts, [NONE_TEXT]) != 0)
+
+
 def transform(step: Any, data: Data) -> Data:
     """Imports a transformer. If the data has a probe, the step is run on that."""
     if step is None or isinstance(step, str):  # "passthrough"
@@ -160,6 +172,8 @@ def transform(step: Any, data: Data) -> Data:
         if (*observing.shape_of(expected), 1)[1] != result.width:
             raise ModelError(f"its {type(step).__name__} gives other columns than ortcy expects")
         result = replace(result, probe=expected, is_sparse=hasattr(expected, "tocsr"))
+        if hasattr(expected, "columns") and hasattr(step, "statistics_"):
+            _leave_none_to_library(data)
         data.inputs.observations.append((step, result))
         return result
 
