@@ -109,6 +109,21 @@ def texts(X):
     )
 
 
+def categories(X):
+    bands = pd.cut(X.a, [-4, 0, 3, np.inf], labels=["low", "middle", "high"]).astype(str)
+    dummies = pd.get_dummies(X[["n", "text"]].apply(lambda column: column))
+    return pd.DataFrame(
+        {
+            "band": bands.map({"low": 1, "middle": 2, "high": 3, "nan": 4}),
+            "lacks": bands.isna(),
+            "code": pd.cut(X.n, [-3, 0, 4], labels=False, include_lowest=True),
+            "left": pd.cut(X.b, (0, 0.5, 3), right=False, labels=False),
+            "number": X[["a"]].apply(pd.to_numeric, errors="coerce")["a"],
+            "n": dummies.reindex(columns=["n"], fill_value=0)["n"],
+        }
+    )
+
+
 def with_share(X, of):
     return X.assign(share=lambda frame: frame[of] / frame["n"])
 
@@ -120,7 +135,8 @@ def editing(X):
     X[["p", "q"]] = X[["a", "n"]].div(X.b, axis=0)
     X["one"], X["n"] = 1, X.pop("small") * 2
     X["n"] += 1
-    del X["narrow"]
+    if "narrow" in X:
+        del X["narrow"]
     X.columns = [f"{name}_" for name in X.columns]
     return pd.concat([X.iloc[:, ::-1], (X.loc[:, "a_"] - 1).rename("last")], axis=1)
 
@@ -141,7 +157,7 @@ def approximations(X):
     return np.hstack([f(X) for f in (np.log1p, np.exp, np.tanh, np.cbrt, lambda x: x**1.5)])
 
 
-@pytest.mark.parametrize("function", [arithmetic, choices, texts, editing])
+@pytest.mark.parametrize("function", [arithmetic, choices, texts, categories, editing])
 def test_frames(function):
     assert_compiles_to_the_same(lambda X: function(X).astype(float), FRAME)
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.compose import make_column_transformer
+from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -69,6 +69,23 @@ def test_a_number_is_not_taken_for_text():
     np.testing.assert_allclose(predictor.predict(record), pipeline.predict(pd.DataFrame([record])))
 
 
+def test_none_stays_apart_from_nan():
+    step = FunctionTransformer(lambda X: X[["city"]].where(X[["city"]] != "Lima", "other"))
+    imputer = SimpleImputer(strategy="constant", fill_value="Oslo")
+    pipeline = make_pipeline(step, imputer, OneHotEncoder(handle_unknown="ignore"), Ridge())
+    predictor = ortcy.Predictor(pipeline.fit(FRAME, Y), allow_python=False)
+    for city in ("Lima", None, np.nan):
+        rows = FRAME[:1].assign(city=pd.Series([city], dtype=object))
+        np.testing.assert_allclose(predictor.predict(rows), pipeline.predict(rows))
+
+
+def test_trees_do_not_cut_a_logarithm_that_was_taken_in_float32():
+    narrow = NUMBERS.astype(np.float32)
+    step = FunctionTransformer(lambda X: np.log(X).astype(float))
+    pipeline = make_pipeline(step, DecisionTreeRegressor()).fit(narrow, Y)
+    assert "rounds in float32" in ortcy.Predictor(pipeline, sample=narrow).explain()[0].reason
+
+
 def test_a_function_in_a_branch():
     ratio = FunctionTransformer(lambda X, by: np.log(X[:, [0]] / X[:, [1]] + by), kw_args={"by": 1})
     branch = make_pipeline(SimpleImputer(), ratio, StandardScaler())
@@ -105,6 +122,50 @@ def test_a_class_with_fitted_attributes():
     pipeline = make_pipeline(Winsorizer(["area", "price"]), Ridge()).fit(FRAME, Y)
     assert_whole(pipeline, NEW, sample=FRAME)
     assert "pass some rows as `sample`" in ortcy.Predictor(pipeline).explain()[0].reason
+
+
+class Dummies(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.columns_ = pd.get_dummies(X).columns
+        return self
+
+    def transform(self, X):
+        return pd.get_dummies(X).reindex(columns=self.columns_, fill_value=0)
+
+
+def test_dummies_with_fixed_columns():
+    pipeline = make_pipeline(Dummies(), DecisionTreeRegressor(random_state=0)).fit(FRAME, Y)
+    assert_whole(pipeline, NEW, sample=FRAME)
+
+
+def test_bins_go_to_an_encoder():
+    def banded(X):
+        return pd.cut(X["price"], [2, 4, 8], labels=["cheap", "dear"]).to_frame()
+
+    pipeline = make_pipeline(FunctionTransformer(banded), OneHotEncoder(), Ridge()).fit(FRAME, Y)
+    assert_whole(pipeline, NEW)
+
+
+class Blend(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.scaler_ = StandardScaler().fit(X)
+        self.parts_ = [Ridge().fit(X, y), DecisionTreeRegressor(max_depth=3).fit(X, y)]
+        return self
+
+    def predict(self, X):
+        mean = sum(part.predict(X) for part in self.parts_) / len(self.parts_)
+        return np.maximum(0, mean + self.scaler_.transform(X)[:, 0])
+
+
+def test_a_regressor_around_fitted_estimators():
+    assert_whole(Blend().fit(NUMBERS, Y), NEW[["price", "rooms"]], sample=NUMBERS)
+
+
+def test_the_inverse_of_a_target():
+    model = TransformedTargetRegressor(
+        Ridge(), func=lambda y: np.log(y / 2 + 9), inverse_func=lambda y: 2 * (np.exp(y) - 9)
+    )
+    assert_whole(model.fit(NUMBERS, Y), NUMBERS)
 
 
 def test_a_step_in_python_gets_the_dtypes_of_the_users_code():

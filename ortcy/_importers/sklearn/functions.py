@@ -11,7 +11,7 @@ from ortcy._importers import observing
 from ortcy._importers.data import Data, side_by_side
 from ortcy._importers.sklearn.curves import interpolated, normal_cdf
 from ortcy._importers.sklearn.registry import check, transformer
-from ortcy._importers.tracing.tracer import trace_function
+from ortcy._importers.tracing.tracer import trace_function, trace_inverse
 from ortcy._ir.ops import ELEMENTWISE, FLOAT64
 from ortcy._ir.value import Value
 from ortcy.errors import ModelError
@@ -88,9 +88,7 @@ def _undo_function(step: Any, y: Value) -> Value:
     if step.inverse_func is None:
         return y
     function = _function(step.inverse_func, step.inv_kw_args)
-    if function is None:
-        raise ModelError("ortcy cannot follow the inverse function of its target")
-    return function(y)
+    return function(y) if function else trace_inverse(step, y)
 
 
 def _undo_power(step: Any, y: Value) -> Any:

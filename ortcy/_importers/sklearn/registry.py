@@ -16,7 +16,7 @@ from ortcy._importers.boosters.base import refuse_overrides
 from ortcy._importers.data import Data
 from ortcy._importers.errors import NotFitted, blaming
 from ortcy._importers.tracing.registered import REGISTERED
-from ortcy._importers.tracing.tracer import trace_class
+from ortcy._importers.tracing.tracer import trace_class, trace_regressor
 from ortcy._ir.description import NONE_TEXT
 from ortcy._ir.ops import TEXT
 from ortcy._ir.value import encode
@@ -188,7 +188,8 @@ def answer(estimator: Any, data: Data) -> Answers:
                     f"its booster takes {booster.feature_count} columns of {data.width}"
                 )
             return booster.answer(data)
-        importer, data = model.find(estimator), _entering(estimator, data)
+        importer = model.find(estimator) if library_class(estimator) else trace_regressor
+        data = _entering(estimator, data)
         if data.probe is not None and not _arranges_others(estimator):
             is_float32 = observing.is_validated_as_float32(data.probe)
             data = data.observed(is_float32, observing.is_sparse(data.probe))

@@ -70,6 +70,7 @@ class Column:
         is_exact: Whether it has the library's bits, provided that its sources have them.
         may_be_integer: Whether the library may hold integers where `dtype` says float64.
         scalar: The Python or numpy scalar that it repeats, if any.
+        is_coarse: Whether it is inexact by as much as a float32 may be.
     """
 
     dtype: Any
@@ -78,6 +79,7 @@ class Column:
     is_exact: bool = True
     may_be_integer: bool = False
     scalar: Any = None
+    is_coarse: bool = False
 
     @property
     def kind(self) -> str:
@@ -139,7 +141,7 @@ class Column:
 def repeated(scalar: Any) -> Column:
     """Returns a column that has this value in every row."""
     if isinstance(scalar, str):
-        return Column(TEXT, constant(_checked_texts([scalar]), TEXT), scalar=scalar)
+        return Column(TEXT, constant(checked_texts([scalar]), TEXT), scalar=scalar)
     is_number = isinstance(scalar, int | float | np.integer | np.floating | np.bool_)
     expect(is_number, f"computes with a {type(scalar).__name__}")
     dtype = np.asarray(scalar).dtype
@@ -147,7 +149,7 @@ def repeated(scalar: Any) -> Column:
     return Column(dtype, constant(scalar, BOOL if dtype == BOOL else FLOAT64), scalar=scalar)
 
 
-def _checked_texts(texts: Sequence[str]) -> list[str]:
+def checked_texts(texts: Sequence[str]) -> list[str]:
     expect(not {MISSING_TEXT, NONE_TEXT, OTHER_TEXT} & set(texts), "has a text that ortcy reserves")
     return list(map(str, texts))
 
@@ -162,7 +164,10 @@ def computed(
     """Makes a column of a result, with the range or the precision of `dtype`."""
     sources = frozenset[int]().union(*(operand.sources for operand in operands))
     is_exact = x.dtype == BOOL or (is_exact and all(operand.is_exact for operand in operands))
-    column = Column(dtype, x, sources, is_exact, may_be_integer and dtype == FLOAT64)
+    is_coarse = not is_exact and (dtype == FLOAT32 or any(x.is_coarse for x in operands))
+    column = Column(
+        dtype, x, sources, is_exact, may_be_integer and dtype == FLOAT64, None, is_coarse
+    )
     expect(column.kind != "?" and (column.kind == "T") == (x.dtype == TEXT), f"computes in {dtype}")
     if column.kind in "iu":
         column.data.require(_is_within(x, dtype), _OVERFLOWS)
@@ -266,7 +271,7 @@ def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
     if name == "divide" and operands[1].may_be_integer and operands[1].value is not None:
         # Only a float can be -0, which decides the sign of the infinity.
         operands[1].data.leave_to_library_unless(numbers[1] != 0)
-    may_be_integer = name in _KEEPING_INTEGERS and all(x.is_whole for x in operands)
+    may_be_integer = name in _KEEPING_INTEGERS | _JUMPING and all(x.is_whole for x in operands)
     return computed(function(*numbers), dtype, operands, name in _EXACT, may_be_integer)
 
 
@@ -285,7 +290,11 @@ def chosen(condition: Column, a: Column, b: Column, dtype: Any) -> Column:
     """Does what `np.where` does."""
     holds, operands = condition.truths(), [condition, a, b]
     if Column(dtype).kind == "T":
-        return computed(np.where(holds, a.texts(), b.texts()), dtype, operands)
+        column = computed(np.where(holds, a.texts(), b.texts()), dtype, operands)
+        data = column.data
+        if data.inputs.may_hold_none[data.origins].any():  # which later steps tell from NaN
+            data.leave_to_library_unless(~is_missing(column).truths())
+        return column
     if dtype == BOOL:
         return computed((holds & a.truths()) | (~holds & b.truths()), dtype, operands)
     result = np.where(holds, a.numbers(), b.numbers())
@@ -326,7 +335,7 @@ def is_missing(column: Column) -> Column:
 def _index_among(column: Column, keys: Sequence[Any]) -> Value:
     """Returns each value's index among the keys, or their number."""
     if all(isinstance(key, str) for key in keys):
-        return encode(column.texts(), _checked_texts(keys))
+        return encode(column.texts(), checked_texts(keys))
     are_numbers = all(repeated(key).kind in "if" and key == key for key in keys)
     is_wide = column.kind in "iu" or column.dtype == FLOAT64
     expect(are_numbers and is_wide, f"looks for unusual values in a column of {column.dtype}")

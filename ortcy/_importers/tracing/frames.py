@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing import arrays, tables
+from ortcy._importers.tracing import arrays, categories, tables
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.tables import Table, each_column, rearranged, spread
@@ -231,6 +231,28 @@ def _to_frame(series: Table, name: Any = None) -> Table:
     return rearranged(series, lambda real: real.to_frame() if name is None else real.to_frame(name))
 
 
+def _apply(frame: Table, function: Any, /, **options: Any) -> Table:
+    """Calls a function with each column."""
+    is_by_column = frame.is_frame and callable(function)
+    is_plain = options.keys() <= {"errors"}  # the others are mostly for `apply` itself
+    expect(is_by_column and is_plain, "applies a function to each row or value")
+    result = frame.with_columns([], [])
+    for label in _labels(frame):
+        series = function(get_item(frame, label), **options)
+        expect(isinstance(series, Table) and series.ndim == 1, "applies a function with no Series")
+        set_item(result, label, series)
+    return result
+
+
+def _to_numeric(series: Table, errors: str = "raise") -> Table:
+    """Numbers stay as they are. A program refuses any text among them."""
+    expect(series.is_pandas and series.ndim == 1, "converts something other than a Series")
+    (column,) = series.columns
+    expect(column.kind in "if", f"converts a column of {column.dtype} to numbers")
+    same = scalar.computed(column.numbers(), column.dtype, [column], True, column.may_be_integer)
+    return series.shared_with(series.with_columns([same]))
+
+
 def _isna(table: Table) -> Table:
     return each_column(table, scalar.is_missing)
 
@@ -278,6 +300,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     **{name: arrays.METHODS[name] for name in ("astype", "copy", "round", *arrays.REDUCTIONS)},
     **{k: partial(_arithmetic, name, getattr(operator, k)) for k, name in _OPERATORS.items()},
     "abs": partial(tables.ufunc, "absolute", abs),
+    "apply": _apply,
     "assign": _assign,
     "between": _between,
     "clip": tables.clip,
@@ -304,6 +327,9 @@ METHODS: dict[str, Callable[..., Any]] = {
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "DataFrame": _new_frame,
     "concat": _concat,
+    "cut": categories.cut,
+    "get_dummies": categories.Dummies,
+    "to_numeric": _to_numeric,
     "isna": _isna,
     "isnull": _isna,
     "notna": _notna,

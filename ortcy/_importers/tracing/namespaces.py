@@ -7,6 +7,7 @@ has no side effect.
 import builtins
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,9 @@ class _Function:
         return self._real(*arguments, **options)
 
 
+_function = cache(_Function)  # so that `is` tells functions apart as it does the real ones
+
+
 class _SideBySide:
     """Stands for `np.c_`."""
 
@@ -56,7 +60,7 @@ class Module(Opaque):
     def __getattr__(self, name: str) -> Any:
         real = vars(sys.modules[self._name]).get(name)
         if traced := _FUNCTIONS[self._name].get(name):
-            return _Function(real, traced)
+            return _function(real, traced)
         if isinstance(real, np.ufunc) or name in _PLAIN[self._name].split():
             return real
         return _SideBySide() if real is np.c_ else refuse(f"uses {self._name}.{name}")

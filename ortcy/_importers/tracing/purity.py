@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing import arrays, frames, namespaces
+from ortcy._importers.tracing import arrays, frames, members, namespaces
 from ortcy._importers.tracing.stand_ins import Opaque
 from ortcy._importers.tracing.trace import expect, refuse
 
@@ -26,8 +26,15 @@ _STATEMENTS |= dict.fromkeys(("MATCH_CLASS", "MATCH_SEQUENCE", "MATCH_MAPPING"),
 _STATEMENTS |= {"DELETE_ATTR": "deletes an attribute", "LOAD_BUILD_CLASS": "defines a class"}
 # The code may hold real arrays and frames, as constants. These are all that it may ask of them.
 _PURE = "columns index values shape ndim size loc iloc items keys get tolist to_list to_dict name "
-_PURE += "append count difference intersection get_loc insert remove update add"
-_PURE_NAMES = {*_PURE.split(), *arrays.METHODS, *frames.METHODS, *namespaces.NAMES}
+_PURE += "append count difference intersection"
+_PURE += " get_loc insert remove update add reindex"
+_PURE_NAMES = {
+    *_PURE.split(),
+    *arrays.METHODS,
+    *frames.METHODS,
+    *namespaces.NAMES,
+    *members.METHODS,
+}
 
 
 @cache
@@ -101,7 +108,17 @@ class _Globals(dict[str, Any]):
         value = self._real[name]
         is_variable = _is_constant(value) and not name.isupper()
         expect(not is_variable, f"reads the global `{name}`, which is not named as a constant is")
+        expect(not self._is_assigned(name), f"reads the global `{name}`, which a function changes")
         return self._scope.shared(value, name)
+
+    def _is_assigned(self, name: str) -> bool:
+        codes = (x.__code__ for x in list(self._real.values()) if type(x) is FunctionType)
+        return any(
+            (instruction.opname, instruction.argval) == ("STORE_GLOBAL", name)
+            for code in codes
+            if name in code.co_names
+            for instruction in dis.get_instructions(code)
+        )
 
 
 class _Step(Opaque):
@@ -186,6 +203,10 @@ class Scope:
 
     def fitted(self, value: Any, name: str) -> Any:
         """Admits an attribute of the step, which no other code changes."""
+        if members.is_estimator(value):
+            return members.Member(value)
+        if type(value) in (list, tuple) and value and all(map(members.is_estimator, value)):
+            return tuple(map(members.Member, value))
         if _is_constant(value) or not _is_data(value):
             return self.shared(value, name)
         if id(value) not in self._copies:

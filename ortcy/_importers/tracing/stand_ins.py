@@ -3,10 +3,10 @@
 import operator
 from collections.abc import Callable
 from functools import partial
-from types import FunctionType, MethodType
 from typing import Any, NoReturn
 
 from ortcy._importers.tracing import arrays, frames, tables
+from ortcy._importers.tracing.categories import Dummies
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import expect, refuse
 
@@ -52,6 +52,10 @@ def unwrapped(x: Any) -> Any:
 
 
 def _wrapped(x: Any) -> Any:
+    if isinstance(x, Dummies):
+        dummies = Opaque("uses dummies that are not reindexed to fixed columns")
+        vars(dummies)["reindex"] = partial(call, x.reindex)
+        return dummies
     return StandIn(x) if isinstance(x, Table) else x
 
 
@@ -65,7 +69,7 @@ def call(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> An
     """Calls a function of tables with stand-ins. It may call back a function of stand-ins."""
 
     def for_tables(x: Any) -> Any:
-        if not isinstance(x, FunctionType | MethodType):
+        if not callable(x) or isinstance(x, type):
             return unwrapped(x)
         return lambda *a, **k: unwrapped(x(*map(_wrapped, a), **{n: _wrapped(k[n]) for n in k}))
 
@@ -151,7 +155,7 @@ class StandIn(Opaque):
         return iter(table.header()) if table.is_frame else self._refuse()
 
     def __contains__(self, label: Any) -> bool:
-        return label in list(self)
+        return label in iter(self)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
         is_plain = method == "__call__" and not options and ufunc.signature is None

@@ -201,7 +201,21 @@ def _cast(column: Column, dtype: Any) -> Column:
     return result
 
 
+def _spelled(table: Table) -> Table:
+    """Casts the result of `pd.cut` to text. pandas 2 spells a missing value, and 3 keeps it."""
+    (column,) = table.columns
+    is_cut = column.kind == "?" and column.value is not None
+    expect(is_cut and table.is_pandas, "spells values as text")
+    real = table.example().astype(str)  # whose cells are missing
+    texts = replace(column, dtype=real.dtype)
+    if isinstance(spelling := real.iloc[0], str):
+        texts = scalar.overwritten(texts, scalar.is_missing(texts), scalar.repeated(spelling))
+    return table.with_columns([texts])
+
+
 def astype(table: Table, dtype: Any) -> Table:
+    if dtype is str and table.ndim == 1:
+        return _spelled(table)
     if isinstance(dtype, dict) and table.is_frame:
         expect(set(dtype) <= set(table.labels or ()), "casts a column that the frame lacks")
         pairs = zip(table.labels or (), table.columns, strict=True)

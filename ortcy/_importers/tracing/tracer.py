@@ -2,15 +2,19 @@
 
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ortcy._importers.answers import Answers
 from ortcy._importers.data import Data, precision_of, side_by_side
-from ortcy._importers.errors import NeedsPython
+from ortcy._importers.errors import NeedsPython, NotFitted
+from ortcy._importers.inputs import Inputs
 from ortcy._importers.tracing import tables
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.purity import Scope
@@ -19,6 +23,7 @@ from ortcy._importers.tracing.stand_ins import StandIn, unwrapped
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Trace, Untraceable, current, expect
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
+from ortcy._ir.value import Value, concat
 from ortcy.errors import ModelError
 
 _MOST_COLUMNS = 256  # each gets operations of its own
@@ -85,7 +90,10 @@ def _as_data(column: Column) -> Data:
     if column.value is None:
         return column.data
     precision = precision_of(FLOAT32 if column.value.dtype in (BOOL, FLOAT32) else FLOAT64)
-    return column.data.derived(column.value, precision, column.is_exact)
+    data = column.data
+    if column.is_coarse:  # it keeps that error even if it has since been widened
+        data = data.derived(column.value, precision_of(FLOAT32), is_exact=False)
+    return data.derived(column.value, precision, column.is_exact)
 
 
 def _line(error: BaseException) -> str:
@@ -96,21 +104,16 @@ def _line(error: BaseException) -> str:
     return ""
 
 
-def _traced(step: Any, data: Data, subject: str, run: Callable[[Scope, StandIn], Any]) -> Data:
+@contextmanager
+def _tracing(data: Data, subject: str) -> Iterator[Scope]:
+    """Makes a ModelError of whatever stops the trace within."""
     trace, scope = Trace(data), Scope()
     token = current.set(trace)
     try:
-        argument = _argument(step, data)
-        result = unwrapped(run(scope, StandIn(argument)))
+        yield scope
         expect(not trace.reason, trace.reason)
-        expect(isinstance(result, Table) and result.columns, "returns no table of its data")
-        loses_index = argument.is_pandas and result.is_pandas and result.has_new_index
-        expect(not loses_index, "drops the index of its data; pass `index=X.index`")
         scope.expect_no_changes()
-        data.inputs.traced.append(step)
-        names = result.labels if result.is_frame else ()
-        return replace(side_by_side(list(map(_as_data, result.columns))), names=names)
-    except NeedsPython:
+    except (NeedsPython, NotFitted):
         raise
     except (Untraceable, Exception) as error:  # the user's code may raise anything
         reason = trace.reason or f"does what a stand-in does not support: {error!s:.200}"
@@ -119,33 +122,83 @@ def _traced(step: Any, data: Data, subject: str, run: Callable[[Scope, StandIn],
         current.reset(token)
 
 
+def _table_from(function: Callable[[StandIn], Any], argument: Table) -> Table:
+    result: Table = unwrapped(function(StandIn(argument)))
+    expect(isinstance(result, Table) and result.columns, "returns no table of its data")
+    loses_index = argument.is_pandas and result.is_pandas and result.has_new_index
+    expect(not loses_index, "drops the index of its data; pass `index=X.index`")
+    return result
+
+
+def _transformed(step: Any, data: Data, result: Table) -> Data:
+    data.inputs.traced.append(step)
+    names = result.labels if result.is_frame else ()
+    return replace(side_by_side(list(map(_as_data, result.columns))), names=names or ())
+
+
+def _numbers(result: Table) -> Value:
+    dtypes = {column.dtype for column in result.columns}
+    is_real = dtypes <= {FLOAT32, FLOAT64} and not any(x.may_be_integer for x in result.columns)
+    expect(is_real and not result.is_pandas, "returns something other than an array of floats")
+    return concat([column.numbers() for column in result.columns]).astype(np.result_type(*dtypes))
+
+
+def _function(scope: Scope, function: Any, options: dict[str, Any] | None) -> Any:
+    admitted = {name: scope.fitted(value, name) for name, value in (options or {}).items()}
+    return partial(scope.shared(function, _name(function)), **admitted)
+
+
+def _name(function: Any) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _method(scope: Scope, step: Any, name: str) -> Any:
+    expect(name not in vars(step), f"has a `{name}` that is not that of its class")
+    method = getattr(type(step), name)
+    # scikit-learn's wrapper only puts the result into the container that `set_output` asks for.
+    while getattr(method, "__globals__", {}).get("__name__") == "sklearn.utils._set_output":
+        method = method.__wrapped__
+    return partial(scope.function(method, is_method=True), scope.step(step))
+
+
 def trace_function(step: Any, data: Data) -> Data:
     """Imports a FunctionTransformer."""
-
-    def run(scope: Scope, x: StandIn) -> Any:
+    with _tracing(data, f"the function {_name(step.func)}") as scope:
+        function, argument = _function(scope, step.func, step.kw_args), _argument(step, data)
         if step.validate:
-            table = tables.as_array(unwrapped(x))
-            for column in table.columns:
+            argument = tables.as_array(argument)
+            for column in argument.columns:
                 column.data.require_finite(column.numbers())
-            x = StandIn(table)
-        options = {name: scope.fitted(value, name) for name, value in (step.kw_args or {}).items()}
-        return scope.shared(step.func, name)(x, **options)
-
-    name = getattr(step.func, "__name__", type(step.func).__name__)
-    return _traced(step, data, f"the function {name}", run)
+        return _transformed(step, data, _table_from(function, argument))
 
 
 def trace_class(step: Any, data: Data) -> Data:
-    """Imports an object of the user's own class, or of a registered one."""
-
-    def run(scope: Scope, x: StandIn) -> Any:
+    """Imports a transformer of the user's own class, or of a registered one."""
+    with _tracing(data, f"its step {type(step).__name__}") as scope:
         if registered := REGISTERED.get(type(step)):
-            return scope.function(registered, is_method=True)(step, x)
-        expect("transform" not in vars(step), "has a `transform` that is not that of its class")
-        method = type(step).transform
-        # scikit-learn's wrapper only puts the result into the container that `set_output` asks for.
-        while getattr(method, "__globals__", {}).get("__name__") == "sklearn.utils._set_output":
-            method = method.__wrapped__
-        return scope.function(method, is_method=True)(scope.step(step), x)
+            method = partial(scope.function(registered, is_method=True), step)
+        else:
+            method = _method(scope, step, "transform")
+        return _transformed(step, data, _table_from(method, _argument(step, data)))
 
-    return _traced(step, data, f"its step {type(step).__name__}", run)
+
+def trace_regressor(step: Any, data: Data) -> Answers:
+    """Imports the `predict` of the user's own class."""
+    with _tracing(data, f"its step {type(step).__name__}") as scope:
+        others = ("predict_proba", "decision_function", "classes_")
+        expect(not any(hasattr(step, name) for name in others), "is a classifier")
+        result = _table_from(_method(scope, step, "predict"), _argument(step, data))
+        data.inputs.traced.append(step)
+        return Answers(prediction=_numbers(result), keeps_column=result.ndim == 2)
+
+
+def trace_inverse(step: Any, y: Value) -> Value:
+    """Applies the inverse function of a FunctionTransformer to some predictions."""
+    data = Data.of_user(Inputs(1, []))  # which only collects the checks
+    with _tracing(data, f"the inverse function {_name(step.inverse_func)}") as scope:
+        columns = [Column(FLOAT64, y[:, index], is_exact=False) for index in range(y.width)]
+        function = _function(scope, step.inverse_func, step.inv_kw_args)
+        result = _table_from(function, Table(columns, 2, is_argument=True))
+        is_plain = len(result.columns) == y.width and not data.inputs.checks
+        expect(is_plain, "gives other columns, or does not take every number")
+        return _numbers(result).astype(FLOAT64)
