@@ -42,6 +42,10 @@ def flattened(step: Any) -> list[Any]:
     """Lists the steps that data passes through in turn, without the pipelines around them."""
     if step is None or isinstance(step, str):
         return []
+    if (type(step).__module__, type(step).__name__) == ("imblearn.pipeline", "Pipeline"):
+        # Its samplers act only in training.
+        kept = [inner for _, inner in step.steps if not hasattr(inner, "fit_resample")]
+        return [leaf for inner in kept for leaf in flattened(inner)] or [step]
     name = stock_class(step)
     if name == "Pipeline":
         return [leaf for _, inner in step.steps for leaf in flattened(inner)] or [step]

@@ -6,7 +6,7 @@ import pytest
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -182,6 +182,12 @@ def test_a_stored_model_refuses_an_integer_that_overflows():
     stored = ortcy.Predictor(ortcy.convert(pipeline, small).SerializeToString())
     with pytest.raises(ortcy.InputError, match="too large"):
         stored.predict(small * 10)
+
+
+def test_samplers_do_nothing_in_a_prediction():
+    imblearn = pytest.importorskip("imblearn")
+    steps = StandardScaler(), imblearn.over_sampling.SMOTE(random_state=0), LogisticRegression()
+    assert_whole(imblearn.pipeline.make_pipeline(*steps).fit(NUMBERS, (Y > 0.5) * 1), NUMBERS)
 
 
 def logged_class():

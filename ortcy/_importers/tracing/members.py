@@ -40,7 +40,7 @@ def _imported(estimator: Any, method: str, data: Data) -> tuple[Value, int]:
 
 
 def _result(estimator: Any, method: str, table: Table) -> Table:
-    data = current.get().data.as_passed_on()
+    data = replace(current.get().data.as_passed_on(), is_shared=True)
     expect(table.is_argument, f"gives its {type(estimator).__name__} other data than it got itself")
     value, ndim = _imported(estimator, method, data)
     dtype = value.dtype
