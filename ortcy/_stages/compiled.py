@@ -94,7 +94,7 @@ class CompiledSteps:
         self.notes: list[tuple[Layout, NeedsPython]] = []
         self._checker, self._sessions = checking.Checker(), {}  # type: ignore[var-annotated]
         self._originals: dict[Any, Original] = {}
-        self._probe, self._is_traced = None, bool(inputs.traced)
+        self._probe, self.is_traced = None, bool(inputs.traced)
         self.needs_library = len(steps.steps) > 1 or bool(self.description.switches)
         self.default: Any = self._plan_for_training(inputs) if is_first else None
         if self.default is None:  # nothing is known to be right, so the first batch is checked
@@ -278,7 +278,7 @@ class CompiledSteps:
 
     def _has_one_form(self, layout: Layout) -> bool:
         """Whether observing other rows of this layout could not lead to another program."""
-        if self._is_traced:  # the user's code may do something else for each container and dtype
+        if self.is_traced:  # the user's code may do something else for each container and dtype
             return False
         return not self.description.switches or layout.kind in ("rows", "values")
 

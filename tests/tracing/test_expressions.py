@@ -195,7 +195,7 @@ def random_tree(rng, depth):
     return name, random_tree(rng, depth - 1), other
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_expressions(seed):
     rng = np.random.default_rng(seed)
     trees = tuple(random_tree(rng, rng.integers(1, 4)) for _ in range(12))

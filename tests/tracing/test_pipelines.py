@@ -1,5 +1,7 @@
 """Pipelines with the user's own code compile whole, and answer as scikit-learn does."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -182,6 +184,20 @@ def test_a_stored_model_refuses_an_integer_that_overflows():
     stored = ortcy.Predictor(ortcy.convert(pipeline, small).SerializeToString())
     with pytest.raises(ortcy.InputError, match="too large"):
         stored.predict(small * 10)
+
+
+def squared(X):
+    return X * X
+
+
+def test_a_pickle_keeps_the_users_code():
+    pipeline = make_pipeline(FunctionTransformer(squared), Ridge()).fit(NUMBERS, Y)
+    restored = pickle.loads(pickle.dumps(ortcy.Predictor(pipeline)))
+    rows = NUMBERS.astype(np.int8) * 10
+    np.testing.assert_allclose(restored.predict(rows), pipeline.predict(rows))
+    pipeline[0].func = lambda X: X * X  # which pickle cannot hold, and must not silently drop
+    with pytest.raises((pickle.PicklingError, AttributeError)):
+        pickle.dumps(ortcy.Predictor(pipeline))
 
 
 def test_samplers_do_nothing_in_a_prediction():

@@ -82,7 +82,9 @@ class LightGBMModel:
         return cls([model.booster_.model_to_string()], model.classes_ if has_classes else [])
 
     def answer(self, data: Data) -> Answers:
-        data.inputs.rounds_integer_arrays = data.is_raw and not data.is_shared
+        data.inputs.rounds_integer_arrays = data.is_raw and not (
+            data.is_shared or data.inputs.traced
+        )
         x, trees, players = self._features(data)
         leaves = [parsed.linear_leaves for parsed in self._model.trees]
         rounds, outputs = self._model.rounds, self._outputs

@@ -132,6 +132,9 @@ def _table_from(function: Callable[[StandIn], Any], argument: Table) -> Table:
 
 def _transformed(step: Any, data: Data, result: Table) -> Data:
     data.inputs.traced.append(step)
+    for column in () if result.is_pandas else result.columns:
+        if column.kind in "iu":  # LightGBM rounds an array of integers to float32
+            column.data.leave_to_library_unless(abs(column.numbers()) <= 2**24)
     names = result.labels if result.is_frame else ()
     return replace(side_by_side(list(map(_as_data, result.columns))), names=names or ())
 
