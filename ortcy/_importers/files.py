@@ -29,11 +29,11 @@ _LOAD_IT = (
 )
 _UNREAD = {
     rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]|c(?:copy_reg|sklearn|xgboost|lightgbm|catboost)": (
-        f"a pickle, which ortcy never opens, for that can run any code. {_LOAD_IT}"
+        f"a pickle, which ortcy never opens unasked, for that can run any code. {_LOAD_IT}"
     ),
     rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18|\x28\xb5\x2f\xfd": (
         "compressed. If it holds a model's own file, unpack it first. If it is a pickle of "
-        f"joblib's, ortcy never opens it. {_LOAD_IT}"
+        f"joblib's, ortcy never opens it unasked. {_LOAD_IT}"
     ),
     rb"PK\x03\x04": (
         "a zip archive, as a file of skops or PyTorch is. Load a skops file with skops.io.load and "
