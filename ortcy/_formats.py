@@ -36,6 +36,9 @@ GRAPH_FORMAT = 2
 # The key under which `Predictor.save` keeps the original model, and the newest format of that.
 SAVED_KEY = "ortcy.saved"
 SAVED_FORMAT = 1
+# The same for `accelerate`, which keeps the original of a pipeline that depends on the precision.
+ORIGINAL_KEY = "ortcy.original"
+ORIGINAL_FORMAT = 1
 
 # The reasons that `explain()` gives for a node of DOMAIN, and for all others without acceleration.
 REWRITTEN_EARLIER = "rewritten earlier"

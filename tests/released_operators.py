@@ -17,3 +17,13 @@ def total(*parts):
 TOTAL = ortcy.custom_op(
     "my.ops", "Total", inputs=[ortcy.variadic(np.float32)], outputs=[np.float32]
 )(total)
+
+
+class Cumulative:
+    """A model whose answer for a row depends on the rows before it."""
+
+    def __init__(self, factor):
+        self.factor = factor
+
+    def predict(self, rows):
+        return self.factor * np.sum(rows, axis=1).cumsum()

@@ -75,8 +75,11 @@ def fitted(estimator, x, y=None):
         return clone(estimator).fit(x, y)
 
 
-def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
-    """Of Predictor and of plain onnxruntime. `fused` asserts that the call skips the executor."""
+def assert_same(estimator, x, *, fused=True, tolerance=None, **options):
+    """Of Predictor and of plain onnxruntime. `fused` asserts that the model is one program.
+
+    By default, answers that are computed in float64 throughout must agree to 1e-12 of the largest.
+    """
     converted = ortcy.convert(estimator, **options)
     predictor = ortcy.Predictor(converted)
     methods = [name for name in METHODS[:3] if hasattr(estimator, name)] or ["transform"]
@@ -85,11 +88,17 @@ def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
         expected = {name: getattr(estimator, name)(x) for name in methods}
         rows = untied(estimator, x)
     direct = ortcy.Predictor(estimator, **options)
+    is_wide = getattr(x, "dtype", None) == np.float64 and "XGB" not in repr(estimator)
     for method, answers in expected.items():
+        allowed = tolerance or 1e-5
+        if tolerance is None and is_wide and dense(answers).dtype == np.float64:
+            allowed = 1e-12 * np.abs(np.nan_to_num(dense(answers), posinf=0, neginf=0)).max(
+                initial=1
+            )
         compared = rows if method == "predict" else slice(None)
         for served in (direct, predictor):
             ours = dense(getattr(served, method)(x))
-            assert_agrees(ours[compared], dense(answers)[compared], tolerance)
+            assert_agrees(ours[compared], dense(answers)[compared], allowed)
     assert hasattr(predictor, "predict_proba") == hasattr(estimator, "predict_proba")
 
     description = predictor._model.description
@@ -102,7 +111,9 @@ def assert_same(estimator, x, *, fused=True, tolerance=1e-5, **options):
         None, {port.name: x for port, x in zip(converted.graph.input, feeds, strict=True)}
     )
     first = methods[0]
-    assert_agrees(results[predictor._positions[first][0]], expected[first], 10 * tolerance)
+    assert_agrees(
+        results[predictor._positions[first][0]], expected[first], 10 * (tolerance or 1e-5)
+    )
     if fused:
         assert predictor._model.served.run_directly(x, [0]) is not None, predictor.session.explain()
     return predictor

@@ -1,11 +1,14 @@
 """The rewrite as a function of its own. It imports onnx only when it is called."""
 
+import base64
 import os
 import warnings
+import zlib
 from copy import deepcopy
 from typing import TYPE_CHECKING
 
-from ortcy._formats import DOMAIN
+from ortcy._formats import DESCRIPTION_KEY, DOMAIN, ORIGINAL_FORMAT, ORIGINAL_KEY
+from ortcy._ir.description import read_description
 from ortcy._load.notes import NOTES_KEY, Notes
 from ortcy._load.roles import find_roles, keep_roles
 from ortcy._load.source import Source, serialize
@@ -34,6 +37,16 @@ def _add_notes(model: "ModelProto", explanation: Explanation) -> None:
         )
 
 
+def _packed_original(model: "ModelProto") -> str:
+    """Returns nothing, unless data of another precision could take another branch of a tree."""
+    entries = {entry.key: entry.value for entry in model.metadata_props}
+    description = read_description(entries.get(DESCRIPTION_KEY))
+    is_compiled = any(node.op_type == "RowProgram" for node in model.graph.node)
+    if is_compiled or not (description.switches and description.has_trees):
+        return ""
+    return f"{ORIGINAL_FORMAT} {base64.b64encode(zlib.compress(serialize(model), 1)).decode()}"
+
+
 def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = True) -> Explanation:
     """Rewrites in place a model that will be saved, and loaded without its original."""
     from ortcy._graph.damage import reporting_damage
@@ -45,6 +58,7 @@ def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = True) -
     for entry in [entry for entry in model.metadata_props if entry.key == NOTES_KEY]:
         model.metadata_props.remove(entry)
     with reporting_damage(model):
+        original = _packed_original(model)
         classes = class_labels(Graph(model, model.graph))
         roles = find_roles(serialize(model))
         explanation = rewrite(model, fix_known_errors=fix_known_errors)
@@ -55,6 +69,8 @@ def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = True) -
             correct_output_shapes(graph)
             put_zipmaps_last(graph)
             _add_notes(model, explanation)
+            if original:
+                model.metadata_props.add(key=ORIGINAL_KEY, value=original)
     return explanation
 
 

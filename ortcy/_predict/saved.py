@@ -8,7 +8,7 @@ import base64
 import zlib
 from typing import Any
 
-from ortcy._formats import SAVED_FORMAT, SAVED_KEY
+from ortcy._formats import ORIGINAL_FORMAT, ORIGINAL_KEY, SAVED_FORMAT, SAVED_KEY
 from ortcy._graph import wire
 from ortcy._load import scan
 from ortcy._load.accelerate import accelerate
@@ -24,7 +24,10 @@ _KEY = wire.encoded(1, SAVED_KEY)
 
 def saved_form(original: Original, fix_known_errors: bool) -> bytes:
     model = original.source.self_contained()
-    compiled = serialize(accelerate(model, fix_known_errors=fix_known_errors))
+    accelerated = accelerate(model, fix_known_errors=fix_known_errors)
+    for entry in [entry for entry in accelerated.metadata_props if entry.key == ORIGINAL_KEY]:
+        accelerated.metadata_props.remove(entry)
+    compiled = serialize(accelerated)
     packed = original.packed()
     checksum = zlib.crc32(packed, zlib.crc32(compiled))
     text = b"%d %d %s" % (SAVED_FORMAT, checksum, base64.b64encode(packed))
@@ -60,10 +63,24 @@ def _split(source: Source, start: int, end: int) -> tuple[bytes, bytes]:
     return compiled, packed
 
 
+def _kept_original(session: OrtSession, source: Source) -> Original | None:
+    """Returns the original that `accelerate` keeps for some pipelines."""
+    if not (entry := session.get_modelmeta().custom_metadata_map.get(ORIGINAL_KEY)):
+        return None
+    number, _, text = entry.partition(" ")
+    if number != str(ORIGINAL_FORMAT):
+        raise ModelError(f"{source.name} keeps its original in format {number:.20}; upgrade ortcy")
+    try:
+        return Original(packed=base64.b64decode(text))
+    except ValueError:
+        raise ModelError(f"{source.name} has been damaged; copy or accelerate it again") from None
+
+
 def open_stored(source: Source, options: dict[str, Any]) -> StoredModel:
     """Opens an ONNX model, which may be one that `Predictor.save` wrote."""
     if not source.is_onnx or (entry := _entry_in(source.content())) is None:
-        return StoredModel(OrtSession(source.path or source.read(), **options), Original(source))
+        session = OrtSession(source.path or source.read(), **options)
+        return StoredModel(session, _kept_original(session, source) or Original(source))
     try:
         compiled, packed = _split(source, *entry)
     except ModelError:

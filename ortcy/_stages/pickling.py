@@ -1,6 +1,9 @@
 """The part of a Predictor's pickle that holds a library's object."""
 
 import pickle
+import sys
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 from uuid import uuid4
 
@@ -8,6 +11,7 @@ from ortcy._load.pickling import MODELS_KEPT
 from ortcy._stages.model import ObjectModel
 from ortcy._system.locks import new_lock
 
+_LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
 # A worker that receives one Predictor with every task compiles it once.
 _recent: dict[str, ObjectModel] = {}
 _lock = new_lock()
@@ -17,7 +21,7 @@ def dump(model: ObjectModel) -> dict[str, Any]:
     """Returns the entries for the object.
 
     A model with the user's own code, or with stages in Python, cannot do without it. Any other
-    can, so there it is held as bytes, which are opened only if the library is installed.
+    can, so there it is held as bytes, which are opened only beside the same releases.
     """
     model.token = model.token or uuid4().hex
     arguments = model.model, *model.arguments
@@ -26,18 +30,30 @@ def dump(model: ObjectModel) -> dict[str, Any]:
     if not (model.compiled.needs_library or model.other_methods):
         return {}
     try:
-        return {"token": model.token, "packed_object": pickle.dumps(arguments)}
+        packed = pickle.dumps(arguments)
     except (pickle.PicklingError, AttributeError, TypeError):  # it has a class that is local
         return {}
+    releases = {
+        name: sys.modules[name].__version__
+        for name in _LIBRARIES
+        if name in sys.modules and name.encode() in packed
+    }
+    return {"token": model.token, "packed_object": packed, "releases": releases}
+
+
+def _unpacked(state: dict[str, Any]) -> Any:
+    """Another release may read the object and answer otherwise, so it gives None."""
+    with suppress(Exception):  # the library is missing, or the user's own code is
+        if all(import_module(name).__version__ == x for name, x in state["releases"].items()):
+            return pickle.loads(state["packed_object"])
+    return None
 
 
 def restore(state: dict[str, Any]) -> ObjectModel | None:
     """Returns None if the pickle's stored model has to do."""
     with _lock:
         if (model := _recent.pop(state["token"], None)) is None:
-            try:
-                arguments = state.get("object") or pickle.loads(state["packed_object"])
-            except Exception:  # the library is missing, or too different
+            if (arguments := state.get("object") or _unpacked(state)) is None:
                 return None
             model = ObjectModel(*arguments)
             model.token = state["token"]

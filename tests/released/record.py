@@ -21,7 +21,7 @@ from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier
 from onnx import TensorProto, helper
 from random_graphs import RandomGraph
-from released_operators import TOTAL, scale
+from released_operators import TOTAL, Cumulative, scale
 from skl2onnx import to_onnx
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -31,7 +31,12 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import (
+    OneHotEncoder,
+    PowerTransformer,
+    QuantileTransformer,
+    StandardScaler,
+)
 from sklearn.svm import SVC
 from sklearn_data import people
 from stock import stock_session
@@ -182,6 +187,9 @@ def converted_cases():
     yield "words", make_pipeline(words, LogisticRegression()).fit(texts, y > 3), texts
     hashing = HashingVectorizer(n_features=32, analyzer="char_wb", lowercase=False)
     yield "hashing", make_pipeline(hashing, clone(forest)).fit(texts, y), texts
+    numbers = frame[["age", "debt", "score"]].abs().fillna(1)
+    steps = PowerTransformer(), QuantileTransformer(n_quantiles=9), StandardScaler()
+    yield "functions", make_pipeline(*steps, SVC()).fit(numbers, y > 3), numbers
 
 
 def record_converted(folder, name, estimator, data):
@@ -205,7 +213,7 @@ def record_converted(folder, name, estimator, data):
     (folder / f"{name}.json").write_text(json.dumps(answers))
     onnx.save(model, folder / f"{name}.onnx")
     onnx.save(ortcy.accelerate(model), folder / f"{name}.accelerated.onnx")
-    predictor = ortcy.Predictor(model, intra_op_num_threads=1)
+    predictor = ortcy.Predictor(estimator, intra_op_num_threads=1)
     (folder / f"{name}.pickle").write_bytes(pickle.dumps(predictor, protocol=4))
 
 
@@ -222,6 +230,14 @@ def record_saved(folder, name, estimator, data):
     }
     (folder / f"{name}.json").write_text(json.dumps(answers))
     ortcy.Predictor(estimator).save(folder / f"{name}.onnx")
+
+
+def record_in_python(folder):
+    """A pickled Predictor of an object that only Python can run."""
+    rows, predictor = [[3.0, 1.0], [2.0, 5.0]], ortcy.Predictor(Cumulative(2.0))
+    answers = {"rows": rows, "method": "predict", "expected": [8.0, 22.0]}
+    (folder / "converted/in_python.json").write_text(json.dumps(answers))
+    (folder / "converted/in_python.pickle").write_bytes(pickle.dumps(predictor, protocol=4))
 
 
 def as_stored(value):
@@ -286,6 +302,7 @@ if __name__ == "__main__":
         recorders[name] = partial(record_program, target, name, make)
     booster = next(case[1:] for case in converted_cases() if case[0] == "lightgbm")
     recorders["booster"] = partial(record_saved, target, "booster", *booster)
+    recorders["in_python"] = partial(record_in_python, target)
     recorders["objects"] = partial(record_objects, target)
     for name in names or recorders:
         if any(target.rglob(f"{name}.*")):

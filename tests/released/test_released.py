@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 from stock import stock_session_with_kernels
 from tree_models import load_case
@@ -163,3 +164,10 @@ def test_the_newest_format_of_pickles_is_recorded(monkeypatch):
     for path in PICKLES:
         pickle.loads(path.read_bytes())
     assert pickling.FORMAT in formats
+
+
+def test_an_accelerated_pipeline_without_its_original_warns_of_another_precision():
+    rows = pd.DataFrame(json.loads((HERE / "0.2/converted/columns.json").read_text())["rows"])
+    predictor = ortcy.Predictor(HERE / "0.2/converted/columns.accelerated.onnx")
+    with pytest.warns(UserWarning, match="accelerated for columns of another precision"):
+        predictor.predict(rows.astype({"age": "float32", "debt": "float32"}))

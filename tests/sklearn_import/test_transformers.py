@@ -181,10 +181,11 @@ def test_each_branch_has_the_precision_of_its_own_columns(library):
         np.testing.assert_array_equal(predictor.transform(columns), step.transform(mixed))
 
 
-def test_an_accelerated_model_warns_of_another_precision():
+def test_an_accelerated_model_serves_both_precisions():
     x, y = numbers()
-    pipeline = fitted(make_pipeline(pre.StandardScaler(), RandomForestRegressor(2)), x, y)
+    pipeline = fitted(make_pipeline(pre.StandardScaler(), RandomForestRegressor(9)), x, y)
     predictor = ortcy.Predictor(ortcy.accelerate(ortcy.convert(pipeline, x)))
-    assert_agrees(predictor.predict(x), pipeline.predict(x))
-    with pytest.warns(UserWarning, match="accelerated for columns of another precision"):
-        predictor.predict(x.astype(np.float32))
+    wide = numbers(2000, seed=1)[0]
+    for rows in (wide, wide.astype(np.float32)):
+        np.testing.assert_array_equal(predictor.predict(rows), pipeline.predict(rows))
+    assert (pipeline.predict(rows) != pipeline.predict(rows.astype(float))).any()
