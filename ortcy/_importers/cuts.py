@@ -59,7 +59,8 @@ def _tables(
     paths = [data.path(index) for index in range(data.width)]
     chains = Chains(paths, is_float32)
     dtypes = tuple(is_float32(curve) for path in paths for curve, _ in path)
-    key = ("tables", dtypes, b"".join(x.tobytes() for x in cuts))
+    route = tuple((id(curve.source.step), column) for path in paths for curve, column in path)
+    key = ("tables", dtypes, route, data.origins.tobytes(), *(x.tobytes() for x in cuts))
     tables = data.remember(key, lambda: tabulate(chains, cuts, dtype, side))
     inputs = [
         curve.source.select(column).values(input_dtype).astype(FLOAT64)

@@ -47,6 +47,11 @@ def program_for_storage(
 ) -> Program:
     """Returns a program that needs no library, and that has been compared with the library."""
     (compiled,) = _served(_steps_of(model, sample, missing, as_object), {}, False).stages
+    if compiled.is_traced and sample is None and compiled.description.feature_names:
+        raise ModelError(
+            "cannot store this model without a sample: what your own code computes depends on the "
+            "dtypes of its columns; pass sample=, some rows of the training data"
+        )
     try:
         compiled.check_for_storage()
     except NeedsPython as need:
@@ -183,7 +188,7 @@ class ObjectModel:
         if steps := [f"{x.step} ({x.reason})" for x in self.reports() if not x.compiled]:
             cause = f"these steps run in Python: {', '.join(steps)}"
             raise ModelError(f"cannot save this model as ONNX, for {cause}; {way_out}")
-        sample, missing, *_ = self.arguments
+        sample, missing = self._steps.sample, self._steps.missing
         try:
             return Original(
                 program=program_for_storage(self.model, sample, missing, as_object=True)

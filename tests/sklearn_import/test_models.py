@@ -110,7 +110,7 @@ CLASSIFIERS = [
         for kind in (OneVsRestClassifier, OneVsOneClassifier)
         for base in (logistic, forest)
     ),
-    *(scaled(svm.SVC(probability=True, random_state=0)), svm.SVC(kernel="linear")),
+    *(scaled(svm.SVC(probability=True, random_state=0)), scaled(svm.SVC(kernel="linear"))),
     scaled(svm.NuSVC(nu=0.3, kernel="poly", decision_function_shape="ovo")),
     scaled(svm.SVC(break_ties=True)),
     *(scaled(neighbors.KNeighborsClassifier(weights=name)) for name in ("uniform", "distance")),

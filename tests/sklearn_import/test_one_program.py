@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn import decomposition, feature_selection, impute
 from sklearn import preprocessing as pre
+from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction import text
 from sklearn.linear_model import Ridge
@@ -32,6 +33,7 @@ ON_NUMBERS = [
     *(pre.Binarizer(threshold=2), pre.KBinsDiscretizer(3), pre.PolynomialFeatures()),
     *(pre.SplineTransformer(), pre.FunctionTransformer(np.rint), pre.FunctionTransformer(np.tanh)),
     *(decomposition.PCA(2), decomposition.TruncatedSVD(2), *SELECTORS),
+    KMeans(3, n_init=1),
     make_union(pre.StandardScaler(), pre.MinMaxScaler()),
 ]
 NUMBERS = ["age", "debt", "score"]
@@ -45,7 +47,9 @@ BRANCHES = [
 LAST = [Ridge(), XGBRegressor(n_estimators=3), MLPRegressor(hidden_layer_sizes=200, max_iter=2)]
 
 
-@pytest.mark.parametrize(("number", "branch"), enumerate(BRANCHES), ids=lambda x: name_of(x)[-60:])
+@pytest.mark.parametrize(
+    ("number", "branch"), [*enumerate(BRANCHES)], ids=lambda x: name_of(x)[-60:]
+)
 def test_a_record_takes_one_program(number, branch):
     neighbours = (pre.OneHotEncoder(), ["city"]), (impute.SimpleImputer(), ["net income"])
     columns = make_column_transformer(branch, *neighbours)
@@ -58,6 +62,8 @@ def test_a_record_takes_one_program(number, branch):
 
 def test_no_transformer_is_left_out():
     ortcy.Predictor(Ridge().fit([[0], [1]], [0, 1]))  # which loads the importers
-    listed = repr([step.get_params() | {"": step} for step, _ in BRANCHES]) + "OneHotEncoder("
-    missing = {name for name in registry.transformer.importers if f"{name}(" not in listed}
-    assert not missing
+    importers, listed = registry.transformer.importers, repr(BRANCHES) + "OneHotEncoder("
+    tried = {importer for name, importer in importers.items() if f"{name}(" in listed}
+    missing = {name for name, importer in importers.items() if importer not in tried}
+    missing -= {name for name in missing if name.endswith(("SearchCV", "Estimator"))}  # wrappers
+    assert missing == {"ColumnTransformer", "LinearDiscriminantAnalysis"}  # which needs classes

@@ -99,3 +99,10 @@ def test_a_score_on_a_knot_of_an_isotonic_calibration():
     booster = lgb.LGBMClassifier(n_estimators=30, n_jobs=1, verbose=-1)
     calibrated = CalibratedClassifierCV(booster, method="isotonic", cv=3)
     assert_same(fitted(calibrated, x[known], y[known]), x)
+
+
+def test_columns_with_one_cut_keep_their_own_curves():
+    x, _ = counts(0, np.float64)
+    frame = pd.DataFrame(x, columns=list("abc")).astype({"b": "float32"})
+    steps = LOGARITHM, pre.PowerTransformer(), pre.Binarizer(threshold=0.3)
+    assert_same(fitted(make_pipeline(*steps), frame), frame)

@@ -9,7 +9,7 @@ import numpy as np
 from ortcy._dtypes import Array
 from ortcy._importers.answers import Answers, classified, margins_of, second_if_above
 from ortcy._importers.cuts import exact_for_trees
-from ortcy._importers.data import Data
+from ortcy._importers.data import ALWAYS_FLOAT32, Data
 from ortcy._importers.sklearn.linear import by_margin
 from ortcy._importers.sklearn.registry import answer, check, model, transform
 from ortcy._importers.training_dtype import note_training_dtype
@@ -159,8 +159,9 @@ def _linked(estimator: Any, margin: Value) -> Answers:
 
 
 def _initial_margin(estimator: Any, data: Data) -> Value:
-    """Returns the margin of a GradientBoosting's own `init`."""
-    answers = answer(estimator.init_, replace(data, is_shared=True))
+    """Returns the margin of a GradientBoosting's own `init`, which is given float32."""
+    narrow = data.derived(data.values(FLOAT32), ALWAYS_FLOAT32, origin=data.origins)
+    answers = answer(estimator.init_, replace(narrow, is_shared=True))
     link = type(estimator._loss.link).__name__
     if answers.probabilities is None:
         return answers.prediction.astype(FLOAT64)
