@@ -88,7 +88,8 @@ def assert_same(estimator, x, *, fused=True, tolerance=None, **options):
         expected = {name: getattr(estimator, name)(x) for name in methods}
         rows = untied(estimator, x)
     direct = ortcy.Predictor(estimator, **options)
-    is_wide = getattr(x, "dtype", None) == np.float64 and "XGB" not in repr(estimator)
+    has_float32 = re.search("XGB|init=", repr(estimator))  # a booster gives its init float32
+    is_wide = getattr(x, "dtype", None) == np.float64 and not has_float32
     for method, answers in expected.items():
         allowed = tolerance or 1e-5
         if tolerance is None and is_wide and dense(answers).dtype == np.float64:
