@@ -37,7 +37,7 @@ SUBJECTS = {
 # Slow tests that show nothing new in another build or install, and so belong to no subject.
 ONLY_ONCE = [
     "*::test_a_long_batch_is_not_copied*",
-    "*::test_dask*",
+    "*::test_*dask*",
     "*::test_memory_*",
     "cli/test_bench.py::*",
     "convert/test_damaged_files.py::*",

@@ -61,7 +61,7 @@ def estimator_in_program(program: Program) -> tuple[Estimator, Value]:
 
 
 def estimator_in_graph(graph: Graph, description: Description) -> Estimator:
-    """It is for a converted model that has been accelerated, or that holds skl2onnx's nodes."""
+    """It is for a converted model that has been accelerated, or that cannot be read back."""
     entries = {entry.key: entry.value for entry in graph.model.metadata_props}
     if EXPLAINED_KEY not in entries:
         raise refusal(f"this model of {description.library}")

@@ -88,6 +88,13 @@ def test_none_and_nan_are_different_categories(cells):
     assert_later_batches_agree(model, *(objects(cells[0], *x) for x in ([], [None], [np.nan])))
 
 
+@pytest.mark.parametrize("dtype", ["string", "string[pyarrow]"])
+def test_na_is_not_the_category_nan(dtype):
+    frame = objects(*["a", "b", np.nan] * 4)
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), Ridge()).fit(frame, range(12))
+    assert_later_batches_agree(model, frame[:1].astype(dtype), frame.astype(dtype))
+
+
 def test_none_through_an_imputer_that_gives_a_frame():
     imputer = SimpleImputer(strategy="most_frequent").set_output(transform="pandas")
     frame = objects(*["a", "a", "b", None] * 3)

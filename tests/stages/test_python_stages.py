@@ -125,6 +125,19 @@ def test_threads_pickles_and_forks(served):
         assert_agrees(answer, expected, 1e-9)
 
 
+def test_a_dask_worker_runs_a_stage():
+    import dask.dataframe as dd
+    from distributed import Client
+
+    frame, y = people()
+    lengths = FunctionTransformer(lambda rows: rows.assign(score=rows.plan.str.len()))
+    model = make_pipeline(lengths, columns(), Ridge()).fit(frame, y)
+    with Client(n_workers=1, host="127.0.0.1", dashboard_address=None):
+        parts = dd.from_pandas(frame, 3)
+        answers = parts.map_partitions(ortcy.Predictor(model).predict, meta=np.empty(0))
+        assert_agrees(answers.compute(), model.predict(parts.compute()), 1e-9)
+
+
 def test_refusals_name_the_step_and_the_way_out(served):
     for make in (ortcy.convert, lambda model: ortcy.Predictor(model, allow_python=False)):
         with pytest.raises(ortcy.ModelError, match=r"(ranked|with_rank|Shifted).*Predictor\(model"):

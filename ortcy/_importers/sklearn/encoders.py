@@ -13,9 +13,9 @@ from ortcy._importers.cuts import exact_at_cuts
 from ortcy._importers.data import ALWAYS_FLOAT32, Data, precision_of, side_by_side
 from ortcy._importers.sklearn.imputers import means_missing
 from ortcy._importers.sklearn.registry import plain_transform, transformer
-from ortcy._ir.description import NONE_TEXT, OTHER_TEXT
-from ortcy._ir.ops import FLOAT32, FLOAT64
-from ortcy._ir.value import one_hot, searchsorted
+from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, OTHER_TEXT
+from ortcy._ir.ops import FLOAT32, FLOAT64, TEXT
+from ortcy._ir.value import encode, one_hot, searchsorted
 
 
 def _answers(encoder: Any, probes: list[list[Any]]) -> Any:
@@ -38,13 +38,19 @@ def _source(data: Data, index: int, names: list[Any], has_gap: bool) -> Data:
     return data.before_imputing(index) if has_gap else data.select(index)
 
 
-def _may_hold_none(data: Data, index: int) -> bool:
-    """Whether a column of numbers comes as Python's objects, straight from the user."""
-    if data.probe is None or not data.select(index).is_raw:
-        return False
+def _leave_odd_gaps(data: Data, index: int, is_text: bool) -> None:
+    """Leaves to the library the missing values that it tells from NaN, and the reader does not.
+
+    Those are pandas' NA in a column of text, and None among numbers that come as objects.
+    """
+    if data.probe is None or not (column := data.select(index)).is_raw:
+        return
     dtypes = observing.dtype_names(data.probe)
-    is_object = dtypes[index if len(dtypes) > 1 else 0] == "object"
-    return is_object and bool(data.inputs.may_hold_none[data.origins[index]])
+    dtype = dtypes[index if len(dtypes) > 1 else 0]
+    if is_text and hasattr(data.probe, "iloc") and "string" in dtype:
+        data.leave_to_library_unless(encode(column.values(TEXT), [MISSING_TEXT]) != 0)
+    elif not is_text and dtype == "object" and data.inputs.may_hold_none[data.origins[index]]:
+        data.leave_to_library_unless(~np.isnan(column.values(FLOAT64)))
 
 
 def _encoded(encoder: Any, data: Data, widths: list[int]) -> Iterator[tuple[Data, list[Any], Any]]:
@@ -64,9 +70,8 @@ def _encoded(encoder: Any, data: Data, widths: list[int]) -> Iterator[tuple[Data
             gaps = [gap for gap in gaps if gap is not None]
         elif gaps and gaps[-1] is None and data.columns["is_verbatim"][index]:
             data.inputs.trained_with_none.add(int(data.origins[index]))
-        if gaps and not is_text and _may_hold_none(data, index):
-            numbers = data.select(index).values(FLOAT64)
-            data.leave_to_library_unless(~np.isnan(numbers))  # the reader makes NaN of None too
+        if gaps:
+            _leave_odd_gaps(data, index, is_text)
         gaps, unseen = gaps[-1:], OTHER_TEXT if is_text else -np.pi * 1e30
         known.append(names)
         probes.append(asked + gaps + [unseen] * (0 if refuses else 3 - len(gaps)))
