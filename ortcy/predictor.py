@@ -136,7 +136,8 @@ class Predictor(FittedEstimator):
         else:
             booster = self._adjusted(X, iteration_range, base_margin is not None)
             results = booster.run(X, base_margin, wanted)
-        return list(self._outputs.finished(methods, results))
+        answers: list[Any] = self._outputs.finished(methods, results)
+        return answers
 
     def _adjusted(self, X: Any, iteration_range: Any, has_offsets: bool) -> "AdjustedBooster":
         """Returns the booster of these rounds, for data of the layout of `X`."""

@@ -54,7 +54,9 @@ class Outputs:
             return result
         return np.split(result, np.cumsum(counts)[:-1], axis=-1)
 
-    def finished(self, methods: Sequence[str], results: Sequence[Any]) -> list[Any]:
+    def finished(self, methods: Sequence[str], results: list[Any]) -> list[Any]:
+        if not (self._label_dtype or self._description.class_counts):
+            return results
         finish = {"predict": self.as_labels, "predict_proba": self.by_output}
         return [finish[m](x) if m in finish else x for m, x in zip(methods, results, strict=True)]
 

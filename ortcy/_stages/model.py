@@ -106,8 +106,14 @@ def _reports(stage: Any) -> Iterator[StepReport]:
             "" if branches else _location(stage.reason.step),
         )
     elif isinstance(stage, CompiledSteps):
-        for leaf in (leaf for step in stage.steps.steps for leaf in _leaves(step)):
-            notes = [_note(layout, need) for layout, need in stage.notes if need.step is leaf]
+        leaves = [leaf for step in stage.steps.steps for leaf in _leaves(step)]
+        listed = set(map(id, leaves))  # a note on any other step, such as a union, goes to the last
+        for leaf in leaves:
+            notes = [
+                _note(layout, need)
+                for layout, need in stage.notes
+                if need.step is leaf or (leaf is leaves[-1] and id(need.step) not in listed)
+            ]
             yield StepReport(type(leaf).__name__, True, "; ".join(dict.fromkeys(notes)))
     else:
         yield from (report for branch in stage.branches for report in _reports(branch.chain))
