@@ -251,9 +251,7 @@ class CompiledSteps:
         if self.steps.feeds_python and self.default is None:
             fallback = ByPython(self.ask_library)
         is_untyped = containers.holds_records(data, layout) and not layout.dtypes
-        # CatBoost crashes on some frames of polars.
-        is_risky = layout.kind == "polars" and "catboost" in packages_of(self.steps.steps[-1])
-        if (is_untyped and self.default is not None) or is_risky:
+        if (is_untyped and self.default is not None) or self._may_crash_on(layout):
             return fallback, True
         try:
             with _asking():
@@ -276,6 +274,14 @@ class CompiledSteps:
         # Either these rows are at fault, or the library does not take such a container at all.
         return fallback, self._has_one_form(layout)
 
+    def _may_crash_on(self, layout: Layout) -> bool:
+        """CatBoost and LightGBM end the process on some columns of polars or Arrow."""
+        *transformers, last = self.steps.steps
+        if "catboost" in packages_of(last):
+            return layout.kind == "polars"
+        is_lightgbm = "lightgbm" in packages_of(last) and not transformers
+        return is_lightgbm and layout.kind in ("polars", "arrow")
+
     def _has_one_form(self, layout: Layout) -> bool:
         """Whether observing other rows of this layout could not lead to another program."""
         if self.is_traced:  # the user's code may do something else for each container and dtype
@@ -294,7 +300,7 @@ class CompiledSteps:
 
     def after_refusal(self, error: InputError, data: Any, wanted: list[int]) -> list[Any]:
         """The library has the last word on data that a program refuses."""
-        if "catboost" in packages_of(self.steps.steps[-1]) and layout_of(data).kind == "polars":
+        if self._may_crash_on(layout_of(data)):
             raise error
         names = self.description.feature_names
         for column in self.description.columns if names else ():

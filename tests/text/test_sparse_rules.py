@@ -10,7 +10,7 @@ from text_models import ODD_TEXTS, column, random_texts
 import ortcy
 from ortcy._compile.instructions import Kind, Opcode
 from ortcy._compile.lowering import Lowering
-from ortcy._importers.library import import_model
+from ortcy._importers.steps import Steps
 from ortcy._ir.ops import TEXT
 from ortcy._ir.value import Value
 from ortcy._run.direct import RowRefused
@@ -22,7 +22,7 @@ STEPS = np.arange(5.0)
 
 
 def counts():
-    program = import_model(VECTORIZER, None, None, as_object=True)
+    program, _ = Steps([VECTORIZER], gives_features=True).to_program()
     (value,) = (x for x in program.values() if x.op == "counts")
     return Value("counts", Value("input", name="X", dtype=TEXT, width=1), **value.attributes)
 

@@ -22,6 +22,7 @@ cdef enum:
 
 cdef uint64_t[MOST_PLACES + 1] FIVES
 FIVES[0] = 1
+cdef int power
 for power in range(MOST_PLACES):
     FIVES[power + 1] = 5 * FIVES[power]
 

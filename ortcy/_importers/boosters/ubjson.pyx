@@ -32,6 +32,7 @@ cdef inline uint64_t big_endian(const uint8_t* data, Py_ssize_t size) noexcept:
 
 
 @cython.final
+@cython.internal
 cdef class Reader:
     cdef bytes content
     cdef Py_ssize_t position
