@@ -231,3 +231,27 @@ def test_records_keep_their_types_without_a_sample(values):
     frame = pd.DataFrame([{k: np.nan if x is None else x for k, x in record.items()}])
     assert predictor.explain()[0].compiled
     np.testing.assert_array_equal(predictor.transform(record), function(frame))
+
+
+def test_pipe_hands_on_other_functions():
+    def flagged(frame, measure):
+        return frame[["a"]].assign(flag=(measure(frame.n) == 1) * 1.0)
+
+    assert_compiles_to_the_same(lambda X: X.pipe(flagged, np.abs), FRAME)
+
+
+def test_clip_keeps_the_sign_of_a_zero():
+    frame = pd.DataFrame({"a": [-0.0, 0.0, -1.0], "b": [2.0, -0.0, 9.0]})
+    assert_compiles_to_the_same(lambda X: 1 / X.clip(lower=0), frame)
+    assert_compiles_to_the_same(lambda X: 1 / X.clip(upper=0), frame)
+
+
+@pytest.mark.parametrize(
+    "function", [lambda X: X.a.map({1: 5.0}).to_frame(), lambda X: X.replace(1, 5) * 1.0]
+)
+def test_true_in_a_record_is_not_looked_up_as_one(function):
+    predictor = ortcy.Predictor(FunctionTransformer(function).fit(FRAME[["a", "b"]]))
+    assert predictor.explain()[0].compiled
+    for value in (3, True, 1):
+        records = [{"a": value, "b": 2}]
+        np.testing.assert_array_equal(predictor.transform(records), function(pd.DataFrame(records)))

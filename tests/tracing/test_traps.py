@@ -18,6 +18,7 @@ SETTINGS = {"scale": 2}
 OFFSETS = pd.Series([0.0, 0.0, 0.0, 0.0])
 scale = 2
 CALLS = 0
+LIMIT = 100
 
 
 def reason_for(step, data):
@@ -79,6 +80,21 @@ def updates_one_column_into_another(X):
     return X
 
 
+def pipes_for_the_side_effect(X):
+    def cap(frame):
+        frame["a"] = frame["a"].clip(upper=100)
+
+    X = X.copy()
+    X.pipe(cap)
+    return X
+
+
+class Settings:
+    def raise_limit(self):
+        global LIMIT
+        LIMIT += 1
+
+
 def remembers(X, seen=[]):  # noqa: B006
     seen.append(1)
     return X
@@ -134,6 +150,8 @@ ON_FRAMES = [
     (lambda X: X.apply(lambda column: column / column.max()), "max over the rows"),
     (lambda X: X.apply(lambda row: row, axis=1), "each row"),
     (lambda X: X + CALLS, "which a function changes"),
+    (lambda X: X.clip(upper=LIMIT), "which a function changes"),
+    (pipes_for_the_side_effect, "shares its memory"),
     (catches, "`try`"),
     (counts, "changes a global"),
     (imports_the_clock, "module time"),
@@ -152,6 +170,10 @@ ON_ARRAYS = [
     (lambda X: np.hstack([X[:, 0], X[:, 1]]), "on top of one another"),
     (lambda X: X * math.floor(X[:, 0][0]), "some rows"),
     (lambda X: X * np.float64(X).ndim, "values or the length"),
+    (lambda X: X[:, 0][..., :1000].reshape(-1, 1), "some rows"),
+    (lambda X: np.sum(X, 1, np.float32).reshape(-1, 1), "does not support"),
+    (lambda X: np.nan_to_num(X, nan=np.array([1, 2])), "other than one number"),
+    (lambda X: np.select([X > 9, X > 0], [X, X.astype("float32")], 0.1), "several dtypes"),
     (writes_through_a_view, "shares its memory"),
     (reads_a_view_after_a_write, "shares its memory"),
     (updates_a_view, "shares its memory"),
@@ -226,3 +248,9 @@ def test_code_for_another_container_is_traced_anew():
     assert predictor.explain()[0].compiled
     for data in (MATRIX, MATRIX[:2], FRAME):
         np.testing.assert_array_equal(predictor.transform(data), function(data))
+
+
+def test_a_list_along_the_rows_is_not_taken_for_a_row():
+    step = FunctionTransformer(lambda X: X.mul([1, 1], axis="rows")).fit(FRAME)
+    with pytest.raises(ortcy.ModelError, match="constant with the rows"):
+        ortcy.convert(step, FRAME[:2])

@@ -12,13 +12,14 @@ from ortcy._importers.tracing import tables
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.tables import Table, as_array, rearranged
 from ortcy._importers.tracing.trace import expect
-from ortcy._ir.ops import INT64
+from ortcy._ir.ops import FLOAT32, INT64
 
 REDUCTIONS = ("sum", "mean", "max", "min", "any", "all")
 
 
 def get_item(array: Table, key: Any) -> Table:
-    tables.column_key(key)
+    is_by_column = tables.column_key(key) is None or array.ndim == 2
+    expect(is_by_column, "picks some rows of the batch")
     return rearranged(array, lambda real: real[key])
 
 
@@ -89,6 +90,8 @@ def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0
     dtype, result = np.select(*examples, tables.example_of(default)).dtype, default
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         result = _where(condition, choice, result)
+        is_rounded = result.columns[0].dtype == FLOAT32 and dtype != FLOAT32
+        expect(not is_rounded, "selects among values of several dtypes")
     expect(result.columns[0].dtype == dtype, "selects among values of several dtypes")
     return result
 
@@ -99,6 +102,9 @@ def _isin(table: Table, values: Any) -> Table:
 
 
 def _nan_to_num(table: Table, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Table:
+    are_numbers = all(x is None or np.isscalar(x) for x in (nan, posinf, neginf))
+    expect(are_numbers, "fills with something other than one number")
+
     def replaced(column: Column) -> Column:
         expect(column.kind == "f" or column.dtype == INT64, f"fills a column of {column.dtype}")
         x, largest = column.numbers(), np.finfo(column.dtype if column.kind == "f" else float).max

@@ -4,7 +4,7 @@ Every number is computed as a float64, and then given the range or the precision
 row for which that would not give numpy's answer, as when an integer overflows, is refused.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import mul
@@ -351,10 +351,18 @@ def is_in(column: Column, values: Sequence[Any]) -> Column:
     return computed(_index_among(column, keys) < len(keys), BOOL, [column])
 
 
+def leave_booleans(column: Column, keys: Iterable[Any]) -> None:
+    """`map` and `replace` do not take True for 1, and a program cannot tell the two apart."""
+    if column.may_be_boolean:
+        for key in {0, 1}.intersection(keys):
+            column.data.leave_to_library_unless(column.numbers() != key)
+
+
 def mapped(column: Column, table: dict[Any, Any]) -> Column:
     """Does what `Series.map` does, with a dict of numbers."""
     entries = list(map(repeated, table.values()))
     is_plain = entries and all(x.dtype in (INT64, FLOAT64) for x in entries)
     expect(is_plain, "maps values to something other than numbers")
+    leave_booleans(column, table)
     result = lookup(_index_among(column, list(table)), np.array([*table.values(), np.nan]))
     return computed(result, FLOAT64, [column], may_be_integer=all(x.is_whole for x in entries))

@@ -196,6 +196,8 @@ def _replace(table: Table, to_replace: Any, value: Any) -> Table:
     are_numbers = all(isinstance(x, int | float) for x in (*values, value))
     expect(are_numbers, "replaces something other than numbers")
     other = scalar.repeated(value)
+    for column in table.columns:
+        scalar.leave_booleans(column, values)
     return each_column(table, lambda x: scalar.overwritten(x, scalar.is_in(x, values), other))
 
 
@@ -221,7 +223,7 @@ def _map(series: Table, table: Any) -> Table:
 
 
 def _arithmetic(name: str, real: Any, table: Table, other: Any, axis: Any = None) -> Table:
-    if table.is_frame and axis in (0, "index"):
+    if table.is_frame and axis in (0, "index", "rows"):
         expect(isinstance(other, Table) and other.ndim == 1, "aligns a constant with the rows")
         other = table.with_columns([_as_column(other, table)] * len(table.columns))
     return tables.ufunc(name, real, table, other)
@@ -314,9 +316,6 @@ METHODS: dict[str, Callable[..., Any]] = {
     "mask": partial(_where, keeps=False),
     "notna": _notna,
     "notnull": _notna,
-    "pipe": lambda table, function, /, *arguments, **options: function(
-        table, *arguments, **options
-    ),
     "pop": pop,
     "rename": _rename,
     "replace": _replace,

@@ -27,7 +27,7 @@ _STATEMENTS |= {"DELETE_ATTR": "deletes an attribute", "LOAD_BUILD_CLASS": "defi
 # The code may hold real arrays and frames, as constants. These are all that it may ask of them.
 _PURE = "columns index values shape ndim size loc iloc items keys get tolist to_list to_dict name "
 _PURE += "append count difference intersection"
-_PURE += " get_loc insert remove update add reindex"
+_PURE += " get_loc insert remove update add reindex pipe"
 _PURE_NAMES = {
     *_PURE.split(),
     *arrays.METHODS,
@@ -112,7 +112,10 @@ class _Globals(dict[str, Any]):
         return self._scope.shared(value, name)
 
     def _is_assigned(self, name: str) -> bool:
-        codes = (x.__code__ for x in list(self._real.values()) if type(x) is FunctionType)
+        values = list(self._real.values())
+        classes = [x for x in values if issubclass(type(x), type)]
+        values += [x for kind in classes for x in vars(kind).values()]
+        codes = (x.__code__ for x in values if type(x) is FunctionType)
         return any(
             (instruction.opname, instruction.argval) == ("STORE_GLOBAL", name)
             for code in codes

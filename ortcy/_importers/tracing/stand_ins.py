@@ -107,6 +107,8 @@ class StandIn(Opaque):
         if method := (frames if table.is_pandas else arrays).METHODS.get(name):
             expect(hasattr(table.kind, name), f"uses `{name}`, which is not there")
             return lambda *arguments, **options: call(method, self, *arguments, **options)
+        if table.is_pandas and name == "pipe":
+            return partial(_pipe, self)
         if name == "ndim":
             return table.ndim
         if name == "shape":
@@ -164,6 +166,21 @@ class StandIn(Opaque):
 
     def __array_function__(self, function: Any, *_: Any) -> NoReturn:
         refuse(f"calls numpy's {function.__name__}")
+
+
+def _pipe(data: StandIn, function: Any, /, *arguments: Any, **options: Any) -> Any:
+    """Whether the caller sees what `function` changes depends on pandas' release."""
+    table = unwrapped(data)
+    copy = table.with_columns(table.columns)
+    copy.base, copy.is_argument = table.base, table.is_argument
+    (table.base or table).views.append(copy)
+    columns, labels = list(table.columns), table.labels
+    result = function(StandIn(copy), *arguments, **options)
+    if (copy.columns, copy.labels) != (columns, labels):
+        for alias in (table, *table.views):
+            alias.is_stale |= alias is not copy
+    copy.views += [table, *(view for view in table.views if view is not copy)]
+    return result
 
 
 def _updated(name: str, real: Any, table: Table, other: Any) -> Table:

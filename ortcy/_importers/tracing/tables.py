@@ -245,7 +245,7 @@ def as_array(table: Table, dtype: Any = None) -> Table:
     return table.shared_with(array if dtype is None else astype(array, dtype))
 
 
-def along_rows(name: str, table: Table, axis: Any = None, keepdims: bool = False) -> Table:
+def along_rows(name: str, table: Table, axis: Any = None, *, keepdims: bool = False) -> Table:
     """Computes the sum, mean, max, min, any or all of each row."""
     is_rowwise = table.ndim == 2 and axis in ((1, "columns") if table.is_pandas else (1, -1))
     expect(is_rowwise, f"takes the {name} over the rows of the batch")
@@ -289,6 +289,8 @@ def clip(table: Table, lower: Any = None, upper: Any = None) -> Table:
         expect(lower is not None or upper is not None, "clips without bounds")
         if any(column.kind != "f" or column.dtype != FLOAT64 for column in table.columns):
             table = astype(table, np.clip(*map(example_of, (table, lower, upper))).dtype)
+        if np.isscalar(lower) and np.isscalar(upper):  # then numpy keeps the sign of a zero
+            return ufunc("minimum", np.minimum, upper, ufunc("maximum", np.maximum, lower, table))
         table = table if lower is None else ufunc("maximum", np.maximum, table, lower)
         return table if upper is None else ufunc("minimum", np.minimum, table, upper)
     bounds = [x for x in (lower, upper) if x is not None]
@@ -301,7 +303,7 @@ def clip(table: Table, lower: Any = None, upper: Any = None) -> Table:
                 limit = scalar.repeated(bound)
                 # This has the dtype that pandas gives, and needs no exact comparison.
                 like = scalar.overwritten(column, scalar.repeated(False), limit)
-                result = scalar.apply(join, [column, limit], like.dtype)
+                result = scalar.apply(join, [limit, column], like.dtype)  # which keeps a -0
                 column = replace(result, may_be_integer=like.may_be_integer)
         return column
 
