@@ -33,7 +33,8 @@ LARGE = 4
 
 def assert_whole(pipeline, rows, sample=None):
     predictor = ortcy.Predictor(pipeline, sample=sample, allow_python=False)
-    stored = ortcy.Predictor(ortcy.convert(pipeline, sample).SerializeToString())
+    converted = ortcy.convert(pipeline, rows if sample is None else sample)
+    stored = ortcy.Predictor(converted.SerializeToString())
     for model in (predictor, stored):
         for data in (rows, rows.to_dict("records")):
             np.testing.assert_allclose(model.predict(data), pipeline.predict(rows), atol=1e-9)
