@@ -14,7 +14,7 @@ from ortcy._importers.errors import NeedsPython
 from ortcy._importers.inputs import Inputs, Kept
 from ortcy._ir.description import MISSING_TEXT, OTHER_TEXT, Category
 from ortcy._ir.ops import FLOAT32, FLOAT64, INT64, TEXT, DType
-from ortcy._ir.value import Value, concat, encode, lookup
+from ortcy._ir.value import Value, concat, encode, in_order, lookup
 from ortcy.errors import ModelError
 
 # The dtype that scikit-learn would have: float32 if these of the user's columns are, or float64.
@@ -224,15 +224,17 @@ class Data:
         self.inputs.patterns.append(pattern)
         return {"pattern": len(self.inputs.patterns) - 1, "pattern_index": np.arange(pattern.width)}
 
-    def _stored(self) -> Value:
+    def _stored(self, x: Value | None = None) -> Value:
         """Returns a value that is 0 just where a sparse matrix of these columns has no entry."""
-        wide = self.values(FLOAT64)  # in which a tiny entry is not yet 0
+        # In float64 a tiny entry is not yet 0. But counts stay sparse only if `x` itself is tested.
+        is_text = x is not None and any(value.op == "counts" for value in in_order([x]))
+        wide = x if x is not None and is_text else self.values(FLOAT64)
         if not self.columns["pattern"].any():
             return wide
         pairs = enumerate(self.columns[["pattern", "pattern_index"]].tolist())
         return concat(
             [
-                self.inputs.patterns[number][:, column].astype(FLOAT64) if number else wide[:, i]
+                self.inputs.patterns[number][:, column].astype(wide.dtype) if number else wide[:, i]
                 for i, (number, column) in pairs
             ]
         )
@@ -244,7 +246,7 @@ class Data:
     def with_absent_as_nan(self, x: Value) -> Value:
         """Marks the entries that a sparse matrix lacks. `x` holds these columns."""
         self.inputs.drops_stored_zeros = True
-        return np.where(self._stored() == 0, np.nan, x)
+        return np.where(self._stored(x) == 0, np.nan, x)
 
     def select(self, indices: Any) -> "Data":
         indices = np.asarray(indices, np.int64).reshape(-1)

@@ -1,11 +1,12 @@
 """Counts what the service does, and writes that in Prometheus's text format."""
 
 import os
-import threading
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
+
+from ortcy._system.locks import new_lock
 
 Findings = dict[tuple[str, str | int], int]  # by the metric's name and the column
 Sample = tuple[str, str, dict[str, object], float]  # the family, a suffix, labels and the value
@@ -31,7 +32,7 @@ class ModelMetrics:
         self._statuses = Counter({200: 0})
         self._latencies, self._seconds = [0] * (len(_BUCKETS) + 1), 0.0
         self._rows, self._findings = 0, Counter[tuple[str, str | int]]()
-        self._lock = threading.Lock()  # rows are counted by whichever thread scores them
+        self._lock = new_lock()  # rows are counted by whichever thread scores them
 
     def add_request(self, status: int, seconds: float) -> None:
         self._statuses[status] += 1

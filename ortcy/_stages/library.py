@@ -44,6 +44,10 @@ def _parts(model: Any) -> Iterator[Any]:
 def _is_shared(part: Any) -> bool:
     if type(part).__module__ == "sklearn.tree._tree":  # it is large, and a later fit makes another
         return True
+    # A wrapper that passes every attribute on would turn into a copy of what it holds.
+    with suppress(Exception):
+        if not hasattr(type(part), "__deepcopy__") and hasattr(part, "__deepcopy__"):
+            return True
     # CatBoost crashes when it copies a model of text that it has loaded.
     is_catboost = hasattr(type(part), "get_text_feature_indices") and hasattr(part, "is_fitted")
     return is_catboost and part.is_fitted() and bool(part.get_text_feature_indices())

@@ -120,7 +120,9 @@ def test_an_accelerated_file_needs_background_rows(estimator, labels):
 @pytest.mark.parametrize("last", [boosting(), linear_model.Ridge()], ids=name_of)
 def test_a_fused_pipeline_is_refused(last):
     pipeline = make_pipeline(preprocessing.StandardScaler(), last).fit(X, Y)
-    for model in (ortcy.convert(pipeline), to_onnx(pipeline, X[:1])):
+    # A converted pipeline with trees keeps its original.
+    converted = [ortcy.convert(pipeline)] if hasattr(last, "coef_") else []
+    for model in (*converted, to_onnx(pipeline, X[:1])):
         with pytest.raises(ortcy.ModelError, match="`accelerate` has fused it"):
             ortcy.Predictor(ortcy.accelerate(model)).contributions(X, X)
 

@@ -25,7 +25,7 @@ entered, forked = threading.Event(), threading.Event()
 def fork_during(call):
     thread = threading.Thread(target=call)
     thread.start()
-    entered.wait()
+    assert entered.wait(60)
     if (child := os.fork()) == 0:
         signal.alarm(100)
         call()
@@ -47,7 +47,7 @@ def test_a_fork_waits_for_the_first_load_and_its_imports():
     run("""
         locks.LONGEST_WAIT_SECONDS = 100
         def notice(event, arguments):
-            if event == "import" and arguments[0].startswith("onnx."):
+            if event == "import" and arguments[0].startswith(("onnx.", "ortcy._graph")):
                 entered.set()
         sys.addaudithook(notice)
         fork_during(lambda: ortcy.OrtSession(PATH, intra_op_num_threads=1))

@@ -134,6 +134,19 @@ def test_a_model_that_holds_a_lock_is_still_copied():
     assert_agrees(predictor.predict(X), expected, 1e-9)
 
 
+def test_a_wrapper_is_not_taken_for_what_it_holds():
+    class Doubled:
+        inner = catboost.CatBoostRegressor(2, verbose=0, allow_writing_files=False).fit(X, Y)
+
+        def __getattr__(self, name):
+            return getattr(self.inner, name)
+
+        def predict(self, rows):
+            return 2 * self.inner.predict(rows)
+
+    assert_later_batches_agree(Doubled(), X)
+
+
 def test_a_loaded_catboost_model_of_text():
     frame = FRAME.assign(note=np.where(Y > 2, "very good indeed", "not so good"))
     options = {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
