@@ -177,8 +177,7 @@ def test_a_pickle_serves_both_precisions():
 def test_splines_of_a_constant_column(extrapolation):
     step = fitted(pre.SplineTransformer(extrapolation=extrapolation), np.c_[X[:, 0], Y * 0 + 3])
     x = np.c_[X[:, 0], Y.round()]
-    # scikit-learn 1.7 divides by a period of 0, and gives NaN where later releases give 0.
-    assert_agrees(ortcy.Predictor(step).transform(x), np.nan_to_num(step.transform(x)))
+    assert_agrees(ortcy.Predictor(step).transform(x), step.transform(x))
 
 
 def test_splines_that_the_library_gets_wrong():

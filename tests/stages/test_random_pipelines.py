@@ -1,5 +1,7 @@
 """No step before boosted trees moves a row across a threshold, whatever holds the data."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from random_pipelines import CONTAINERS, outcome, table
@@ -27,8 +29,9 @@ def test_a_frame_of_sparse_columns_stays_compiled(step, dtype):
     x = table(np.random.default_rng(0), [dtype] * 5, has_gaps=False)
     model = make_pipeline(step, XGBRegressor(n_estimators=5)).fit(x, np.sin(x * 7).sum(axis=1))
     predictor, frame = ortcy.Predictor(model), CONTAINERS["sparse"](x)
-    for rows in (frame, frame * (frame > 0.3)):  # the product stores zeros
-        rows = rows.astype(frame.dtypes)
+    with_zeros = deepcopy(frame.a.array)
+    with_zeros.sp_values[::2] = 0
+    for rows in (frame, frame.assign(a=with_zeros)):
         np.testing.assert_array_equal(predictor.predict(rows), model.predict(rows))
     assert not any(report.reason for report in predictor.explain())
 
