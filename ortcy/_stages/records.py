@@ -39,7 +39,8 @@ def _categorical(cells: Sequence[Any], dtype: Any) -> Any:
 def _typed(values: Any, dtype: Any) -> Any:
     """Gives values the dtype of the training, if they fit it. Only text is left as a list."""
     if hasattr(values, "dtype"):
-        return pandas.Series(values, copy=False).array
+        is_matrix = getattr(values, "shape", ())[1:] == (1,)  # as onnxruntime takes a column
+        return pandas.Series(values[:, 0] if is_matrix else values, copy=False).array
     cells = [np.nan if value is None else value for value in values]
     kinds = set(map(type, cells))
     if dtype is not None and not isinstance(dtype, np.dtype):

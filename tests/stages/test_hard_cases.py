@@ -109,6 +109,12 @@ def test_large_integers_reach_a_stage_whole():
     assert_later_batches_agree(model.fit(frame, frame.id % 3), frame[:1] * 0, frame)
 
 
+def test_a_dict_of_columns_as_onnxruntime_takes_them():
+    model = make_pipeline(beside_a_scaler(centred), Ridge()).fit(FRAME, Y)
+    feeds = {name: FRAME[[name]].to_numpy() for name in FRAME}
+    assert_agrees(ortcy.Predictor(model).predict(feeds), model.predict(FRAME), 1e-9)
+
+
 def test_a_record_whose_text_is_missing():
     frame = FRAME.assign(name=["x", "yy", None, "z"] * 20)
     lengths = beside_a_scaler(lambda x: x.name.str.len().rank().fillna(0).to_frame(), ["name"])
