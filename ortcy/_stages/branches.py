@@ -18,12 +18,12 @@ from ortcy._importers.sklearn.composition import columns_for_branch
 from ortcy._inputs.layout import Layout, layout_of
 from ortcy._inputs.names import match_columns
 from ortcy._stages import containers
-from ortcy._stages.compiled import CompiledSteps, LibraryRefuses
+from ortcy._stages.compiled import MOST_CHECKED_ROWS, CompiledSteps, LibraryRefuses
 from ortcy._values.frames import as_frame
 from ortcy.errors import InputError
 
 MOST_COLUMNS = 256  # that one branch in Python may give
-_MOST_CHECKED_ROWS, _MOST_LAYOUTS = 256, 256
+_MOST_LAYOUTS = 256
 
 
 class Supplied(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -124,7 +124,7 @@ class WithBranches:
 
     def _plan(self, data: Any, results: Sequence[Any]) -> Any:
         is_records = isinstance(data, Mapping)
-        rows = slice(_MOST_CHECKED_ROWS)
+        rows = slice(MOST_CHECKED_ROWS)
         probe = containers.rows_of(self.schema.frame_of(data) if is_records else data, rows)
         fed = self._fed(probe, [containers.rows_of(result, rows) for result in results])
         with self.compiled.lock:

@@ -61,6 +61,10 @@ class Checker:
     def __init__(self) -> None:
         self._spreads: dict[str, float] = {"predict_proba": 1}
 
+    def note_spread(self, method: str, answer: Any) -> None:
+        spread = _tolerance(_joined(answer), FLOAT64) / TOLERANCE
+        self._spreads[method] = max(self._spreads.get(method, 0), spread)
+
     def difference(self, program: Program, ours: dict[str, Any], theirs: dict[str, Any]) -> str:
         """Describes the first difference between the answers of each method, if there is one."""
         has_floats = any(
@@ -75,9 +79,7 @@ class Checker:
             expected = expected.reshape(mine.shape)
             dtype = FLOAT32 if has_floats or expected.dtype == FLOAT32 else FLOAT64
             tolerance = _tolerance(expected, dtype, self._spreads.get(method, 0))
-            self._spreads[method] = max(
-                self._spreads.get(method, 0), _tolerance(expected, FLOAT64) / TOLERANCE
-            )
+            self.note_spread(method, expected)
             differs = differing_rows(mine, expected, tolerance)
             if method in ("predict_proba", "decision_function"):
                 ties = is_tie(expected) | (False if ties is None else ties)

@@ -30,7 +30,7 @@ from ortcy._system.locks import new_lock
 from ortcy.errors import InputError
 from ortcy.session import OrtSession, _sibling
 
-_MOST_CHECKED_ROWS = 256  # of the first batch of a layout
+MOST_CHECKED_ROWS = 256  # of the first batch of a layout
 _WIDEST_REBUILT = 1024  # a sparse result, which is dense on its way to a stage in Python
 
 
@@ -204,19 +204,14 @@ class CompiledSteps:
         return plan
 
     def _difference(self, program: Program, rows: Any, expected: dict[str, Any]) -> str:
-        # Without its checks, the program also answers the rows that it would leave to the library.
-        for tried in (program, replace(program, checks=[])):
-            try:
-                ours = self._serve(tried).answer(
-                    rows, layout_of(rows), self.outputs.positions_of(list(expected))
-                )
-            except InputError:
-                continue
-            difference = self._checker.difference(
-                program, dict(zip(expected, ours, strict=True)), expected
-            )
-            return difference if tried is program else ""
-        return ""
+        wanted = self.outputs.positions_of(list(expected))
+        try:
+            ours = self._serve(program).answer(rows, layout_of(rows), wanted)
+        except InputError:  # the library will answer such rows, so there is nothing to compare
+            for method, answer in expected.items():
+                self._checker.note_spread(method, answer)
+            return ""
+        return self._checker.difference(program, dict(zip(expected, ours, strict=True)), expected)
 
     def check_for_storage(self) -> None:
         """Raises NeedsPython unless the program that observed nothing is right too."""
@@ -261,7 +256,7 @@ class CompiledSteps:
         except LibraryRefuses:
             return fallback, False
         with self.lock:
-            for rows in (slice(_MOST_CHECKED_ROWS), slice(1), slice(-1, None)):
+            for rows in (slice(MOST_CHECKED_ROWS), slice(1), slice(-1, None)):
                 try:
                     with _asking():
                         probe = containers.rows_of(table, rows)

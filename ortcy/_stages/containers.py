@@ -19,7 +19,6 @@ from ortcy._values.frames import as_frame, library_of
 from ortcy.errors import InputError
 
 Result = TypeVar("Result")
-FRAMES = ("pandas", "polars", "arrow")
 RECORDS = ("dict", "records", "mixed")
 
 
