@@ -31,8 +31,12 @@ def commands(page):
     return [shlex.split(line, comments=True)[2:] for line in lines if line.startswith("$ ortcy ")]
 
 
+def name(page):
+    return page.relative_to(ROOT).as_posix()
+
+
 def each_page_with(find):
-    return pytest.mark.parametrize("page", list(filter(find, PAGES)), ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", list(filter(find, PAGES)), ids=name)
 
 
 @pytest.fixture

@@ -119,9 +119,9 @@ SCALE = "g (float[N, 2] x) => (float[N, 2] y) { y = my.ops.Scale <factor = 0.5> 
 
 
 def test_the_cython_of_the_docs(tmp_path):
-    scaling = load(cythonize(from_docs("cython-operators.md", "scaling.pyx", tmp_path), tmp_path))
-    rollout = load(cythonize(from_docs("cython.md", "rollout.pyx", tmp_path), tmp_path))
-    raw_source = from_docs("cython.md", "raw.pyx", tmp_path)
+    scaling = load(cythonize(from_docs("operators/cython.md", "scaling.pyx", tmp_path), tmp_path))
+    rollout = load(cythonize(from_docs("guide/cython.md", "rollout.pyx", tmp_path), tmp_path))
+    raw_source = from_docs("guide/cython.md", "raw.pyx", tmp_path)
     raw = load(cythonize(raw_source, tmp_path, f"-I{ortcy.get_include()}"))
     session = ortcy.OrtSession(model(SCALE), custom_ops=[scaling.scale])
     state = np.array([[8, -16]], F32)
@@ -131,6 +131,6 @@ def test_the_cython_of_the_docs(tmp_path):
 
 
 def test_the_cpp_of_the_docs(tmp_path):
-    library = compile_library(from_docs("cpp-operators.md", "scale.cpp", tmp_path), tmp_path)
+    library = compile_library(from_docs("operators/cpp.md", "scale.cpp", tmp_path), tmp_path)
     session = stock_session(model(SCALE), libs=[library])
     assert session.run(None, {"x": np.array([[8, -16]], F32)})[0].tolist() == [[4, -8]]
