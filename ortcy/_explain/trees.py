@@ -1,6 +1,8 @@
 """The nodes that take the place of a model's trees: one for contributions, one for leaves."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
@@ -8,11 +10,14 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from ortcy._dtypes import Array
 from ortcy._explain.columns import Columns
 from ortcy._formats import TRANSIENT_DOMAIN
-from ortcy._ir.explained import Explained
+from ortcy._ir.explained import Explained, Margin
 from ortcy._ir.forest import Aggregate, Decision, Forest, Transform
+from ortcy._system.locks import new_lock
 from ortcy.errors import ModelError
 
 _FLOAT_BITS = 24  # whole numbers of so many bits are exact
+
+Run = Callable[[Any], Array]
 
 
 def _plain(forest: Forest) -> Forest:
@@ -65,6 +70,109 @@ class LeafNumbers:
             np.bitwise_and(packed[:, : part.shape[1]], (1 << self._bits) - 1, out=part)
             packed >>= self._bits
         return numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Players:
+    """Who plays in a forest's game, and which columns of the result get their values."""
+
+    of_features: Array  # the player of each feature that the forest can read
+    column_count: int
+    # The columns that share a player's value in equal parts. By default, player i has column i.
+    columns_of: Callable[[int], Sequence[int]] = lambda player: [player]
+
+    def attributes(self, forest: Forest) -> dict[str, Any]:
+        """Describe them to the kernel, which numbers only the players that `forest` tests."""
+        features = np.unique(forest.features)
+        tested, numbers = np.unique(self.of_features[features], return_inverse=True)
+        players = np.zeros(features.max(initial=0) + 1, np.int64)
+        players[features] = numbers
+        columns = [self.columns_of(player) for player in tested.tolist()]
+        sizes = np.array(list(map(len, columns)), np.int64)
+        return {
+            "players": players,
+            "columns": self.column_count,
+            "portion_players": np.repeat(np.arange(len(tested), dtype=np.int64), sizes),
+            "portion_columns": np.array([i for group in columns for i in group], np.int64),
+            "portion_parts": 1 / np.repeat(sizes, sizes),
+        }
+
+
+class TreeExplainer:
+    """The Shapley values of a forest's margins. Each method prepares its kernel at its first call.
+
+    With `background`, a matrix of features, the values are the interventional ones. Otherwise they
+    are the path-dependent ones, and `covers` has each leaf's training weight. `open_node` gives a
+    function that runs a node on rows, in whatever form the methods are to take them.
+    """
+
+    def __init__(
+        self,
+        forest: Forest,
+        margins: Sequence[Margin],
+        players: Players,
+        open_node: Callable[[NodeProto], Run],
+        *,
+        covers: Array | None = None,
+        background: Array | None = None,
+    ) -> None:
+        self._forest, self._margins, self._players = forest, margins, players
+        self._open_node, self._lock = open_node, new_lock()
+        self._runs: dict[str, Run] = {}
+        if background is None:
+            self._reference = {"covers": np.array(covers, np.float64)}
+        else:
+            width = forest.features.max(initial=0) + 1
+            self._reference = {"background": np.array(background[:, :width], np.float64)}
+
+    def contributions(self, rows: Any) -> Array:
+        """Give `[rows, margins, columns + 1]`. The bias is last."""
+        return self._run("contributions")(rows)
+
+    def interactions(self, rows: Any) -> Array:
+        """Give `[rows, margins, columns + 1, columns + 1]`, which add up to the contributions."""
+        values = self._run("interactions")(rows)
+        width = self._players.column_count + 1
+        return values.reshape(len(values), len(self._margins), width, width)
+
+    def pairs(self, rows: Any) -> Array:
+        """Give `[rows, background rows, margins, columns + 1]`: the values against each by itself.
+
+        The bias of a pair is the background row's margin.
+        """
+        values = self._run("pairs")(rows)
+        count, width = len(self._reference["background"]), self._players.column_count + 1
+        return values.reshape(len(values), count, len(self._margins), width)
+
+    def _run(self, kind: str) -> Run:
+        with self._lock:
+            if kind not in self._runs:
+                self._runs[kind] = self._open_node(self._node(kind))
+            return self._runs[kind]
+
+    def _node(self, kind: str) -> NodeProto:
+        targets, factors, addends = zip(*self._margins, strict=True)
+        lists = {
+            "margin_targets": np.array(targets, np.int64),
+            "margin_factors": np.array(factors, np.float64),
+            "margin_addends": np.array(addends, np.float64),
+            **_plain(self._forest).attributes(),
+            **self._players.attributes(self._forest),
+            **self._reference,
+        }
+        attributes = {
+            name: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
+            for name, value in lists.items()
+        }
+        return helper.make_node(
+            "TreeContributions",
+            ["features"],
+            ["ortcy/contributions"],
+            kind,
+            domain=TRANSIENT_DOMAIN,
+            kind=kind,
+            **attributes,
+        )
 
 
 def contributions_node(
