@@ -12,8 +12,9 @@ from ortcy._export import bodies
 from ortcy._export.trees import forest_body
 from ortcy._export.writer import Writer, cast_node
 from ortcy._graph.graph import ML, ortcy_node
-from ortcy._ir.ops import ELEMENTWISE, INT64, OPERATIONS, TEXT
+from ortcy._ir.ops import ELEMENTWISE, FLOAT64, INT64, OPERATIONS, TEXT
 from ortcy._ir.value import Value, in_order
+from ortcy.errors import ModelError
 
 _SIZELESS = ("constant", "switch")  # they have no rows until they are broadcast
 
@@ -26,6 +27,8 @@ def _elementwise(writer: Writer, value: Value) -> str:
             if part not in writer.names:
                 writer.names[part] = write_value(writer, part)
         return writer.names[result]
+    if value.op == "erf" and value.dtype == FLOAT64:
+        raise ModelError("onnxruntime has no erf of float64; use ortcy.Predictor for this model")
     names = [writer.names[argument] for argument in value.arguments]
     if all(argument.op in _SIZELESS for argument in value.arguments):
         names[-1] = writer.with_rows(value.arguments[-1])

@@ -8,6 +8,7 @@ To add an element-wise function, give it a formula here. If it needs a loop of i
 number in `Function` and a line in kernels/rows/functions.hpp instead.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -34,7 +35,7 @@ DTYPES = (*NUMBERS, BOOL, TEXT)
 Function = IntEnum(
     "Function",
     "Add Mul Max Min Sub Less LessOrEqual Equal Where Div Pow Neg Abs Sqrt Exp Log Tanh Sigmoid "
-    "Floor Sin Cos Round Expit",
+    "Floor Sin Cos Round Expit Erf",
     start=0,
 )
 # What `measure` adds up, or maximizes, over the features of a row x and a sample s: (x - s)^2,
@@ -133,6 +134,10 @@ def _expit(x: Array) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
+def _erf(x: Array) -> Any:
+    return np.vectorize(math.erf, otypes=[x.dtype])(x)
+
+
 def _formula(
     formula: Callable[..., Any], onnx: str = "", result_type: Callable[..., ResultType] = _unary
 ) -> Operation:
@@ -185,6 +190,7 @@ _ELEMENTWISE = {
     "tanh": _approximation(F.Tanh, np.tanh),
     "sin": _approximation(F.Sin, np.sin),
     "cos": _approximation(F.Cos, np.cos),
+    "erf": _approximation(F.Erf, _erf),
     # Like onnxruntime's Sigmoid, the first loses the digits of a small result.
     "sigmoid": _approximation(F.Sigmoid, _expit),
     "expit": _approximation(F.Expit, _expit, onnx="Sigmoid"),

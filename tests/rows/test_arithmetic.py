@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.special
 from built_programs import Built
 from onnx import helper
 from text_models import model_of, node
@@ -56,9 +57,20 @@ def test_each_loop_has_the_meaning_in_the_table(function, kind):
     got, is_finite = session.run_1_1(x)[:, 0], np.isfinite(wanted)
     np.testing.assert_array_equal(got[~is_finite], wanted[~is_finite])
     # The wider type rounds twice.
-    np.testing.assert_array_max_ulp(
-        got[is_finite], wanted[is_finite], 1 if operation.is_exact else 3
-    )
+    limit = 1 if operation.is_exact else 7 if function == Function.Erf else 3
+    np.testing.assert_array_max_ulp(got[is_finite], wanted[is_finite], limit)
+
+
+def test_erf_is_scipys_and_has_the_same_bits_on_any_isa(isa, monkeypatch):
+    ends = [0, -0.0, 1e-30, 1e30, np.inf, -np.inf, np.nan]
+    x = np.r_[np.linspace(-5, 5, 20001), ends].astype(np.float32)[:, None]
+    built = Built(Kind.FLOAT, 1)
+    columns = built.builder.map(Function.Erf, built.x)
+    got = built.session(columns).run_1_1(x)
+    np.testing.assert_allclose(got, scipy.special.erf(x.astype(float)), rtol=5e-7)
+    assert np.nanmax(abs(got)) == 1 and (abs(got[abs(x) > 4]) == 1).all()
+    monkeypatch.setenv("ORTCY_ISA", "portable")
+    np.testing.assert_array_equal(built.session(columns).run_1_1(x), got)
 
 
 @REALS

@@ -36,7 +36,8 @@
   X(Sin,         1, false, Scalars, return T(std::sin(double(a))))                   \
   X(Cos,         1, false, Scalars, return T(std::cos(double(a))))                   \
   X(Round,       1, false, Vectors, return nearest_whole<T>(a))                      \
-  X(Expit,       1, false, Vectors, return 1 / (1 + exponential<T>(-a)))
+  X(Expit,       1, false, Vectors, return 1 / (1 + exponential<T>(-a)))               \
+  X(Erf,         1, false, Vectors, return error_function<T>(a))
 // clang-format on
 
 namespace ortcy::rows {

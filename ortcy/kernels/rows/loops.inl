@@ -18,6 +18,26 @@ ORTCY_INLINE Vector<T> nearest_whole(Vector<T> x) {
   return size < kWhole ? nearest : x;
 }
 
+// For floats, a ratio of polynomials in x^2 that was fitted for the least relative error.
+template <class T>
+ORTCY_INLINE Vector<T> error_function(Vector<T> x) {
+  if constexpr (sizeof(T) == 8) {
+    for (size_t lane = 0; lane < kLanes<T>; ++lane) x[lane] = std::erf(x[lane]);
+    return x;
+  } else {
+    constexpr T kAbove[] = {2.84881942e-4f, 3.76557861e-3f, 5.27486056e-2f, 0.190405563f,
+                            1.12837911f};
+    constexpr T kBelow[] = {1.16252631e-3f, 1.49691403e-2f, 0.114108741f, 0.502075255f, 1.0f};
+    const Vector<T> size = magnitude<T>(x), square = x * x;
+    Vector<T> above = splat(2.05009542e-6f), below = splat(3.80917591e-5f);
+    for (size_t i = 0; i < 5; ++i)
+      above = above * square + kAbove[i], below = below * square + kBelow[i];
+    const Vector<T> ratio = size * (above / below);
+    const Vector<T> result = (size > 3.92f) | (ratio > 1) ? splat(T(1)) : ratio;
+    return Vector<T>(Bits<T>(result) | (Bits<T>(x) ^ Bits<T>(size)));
+  }
+}
+
 template <class T>
 using Vectors = Vector<T>;
 template <class T>

@@ -136,7 +136,8 @@ class Decoder {
       case Opcode::Expand: expand(step); break;
       case Opcode::SparseProduct: sparse_product(step); break;
       case Opcode::Symmetric: symmetric(step); break;
-      default: check(step);
+      case Opcode::Require: check(step); break;
+      default: refuse("its opcode is unknown");
     }
     return step;
   }
