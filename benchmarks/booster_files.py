@@ -3,9 +3,9 @@
     pip install ".[bench]"
     python benchmarks/booster_files.py
 
-"load" is Predictor's time as a multiple of the library's own. "start" runs from a fresh process to
-the first answer, as a multiple of onnxruntime's start on a tiny model. For `export`, OrtSession and
-onnxruntime open the same ONNX file of trees.
+A load is compared with the library's own. A start runs from a fresh process to the first answer,
+and is compared with onnxruntime's on a tiny model. For `export`, OrtSession and onnxruntime open
+the same ONNX file of trees. A speed below 1 means that ortcy takes longer.
 """
 
 import pickle
@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, rounded, time_in_turn  # isort: skip
 
 import catboost
 import lightgbm
@@ -50,35 +50,38 @@ def save(name: str, path: str, folder: Path, seed: int) -> tuple[Any, Callable[[
     return rows[:1], partial(xgboost.Booster, {"nthread": 1}, model_file=path)
 
 
-def report(way: str, ours: Callable[[], object], theirs: Callable[[], object], rounds: int) -> str:
+def race(ours: Callable[[], object], theirs: Callable[[], object], rounds: int) -> list[str]:
     times = time_in_turn({"ours": ours, "theirs": theirs}, rounds)
-    return f"{way} {times['ours'] * 1e3:5.0f} ms {times['ours'] / times['theirs']:5.2f}x"
+    return [rounded(times["ours"] * 1e3), multiple(times["theirs"] / times["ours"])]
 
 
 def measure(name: str, scratch: Path, arguments: Any) -> list[str]:
     x, y, _ = workloads.table(arguments.seed, 500, 8)
     trees = GradientBoostingRegressor(n_estimators=100 if name == "export" else 1).fit(x, y)
     (scratch / "small.onnx").write_bytes(workloads.scikit(trees, x).model)
-    cells, row, script = [], None, SESSION
+    cells, row, script = ["", ""], None, SESSION
     if name != "export":
         path, script = str(scratch / "model.ubj"), PREDICTOR  # only XGBoost minds the suffix
         row, load = save(name, path, arguments.folder, arguments.seed)
         ours = partial(ortcy.Predictor, path, intra_op_num_threads=1)
-        cells.append(report("load", ours, load, arguments.rounds))
+        cells = race(ours, load, arguments.rounds)
     (scratch / "rows").write_bytes(pickle.dumps((row, np.array(x[:1]))))
     ours, theirs = (
         partial(subprocess.check_call, [sys.executable, "-c", f"{READ_ROW}; {code}"], cwd=scratch)
         for code in (script, STOCK)
     )
-    return [*cells, report("start", ours, theirs, arguments.rounds)]
+    return [*cells, *race(ours, theirs, arguments.rounds)]
 
 
 def main() -> None:
     arguments = workloads.command_line(__doc__, NAMES, rounds=9).parse_args()
-    print(cpu_name())
-    for name in arguments.names:
+
+    def row(name: str) -> list[str]:
         with tempfile.TemporaryDirectory() as scratch:
-            print(f"{name:20}", "   ".join(measure(name, Path(scratch), arguments)), flush=True)
+            return [f"`{name}`", *measure(name, Path(scratch), arguments)]
+
+    print(cpu_name())
+    print_table(["File", "Load, ms", "Speed", "Start, ms", "Speed"], map(row, arguments.names))
 
 
 if __name__ == "__main__":

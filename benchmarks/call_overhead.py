@@ -3,7 +3,7 @@
 python benchmarks/call_overhead.py
 """
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, rounded, time_in_turn  # isort: skip
 
 import itertools
 
@@ -33,9 +33,8 @@ def compare(title: str, sides: dict) -> None:
         np.testing.assert_array_equal(answer, answers[0])
     seconds = time_in_turn(sides, rounds=15, turn_seconds=0.02)
     baseline = next(iter(seconds.values()))
-    print(f"\n{title}")
-    for name, time in seconds.items():
-        print(f"  {name:<34}{time * 1e6:8.2f} us {baseline / time:6.2f}x")
+    rows = [[name, rounded(t * 1e6), multiple(baseline / t)] for name, t in seconds.items()]
+    print_table([title, "µs", "Speed"], rows)
 
 
 def one_node() -> None:
@@ -44,12 +43,12 @@ def one_node() -> None:
     wide, frame = x.astype(np.float64), pd.DataFrame(x.astype(np.float64))
     bound = ours.bind([x], [np.empty_like(x)])
     sides = {
-        "InferenceSession.run": lambda: stock.run(None, {"X": x}),
-        "run([x])": lambda: ours.run([x]),
-        'run(None, {"X": x})': lambda: ours.run(None, {"X": x}),
-        "bind": lambda: bound(),  # in a lambda, as the others are
-        "run([float64 x])": lambda: ours.run([wide]),
-        "run(frame)": lambda: ours.run(frame),
+        "`InferenceSession.run`": lambda: stock.run(None, {"X": x}),
+        "`run([x])`": lambda: ours.run([x]),
+        '`run(None, {"X": x})`': lambda: ours.run(None, {"X": x}),
+        "A binding": lambda: bound(),  # in a lambda, as the others are
+        "float64 input": lambda: ours.run([wide]),
+        "A pandas frame": lambda: ours.run(frame),
     }
     compare("One Add node on 16 floats", sides)
 
@@ -69,12 +68,12 @@ def one_input_a_column() -> None:
     # Each has its own index of columns, as the frames of separate requests do.
     frames = itertools.cycle([pd.DataFrame(frame.to_dict("list")) for _ in range(8)])
     sides = {
-        "InferenceSession.run, ready arrays": lambda: stock.run(None, feeds),
-        "the same, converting by hand": lambda: stock.run(None, by_hand()),
-        "run(ready arrays)": lambda: ours.run(feeds),
-        "run(frame)": lambda: ours.run(next(frames)),
+        "`InferenceSession.run`, ready arrays": lambda: stock.run(None, feeds),
+        "The same, converting by hand": lambda: stock.run(None, by_hand()),
+        "Ready arrays": lambda: ours.run(feeds),
+        "A pandas frame": lambda: ours.run(next(frames)),
     }
-    compare("One row of a pandas frame, for a model with 8 inputs", sides)
+    compare("One row for 8 inputs", sides)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
     pip install ".[bench]"
     python benchmarks/cold_start.py
 
-onnxruntime starts on the model as it was before `accelerate`. A ratio below 1 means that ortcy
+onnxruntime starts on the model as it was before `accelerate`. A speed above 1 means that ortcy
 starts sooner.
 """
 
@@ -15,7 +15,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, rounded, time_in_turn  # isort: skip
 
 import onnx
 import workloads
@@ -51,13 +51,15 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=NAMES, help=f"of {', '.join(ALL)}")
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
-    print(cpu_name())
-    for name in arguments.names:
+
+    def row(name: str) -> list[str]:
         workload = PipelineWorkload(*workloads.trained(name, ALL[name], workloads.FOLDER, 0))
         with tempfile.TemporaryDirectory() as folder:
-            times = measure(workload, Path(folder), arguments.rounds)
-        cells = "   ".join(f"{side} {seconds * 1e3:.0f} ms" for side, seconds in times.items())
-        print(f"{name:20} {cells}   {times['ortcy'] / times['onnxruntime']:.2f}", flush=True)
+            ours, theirs = measure(workload, Path(folder), arguments.rounds).values()
+        return [f"`{name}`", rounded(ours * 1e3), multiple(theirs / ours)]
+
+    print(cpu_name())
+    print_table(["Workload", "ms to the first answer", "Speed"], map(row, arguments.names))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, rounded, time_in_turn  # isort: skip
 
 import numpy as np
 import pandas as pd
@@ -40,9 +40,8 @@ def customers(rng: np.random.Generator, rows: int) -> pd.DataFrame:
 def report(title: str, sides: Mapping[str, Callable[[], object]]) -> None:
     times = time_in_turn(sides)
     base = next(iter(times.values()))
-    print(title)
-    for name, seconds in times.items():
-        print(f"  {name:18} {seconds / ROWS * 1e6:7.2f} us {seconds / base:6.2f}x")
+    rows = [[name, rounded(t / ROWS * 1e6), multiple(t / base)] for name, t in times.items()]
+    print_table([title, "µs", "Cost"], rows)
 
 
 def on_each(call: Callable[[Any], object], forms: Mapping[str, list[Any]]) -> dict[str, Any]:

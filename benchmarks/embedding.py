@@ -1,7 +1,8 @@
 """What a run from Cython, and a node written in Cython or Python, cost on 16 floats.
 
 The unit is one `Run` from C of a model with one Add node. A node's cost is the slope between a
-chain of one node and a longer chain.
+chain of one node and a longer chain. The goals are at most 1.1 for a bound run, 0.25 for a Cython
+node beyond a built-in one, and 4.17 for a Python node.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from timing import cpu_name, time_in_turn
+from timing import cpu_name, print_table, rounded, time_in_turn
 
 # isort: split
 import numpy as np
@@ -78,22 +79,21 @@ def measure(loops):
 
     unit = times["C"] / RUNS
 
-    def show(what, seconds, goal=""):
-        print(f"{what:44}{seconds * 1e6:7.2f} us{seconds / unit:7.2f}   {goal}")
-
-    print(f"{cpu_name()}, onnxruntime {ortcy.get_ort_version()}")
-    show("Run from C, one Add node", unit)
-    show("Binding.run from Cython", times["bound"] / RUNS, "goal: at most 1.10")
-    show("run_buffers from Cython", times["unbound"] / RUNS)
+    costs = {
+        "`Run` from C": unit,
+        "`Binding.run` from Cython": times["bound"] / RUNS,
+        "`run_buffers` from Cython": times["unbound"] / RUNS,
+    }
     for op_type, implementations in operators.items():
         node = {}
         for kind in implementations:
             short, long = (times[f"{op_type} {kind} {n}"] / (RUNS // n) for n in (1, CHAIN))
             node[kind] = (long - short) / (CHAIN - 1)
-        extra = node["Cython"] - node["built-in"]
-        show(f"{op_type} node, built-in", node["built-in"])
-        show(f"{op_type} node in Cython, beyond the built-in", extra, "goal: at most 0.25")
-        show(f"{op_type} node in Python", node["Python"], "goal: under 4.17")
+        costs[f"{op_type} in Cython, beyond the built-in"] = node["Cython"] - node["built-in"]
+        costs[f"{op_type} in Python"] = node["Python"]
+    print(f"{cpu_name()}, onnxruntime {ortcy.get_ort_version()}")
+    rows = [[what, rounded(t * 1e6), f"{t / unit:.2f}"] for what, t in costs.items()]
+    print_table(["What", "µs", "Cost"], rows)
 
 
 if __name__ == "__main__":

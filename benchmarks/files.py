@@ -17,7 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from timing import cpu_name  # isort: skip
+from timing import cpu_name, multiple, print_table, rounded  # isort: skip
 
 import numpy as np
 import pandas as pd
@@ -106,6 +106,7 @@ def main() -> None:
         workload.estimator.booster_.save_model(folder / "model.txt")
         model = workload.estimator.set_params(n_jobs=cores)
         (folder / "model.pickle").write_bytes(pickle.dumps(model))
+        rows = []
         for kind in options.formats:
             source, ours, theirs = (f"{stem}.{kind}" for stem in ("rows", "ours", "theirs"))
             write_rows(folder / source, workload.frame, options.rows, options.seed)
@@ -114,12 +115,13 @@ def main() -> None:
             }
             sides |= {} if options.alone else {"pandas": ["-c", SCRIPT, source, theirs]}
             rounds = [[run(side, folder) for side in sides.values()] for _ in range(options.rounds)]
-            medians = zip(sides, np.median(rounds, axis=0), strict=True)
-            cells = [f"{side} {seconds:.2f} s {peak:.0f} MB" for side, (seconds, peak) in medians]
-            if not options.alone:
+            (seconds, peak), *peers = np.median(rounds, axis=0)
+            rows.append([f"`.{kind}`", rounded(seconds), rounded(peak), "", ""])
+            if peers:
                 check(folder / ours, folder / theirs)
-                cells.append(f"{statistics.median(b[0] / a[0] for a, b in rounds):.1f}x")
-            print(f"{kind:8}", "   ".join(cells), flush=True)
+                speed = statistics.median(b[0] / a[0] for a, b in rounds)
+                rows[-1][-2:] = multiple(speed), rounded(peers[0][1])
+    print_table(["Format", "Seconds", "Peak MB", "Speed", "pandas' peak MB"], rows)
 
 
 if __name__ == "__main__":

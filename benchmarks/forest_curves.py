@@ -1,6 +1,6 @@
 """Tree models at every batch size, and their loading, as multiples of onnxruntime's speed.
 
-    python benchmarks/forest_curves.py --chart docs/forest-curves.svg
+    python benchmarks/forest_curves.py [--chart curves.svg]
 
 One thread. Successive calls get different rows, since a processor learns the branches of rows that
 repeat. ORTCY_ISA picks the instruction set.
@@ -12,7 +12,7 @@ from functools import partial
 from itertools import cycle
 from pathlib import Path
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, time_in_turn  # isort: skip
 
 import forest_shapes
 import numpy as np
@@ -104,15 +104,18 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="where to draw the curves")
     arguments = parser.parse_args()
 
-    print(f"{cpu_name()}, {_isa.selected()}, onnxruntime {onnxruntime.__version__}")
-    print(f"{'rows a call':20}", *(f"{size:6}" for size in arguments.sizes))
     curves = {}
-    for name in arguments.names:
+
+    def row(name: str) -> list[str]:
         model, rows = model_and_rows(name, max(arguments.sizes), arguments.seed)
         curves[name] = measure(model, rows, arguments.sizes, arguments.rounds)
-        speeds = [f"{stock / ours:6.1f}" for stock, ours in curves[name].values()]
-        loading = [f"  load {load_speed(model):.1f}"] if arguments.load else []
-        print(f"{name:20}", *speeds, *loading, flush=True)
+        speeds = {size: multiple(stock / ours) for size, (stock, ours) in curves[name].items()}
+        loading = [multiple(load_speed(model))] if arguments.load else []
+        return [f"`{name}`", *(speeds.get(size, "") for size in arguments.sizes), *loading]
+
+    print(f"{cpu_name()}, {_isa.selected()}, onnxruntime {onnxruntime.__version__}")
+    header = ["Rows a call", *(f"{size:,}" for size in arguments.sizes), *["Load"] * arguments.load]
+    print_table(header, map(row, arguments.names))
     if arguments.chart:
         draw(curves, arguments.chart)
 

@@ -1,7 +1,7 @@
 """Tree models in ortcy, onnxruntime, their training libraries and other engines.
 
     pip install ".[bench]"
-    python benchmarks/forests.py --chart docs/forests.svg
+    python benchmarks/forests.py [--chart forests.svg]
 
 Speeds are multiples of `InferenceSession.run`, on one thread unless a column says otherwise.
 Every engine's answers are checked before it is timed. ORTCY_ISA picks the instruction set.
@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, rounded, time_in_turn  # isort: skip
 
 import forest_peers
 import numpy as np
@@ -114,34 +114,40 @@ def measure(workload: workloads.Workload, peers: list[str], rounds: int) -> dict
     # Timed apart, since a pool spins for a while after each run and would slow the next side.
     pair = {"one": sides["ortcy"], "two": lambda x: threaded.run([x])}
     both = time_in_turn({side: partial(run, rows) for side, run in pair.items()})
-    both_single = time_in_turn({s: partial(call_on_each, r, singles) for s, r in pair.items()})
     return {
         "batch": {side: seconds / len(rows) for side, seconds in batch.items()},
         "single": {side: seconds / len(fed[side]) for side, seconds in single.items()},
-        "threads": (both["one"] / both["two"], both_single["one"] / both_single["two"]),
+        "threads": both["one"] / both["two"],
     }
 
 
-def report(name: str, result: dict[str, Any]) -> None:
-    batch, single = result["batch"], result["single"]
-    for side in batch:
-        line = f"{name:20} {side:13}"
-        for times in (batch, single):
-            line += f" {times[side] * 1e6:9.3f} us {times['onnxruntime'] / times[side]:7.2f}x"
-        if side == "ortcy":
-            line += "   {:.2f}x, {:.2f}x".format(*result["threads"])
-        print(line, flush=True)
+def speeds_in(times: dict[str, float]) -> tuple[float, str, float]:
+    """Returns ortcy's speed, and the name and the speed of the fastest other engine."""
+    speeds = {side: times["onnxruntime"] / seconds for side, seconds in times.items()}
+    ours = speeds.pop("ortcy")
+    best = max(speeds, key=speeds.__getitem__)
+    return ours, best, speeds[best]
 
 
-def report_load(name: str, model: bytes) -> None:
+def cells_of(result: dict[str, Any]) -> list[str]:
+    cells = []
+    for mode in ("batch", "single"):
+        ours, peer, theirs = speeds_in(result[mode])
+        cells += [multiple(ours), f"{peer} {multiple(theirs)}"]
+    return [*cells, multiple(result["threads"])]
+
+
+def load_cells(model: bytes) -> list[str]:
     """Each side loads the file in a fresh process, after its imports. Needs Linux."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         path.write_bytes(model)
-        for side in ("onnxruntime", "ortcy"):
+        cells = []
+        for side in ("ortcy", "onnxruntime"):
             command = [sys.executable, "-c", LOAD_SCRIPT, side, str(path)]
             seconds, size = json.loads(subprocess.check_output(command))
-            print(f"{name:20} {side:13} loads in {seconds:.2f} s and keeps {size / 1e6:.0f} MB")
+            cells.append(f"{rounded(seconds)} s, {rounded(size / 1e6)} MB")
+    return cells
 
 
 def draw(results: dict[str, dict[str, Any]], path: Path) -> None:
@@ -151,13 +157,11 @@ def draw(results: dict[str, dict[str, Any]], path: Path) -> None:
     titles = {"batch": "A batch", "single": "One row a call"}
     for axes, (mode, title) in zip(figure.subplots(1, 2, sharey=True), titles.items(), strict=True):
         for place, result in enumerate(results.values()):
-            speeds = {side: result[mode]["onnxruntime"] / t for side, t in result[mode].items()}
-            ours = speeds.pop("ortcy")
-            best = max(speeds, key=speeds.__getitem__)
-            bars = axes.barh([place - 0.2, place + 0.2], [ours, speeds[best]], 0.38)
+            ours, peer, theirs = speeds_in(result[mode])
+            bars = axes.barh([place - 0.2, place + 0.2], [ours, theirs], 0.38)
             bars[0].set_color("#1f6fb2")
             bars[1].set_color("#b0b7bd")
-            labels = [f"ortcy {ours:.1f}x", f"{best} {speeds[best]:.1f}x"]
+            labels = [f"ortcy {ours:.1f}x", f"{peer} {theirs:.1f}x"]
             axes.bar_label(bars, labels, padding=3, fontsize=8)
         axes.set(title=title, xscale="log", xlabel="speed as a multiple of onnxruntime")
         axes.set_xlim(0.7, axes.get_xlim()[1] * 3)
@@ -181,15 +185,20 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="where to draw the results")
     arguments = parser.parse_args()
 
-    print(f"{cpu_name()}, {_isa.selected()}, onnxruntime {onnxruntime.__version__}")
-    print(f"{'':34} {'a row of a batch':>21} {'one row a call':>21}   two threads: batch, row")
-    results = {}
-    for name in arguments.names:
+    results, loads = {}, []
+
+    def row(name: str) -> list[str]:
         workload = workloads.load(name, arguments.folder, arguments.seed)
         results[name] = measure(workload, arguments.peers, arguments.rounds)
-        report(name, results[name])
         if name in arguments.load:
-            report_load(name, workload.model)
+            loads.append([f"`{name}`", *load_cells(workload.model)])
+        return [f"`{name}`", *cells_of(results[name])]
+
+    print(f"{cpu_name()}, {_isa.selected()}, onnxruntime {onnxruntime.__version__}")
+    header = ["Workload", "Batch", "Best peer", "One row", "Best peer", "Second thread"]
+    print_table(header, map(row, arguments.names))
+    if loads:
+        print_table(["Load time, memory kept", "ortcy", "onnxruntime"], loads)
     if arguments.chart:
         draw(results, arguments.chart)
 

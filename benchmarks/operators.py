@@ -4,10 +4,11 @@ ORTCY_ISA chooses the instruction set. Arguments choose among: adam cast gemm.
 """
 
 import sys
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, time_in_turn  # isort: skip
 
 import ml_dtypes
 import numpy as np
@@ -23,12 +24,13 @@ FLOAT8 = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
 rng = np.random.default_rng(0)
 
 
-def report(name: str, ours: float, peer: float, ratio: float, goal: float) -> None:
-    verdict = "" if ratio >= goal else "  MISSED"
-    print(f"{name:48}{ours * 1e3:9.2f}{peer * 1e3:9.2f}{ratio:8.2f}x{goal:7.2f}x{verdict}")
+def row(name: str, peer: str, ratio: float, goal: float) -> list[str]:
+    if ratio < goal:
+        print(f"{name} misses its goal of {multiple(goal)}", file=sys.stderr)
+    return [name, peer, multiple(ratio)]
 
 
-def adam() -> None:
+def adam() -> Iterator[list[str]]:
     x, g, v, h, total = (rng.random(1 << 24, np.float32) for _ in range(5))
     new_v, new_h = 0.9 * v + 0.1 * g, 0.999 * h + 0.001 * g * g
     expected = x - 1e-3 * (1 - 0.999**5) ** 0.5 / (1 - 0.9**5) * new_v / (np.sqrt(new_h) + 1e-6)
@@ -38,10 +40,10 @@ def adam() -> None:
     times = time_in_turn({"ours": step, "peer": partial(np.add, total, g, out=total)})
     # Adam reads four arrays and writes three; the addition reads two and writes one.
     ratio = (7 / times["ours"]) / (3 / times["peer"])
-    report("Adam in place, 16M: bytes/s against np.add", times["ours"], times["peer"], ratio, 0.85)
+    yield row("Adam in place, 16M floats", "`np.add`, in bytes a second", ratio, 0.85)
 
 
-def cast() -> None:
+def cast() -> Iterator[list[str]]:
     for size, names in ((1 << 20, FLOAT8), (1 << 24, FLOAT8[:1])):
         x = rng.standard_normal(size, np.float32)
         for name in names:
@@ -52,7 +54,7 @@ def cast() -> None:
             }
             assert sides["ours"]().tobytes() == sides["peer"]().tobytes()
             ours, peer = time_in_turn(sides, rounds=5).values()
-            report(f"{name}, {size >> 20}M: against ml_dtypes", ours, peer, peer / ours, 15)
+            yield row(f"`cast` to {name}, {size >> 20}M", "ml_dtypes", peer / ours, 15)
 
 
 def gemm_call(op_type: str, a: NDArray[Any], b: NDArray[Any], constant_b: bool) -> Any:
@@ -81,7 +83,7 @@ def gemm_call(op_type: str, a: NDArray[Any], b: NDArray[Any], constant_b: bool) 
     return partial(session.run_with_ort_values, None, values)
 
 
-def gemm() -> None:
+def gemm() -> Iterator[list[str]]:
     # Every type holds these values exactly.
     a, b = rng.standard_normal((2, 512, 512)).astype(ml_dtypes.float8_e4m3fn).astype(np.float32)
     operators = {
@@ -98,13 +100,12 @@ def gemm() -> None:
         times = time_in_turn(sides)
         peer = times.pop("Gemm")
         for name, ours in times.items():
-            label = f"{name}, 512{', constant B' if constant_b else ''}"
-            report(label, ours, peer, peer / ours, 1 / operators[name][1])
+            label = f"{name}{', constant B' if constant_b else ''}"
+            yield row(label, "Gemm", peer / ours, 1 / operators[name][1])
 
 
 if __name__ == "__main__":
     benchmarks = {"adam": adam, "cast": cast, "gemm": gemm}
     print(f"{cpu_name()}, {_isa.selected()}, onnxruntime {onnxruntime.__version__}")
-    print(f"{'':48}{'ortcy ms':>9}{'peer ms':>9}{'speed':>9}{'goal':>8}")
-    for choice in sys.argv[1:] or benchmarks:
-        benchmarks[choice]()
+    rows = (cells for choice in sys.argv[1:] or benchmarks for cells in benchmarks[choice]())
+    print_table(["Operator", "Peer", "Speed"], rows)

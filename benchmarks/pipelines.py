@@ -10,7 +10,7 @@ frame or a record, onnxruntime still gets the ready arrays. ORTCY_ISA picks the 
 from functools import partial
 from typing import Any
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, time_in_turn  # isort: skip
 
 import numpy as np
 import onnxruntime
@@ -22,6 +22,7 @@ import ortcy
 from ortcy.kernels import _isa
 
 SINGLE_ROWS = 200
+COLUMNS = ["Batch", "Frame", "One row", "Record", "Second thread"]
 
 
 def check(answers: Any, expected: list[np.ndarray]) -> None:
@@ -35,14 +36,14 @@ def as_record(feeds: dict[str, np.ndarray]) -> dict[str, Any]:
     return {name: value if value == value else None for name, value in values.items()}
 
 
-def measure(workload: PipelineWorkload, rounds: int) -> dict[str, tuple[float, float]]:
-    """For each way to call, ortcy's seconds a row and its speed."""
+def measure(workload: PipelineWorkload, rounds: int) -> list[str]:
+    """Returns the cells of a workload's row, in the order of COLUMNS."""
     stock = partial(stock_session(workload.model).run, None)
     ours, threaded = (ortcy.OrtSession(workload.model, intra_op_num_threads=n).run for n in (1, 2))
     feeds, frame = workload.feeds, workload.frame
     singles = [{name: x[i : i + 1] for name, x in feeds.items()} for i in range(SINGLE_ROWS)]
-    batches = {"batch": feeds} | ({} if frame is None else {"frame": frame})
-    rows = {"one row": singles} | ({} if frame is None else {"record": [*map(as_record, singles)]})
+    batches = {"Batch": feeds} | ({} if frame is None else {"Frame": frame})
+    rows = {"One row": singles} | ({} if frame is None else {"Record": [*map(as_record, singles)]})
     expected = stock(feeds)
     for given in batches.values():
         check(ours(given), expected)
@@ -52,26 +53,26 @@ def measure(workload: PipelineWorkload, rounds: int) -> dict[str, tuple[float, f
 
     sides = {way: partial(ours, given) for way, given in batches.items()}
     times = time_in_turn(sides | {"stock": partial(stock, feeds)}, rounds)
-    results = {way: (times[way] / len(expected[0]), times["stock"] / times[way]) for way in sides}
+    speeds = {way: times["stock"] / times[way] for way in sides}
     sides = {way: partial(call_on_each, ours, given) for way, given in rows.items()}
     times = time_in_turn(sides | {"stock": partial(call_on_each, stock, singles)}, rounds)
-    results |= {way: (times[way] / SINGLE_ROWS, times["stock"] / times[way]) for way in sides}
+    speeds |= {way: times["stock"] / times[way] for way in sides}
     # Timed apart, since a pool spins for a while after each run and would slow the next side.
     times = time_in_turn({"one": partial(ours, feeds), "two": partial(threaded, feeds)})
-    results["two threads over one"] = times["two"] / len(expected[0]), times["one"] / times["two"]
-    return results
+    speeds["Second thread"] = times["one"] / times["two"]
+    return [multiple(speeds[column]) if column in speeds else "" for column in COLUMNS]
 
 
 def main() -> None:
     parser = workloads.command_line(__doc__, WORKLOADS, rounds=9)
     arguments = parser.parse_args()
 
-    print(f"{cpu_name()}, {_isa.selected()}, onnxruntime {onnxruntime.__version__}")
-    for name in arguments.names:
+    def row(name: str) -> list[str]:
         fields = workloads.trained(name, WORKLOADS[name], arguments.folder, arguments.seed)
-        results = measure(PipelineWorkload(*fields), arguments.rounds)
-        cells = [f"{way} {t * 1e6:.3f} us {speed:.1f}x" for way, (t, speed) in results.items()]
-        print(f"{name:16}", "   ".join(cells), flush=True)
+        return [f"`{name}`", *measure(PipelineWorkload(*fields), arguments.rounds)]
+
+    print(f"{cpu_name()}, {_isa.selected()}, onnxruntime {onnxruntime.__version__}")
+    print_table(["Workload", *COLUMNS], map(row, arguments.names))
 
 
 if __name__ == "__main__":

@@ -5,13 +5,13 @@
 
 Speeds are multiples of the library's `predict_proba` or `predict`, on one thread, on the same frame
 or array. For a record, the library gets a ready one-row frame. Where skl2onnx exports the model,
-"export" compares Predictor with that export in OrtSession, both on float32.
+the last column compares Predictor with that export in OrtSession, on a batch of float32.
 """
 
 from functools import partial
 from typing import Any
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, rounded, time_in_turn  # isort: skip
 
 import numpy as np
 import workloads
@@ -24,6 +24,7 @@ from ortcy.kernels import _isa
 
 ALL = CATEGORY_WORKLOADS | WORKLOADS | SAMPLE_WORKLOADS
 SINGLE_ROWS = 20
+COLUMNS = ["Batch", "One row", "Record", "µs a record", "Against the export"]
 
 
 def as_records(frame: Any) -> list[dict[str, Any]]:
@@ -31,22 +32,17 @@ def as_records(frame: Any) -> list[dict[str, Any]]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
-def against_export(
-    workload: PipelineWorkload, answer: Any, rounds: int
-) -> dict[str, tuple[float, float]]:
+def against_export(workload: PipelineWorkload, answer: Any, rounds: int) -> float:
+    """Predictor's speed on a batch, as a multiple of the export's in OrtSession."""
     session = ortcy.OrtSession(workload.model, intra_op_num_threads=1)
-    results = {}
-    for way, size in (("export", None), ("export, one row", 1)):
-        feeds = {name: x[:size] for name, x in workload.feeds.items()}
-        given = feeds if workload.frame is not None else feeds["X"]
-        sides = {"ours": partial(answer, given), "export": partial(session.run, feeds)}
-        times = time_in_turn(sides, 3 * rounds)
-        results[way] = times["ours"] / len(answer(given)), times["export"] / times["ours"]
-    return results
+    data = workload.feeds if workload.frame is not None else workload.feeds["X"]
+    sides = {"ours": partial(answer, data), "export": partial(session.run, workload.feeds)}
+    times = time_in_turn(sides, 3 * rounds)
+    return times["export"] / times["ours"]
 
 
-def measure(workload: PipelineWorkload, rounds: int) -> dict[str, tuple[float, float]]:
-    """For each way to call, Predictor's seconds a row and its speed."""
+def measure(workload: PipelineWorkload, rounds: int) -> list[str]:
+    """Returns the cells of a workload's row, in the order of COLUMNS."""
     estimator, frame = workload.estimator, workload.frame
     method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
     ours = getattr(ortcy.Predictor(estimator, intra_op_num_threads=1), method)
@@ -61,24 +57,25 @@ def measure(workload: PipelineWorkload, rounds: int) -> dict[str, tuple[float, f
         np.testing.assert_allclose(answers, expected[: len(answers)], rtol=1e-5, atol=1e-5)
 
     times = time_in_turn({"ours": partial(ours, batch), "theirs": partial(theirs, batch)}, rounds)
-    results = {"batch": (times["ours"] / len(batch), times["theirs"] / times["ours"])}
+    cells = [multiple(times["theirs"] / times["ours"])]
     sides = {way: partial(call_on_each, ours, given) for way, given in rows.items()}
     times = time_in_turn(sides | {"theirs": partial(call_on_each, theirs, rows["one row"])}, rounds)
-    results |= {way: (times[way] / SINGLE_ROWS, times["theirs"] / times[way]) for way in rows}
-    return results | (against_export(workload, ours, rounds) if workload.model else {})
+    cells += [multiple(times["theirs"] / times[way]) for way in rows]
+    cells += ["", ""] if frame is None else [rounded(times["record"] / SINGLE_ROWS * 1e6)]
+    return [*cells, multiple(against_export(workload, ours, rounds)) if workload.model else ""]
 
 
 def main() -> None:
     parser = workloads.command_line(__doc__, ALL, rounds=7)
     arguments = parser.parse_args()
 
-    print(f"{cpu_name()}, {_isa.selected()}")
-    for name in arguments.names:
+    def row(name: str) -> list[str]:
         fields = workloads.trained(name, ALL[name], arguments.folder, arguments.seed)
-        with threadpool_limits(1):
-            results = measure(PipelineWorkload(*fields), arguments.rounds)
-        cells = [f"{way} {t * 1e6:.3f} us {speed:.2f}x" for way, (t, speed) in results.items()]
-        print(f"{name:20}", "   ".join(cells), flush=True)
+        return [f"`{name}`", *measure(PipelineWorkload(*fields), arguments.rounds)]
+
+    print(f"{cpu_name()}, {_isa.selected()}")
+    with threadpool_limits(1):
+        print_table(["Workload", *COLUMNS], map(row, arguments.names))
 
 
 if __name__ == "__main__":

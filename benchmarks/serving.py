@@ -24,7 +24,7 @@ from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
-from timing import cpu_name
+from timing import cpu_name, multiple, print_table, rounded
 
 CONNECTIONS, RELOADS = 32, 100
 
@@ -40,11 +40,12 @@ async def empty(scope: Any, receive: Any, send: Any) -> None:
 
 def train(path: Path) -> list[bytes]:
     """Saves the model, and returns some requests."""
-    from pipeline_workloads import WORKLOADS
+    from pipeline_workloads import WORKLOADS, PipelineWorkload
+    from workloads import FOLDER, trained
 
     import ortcy
 
-    workload = WORKLOADS["onehot_xgb"](0)
+    workload = PipelineWorkload(*trained("onehot_xgb", WORKLOADS["onehot_xgb"], FOLDER, 0))
     ortcy.Predictor(workload.estimator, sample=workload.frame[:100]).save(path)
     records = json.loads(workload.frame[:1000].to_json(orient="records"))
     head = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
@@ -131,9 +132,12 @@ def main() -> None:
             for _ in range(1 + options.rounds)
         ][1:]
         print(cpu_name())
+        rows = []
         for name, seconds in zip(servers, zip(*rounds, strict=True), strict=True):
-            print(f"{name:<14} {statistics.median(seconds) * 1e6:6.0f} µs of CPU a request")
-        print(f"ratio          {statistics.median(ours / base for base, ours in rounds):6.2f}")
+            ratios = [time / base for time, (base, _) in zip(seconds, rounds, strict=True)]
+            cost = rounded(statistics.median(seconds) * 1e6)
+            rows.append([name, cost, multiple(statistics.median(ratios))])
+        print_table(["Server", "µs of CPU a request", "Cost"], rows)
         if options.soak:
             soak(path, requests, options.soak)
 

@@ -3,11 +3,12 @@
 python benchmarks/text.py [--seed N] [--cache FOLDER] [WORKLOAD ...]
 """
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, time_in_turn  # isort: skip
 
 import argparse
 import itertools
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ def in_cycle(call: Callable[[np.ndarray], object], batches: list) -> Callable[[]
     return lambda: call(next(upcoming))
 
 
-def compare(name: str, model: bytes, texts: np.ndarray, pipeline: Any) -> None:
+def compare(name: str, model: bytes, texts: np.ndarray, pipeline: Any) -> list[str]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     stock = onnxruntime.InferenceSession(model, options)
@@ -38,12 +39,12 @@ def compare(name: str, model: bytes, texts: np.ndarray, pipeline: Any) -> None:
     np.testing.assert_array_equal(labels, expected_labels)
     np.testing.assert_allclose(scores, expected_scores, atol=1e-5)
 
+    cells = [f"`{name}`"]
     for batches in ([texts], np.split(texts, len(texts))):
         turns = {side: in_cycle(call, batches) for side, call in sides.items()}
         seconds = time_in_turn(turns, rounds=7, turn_seconds=0.1)
-        for side, time in seconds.items():
-            ratio = seconds["onnxruntime"] / time
-            print(f"{name:14} {len(batches[0]):5} {side:13} {time * 1e6:10.1f} us {ratio:6.1f}x")
+        cells += [multiple(seconds["onnxruntime"] / seconds[s]) for s in ("ortcy", "scikit-learn")]
+    return cells
 
 
 def main() -> None:
@@ -57,9 +58,10 @@ def main() -> None:
         help="keeps the trained models in this folder",
     )
     arguments = parser.parse_args()
-    print(f"{cpu_name()}\nworkload       texts side           time a call    speed")
-    for name in arguments.workloads:
-        compare(name, *workloads.load(name, arguments.cache, arguments.seed))
+    print(cpu_name())
+    load = partial(workloads.load, folder=arguments.cache, seed=arguments.seed)
+    header = ["Workload", "1,000 texts", "scikit-learn", "One text", "scikit-learn"]
+    print_table(header, (compare(name, *load(name)) for name in arguments.workloads))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 python benchmarks/text_memory.py [--texts N] [--terms N]
 """
 
-from timing import cpu_name  # isort: skip
+from timing import cpu_name, print_table, rounded  # isort: skip
 
 import argparse
 import ctypes
@@ -82,6 +82,7 @@ def main() -> None:
     }
 
     print(f"{cpu_name()}; {len(texts):,} texts of 20 to 200 words, {len(words):,} terms")
+    rows = []
     for reader, answers in expected.items():
         session = ortcy.OrtSession(pipeline(words, reader), intra_op_num_threads=1)
         ctypes.CDLL(None).malloc_trim(0)  # or the run would reuse, unseen, what loading freed
@@ -90,7 +91,8 @@ def main() -> None:
         (scores,) = session.run([texts])
         seconds, peak = time.perf_counter() - start, megabytes("VmHWM") - before
         np.testing.assert_allclose(scores[:, 0], answers, rtol=1e-5)
-        print(f"{reader}: {peak:.0f} MB beyond the model and the texts, {seconds:.2f} s")
+        rows.append([reader, f"{peak:.0f}", rounded(seconds)])
+    print_table(["Model", "MB beyond the model and the texts", "Seconds"], rows)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 python benchmarks/tfidf_vectorizer.py
 """
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, rounded, time_in_turn  # isort: skip
 
 import numpy as np
 import onnxruntime
@@ -75,8 +75,9 @@ def main() -> None:
     block = np.empty_like(dense).view(np.uint8)
     seconds = time_in_turn(sides | {"zeroing alone": lambda: block.fill(0)})
     print(f"{cpu_name()}; {ROWS} rows of {TOKENS} tokens, {TERMS:,} terms")
-    for name, time in seconds.items():
-        print(f"{name:14} {time * 1e3:7.2f} ms {seconds['onnxruntime'] / time:6.1f}x")
+    stock = seconds["onnxruntime"]
+    rows = [[name, rounded(time * 1e3), multiple(stock / time)] for name, time in seconds.items()]
+    print_table(["TfIdfVectorizer", "ms", "Speed"], rows)
 
 
 if __name__ == "__main__":

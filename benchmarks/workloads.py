@@ -6,8 +6,6 @@ Needs the `bench` extra. A trained workload is kept as a pickle: use only a fold
 """
 
 import argparse
-import os
-import pickle
 import sys
 import tempfile
 from collections.abc import Callable, Collection
@@ -15,9 +13,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from timing import CACHE, cached
 
 BATCH = 10_000
-FOLDER = Path(__file__).resolve().parent.parent / "build" / "workloads"
+FOLDER = CACHE
 
 
 class Workload(NamedTuple):
@@ -229,13 +228,7 @@ WORKLOADS: dict[str, Callable[[int], Workload]] = {
 
 def trained(name: str, train: Callable[[int], Any], folder: Path, seed: int) -> tuple:
     """The fields of a workload, trained now unless `folder` already holds them."""
-    path = folder / f"{name}-{seed}.pickle"
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}")  # no reader sees half a file
-        partial.write_bytes(pickle.dumps(tuple(train(seed))))
-        partial.replace(path)
-    return pickle.loads(path.read_bytes())
+    return cached(f"{name}-{seed}", lambda: tuple(train(seed)), folder)
 
 
 def load(name: str, folder: Path = FOLDER, seed: int = 0) -> Workload:

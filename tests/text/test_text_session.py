@@ -55,6 +55,6 @@ def test_memory_follows_the_tokens():
     """The dense matrix would have over 2^32 elements, and take 17 GB."""
     command = [sys.executable, BENCHMARKS / "text_memory.py", "--texts=20000", "--terms=220000"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    megabytes = [int(line.split()[1]) for line in report.splitlines()[1:]]
+    megabytes = [int(line.split("|")[2]) for line in report.splitlines()[4:]]
     assert len(megabytes) == 2
     assert max(megabytes) < 200
