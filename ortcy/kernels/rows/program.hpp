@@ -51,6 +51,8 @@ enum class Opcode : int32_t {
   Expand,
   SparseProduct,
   Symmetric,
+  Embed,
+  TiedProduct,
   kCount
 };
 
