@@ -20,7 +20,7 @@ TESTS = Path(__file__).parent
 # `make test` runs everything. Another build or install needs only the subjects in which it differs.
 SUBJECTS = {
     # Another compiler, or its sanitizers.
-    "kernels": "explain/test_shapley.py operators/* released/* rows/* text/* trees/*",
+    "kernels": "explain/test_shapley.py networks/* operators/* released/* rows/* text/* trees/*",
     # Compiled code that reads the caller's objects, or owns the runtime's.
     "memory": "convert/test_p* convert/test_streams.py dropin/* embedding/* session/*",
     # Another Python: its threads, forks, signals and garbage collector.

@@ -15,13 +15,14 @@ from ortcy._compile.formulas import Applied, ByRow, Formula, Measure, Measured
 from ortcy._compile.instructions import MOST_COUPLED, MOST_ORDERED, Kind, NotFused, Opcode, Step
 from ortcy._compile.text import PartlySparse, SparseLowering
 from ortcy._dtypes import Array
-from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, OPERATIONS, TEXT, Function
+from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, OPERATIONS, TEXT, DType, Function
 from ortcy._ir.value import Value, in_order
 
 # A boolean is held as 0 or 1, and a text as the number of a word.
 KINDS = {FLOAT32: Kind.FLOAT, FLOAT64: Kind.DOUBLE, INT64: Kind.INTEGER}
 KINDS |= {BOOL: Kind.FLOAT, TEXT: Kind.INTEGER}
 _MOST_STORED_SAMPLES = 1024
+_LARGEST_INTEGER_BY_SAMPLE = 2**22
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class BySample:
     """A value with a column for each of a model's samples, held as a formula until reduced."""
 
     formula: Formula
+    dtype: DType  # in which the formula computes, which holds booleans and small integers too
 
 
 Lowered = Array | BySample
@@ -40,18 +42,26 @@ class Lowering:
     Args:
         builder: Receives the instructions.
         switches: The setting of each switch, by its name.
+        follows_onnx: Whether all corners must be onnxruntime's. A cast of an input to float32 then
+            refuses no large value, and an infinite distance to one sample spoils no other.
     """
 
-    def __init__(self, builder: Builder, switches: Mapping[str, bool]) -> None:
-        self.builder, self.switches = builder, switches
+    def __init__(
+        self, builder: Builder, switches: Mapping[str, bool], follows_onnx: bool = False
+    ) -> None:
+        self.builder, self.switches, self._follows_onnx = builder, switches, follows_onnx
         self.checks: list[Step] = []
         self.lowered: dict[Value, Any] = {}
         self.sparse = SparseLowering(self)
         self._stand_in = cache(self._find_stand_in)
         self._nearest: dict[Value, Array] = {}  # for an argsort over samples, the least values
+        self._decisions: dict[Value, Array] = {}  # for an ensemble, the index of its label
 
     def run(self, roots: Sequence[Value]) -> None:
+        """Lowers whatever these values need and no earlier run has lowered."""
         for value in in_order(roots, self._needed_by):
+            if value in self.lowered:
+                continue
             stand_in = self._stand_in(value)
             self.lowered[value] = self.lower(value) if stand_in is None else self.lowered[stand_in]
 
@@ -61,7 +71,7 @@ class Lowering:
         if isinstance(lowered, PartlySparse):
             return self.sparse.columns(value)
         if isinstance(lowered, BySample):
-            if value.width > _MOST_STORED_SAMPLES:
+            if value.width > _MOST_STORED_SAMPLES or self._follows_onnx:
                 raise NotFused("it needs a value for each row and sample")
             return formulas.summed(self.builder, lowered.formula, np.eye(value.width))
         return np.asarray(lowered)
@@ -76,6 +86,8 @@ class Lowering:
         return formula(*value.arguments) if formula else None
 
     def _needed_by(self, value: Value) -> Sequence[Value]:
+        if value in self.lowered:
+            return ()
         stand_in = self._stand_in(value)
         return value.arguments if stand_in is None else [stand_in]
 
@@ -94,20 +106,25 @@ class Lowering:
     def _is_constant(self, columns: Array) -> bool:
         return bool((self.builder.codes(columns) == CONSTANT).all())
 
-    def _numbers(self, value: Value) -> Array | None:
+    def numbers(self, value: Value) -> Array | None:
         """Returns the numbers of a constant, and None for any other value."""
         lowered = self.lowered[value]
         if isinstance(lowered, np.ndarray) and self._is_constant(lowered):
             return self.builder.numbers(lowered, KINDS[value.dtype])
         return None
 
-    def _formula_of(self, value: Value) -> Formula:
+    def _formula_of(self, value: Value, dtype: DType | None = None) -> Formula:
+        """Returns a value as a part of a formula that computes in `dtype`."""
         lowered = self.lowered[value]
         if isinstance(lowered, BySample):
             return lowered.formula
-        if (numbers := self._numbers(value)) is not None:
+        if (numbers := self.numbers(value)) is not None and value.dtype != TEXT:
+            if value.dtype == INT64 and abs(numbers).max() > _LARGEST_INTEGER_BY_SAMPLE:
+                raise NotFused("it computes with large integers for each sample")
             return numbers[:1] if (numbers == numbers[0]).all() else numbers
-        if value.width > 1 or value.dtype == BOOL:
+        if value.width > 1 and value.op == "multiply":  # as a row's norm times each sample's
+            return Applied(Function.Mul, tuple(self._formula_of(x, dtype) for x in value.arguments))
+        if value.width > 1 or value.dtype != dtype:
             raise NotFused("it needs a column for each sample")
         return ByRow(self.columns(value).item())
 
@@ -115,12 +132,14 @@ class Lowering:
         builder, arguments = self.builder, value.arguments
         # The kernel's max and min keep only the NaN of their first operand.
         drops_nan = value.op in ("maximum", "minimum") and value.dtype != INT64
-        if drops_nan and (bound := self._numbers(arguments[1])) is not None:
+        if drops_nan and (bound := self.numbers(arguments[1])) is not None:
             drops_nan = bool(np.isnan(bound).any())
-        if self._is_by_sample(*arguments) and not drops_nan:
-            parts = tuple(map(self._formula_of, arguments))
+        may_grow = value.dtype == INT64 and function != Function.Where
+        if self._is_by_sample(*arguments) and not (drops_nan or may_grow):
+            dtype = next(self.lowered[x].dtype for x in arguments if self._is_by_sample(x))
+            parts = tuple(self._formula_of(x, dtype) for x in arguments)
             is_power = function == Function.Pow
-            return BySample(formulas.power(*parts) if is_power else Applied(function, parts))
+            return BySample(formulas.power(*parts) if is_power else Applied(function, parts), dtype)
         operands = list(map(self.columns, arguments))
         if function == Function.Where:
             return self._choose(value, *operands)
@@ -142,7 +161,7 @@ class Lowering:
 
     def _input(self, value: Value, *, name: str, dtype: Any, width: int) -> Array:
         kind = Kind.CODE if dtype == TEXT else KINDS[dtype]
-        columns = self.builder.load(name, kind, width, may_narrow=True)
+        columns = self.builder.load(name, kind, width, may_narrow=not self._follows_onnx)
         return categories.text_columns(self.builder, columns) if dtype == TEXT else columns
 
     def _switch(self, value: Value, *, name: str) -> Array:
@@ -159,8 +178,9 @@ class Lowering:
         return self.builder.constants(self._stored(values), KINDS[value.dtype])
 
     def _cast(self, value: Value, x: Value, *, dtype: Any) -> Lowered:
-        if x.dtype == BOOL and self._is_by_sample(x):
-            return BySample(self._formula_of(x))
+        lowered: Lowered = self.lowered[x]
+        if isinstance(lowered, BySample) and lowered.dtype == dtype:
+            return lowered
         return self.builder.cast(self.columns(x), KINDS[dtype])
 
     def _take(self, value: Value, x: Value, *, indices: Array) -> Array:
@@ -192,6 +212,8 @@ class Lowering:
         return np.asarray(models.softmax(self.builder, self.columns(x)[None])[0])
 
     def _argmax(self, value: Value, x: Value) -> Array:
+        if x.op == "negative":
+            return self.builder.best(Function.Min, self.columns(x.arguments[0])[None])
         return self.builder.best(Function.Max, self.columns(x)[None])
 
     def _argsort(self, value: Value, x: Value, *, count: int) -> Array:
@@ -258,17 +280,28 @@ class Lowering:
         may_narrow = not self.switches
         return models.forest_sums(self.builder, forest, self.columns(x), may_narrow=may_narrow)
 
+    def _ensemble(self, value: Value, x: Value, *, forest: Any, dtype: DType) -> Array:
+        answers = models.forest_answers(self.builder, forest, self.columns(x), KINDS[dtype])
+        self._decisions[value], scores = answers
+        return scores
+
+    def _decision(self, value: Value, scores: Value) -> Array:
+        return self._decisions[scores]
+
     def _symmetric(self, value: Value, *parts: Value, trees: Any, spell_out: Any) -> Array:
         operands = np.concatenate(list(map(self.columns, parts)))
         return self.builder.add(symmetric_step(trees, operands))
 
-    def _measure(self, value: Value, x: Value, *, samples: Array, measure: str) -> BySample:
-        return BySample(Measured(Measure[measure.upper()], self.columns(x), samples))
+    def _measure(
+        self, value: Value, x: Value, *, samples: Array, measure: str, power: float = 0
+    ) -> BySample:
+        root = Measured(Measure[measure.upper()], self.columns(x), samples, power)
+        return BySample(root, x.dtype)
 
     def _couple(self, value: Value, matrix: Value) -> Array:
         if value.width > MOST_COUPLED:
             raise NotFused(f"it has over {MOST_COUPLED} classes")
-        step = Step(Opcode.COUPLE, Kind.DOUBLE, 0, self.columns(matrix), value.width)
+        step = Step(Opcode.COUPLE, KINDS[value.dtype], 0, self.columns(matrix), value.width)
         return self.builder.add(step)
 
     def _hash(self, value: Value, x: Value) -> Array:

@@ -39,8 +39,8 @@ Function = IntEnum(
     start=0,
 )
 # What `measure` adds up, or maximizes, over the features of a row x and a sample s: (x - s)^2,
-# |x - s|, the largest |x - s|, or x * s.
-MEASURES = ("squares", "magnitudes", "largest", "product")
+# |x - s|, the largest |x - s|, x * s, or |x - s|^power.
+MEASURES = ("squares", "magnitudes", "largest", "product", "powers")
 
 
 class Typed(Protocol):
@@ -228,7 +228,7 @@ def _is_vector(array: Array, *dtypes: DType) -> bool:
 
 def _input(*, name: str, dtype: DType, width: int) -> ResultType:
     """One input of the model, which holds some of the user's columns."""
-    _expect(dtype in (*REALS, TEXT) and width > 0, f"reals or text in the input {name!r}")
+    _expect(dtype in (*NUMBERS, TEXT) and width > 0, f"numbers or text in the input {name!r}")
     return dtype, width
 
 
@@ -335,6 +335,19 @@ def _forest(x: Typed, *, forest: Forest) -> ResultType:
     return forest.leaf_weights.dtype, forest.target_count
 
 
+def _ensemble(x: Typed, *, forest: Forest, dtype: DType) -> ResultType:
+    """The scores of an ONNX tree node: a forest with its base values, aggregate and transform."""
+    _common_dtype((x,), REALS)
+    _expect(dtype in REALS, "real scores")
+    return dtype, forest.target_count
+
+
+def _decision(scores: Any) -> ResultType:
+    """The index of the label that the `ensemble` behind these scores picks."""
+    _expect(scores.op == "ensemble", "the scores of an ensemble")
+    return INT64, 1
+
+
 def _symmetric(*parts: Typed, trees: BinnedTrees, spell_out: Callable[..., Any]) -> ResultType:
     """The sums of symmetric trees over numbers and hashes, with CatBoost's counters.
 
@@ -344,9 +357,10 @@ def _symmetric(*parts: Typed, trees: BinnedTrees, spell_out: Callable[..., Any])
     return FLOAT64, trees.values.shape[1]
 
 
-def _measure(x: Typed, *, samples: Array, measure: str) -> ResultType:
+def _measure(x: Typed, *, samples: Array, measure: str, power: float = 0) -> ResultType:
     """For each sample, one of MEASURES. The compiler never holds all these columns at once."""
     fits = samples.shape[1:] == (x.width,) and len(samples) and measure in MEASURES
+    _expect((power > 0) == (measure == "powers"), "a power for the measure that takes one")
     _expect(fits and samples.dtype == _common_dtype((x,), REALS), "samples like the rows")
     return x.dtype, len(samples)
 
@@ -355,7 +369,7 @@ def _couple(matrix: Typed) -> ResultType:
     """libsvm's search for the probabilities p that make `p' q p` least. Each row holds a q."""
     classes = round(matrix.width**0.5)
     _expect(classes**2 == matrix.width, "a square matrix in each row")
-    return _common_dtype((matrix,), (FLOAT64,)), classes
+    return _common_dtype((matrix,), REALS), classes
 
 
 def _hash(x: Typed) -> ResultType:
@@ -408,6 +422,8 @@ OPERATIONS: dict[str, Operation] = {
     "one_hot": Operation(_one_hot),
     "product": Operation(_product),
     "forest": Operation(_forest),
+    "ensemble": Operation(_ensemble),
+    "decision": Operation(_decision),
     "symmetric": Operation(_symmetric),
     "measure": Operation(_measure),
     "couple": Operation(_couple),

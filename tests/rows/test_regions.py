@@ -218,7 +218,6 @@ def test_wide_cheap_nodes_are_left_alone():
 def test_a_neural_network_is_not_parsed(tmp_path):
     """Many converters import ai.onnx.ml without using it."""
     model = parsed("g (float[N, 4] x) => (float[N, 4] y) { a = Relu (x)  y = Sigmoid (a) }")
-    assert op_types(ortcy.accelerate(model)) == ["Relu", "Sigmoid"]
     onnx.save(model, tmp_path / "network.onnx")
     script = "import sys, ortcy; ortcy.OrtSession(sys.argv[1]); assert 'onnx' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, tmp_path / "network.onnx"], check=True)

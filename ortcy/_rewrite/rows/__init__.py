@@ -6,9 +6,10 @@ from onnx import NodeProto, TypeProto, helper
 
 from ortcy._formats import DOMAIN
 from ortcy._graph.graph import ML, Graph, domain_of, is_op, node_name, ortcy_node
-from ortcy._rewrite.rows.lowering import RULES, LoweredGraph
+from ortcy._importers.onnx import RULES
+from ortcy._importers.onnx.tensors import BOOL, FLOAT, INT32, INT64, Tensor
+from ortcy._rewrite.rows.lowering import LoweredGraph
 from ortcy._rewrite.rows.regions import Region, choose_regions
-from ortcy._rewrite.rows.values import BOOL, FLOAT, INT32, INT64, Value
 from ortcy.errors import ModelError
 from ortcy.metadata import Dimension
 from ortcy.report import NodeReport
@@ -19,49 +20,43 @@ _STORED_AS: dict[int, int] = {BOOL: FLOAT, INT32: INT64}
 _AROUND_TREES = ("Identity", "Cast", "Constant", "ZipMap")
 
 
-def is_pipeline(graph: Graph) -> bool:
-    """False for a neural network: onnxruntime's kernels suit those, and it is never parsed."""
-    is_classical = any(domain_of(node) in (ML, DOMAIN) for node in graph.nodes())
-    return is_classical or graph.model.producer_name == "skl2onnx"
-
-
 def _has_work(graph: Graph) -> bool:
     nodes = [node for node in graph.nodes() if node.op_type not in _AROUND_TREES]
     fusable = [node for node in nodes if node.op_type in RULES.get(domain_of(node), ())]
     return len(fusable) > 1 or any(node.domain != DOMAIN for node in fusable)
 
 
-def _type_of(value: Value, element: int, declared: list[Dimension] | None) -> TypeProto:
+def _type_of(tensor: Tensor, element: int, declared: list[Dimension] | None) -> TypeProto:
     """The true type, in the model's own words if its `declared` shape is true too."""
-    shape = [None if axis == value.axis else size for axis, size in enumerate(value.shape)]
+    shape = [None if axis == tensor.axis else size for axis, size in enumerate(tensor.shape)]
     if declared is not None and len(declared) == len(shape):
         pairs = zip(shape, declared, strict=True)
         return helper.make_tensor_type_proto(element, [size or said for size, said in pairs])
     return helper.make_tensor_type_proto(element, shape)
 
 
-def _output_for(graph: Graph, name: str, value: Value) -> str:
+def _output_for(graph: Graph, name: str, tensor: Tensor) -> str:
     """Declares the program's output for `name`, whose type onnxruntime cannot infer."""
-    stored = graph.fresh_name(f"{name}_stored") if value.element in _STORED_AS else name
+    stored = graph.fresh_name(f"{name}_stored") if tensor.element in _STORED_AS else name
     if stored != name:
-        graph.add(helper.make_node("Cast", [stored], [name], to=value.element))
-    if graph.element_type(name) not in (0, value.element) and graph.is_output(name):
+        graph.add(helper.make_node("Cast", [stored], [name], to=tensor.element))
+    if graph.element_type(name) not in (0, tensor.element) and graph.is_output(name):
         raise ModelError(f"the model declares another type for its output '{name}' than it has")
-    element = _STORED_AS.get(value.element, value.element)
-    graph.declare(stored, _type_of(value, element, graph.output_shapes().get(stored)))
+    element = _STORED_AS.get(tensor.element, tensor.element)
+    graph.declare(stored, _type_of(tensor, element, graph.output_shapes().get(stored)))
     return stored
 
 
 def _add_program(lowered: LoweredGraph, region: Region, may_take_all_inputs: bool) -> NodeProto:
     graph, inputs, assembly = lowered.graph, region.inputs, region.assembly
-    values = [lowered.tensors[name].value for name in region.outputs]
+    tensors = [lowered.results[name].tensor for name in region.outputs]
     # A node that lists the model's inputs in their order can be called without the executor.
     own = [value.name for value in graph.proto.input if graph.constant(value.name) is None]
     are_readable = all(name in lowered.types and lowered.types[name].width for name in own)
     if may_take_all_inputs and are_readable and set(inputs) <= set(own) and assembly.reads_data:
         inputs = own
 
-    outputs = [_output_for(graph, *pair) for pair in zip(region.outputs, values, strict=True)]
+    outputs = [_output_for(graph, *pair) for pair in zip(region.outputs, tensors, strict=True)]
     node = ortcy_node(
         "RowProgram",
         inputs,
@@ -98,7 +93,7 @@ def _report_obstacles(obstacles: list[tuple[NodeProto, str]]) -> list[NodeReport
 
 
 def rewrite_rows(graph: Graph) -> list[NodeReport]:
-    if graph.is_nested or not is_pipeline(graph) or not _has_work(graph):
+    if graph.is_nested or not _has_work(graph):
         return []
     lowered = LoweredGraph(graph)
     regions, kept, declined = choose_regions(lowered)

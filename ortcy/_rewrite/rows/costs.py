@@ -7,7 +7,8 @@ and back. Only the comparison matters. Trees cost both sides the same, and count
 from onnx import NodeProto
 
 from ortcy._compile.costs import MULTIPLY_ADD, padded
-from ortcy._rewrite.rows.values import Value
+from ortcy._compile.instructions import MOST_ORDERED, Opcode, Step
+from ortcy._importers.onnx.tensors import Tensor
 
 # For each element of a node's largest tensor.
 _NODE_RATES = {
@@ -18,18 +19,34 @@ _NODE_RATES = {
     **{"Gather": 4.0, "TopK": 15.0, "ReduceLogSumExp": 4.0, "Pow": 6.0},
 }
 _OTHER_NODE, _A_ROW_OF_A_NODE, _A_PART = 0.25, 6.0, 2.0
-_OVER_SAMPLES = ("Scan", "CDist", "SVMClassifier", "SVMRegressor")
+_ALWAYS_DEARER = ("Scan", "CDist", "SVMClassifier", "SVMRegressor", "GRU", "LSTM", "RNN")
 _LOOKUPS, _A_LOOKUP = ("LabelEncoder", "OneHotEncoder"), 10.0
 _PRODUCTS = ("MatMul", "Gemm", "LinearClassifier", "LinearRegressor")
+# Beyond so many weights, onnxruntime's matrix product is as fast. One that reads an input itself
+# is fused even so, for that input may be sparse.
+_MOST_WEIGHTS = 2**15
+_MOST_OUTPUTS_OF_INPUT = 256
 
 
-def node_cost(node: NodeProto, inputs: list[Value], outputs: list[Value]) -> float:
+def objection_to(steps: list[Step]) -> str:
+    """Returns why onnxruntime should keep the node that became these steps, if it should."""
+    for step in steps:
+        features, width = step.weights.matrix.shape if step.weights else (0, 0)
+        is_wide = features * width > _MOST_WEIGHTS and width > 8
+        if is_wide and not (step.source and width <= _MOST_OUTPUTS_OF_INPUT):
+            return f"onnxruntime is as fast on a layer of {features:,} by {width:,}"
+        if step.opcode == Opcode.ORDER and step.operands.size > MOST_ORDERED // 8:
+            return "onnxruntime is as fast at sorting so many columns"
+    return ""
+
+
+def node_cost(node: NodeProto, inputs: list[Tensor], outputs: list[Tensor]) -> float:
     """`inputs` and `outputs` are those that vary with the rows."""
     rate = _NODE_RATES.get(node.op_type, _OTHER_NODE)
     if "Tree" in node.op_type or not rate or not outputs:
         return 0.0
-    size = max(value.array.size for value in outputs)
-    if node.op_type in _OVER_SAMPLES:
+    size = max(tensor.array.size for tensor in outputs)
+    if node.op_type in _ALWAYS_DEARER:
         return float("inf")  # a program always wins, and its own cost is not estimated
     if node.op_type in _PRODUCTS:
         transform = 3 * size if node.op_type == "LinearClassifier" else 0

@@ -10,7 +10,8 @@ from ortcy._compile.assembly import Assembly
 from ortcy._compile.instructions import NotFused
 from ortcy._formats import DOMAIN
 from ortcy._graph.graph import ML, domain_of, is_op, reads
-from ortcy._rewrite.rows.lowering import RULES, LoweredGraph, LoweredNode, can_store
+from ortcy._importers.onnx import RULES
+from ortcy._rewrite.rows.lowering import LoweredGraph, LoweredNode
 
 # An input with so many columns often comes as a sparse matrix.
 _WIDE_INPUT = 256
@@ -31,9 +32,9 @@ class Region:
 
     @cached_property
     def assembly(self) -> Assembly:
-        values = [self.lowered.tensors[name].value.as_output() for name in self.outputs]
+        outputs = [output for output in map(self.lowered.output_for, self.outputs) if output]
         checks = [check for member in self.members for check in member.checks]
-        return Assembly(self.lowered.builder, values, checks)
+        return Assembly(self.lowered.builder, outputs, checks)
 
 
 def _gather(lowered: LoweredGraph, outputs: tuple[str, ...]) -> Region:
@@ -42,11 +43,11 @@ def _gather(lowered: LoweredGraph, outputs: tuple[str, ...]) -> Region:
     members: dict[int, LoweredNode] = {}
     for name in names:
         member = lowered.lowered.get(id(lowered.graph.producer(name)))
-        if member and member.place not in members:
-            members[member.place] = member
-            names += [name for name, tensor in member.inputs.items() if not tensor.is_loaded]
-            inputs |= {name: None for name, tensor in member.inputs.items() if tensor.is_loaded}
-    return Region(lowered, outputs, [*inputs], [members[place] for place in sorted(members)])
+        if member and member.index not in members:
+            members[member.index] = member
+            names += [name for name, known in member.inputs.items() if not known.is_loaded]
+            inputs |= {name: None for name, known in member.inputs.items() if known.is_loaded}
+    return Region(lowered, outputs, [*inputs], [members[index] for index in sorted(members)])
 
 
 def _partition(
@@ -62,18 +63,16 @@ def _partition(
         is_plain = node.op_type in RULES[""] and not domain_of(node)
         if is_read.isdisjoint(node.output) and is_plain:
             continue  # it has no effect
-        if not member or not all(
-            can_store(lowered.builder, lowered.tensors[n].value) for n in wanted
-        ):
+        if not member or not all(map(lowered.output_for, wanted)):
             kept.add(id(node))
         if id(node) in kept or member is None:
             needed.update(reads(node))
             is_read.update(reads(node))
             continue
-        is_read.update(n for n, t in member.inputs.items() if t.is_loaded or n in lowered.tensors)
-        needed.update(name for name, tensor in member.inputs.items() if tensor.is_loaded)
+        is_read.update(n for n, t in member.inputs.items() if t.is_loaded or n in lowered.results)
+        needed.update(name for name, known in member.inputs.items() if known.is_loaded)
         for name in reversed(wanted):
-            outputs[lowered.stages[name], lowered.rows_of(lowered.tensors[name])].append(name)
+            outputs[lowered.stages[name], lowered.rows_of(lowered.results[name])].append(name)
     return [tuple(names[::-1]) for names in reversed(outputs.values())]
 
 

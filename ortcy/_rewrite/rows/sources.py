@@ -8,12 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import NodeProto, TypeProto, checker, defs, helper, numpy_helper, shape_inference
 
-from ortcy._compile import categories
-from ortcy._compile.builder import Builder
-from ortcy._compile.instructions import MOST_COLUMNS, Kind
+from ortcy._compile.instructions import MOST_COLUMNS
 from ortcy._formats import DOMAIN
 from ortcy._graph.graph import Graph, attribute, domain_of, is_op
-from ortcy._rewrite.rows.values import BOOL, DOUBLE, FLOAT, INT64, KINDS, STRING, Value
+from ortcy._importers.onnx.tensors import (
+    BOOL,
+    DOUBLE,
+    DTYPES,
+    FLOAT,
+    INT64,
+    STRING,
+    Tensor,
+    tensor_of,
+)
+from ortcy._ir.value import Value
 
 _LARGEST_SHAPE = 64  # elements of a constant that inference may need
 
@@ -29,19 +37,18 @@ class TensorType:
     def width(self) -> int:
         """Of a vector or a matrix that a program can read, and otherwise 0."""
         width = self.shape[1] if len(self.shape) == 2 else int(len(self.shape) == 1)
-        is_readable = self.element in KINDS and self.element != BOOL
+        is_readable = self.element in DTYPES and self.element != BOOL
         return width if is_readable and isinstance(width, int) and width <= MOST_COLUMNS // 4 else 0
 
     def to_proto(self) -> TypeProto:
         return helper.make_tensor_type_proto(self.element, self.shape)
 
 
-def load(builder: Builder, name: str, known: TensorType) -> Value:
-    kind = Kind.CODE if known.element == STRING else KINDS[known.element]
-    columns = builder.load(name, kind, known.width)
-    if known.element == STRING:
-        columns = categories.text_columns(builder, columns)
-    return Value(columns[None] if len(known.shape) == 2 else columns, known.element, 0)
+def load(name: str, known: TensorType) -> tuple[Tensor, int | str]:
+    """Returns a tensor that a program reads, and its number of rows or a name for that."""
+    value = Value("input", name=name, dtype=DTYPES[known.element], width=known.width)
+    rows, shape = known.shape[0] or f"rows of {name}", (1, known.width)[: len(known.shape)]
+    return tensor_of(value, shape, known.element, None if rows == 1 else 0), rows
 
 
 def input_type(graph: Graph, name: str) -> TensorType | None:

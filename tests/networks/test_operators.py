@@ -1,0 +1,255 @@
+"""Each operator of a network, fused, against onnxruntime."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto, defs, helper, numpy_helper
+from stock import RELEASE, stock_session, stock_session_with_kernels
+from tree_models import op_types
+
+import ortcy
+from ortcy._rewrite.rows import costs
+
+FLOAT, INT32, INT64 = TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64
+ROWS = pytest.mark.parametrize("rows", ["N", 1, 5])
+
+
+class Net:
+    """`net.Relu(x)` adds a node. `x` has 12 reals in each row, and `ids` 3 indices into 7."""
+
+    def __init__(self, rows, opset=20):
+        self.rows, self.opset, self.rng = rows, opset, np.random.default_rng(0)
+        self.nodes, self.constants = [], []
+
+    def __getattr__(self, op_type):
+        def add(*inputs, outputs=1, **attributes):
+            names = [f"v{len(self.nodes)}_{i}" for i in range(outputs)]
+            inputs = [x if isinstance(x, str) else self.constant(x) for x in inputs]
+            self.nodes.append(helper.make_node(op_type, inputs, names, **attributes))
+            return names[0] if outputs == 1 else names
+
+        return add
+
+    def constant(self, value):
+        array = np.asarray(value, np.float32 if isinstance(value, float) else None)
+        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def weights(self, *shape):
+        return self.rng.normal(scale=0.5, size=shape).astype(np.float32)
+
+    def cube(self):
+        return self.Reshape("x", [-1, 3, 4])
+
+    def row_count(self):
+        return self.Unsqueeze(self.Gather(self.Shape("x"), 0), [0])
+
+    def model(self, results):
+        results = [results] if isinstance(results, str) else results
+        inputs = [
+            helper.make_tensor_value_info(name, element, [self.rows, width])
+            for name, element, width in (("x", FLOAT, 12), ("ids", INT64, 3))
+            if any(name in node.input for node in self.nodes)
+        ]
+        outputs = [helper.make_tensor_value_info(name, FLOAT, None) for name in results]
+        graph = helper.make_graph(self.nodes, "net", inputs, outputs, self.constants)
+        opsets = [helper.make_opsetid("", self.opset)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=9)
+
+    def feeds(self, model):
+        count = 9 if self.rows == "N" else self.rows
+        data = {"x": self.weights(count, 12) * 6, "ids": self.rng.integers(-7, 7, (count, 3))}
+        return {declared.name: data[declared.name] for declared in model.graph.input}
+
+
+@pytest.fixture(autouse=True)
+def fuse_whatever_it_costs(monkeypatch):
+    monkeypatch.setattr(costs, "node_cost", lambda *_: float("inf"))
+
+
+def check(net, results, is_whole=True, **feeds):
+    model = net.model(results)
+    fused, feeds = ortcy.accelerate(model), net.feeds(model) | feeds
+    assert (op_types(fused) == ["RowProgram"]) == is_whole, ortcy.OrtSession(fused).explain()
+    expected = stock_session(model).run(None, feeds)
+    for session in (stock_session_with_kernels(fused), ortcy.OrtSession(fused)):
+        for got, wanted in zip(session.run(None, feeds), expected, strict=True):
+            np.testing.assert_allclose(got, wanted, rtol=2e-5, atol=2e-5, strict=True)
+
+
+PLAIN = "LeakyRelu Elu Celu Selu Gelu Erf Softplus Mish Softsign HardSigmoid HardSwish LogSoftmax"
+ACTIVATIONS = [
+    *((op_type, {}) for op_type in [*PLAIN.split(), "Dropout"]),
+    *((op_type, {"alpha": 1.5}) for op_type in ("LeakyRelu", "Elu", "Celu", "Selu")),
+    ("Gelu", {"approximate": "tanh"}),
+    ("HardSigmoid", {"alpha": 0.3, "beta": 0.1}),
+]
+
+
+@pytest.mark.parametrize(("op_type", "attributes"), ACTIVATIONS)
+def test_activations(op_type, attributes):
+    net = Net("N")
+    extremes = np.array([[-80, -20, -1e-4, -0.0, 0, 1e-30, 1e-4, 1, 20, 80, 1e4, np.nan]], "f4")
+    x = np.r_[net.weights(8, 12) * 6, extremes[:, [*range(11), 10 if "Soft" in op_type else 11]]]
+    check(net, net.Neg(getattr(net, op_type)("x", **attributes)), x=x)
+
+
+def batch_norm(net, x, channels):
+    gain, bias, mean = (net.weights(channels) for _ in range(3))
+    return net.BatchNormalization(x, gain, bias, net.Identity(mean), net.weights(channels) ** 2)
+
+
+def attention(net):
+    queries, keys = (net.MatMul(net.cube(), net.weights(4, 2)) for _ in range(2))
+    scores = net.Softmax(net.MatMul(queries, net.Transpose(keys, perm=[0, 2, 1])))
+    return net.MatMul(scores, net.cube())
+
+
+def expand_as_pytorch_does(net):
+    shape = net.Concat(net.row_count(), [-1], [-1], axis=0)
+    one = numpy_helper.from_array(np.ones(1, np.int64))
+    ones = net.ConstantOfShape(net.Shape(shape), value=one)
+    shape = net.Where(net.Equal(shape, net.Mul(ones, -1)), ones, shape)
+    return net.Concat(net.Expand(net.weights(1, 1, 4), shape), net.cube(), axis=1)
+
+
+def chunks(net):
+    half = net.Div(net.Add(net.Gather(net.Shape("x"), [1]), [1]), [2])
+    return net.Mul(net.Slice("x", [0], half, [1]), net.Slice("x", half, net.Mul(half, [2]), [1]))
+
+
+def reshape_as_tensorflow_does(net):
+    rows = net.Slice(net.Cast(net.Shape("x"), to=FLOAT), [0], [1])
+    shape = net.Concat(net.Cast(rows, to=INT32), np.array([4, 3], np.int32), axis=0)
+    return net.Relu(net.Reshape("x", net.Cast(shape, to=INT64)))
+
+
+def rows_times_steps(net):
+    flat = net.Reshape("x", net.Concat(net.Mul(net.row_count(), [3]), [4], axis=0))
+    dense = net.Gemm(flat, net.weights(4, 5), net.weights(5))
+    return net.Reshape(dense, net.Concat(net.row_count(), [3, 5], axis=0))
+
+
+LAYERS = {
+    "prelu": lambda n: n.PRelu(n.cube(), n.weights(3, 1)),
+    "batch norm": lambda n: batch_norm(n, "x", 12),
+    "batch norm of channels": lambda n: batch_norm(n, n.cube(), 3),
+    "layer norm": lambda n: n.LayerNormalization(n.cube(), n.weights(4), n.weights(4)),
+    "layer norm of two axes": lambda n: n.LayerNormalization(n.cube(), n.weights(3, 4), axis=1),
+    "instance norm": lambda n: n.InstanceNormalization(n.cube(), n.weights(3), n.weights(3)),
+    "embedding": lambda n: n.Gather(n.weights(7, 4), "ids"),
+    "embedding of one": lambda n: n.Gather(n.weights(7, 1), n.Gather("ids", 1, axis=1)),
+    "embedding by int32": lambda n: n.Gather(n.weights(7, 2, 2), n.Cast("ids", to=INT32)),
+    "embedding bag": lambda n: n.ReduceMean(n.Gather(n.weights(7, 4), "ids"), [1], keepdims=0),
+    "embedding along columns": lambda n: n.Transpose(
+        n.Gather(n.weights(4, 7), "ids", axis=1), perm=[1, 2, 0]
+    ),
+    "pooling": lambda n: n.Sub(n.ReduceMax(n.cube(), [1]), n.ReduceMin(n.cube(), [-2])),
+    "average pool": lambda n: n.GlobalAveragePool(n.cube()),
+    "dense on each step": lambda n: n.MatMul(n.cube(), n.weights(4, 5)),
+    "weights first": lambda n: n.MatMul(n.weights(2, 3), n.cube()),
+    "weights for each step": lambda n: n.MatMul(n.Unsqueeze(n.cube(), [2]), n.weights(3, 4, 2)),
+    "vector of weights": lambda n: n.MatMul(n.cube(), n.weights(4)),
+    "scaled gemm": lambda n: n.Gemm("x", n.weights(12, 12), "x", alpha=0.5, beta=2.0, transB=1),
+    "transposed gemm": lambda n: n.Gemm(n.Transpose("x"), n.weights(12, 3), transA=1),
+    "normalized weights": lambda n: n.MatMul("x", n.LpNormalization(n.weights(12, 3), axis=0)),
+    "attention": attention,
+    "softmax of a middle axis": lambda n: n.Softmax(n.cube(), axis=1),
+    "expand": expand_as_pytorch_does,
+    "tile": lambda n: n.Add(n.Tile("x", [1, 2]), n.Tile(n.weights(1, 12), [1, 2])),
+    "tile over rows": lambda n: n.Concat(
+        "x", n.Tile(n.weights(1, 2), n.Concat(n.row_count(), [2], axis=0)), axis=1
+    ),
+    "flip": lambda n: n.Relu(n.Slice(n.cube(), [-1], [-(2**63) + 1], [1], [-1])),
+    "chunks": chunks,
+    "positions": lambda n: n.Add(n.cube(), n.Gather(n.weights(9, 4), n.Range(0, 3, 1))),
+    "reshape in int32": reshape_as_tensorflow_does,
+    "rows times steps": rows_times_steps,
+    "cast like": lambda n: n.Mul("x", n.CastLike(np.float64(3), "x")),
+}
+
+
+@ROWS
+@pytest.mark.parametrize("name", LAYERS)
+def test_layers(name, rows):
+    net = Net(rows)
+    check(net, net.Neg(LAYERS[name](net)))
+
+
+@pytest.mark.skipif(
+    RELEASE < (1, 24) or defs.onnx_opset_version() < 24, reason="this release lacks opset 24"
+)
+def test_recent_operators():
+    net = Net("N", opset=24)
+    check(net, net.Swish(net.RMSNormalization(net.cube(), net.weights(4)), alpha=1.5))
+
+
+GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+RECURRENT = [
+    ("RNN", {"activations": ["Relu"]}),
+    ("GRU", {}),
+    ("GRU", {"linear_before_reset": 1}),
+    ("GRU", {"direction": "reverse"}),
+    ("LSTM", {}),
+    ("LSTM", {"direction": "bidirectional"}),
+]
+
+
+@ROWS
+@pytest.mark.parametrize("has_state", [False, True])
+@pytest.mark.parametrize(("op_type", "attributes"), RECURRENT)
+def test_recurrent_layers(op_type, attributes, has_state, rows):
+    net, width, states = Net(rows), GATES[op_type] * 6, 1 + (op_type == "LSTM")
+    ways = 1 + (attributes.get("direction") == "bidirectional")
+    inputs = [net.Transpose(net.cube(), perm=[1, 0, 2])]
+    inputs += [net.weights(ways, width, 4), net.weights(ways, width, 6)]
+    if has_state:
+        inputs += [net.weights(ways, 2 * width), net.Expand(np.int32(3), net.row_count())]
+        for _ in range(states):
+            state = net.Reshape(net.MatMul("x", net.weights(12, ways * 6)), [-1, ways, 6])
+            inputs.append(net.Transpose(state, perm=[1, 0, 2]))
+    sequence, *last = getattr(net, op_type)(
+        *inputs, hidden_size=6, outputs=1 + states, **attributes
+    )
+    last = [net.Transpose(state, perm=[1, 0, 2]) for state in last]
+    check(net, [net.Transpose(sequence, perm=[2, 0, 1, 3]), *last])
+
+
+ACROSS_ROWS = {
+    "a sequence of rows": lambda n: n.GRU(
+        n.Unsqueeze("x", [1]), n.weights(1, 6, 12), n.weights(1, 6, 2), hidden_size=2
+    ),
+    "a norm over rows": lambda n: n.LayerNormalization(n.Transpose("x"), n.weights(1)),
+    "a largest row": lambda n: n.ReduceMax("x"),
+    "a product over rows": lambda n: n.MatMul(n.Transpose("x"), "x"),
+    "tiled rows": lambda n: n.Tile("x", [2, 1]),
+    "a count of rows": lambda n: n.Div("x", n.Cast(n.row_count(), to=FLOAT)),
+    "a test of the count": lambda n: n.Where(n.Equal(n.row_count(), [9]), "x", 0.0),
+    "the count as an index": lambda n: n.Gather("x", n.row_count(), axis=1),
+}
+
+
+@pytest.mark.parametrize("name", ACROSS_ROWS)
+def test_work_across_rows_stays_with_onnxruntime(name):
+    net = Net("N")
+    check(net, net.Neg(ACROSS_ROWS[name](net)), is_whole=False)
+
+
+def test_a_single_row_has_no_axis_of_rows():
+    net = Net(1)
+    square = net.Reshape(net.Concat("x", net.weights(1, 12), axis=0), [4, 6])
+    product = net.MatMul(net.Softmax(square, axis=0), net.Transpose(square))
+    check(net, net.Flatten(product, axis=0))
+
+
+def test_int32_wraps_as_in_onnxruntime():
+    net = Net("N")
+    ids = np.array([[2**31, -(2**31) - 1, 2**31 - 1], [2**63 - 1, -(2**63), 2**60 + 5]])
+    check(net, net.Neg(net.Cast(net.Cast("ids", to=INT32), to=FLOAT)), ids=ids)
+
+
+@pytest.mark.parametrize("index", [7, -8, 2**40, -(2**63)])
+def test_an_index_out_of_range_raises(index):
+    net = Net("N")
+    fused = ortcy.accelerate(net.model(net.Relu(net.Gather(net.weights(7, 4), "ids"))))
+    with pytest.raises(ortcy.OrtError, match="outside its 7 entries"):
+        ortcy.OrtSession(fused).run({"ids": np.array([[0, 1, 2], [3, index, 4]])})
