@@ -8,7 +8,7 @@ from ortcy._dtypes import Array
 from ortcy._importers.onnx.ml import NUMBERS, label_of, list_of, transformed
 from ortcy._importers.onnx.node import Node, Rule
 from ortcy._importers.onnx.tensors import FLOAT, Tensor, Unsupported
-from ortcy._ir.value import Value, concat
+from ortcy._ir.value import Value, concat, where
 
 _MOST_CLASSES = 256
 
@@ -43,7 +43,7 @@ def _regressor(node: Node) -> Tensor:
         node.attribute("kernel_type"), node.attribute("kernel_params")
         scores, node.is_inexact = x @ weights[:, None] + bias, True
     if node.attribute("one_class"):
-        scores = np.where(scores > 0, np.float32(1), np.float32(-1))
+        scores = where(scores > 0, np.float32(1), np.float32(-1))
     return node.rows(scores, FLOAT)
 
 
