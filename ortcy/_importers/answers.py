@@ -139,7 +139,9 @@ def build_program(
 ) -> Program:
     by_method = _outputs(answers, as_object)
     outputs = list(dict.fromkeys(by_method.values()))
-    declared = inputs.declare([output.name for output in outputs])
+    roots = [*(output.value for output in outputs), *inputs.checks]
+    roots += [part for _, result in inputs.observations for part, _ in result.parts]
+    declared = inputs.declare([output.name for output in outputs], roots)
     checks = sorted(inputs.checks, key=inputs.deferrals.__contains__)  # true refusals say more
     program = Program(inputs=declared, outputs=outputs, checks=checks)
     values = set(program.values())
@@ -155,7 +157,7 @@ def build_program(
         class_counts=answers.class_counts,
         feature_count=inputs.count,
         feature_names=inputs.names,
-        columns=[inputs.columns[index] for index in sorted(inputs.columns)],
+        columns=[*(x for _, x in sorted(inputs.columns.items())), *inputs.prepared.values()],
         absent_is_missing=inputs.absent_is_missing,
         rounds_integer_arrays=inputs.rounds_integer_arrays,
         refuses_missing=all_refuse,

@@ -12,7 +12,7 @@ from ortcy._importers import observing
 from ortcy._importers.curves import Curve, Path
 from ortcy._importers.errors import NeedsPython
 from ortcy._importers.inputs import Inputs, Kept
-from ortcy._ir.description import MISSING_TEXT, OTHER_TEXT, Category
+from ortcy._ir.description import ANY_DATES, MISSING_TEXT, OTHER_TEXT, Category, Column
 from ortcy._ir.ops import FLOAT32, FLOAT64, INT64, TEXT, DType
 from ortcy._ir.value import Value, concat, encode, in_order, lookup
 from ortcy.errors import ModelError
@@ -30,6 +30,7 @@ _COLUMN = np.dtype(
         ("is_verbatim", "?"),  # it has its origin's values, but perhaps for the missing ones
         ("is_filled", "?"),  # it has a value even where its origin has none
         ("is_finite", "?"),  # whatever the data, as a count of words is
+        ("is_date", "?"),  # a step has computed dates, which it holds as microseconds
         ("is_float32", "?"),  # as the step that reads it was observed to compute
         # Each of the rest is 0, or an index into the list of that name in Inputs.
         (
@@ -273,7 +274,7 @@ class Data:
     def note_typical(self, index: int, values: Array) -> None:
         if len(values) and self.columns["is_verbatim"][index]:
             typical, origin = self.inputs.typical, int(self.origins[index])
-            typical[origin] = np.r_[typical.get(origin, ()), values]
+            typical[origin] = np.r_[typical.get(origin, values[:0]), values]
 
     def keeps_none(self, index: int) -> bool:
         """Has the reader tell None from NaN in a text column, if the library may find None."""
@@ -307,6 +308,8 @@ class Data:
 
     def values(self, dtype: DType) -> Value:
         """Returns all columns, as float32, float64 or text."""
+        if self.columns["is_date"].any():
+            raise ModelError(f"{self.label(self.columns['is_date'].argmax())} holds dates")
         pieces, parts = [], self.columns["part"]
         for start, end in pairwise([0, *(np.flatnonzero(np.diff(parts)) + 1).tolist(), self.width]):
             indices = self.columns["index"][start:end]
@@ -318,6 +321,18 @@ class Data:
                 raise ModelError(f"{self.label(start)} is read as text and as numbers")
             pieces.append(part[:, indices].astype(dtype))
         return concat(pieces)
+
+    def dates(self, index: int, accepted: str = ANY_DATES) -> Value:
+        """Returns a column of dates, in the form that the module `dates` describes.
+
+        `accepted` says which text the user's own column may hold, as `Column.dates` does.
+        """
+        part, column, is_date = self.columns[["part", "index", "is_date"]][index].tolist()
+        if part == _RAW:
+            return self.inputs.prepare(Column(place=column, dates=accepted), FLOAT64)
+        if not is_date:
+            raise ModelError(f"{self.label(index)} is read as dates, after a step has changed it")
+        return self.parts[part][0][:, column]
 
     def compute(self, function: Callable[[Value], Value] = lambda x: x) -> Value:
         """Applies `function` to all columns, in float32 or float64 as scikit-learn has them."""

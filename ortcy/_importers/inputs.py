@@ -15,7 +15,7 @@ from ortcy._importers import observing
 from ortcy._inputs.layout import layout_of
 from ortcy._ir.description import MISSING_TEXT, Column, Switch
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, TEXT, DType
-from ortcy._ir.value import Value, concat, encode
+from ortcy._ir.value import Value, concat, encode, in_order
 from ortcy._values.frames import is_float32
 from ortcy.errors import ModelError
 
@@ -66,6 +66,7 @@ class Inputs:
         supplied: By the id of a step that runs in Python, the columns that hold its result.
         traced: The steps that were compiled by tracing their own code.
         has_fixed_dtypes: Whether all data will have the probe's dtypes, which records need not.
+        prepared: By its placeholder, each input that the reader computes from a column.
         typical: For some columns, values that suit a probe row.
     """
 
@@ -96,6 +97,7 @@ class Inputs:
         self.supplied: dict[int, range] = {}
         self.traced: list[Any] = []
         self.has_fixed_dtypes = False
+        self.prepared: dict[Value, Column] = {}
         self.typical: dict[int, Array] = {}
         self.is_probed = True  # a file is not, for it has no library to be compared with
         # The traits of a column refer to these lists, in which 0 stands for none.
@@ -148,6 +150,14 @@ class Inputs:
         self._requests.append((indices, value := _placeholder(dtype, len(indices))))
         return value
 
+    def prepare(self, column: Column, dtype: DType) -> Value:
+        """Returns an input that the reader computes, as `column.dates` or its `function` says."""
+        for value, other in self.prepared.items():
+            if other == column:
+                return value
+        self.prepared[value := _placeholder(dtype, 1)] = column
+        return value
+
     def is_missing(self, index: int) -> Value:
         """Tests a column, which holds numbers unless some step reads it as text."""
         self._missing_tests.append((index, value := _placeholder(BOOL, 1)))
@@ -174,35 +184,49 @@ class Inputs:
             readings[indices] = np.maximum(earlier, _READ_AS.index(value.dtype, 1))
         return readings
 
-    def declare(self, taken: Collection[str]) -> list[Value]:
-        """Makes the program's inputs, with other names than `taken`, and meets all requests."""
+    def declare(self, taken: Collection[str], roots: Sequence[Value] = ()) -> list[Value]:
+        """Makes the program's inputs, with other names than `taken`, and meets all requests.
+
+        Of the prepared inputs, it keeps those that `roots` need.
+        """
+        needed = set(in_order(roots) if self.prepared else ())
+        self.prepared = {x: column for x, column in self.prepared.items() if x in needed}
         is_text = self._readings() == _AS_TEXT
         for index, value in self._missing_tests:
             column = self.request(np.array([index]), TEXT if is_text[index] else FLOAT64)
             value.become(is_missing(column))
-        if not self._requests:  # the answer is constant, but it needs the number of rows
+        if not (self._requests or self.prepared):  # a constant answer needs the number of rows
             self.request(np.array([0]), FLOAT64)
         readings = self._readings()
         # A column that nothing reads may hold anything, so it is left out unless there are many.
         may_be_unread = self.count > _MOST_UNNAMED_INPUTS and not self.names
         is_numeric = readings.max() != _AS_TEXT and (may_be_unread or readings.min() != _UNREAD)
-        if is_numeric and not any(column.takes_codes for column in self.columns.values()):
+        if is_numeric and not (self.prepared or any(x.takes_codes for x in self.columns.values())):
             matrix = Value("input", name=MATRIX, dtype=_READ_AS[readings.max()], width=self.count)
             for indices, value in self._requests:
                 value.become(matrix[:, indices].astype(value.dtype))
             return [matrix]
-        inputs = self._column_inputs(readings, set(taken))
+        inputs = self._column_inputs(readings, names := set(taken))
         for indices, value in self._requests:
             value.become(concat([inputs[i].astype(value.dtype) for i in indices.tolist()]))
-        return list(inputs.values())
+        declared = list(inputs.values())
+        for value, column in self.prepared.items():
+            name = self._input_name(column.place, names)
+            self.prepared[value] = replace(column, input=name)
+            declared.append(Value("input", name=name, dtype=value.dtype, width=1))
+            value.become(declared[-1])
+        return declared
+
+    def _input_name(self, index: int, taken: set[str]) -> str:
+        name = self.names[index] if self.names else f"x{index}"
+        while not name or name in taken or name.startswith("ortcy/"):
+            name = f"_{name}"
+        taken.add(name)
+        return name
 
     def _column_inputs(self, readings: Array, taken: set[str]) -> dict[int, Value]:
         inputs = {}
         for index in np.flatnonzero(readings).tolist():
-            name = self.names[index] if self.names else f"x{index}"
-            while not name or name in taken or name.startswith("ortcy/"):
-                name = f"_{name}"
-            taken.add(name)
-            self.note(index, input=name)
+            self.note(index, input=(name := self._input_name(index, taken)))
             inputs[index] = Value("input", name=name, dtype=_READ_AS[readings[index]], width=1)
         return inputs

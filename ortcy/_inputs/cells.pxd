@@ -19,6 +19,8 @@ cdef class Rule:
     cdef bint spells_integers
     cdef bint keeps_none
     cdef bint takes_bytes
+    # Computes the input from the column's values, which `write` then only collects. Or None.
+    cdef object preparer
     cdef set known  # the only values that the model has an answer for, or None
     cdef tuple categories  # what the codes stand for, or None if the column takes none
 

@@ -14,6 +14,7 @@ from numbers import Integral, Real
 import numpy as np
 
 from ortcy._dtypes import code_of
+from ortcy._inputs.dates import DateReader
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, OTHER_TEXT
 from ortcy._values.casts import cast
 from ortcy._values.faults import BadValue
@@ -109,6 +110,10 @@ cdef cnp.ndarray convert_numbers(Rule rule, cnp.ndarray values):
 @cython.final
 cdef class Rule:
     def __cinit__(self, column, dtype, bint takes_bytes):
+        if column.is_prepared:
+            self.preparer = DateReader(column.dates) if column.dates else column.function
+            self.element, self.item_size = STRING, sizeof(PyObject*)
+            return
         self.dtype, self.is_text, self.takes_bytes = dtype, dtype.kind == "O", takes_bytes
         element = code_of(dtype)
         self.element = element if element in (FLOAT, DOUBLE, INT32, INT64, BOOL) else STRING
@@ -152,6 +157,8 @@ cdef class Rule:
         return self.categories[<Py_ssize_t>number if 0 <= number < count else count]
 
     cdef cnp.ndarray convert(self, cnp.ndarray values, bint are_codes):
+        if self.preparer is not None:
+            return self.preparer.many(values)
         kind = values.dtype.kind
         are_codes &= self.categories is not None
         if self.spells_integers and kind in "biu" and not are_codes:

@@ -55,9 +55,14 @@ class Features:
         return self.description.feature_count
 
     @cached_property
-    def used(self) -> Sequence[int]:
-        """The indices of the columns that the inputs take, in their order."""
+    def sources(self) -> Sequence[int]:
+        """The index of the column that each input is read from, or all columns for a matrix."""
         return [column.place for column in self.own_inputs] or range(self.count)
+
+    @cached_property
+    def used(self) -> Sequence[int]:
+        """The same, with each column once."""
+        return list(dict.fromkeys(self.sources)) if self.own_inputs else self.sources
 
     @cached_property
     def used_names(self) -> list[str]:
@@ -65,8 +70,18 @@ class Features:
         return [names[index] for index in self.used] if names else []
 
     def dtype(self, position: int) -> np.dtype[Any]:
-        """Returns the dtype of the input that takes the column at this position in `used`."""
-        return self.dtypes[position if self.own_inputs else 0]
+        """Returns the dtype that the column at this position in `used` has in JSON or a file."""
+        return self._dtypes[self.used[position]] if self.own_inputs else self.dtypes[0]
+
+    @cached_property
+    def _dtypes(self) -> dict[int, np.dtype[Any]]:
+        dtypes: dict[int, np.dtype[Any]] = {}
+        for column, dtype in zip(self.own_inputs, self.dtypes, strict=True):
+            if column.is_prepared:
+                is_text = column.dates or column.function.takes_text
+                dtype = dtypes.get(column.place, np.dtype(object if is_text else float))
+            dtypes[column.place] = dtype
+        return dtypes
 
     def column(self, index: int) -> Column:
         column = self._columns.get(index) or Column(place=index)
@@ -74,7 +89,9 @@ class Features:
 
     @cached_property
     def _columns(self) -> dict[int, Column]:
-        return {column.place: column for column in self.description.columns}
+        """An input that takes the column as it is says more about it than a prepared one."""
+        columns = sorted(self.description.columns, key=lambda x: (bool(x.input), not x.is_prepared))
+        return {column.place: column for column in columns}
 
     def label(self, index: int) -> str | int:
         """Returns what an InputError calls the column at this index."""

@@ -28,7 +28,8 @@ cdef Match new_match(Layout layout, list indices):
         return match
     # Dropping a few plain columns takes longer than exporting them.
     if not all(layout.are_plain) or len(layout.names) > 2 * len(indices):
-        match.selection = [index for index in indices if index >= 0 and layout.are_plain[index]]
+        distinct = dict.fromkeys(indices)
+        match.selection = [index for index in distinct if index >= 0 and layout.are_plain[index]]
         positions = {index: position for position, index in enumerate(match.selection)}
         match.exported, match.is_in_order = [positions.get(index, -1) for index in indices], False
     return match

@@ -7,8 +7,9 @@ from ortcy._inputs.reader cimport Reader
 @cython.final
 cdef class TableReader(Reader):
     cdef readonly object features
-    cdef list rules  # for each used column
-    cdef list used  # the index of each used column among all the model's; None for a matrix
+    cdef list rules  # for each input, or each column of a matrix
+    cdef list used  # for each input, the index of its column among the model's; None for a matrix
+    cdef list prepared  # the inputs that are computed from their columns
     cdef Py_ssize_t count  # of all columns
     cdef bint has_text
     cdef bint takes_codes  # in some column

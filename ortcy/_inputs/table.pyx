@@ -31,7 +31,7 @@ import numpy as np
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, Column
 from ortcy._values.casts import cast
 from ortcy._values.faults import BadValue, input_error
-from ortcy._values.frames import as_frame, column_array, library_of
+from ortcy._values.frames import as_frame, column_array, factorized, has_time_zone, library_of
 from ortcy._values.inputs import to_array
 from ortcy._values.sparse import checked_rows
 from ortcy.errors import InputError
@@ -40,6 +40,7 @@ cnp.import_array()
 
 cdef enum:
     FEW_ROWS = 8  # up to these, an array is quicker to read value by value
+    MANY_ROWS = 256  # above these, it pays to prepare each distinct text once
     MOST_DENSE_CELLS = 1 << 22
 
 # Two C strings in a row: what None or a null is read as, and then what NaN is.
@@ -52,7 +53,7 @@ cdef object refusal(TableReader reader, Py_ssize_t position, object error, objec
     """Returns the InputError for a fault in the used column at `position`."""
     if row is None and isinstance(error, BadValue) and error.index:
         row = error.index[0]
-    label = reader.features.label(reader.features.used[position])
+    label = reader.features.label(reader.features.sources[position])
     return InputError(getattr(error, "reason", str(error)), row=row, column=label)
 
 
@@ -101,7 +102,7 @@ cdef class _Rows:
         if not self.reader.casts_cells:
             return self.arrays
         for position, rule in enumerate(self.reader.rules):
-            if not rule.is_text:
+            if rule.element == STRING and not rule.is_text:
                 self.arrays[position] = convert(self.reader, position, self.arrays[position][:, 0])
         return self.arrays
 
@@ -188,7 +189,7 @@ cdef list from_dict(TableReader reader, dict mapping, Layout layout):
 cdef bint holds_codes(TableReader reader, list cells) except -1:
     """Whether a row of a list is one of numbers, in which a booster takes codes for categories."""
     cdef bint has_code = not reader.has_text
-    for position, index in enumerate(reader.features.used):
+    for position, index in enumerate(reader.features.sources):
         if isinstance(cells[index], str):
             return False
         has_code |= (<Rule>reader.rules[position]).is_text and not is_missing(cells[index])
@@ -265,7 +266,7 @@ cdef list from_array(TableReader reader, object array, bint are_codes):
             pass  # the column is named below
     return joined(reader, [
         convert(reader, position, array[:, index], are_codes)
-        for position, index in enumerate(reader.features.used)
+        for position, index in enumerate(reader.features.sources)
     ])
 
 
@@ -321,10 +322,36 @@ cdef bint fill_dict(TableReader reader, Sources sources, dict record, Layout lay
     cdef Py_ssize_t input
     if PyList_GET_SIZE(values) != len(layout.names):
         return False
+    if reader.prepared:
+        return reader.fill_row(sources, [values[<Py_ssize_t>index] for index in indices])
     for input in range(PyList_GET_SIZE(indices)):
         if not fill_input(reader, sources, input, values[<Py_ssize_t>indices[input]]):
             return False
     return True
+
+
+cdef bint prepare_cells(TableReader reader, list cells) except -1:
+    """False leaves a row to the slower way, which reads columns too, and words any fault."""
+    for input in reader.prepared:
+        if not is_cell(cells[input]):
+            return False
+        try:
+            cells[input] = (<Rule>reader.rules[input]).preparer.one(cells[input])
+        except BadValue:
+            return False
+    return True
+
+
+cdef object prepare_column(Rule rule, object column, str library):
+    """Returns a matrix of one column."""
+    if has_time_zone(column):
+        raise BadValue("it holds dates with a time zone; pass the local times without one")
+    if len(column) > MANY_ROWS and (coded := factorized(column, library)) is not None:
+        try:
+            return rule.convert(coded[1], False)[coded[0], None]
+        except BadValue:
+            pass  # the row is found below
+    return rule.convert(column_array(column, library), False)[:, None]
 
 
 cdef bint fill_in_place(TableReader reader, Sources sources, object data, Layout layout) except -1:
@@ -354,6 +381,14 @@ cdef bint fill_arrays(TableReader reader, Sources sources, list arrays) except -
     return True
 
 
+cdef list by_input(TableReader reader, list indices):
+    """Repeats the index of each used column for all the inputs that are read from it."""
+    if not reader.prepared:
+        return indices
+    index_of = dict(zip(reader.features.used, indices))
+    return [index_of[source] for source in reader.used]
+
+
 @cython.final
 cdef class TableReader(Reader):
     def __cinit__(self, features):
@@ -369,11 +404,12 @@ cdef class TableReader(Reader):
                 index = column.place
                 self.rules[index] = Rule(features.column(index), features.dtypes[0], False)
         else:
-            self.used = list(features.used)
+            self.used = list(features.sources)
             self.rules = [
-                Rule(features.column(index), dtype, features.is_export)
-                for index, dtype in zip(self.used, features.dtypes)
+                Rule(x if x.is_prepared else features.column(x.place), dtype, features.is_export)
+                for x, dtype in zip(features.own_inputs, features.dtypes)
             ]
+        self.prepared = [input for input, x in enumerate(features.own_inputs) if x.is_prepared]
         self.texts.resize(len(features.dtypes))
         for input, rule in enumerate(() if self.is_matrix else self.rules):
             self.texts[input].spells_integers = rule.spells_integers
@@ -386,6 +422,12 @@ cdef class TableReader(Reader):
             self.refuses_unseen |= rule.known is not None
             self.casts_cells |= rule.element == STRING and not rule.is_text
 
+    cdef Match match(self, Layout layout):
+        cdef Match match = Reader.match(self, layout)
+        if self.prepared and match.exported[self.prepared[0]] >= 0:  # it cannot be read in place
+            match.exported = [-1 if i in self.prepared else x for i, x in enumerate(match.exported)]
+        return match
+
     cdef list find_columns(self, Layout layout):
         features = self.features
         if layout.container == DICT:
@@ -394,14 +436,14 @@ cdef class TableReader(Reader):
                     "the dict names its values, and the model was trained without names; pass an "
                     f"array with its {self.count} columns in order"
                 )
-            return features.indices_in(layout.names, "the dict")
-        cdef list indices = features.indices_in(layout.names, "the frame")
+            return by_input(self, features.indices_in(layout.names, "the dict"))
+        cdef list indices = by_input(self, features.indices_in(layout.names, "the frame"))
         if features.is_export or features.description.library.startswith("scikit-learn"):
             return indices
         # A booster would take the frame's own codes, which mean nothing without the training frame.
         for position, index in enumerate(indices):
             if layout.dtypes[index].startswith(CATEGORICAL):
-                column = features.column(features.used[position])
+                column = features.column(features.sources[position])
                 if not (column.categories or (<Rule>self.rules[position]).is_text):
                     raise refusal(self, position, BadValue(
                         "it holds categories, and the model has no names for them; pass the "
@@ -411,6 +453,8 @@ cdef class TableReader(Reader):
 
     cdef object convert_column(self, Py_ssize_t position, object frame, Py_ssize_t index):
         try:
+            if (<Rule>self.rules[position]).preparer is not None:
+                return prepare_column(self.rules[position], frame.column(index), frame.library)
             values = column_array(frame.column(index), frame.library)
             if values.ndim != 1:
                 raise ValueError("it holds several values a row")
@@ -421,7 +465,7 @@ cdef class TableReader(Reader):
     cdef bint fill_row(self, Sources sources, list cells) except -1:
         if self.is_matrix:
             return fill_arrays(self, sources, from_cells(self, cells, None))
-        return Reader.fill_row(self, sources, cells)
+        return prepare_cells(self, cells) and Reader.fill_row(self, sources, cells)
 
     cdef bint fill(self, Sources sources, object data, Layout layout) except -1:
         try:

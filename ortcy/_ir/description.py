@@ -19,6 +19,10 @@ Category = str | float
 MISSING_TEXT, OTHER_TEXT = "<ortcy:missing>", "<ortcy:other>"
 LABELS = "label"  # the name of the output that holds classes
 NONE_TEXT = "<ortcy:none>"  # for None, in a column that tells it from NaN
+# The ISO text that a column of dates takes: any, any one format in a batch, or one of these.
+ANY_DATES, UNIFORM_DATES = "any", "uniform"
+_TIMES = [x + time for x in " T" for time in ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f")]
+ISO_FORMATS = tuple(f"%Y-%m-%d{time}" for time in ("", *_TIMES))
 CLASS_TYPES: tuple[str, ...] = ("bool", "float16", "float32", "float64")
 CLASS_TYPES += tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 
@@ -36,6 +40,14 @@ class Column:
     needs_codes: bool = False  # the names of its categories are lost, so only arrays are taken
     spells_integers: bool = False  # an input of text takes 7 as "7"
     keeps_none: bool = False  # None, and a null of polars or Arrow, is NONE_TEXT; never stored
+    # With either of these the reader computes the input, and the column may have further inputs.
+    dates: str = ""  # the input takes microseconds since 1970; this says what text may be read
+    # It has `one(value)`, `many(vector)` and `takes_text`, and may raise BadValue. Never stored.
+    function: Any = None
+
+    @property
+    def is_prepared(self) -> bool:
+        return bool(self.dates) or self.function is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +146,9 @@ def _check(description: Description) -> None:
         kinds = (_holds_only(column.categories, str), _holds_only(column.categories, int, float))
         if not 0 <= column.place < count or not any(kinds):
             raise damaged(f"its column {column.place} is out of range, or has mixed categories")
+        is_known = column.input and column.dates in (ANY_DATES, UNIFORM_DATES, *ISO_FORMATS)
+        if column.dates and not is_known:
+            raise damaged(f"its column {column.place} takes dates in an unknown way")
 
 
 def read_description(text: str | None) -> Description:
@@ -160,7 +175,8 @@ def described_classes(model: "ModelProto") -> Labels | None:
 
 
 def _filled_entries(record: Any) -> dict[str, Any]:
-    return {name: value for name, value in vars(record).items() if value or name == "place"}
+    entries = vars(record) | {"function": None}
+    return {name: value for name, value in entries.items() if value or name == "place"}
 
 
 def description_text(description: Description, earlier: str | None = None) -> str:

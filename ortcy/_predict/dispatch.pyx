@@ -87,7 +87,7 @@ cdef class Dispatcher:
     def pieces(self, stream):
         """Yields a stream's frames, with only the model's columns if that saves reading others."""
         served = self.model.served
-        if served is None or not served.features.used_names:
+        if served is None or not self.model.description.feature_names:
             return pieces_of(stream, None)
         return pieces_of(stream, partial(served.features.indices_in, holder="the frame"))
 

@@ -98,7 +98,8 @@ class Checker:
 def _watched(result: Data) -> Array:
     """Returns the indices of the columns that some step has computed as numbers."""
     numeric = [i for i, (part, _) in enumerate(result.parts) if part.dtype.kind != "O"]
-    return np.flatnonzero(np.isin(result.columns["part"], numeric))[:_MOST_WATCHED_COLUMNS]
+    is_watched = np.isin(result.columns["part"], numeric) & ~result.columns["is_date"]
+    return np.flatnonzero(is_watched)[:_MOST_WATCHED_COLUMNS]
 
 
 def watching(program: Program, observations: Sequence[tuple[Any, Data]]) -> Program | None:

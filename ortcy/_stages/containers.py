@@ -12,6 +12,7 @@ from ortcy._dtypes import Array
 from ortcy._importers.inputs import Inputs
 from ortcy._inputs.layout import Layout
 from ortcy._inputs.names import match_columns
+from ortcy._ir.description import ANY_DATES
 from ortcy._ir.ops import FLOAT32, TEXT
 from ortcy._ir.program import Program
 from ortcy._predict.streams import pieces_of
@@ -174,6 +175,9 @@ def schema_of(program: Program, inputs: Inputs, count: int) -> Schema:
             dtypes[name] = None if column.spells_integers else TEXT
         elif inputs.was_float32[index]:
             dtypes[name] = FLOAT32
+    for column in inputs.prepared.values():
+        if column.dates == ANY_DATES and column.place < len(names):
+            dtypes[names[column.place]] = np.dtype("M8[us]")
     return Schema(names, dtypes)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ortcy._dtypes import Array
 from ortcy._importers.inputs import Inputs
 from ortcy._inputs.layout import layout_of
-from ortcy._ir.description import Column
+from ortcy._ir.description import ANY_DATES, ISO_FORMATS, Column
 from ortcy._ir.ops import FLOAT32, FLOAT64, TEXT
 from ortcy._ir.program import Program
 from ortcy._stages.containers import Schema
@@ -29,17 +29,33 @@ def _numbers(rng: np.random.Generator, typical: Array, is_between: Array, dtype:
     return np.where(is_between | (rng.random(rows) < 0.25), between.astype(dtype), near)
 
 
+def _dates(rng: np.random.Generator, rows: int, accepted: str) -> Array:
+    """Returns dates, or their text if the model was written for that."""
+    seconds = rng.integers(1_400_000_000, 1_800_000_000, rows)
+    dates = np.where(rng.random(rows) < 0.5, seconds, seconds // 86400 * 86400).astype("M8[s]")
+    if accepted == ANY_DATES:
+        return dates.astype("M8[us]")
+    spelling = accepted if accepted in ISO_FORMATS else "%Y-%m-%d %H:%M:%S"
+    return np.array([date.strftime(spelling) for date in dates.tolist()], TEXT)
+
+
 def _columns(program: Program, inputs: Inputs, rows: int, is_plain: bool) -> Iterator[Array]:
     """With `is_plain`, no value is missing, unseen or below 0."""
     rng = np.random.default_rng(0)
     sampled = layout_of(inputs.sample).dtypes_of(inputs.names, inputs.count)
     texts = {x.attributes["name"] for x in program.inputs if x.dtype == TEXT}
+    dates = {x.place: x.dates for x in inputs.prepared.values() if x.dates}
+    dates |= {x.place: x.dates for x in inputs.prepared.values() if x.dates == ANY_DATES}
     for index in range(inputs.count):
         column = inputs.columns.get(index) or Column(place=index)
         typical = inputs.typical.get(index, np.empty(0))
         is_narrow = sampled[index] == "float32" if sampled[index] else inputs.was_float32[index]
         dtype = TEXT if column.input in texts else FLOAT32 if is_narrow else FLOAT64
-        if column.categories or dtype == TEXT:
+        if index in dates and not column.categories:
+            values = _dates(rng, rows, dates[index])
+            if typical.dtype.kind == "M":
+                values = rng.choice(typical, rows)
+        elif column.categories or dtype == TEXT:
             known = column.categories or typical.tolist() or ["a", "b"]
             takes_unseen = dtype == TEXT and not (
                 is_plain or column.refuses_unseen or column.takes_codes
@@ -54,7 +70,8 @@ def _columns(program: Program, inputs: Inputs, rows: int, is_plain: bool) -> Ite
             values = _numbers(rng, typical, is_between, dtype)
             values = np.abs(values) + (values == 0) if is_plain else values
         if not (is_plain or column.refuses_missing or inputs.refuses_missing[index]):
-            values[rng.random(rows) < 0.1] = None if index in inputs.trained_with_none else np.nan
+            is_none = index in inputs.trained_with_none or values.dtype.kind == "M"
+            values[rng.random(rows) < 0.1] = None if is_none else np.nan
         yield values
 
 

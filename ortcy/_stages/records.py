@@ -1,6 +1,7 @@
 """Makes a pandas frame of Python's own values, as records and JSON hold them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
@@ -36,6 +37,17 @@ def _categorical(cells: Sequence[Any], dtype: Any) -> Any:
     return pandas.Categorical(cells, [*dtype.categories, *dict.fromkeys(unseen)], dtype.ordered)
 
 
+def as_dates(series: Any, dtype: Any) -> Any:
+    """Reads ISO text and date objects. Anything else stays as it is, for the library to judge."""
+    if not any(isinstance(x, int | float) and x == x for x in series):
+        with suppress(ValueError, TypeError):
+            dates = pandas.to_datetime(series, format="ISO8601")
+            return dates.dt.as_unit(np.datetime_data(dtype)[0], round_ok=False)
+        with suppress(ValueError, TypeError):  # they need another unit than that of training
+            return pandas.to_datetime(series, format="ISO8601")
+    return series
+
+
 def _typed(values: Any, dtype: Any) -> Any:
     """Gives values the dtype of the training, if they fit it. Only text is left as a list."""
     if hasattr(values, "dtype"):
@@ -50,7 +62,7 @@ def _typed(values: Any, dtype: Any) -> Any:
             return pandas.array(cells, dtype=dtype)
     kind = "" if dtype is None else dtype.kind
     if kind == "M":
-        return pandas.array(np.array(list(values), dtype))
+        return as_dates(pandas.Series(cells, dtype=object), dtype).array
     if kinds == {str}:
         return cells
     if kind == "O" and kinds == {float}:  # text that is missing in every row

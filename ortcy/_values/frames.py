@@ -171,3 +171,18 @@ def column_array(column: Any, library: str) -> Array:
     else:
         array = np.asarray(column)
     return np.asarray(array)
+
+
+def has_time_zone(column: Any) -> bool:
+    """polars and Arrow would hand such a column to numpy as plain times, in UTC."""
+    dtype = column.dtype if hasattr(column, "dtype") else column.type
+    dtype = getattr(dtype, "pyarrow_dtype", dtype)
+    return (getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)) is not None
+
+
+def factorized(column: Any, library: str) -> tuple[Array, Array] | None:
+    """Returns codes and distinct values, for text that is slow to turn into Python's objects."""
+    if library == "pandas" and type(column).__name__ in ("ArrowStringArray", "Categorical"):
+        codes, values = column.factorize(use_na_sentinel=False)
+        return codes, column_array(values, library)
+    return None

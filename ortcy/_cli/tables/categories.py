@@ -68,6 +68,7 @@ class Feature:
     categories: Sequence[Category] = ()  # none for free text, or if the model has only hashes
     takes_missing: bool = False
     is_hashed: bool = False
+    is_date: bool = False  # which a file holds as text, or in a type for dates
     is_int64: bool = False  # so that a double may not hold its values
     is_float32: bool = False  # in training, and so also when it is read from text
 

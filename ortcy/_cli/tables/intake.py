@@ -59,6 +59,7 @@ class Converted(Intake):
                 is_text=self._features.dtype(index).kind == "O",
                 categories=column.categories,
                 takes_missing=not column.refuses_missing,
+                is_date=bool(column.dates),
                 is_hashed=column.spells_integers,
                 is_float32=column.place in narrow,
             )

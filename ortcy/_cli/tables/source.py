@@ -63,6 +63,9 @@ class Source:
         columns = []
         for index, feature in zip(self._picked, self.features, strict=True):
             cells = batch.columns[index]
+            if feature.is_date and pa.types.is_temporal(cells.type):
+                columns.append(cells)
+                continue
             if feature.is_int64 and cells.type == pa.string():
                 with suppress(pa.ArrowInvalid):
                     cells = cells.cast(pa.int64())

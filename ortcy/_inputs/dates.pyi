@@ -1,0 +1,9 @@
+from typing import Any, final
+
+from ortcy._dtypes import Array
+
+@final
+class DateReader:
+    def __new__(cls, accepted: str) -> DateReader: ...
+    def one(self, value: Any) -> float: ...
+    def many(self, values: Array) -> Array: ...
