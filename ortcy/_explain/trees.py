@@ -13,9 +13,10 @@ from ortcy._formats import TRANSIENT_DOMAIN
 from ortcy._ir.explained import Explained, Margin
 from ortcy._ir.forest import Aggregate, Decision, Forest, Transform
 from ortcy._system.locks import new_lock
-from ortcy.errors import ModelError
+from ortcy.errors import InputError, ModelError
 
 _FLOAT_BITS = 24  # whole numbers of so many bits are exact
+_MOST_BACKGROUND_VALUES = 2**27  # the node that holds them must stay under 2 GB
 
 Run = Callable[[Any], Array]
 
@@ -119,11 +120,16 @@ class TreeExplainer:
         self._forest, self._margins, self._players = forest, margins, players
         self._open_node, self._lock = open_node, new_lock()
         self._runs: dict[str, Run] = {}
+        self._width = int(forest.features.max(initial=0)) + 1
         if background is None:
             self._reference = {"covers": np.array(covers, np.float64)}
+        elif len(background) * self._width > _MOST_BACKGROUND_VALUES:
+            raise InputError(
+                f"the background has {len(background)} rows of {self._width} features, and the "
+                f"limit is {_MOST_BACKGROUND_VALUES} values; pass a sample of fewer rows"
+            )
         else:
-            width = forest.features.max(initial=0) + 1
-            self._reference = {"background": np.array(background[:, :width], np.float64)}
+            self._reference = {"background": np.array(background[:, : self._width], np.float64)}
 
     def contributions(self, rows: Any) -> Array:
         """Give `[rows, margins, columns + 1]`. The bias is last."""
@@ -135,14 +141,24 @@ class TreeExplainer:
         width = self._players.column_count + 1
         return values.reshape(len(values), len(self._margins), width, width)
 
-    def pairs(self, rows: Any) -> Array:
-        """Give `[rows, background rows, margins, columns + 1]`: the values against each by itself.
+    def weighted(self, rows: Array, weights: Array) -> Array:
+        """Give `[rows, margins, columns]`: the values against each background row, averaged.
 
-        The bias of a pair is the background row's margin.
+        `rows` is a matrix of features, and `weights` is `[rows, background rows, margins]`. Weights
+        of 1 give the contributions without their bias.
         """
-        values = self._run("pairs")(rows)
-        count, width = len(self._reference["background"]), self._players.column_count + 1
-        return values.reshape(len(values), count, len(self._margins), width)
+        size = len(self._margins) * len(self._reference["background"])
+        by_margin = weights.transpose(0, 2, 1).reshape(len(rows), size).astype(rows.dtype)
+        return self._run("weighted")(np.hstack([rows[:, : self._width], by_margin]))[..., :-1]
+
+    def pairs(self, rows: Array) -> Array:
+        """Give `[rows, background rows, margins, columns + 1]`. `weighted` is far quicker."""
+        background = self._reference["background"]
+        count, shape = len(background), (len(rows), len(background), len(self._margins))
+        picks = (count * np.eye(count))[:, None, :, None]
+        values = np.stack([self.weighted(rows, np.broadcast_to(pick, shape)) for pick in picks], 1)
+        bias = self.contributions(background.astype(rows.dtype)).sum(axis=-1)
+        return np.concatenate([values, np.broadcast_to(bias, shape)[..., None]], axis=-1)
 
     def _run(self, kind: str) -> Run:
         with self._lock:
@@ -170,7 +186,8 @@ class TreeExplainer:
             ["ortcy/contributions"],
             kind,
             domain=TRANSIENT_DOMAIN,
-            kind=kind,
+            has_pairs=kind == "interactions",
+            takes_weights=kind == "weighted",
             **attributes,
         )
 

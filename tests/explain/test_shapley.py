@@ -1,198 +1,240 @@
-"""The kernel against Shapley values from their definition."""
+"""The kernels against Shapley values from their definition."""
 
-import operator
-from collections import Counter, defaultdict
-from itertools import product
 from math import comb
 
 import numpy as np
 import pytest
-from onnx import numpy_helper
-from tree_models import awkward_rows, classic_attributes, leaf, random_forest, tree_model
+from numpy.testing import assert_allclose, assert_array_equal
+from shapley_games import (
+    ForestMaker,
+    explainer_of,
+    goes_true,
+    interventional_worth,
+    path_dependent_worth,
+    predict,
+    random_forest,
+    shapley_interactions,
+    shapley_values,
+)
+from tree_models import awkward_rows
 
 import ortcy
+from ortcy._explain.trees import Players
+from ortcy._ir.forest import Mode
 
-TESTS = {"LEQ": "le", "LT": "lt", "GTE": "ge", "GT": "gt", "EQ": "eq", "NEQ": "ne"}
-FIELDS = "modes featureids values truenodeids falsenodeids missing_value_tracks_true"
-
-
-class Reference:
-    """A forest of `random_forest`, with the covers of some background rows."""
-
-    def __init__(self, attributes, background):
-        def rows(prefix, names):
-            return zip(*(attributes[f"{prefix}_{name}"] for name in names.split()), strict=True)
-
-        self.nodes = dict(zip(rows("nodes", "treeids nodeids"), rows("nodes", FIELDS), strict=True))
-        self.values = defaultdict(lambda: np.zeros(attributes["n_targets"]))
-        for tree, node, target, weight in rows("target", "treeids nodeids ids weights"):
-            self.values[tree, node][target] += np.float32(weight)
-        self.roots = [key for key in self.nodes if key[1] == 0]
-        paths = [self.path(root, row) for root in self.roots for row in background]
-        self.covers = Counter(key for path in paths for key in path)
-
-    def fork(self, key, row):
-        """The feature, the child that the row takes, and the other. A chain is one test."""
-        _, feature, _, true, _, _ = self.nodes[key]
-        x, passes = float(row[feature]), False
-        while self.nodes[key][0] != "LEAF" and self.nodes[key][3] == true:
-            mode, _, threshold, _, false, missing = self.nodes[key]
-            passes |= getattr(operator, TESTS[mode[7:]])(x, float(np.float32(threshold)))
-            passes |= bool(missing and np.isnan(x))
-            key = key[0], false
-        return feature, *[(key[0], true), key][:: 1 if passes else -1]
-
-    def path(self, key, row):
-        is_leaf = self.nodes[key][0] == "LEAF"
-        return [key] if is_leaf else [key, *self.path(self.fork(key, row)[1], row)]
-
-    def expected(self, key, row, known):
-        """For each coalition, which is a row of `known`."""
-        if self.nodes[key][0] == "LEAF":
-            return np.tile(self.values[key], (len(known), 1))
-        feature, taken, other = self.fork(key, row)
-        share = self.covers[taken] / self.covers[key] if self.covers[key] else 0.5
-        chance = np.where(known[:, [feature]], 1, share)
-        return chance * self.expected(taken, row, known) + (1 - chance) * self.expected(
-            other, row, known
-        )
-
-    def contributions(self, row):
-        count = len(row)
-        known = np.array(list(product([False, True], repeat=count)))
-        worth = sum(self.expected(root, row, known) for root in self.roots)
-        values = []
-        for has in known.T:
-            weights = [1 / count / comb(count - 1, size) for size in known[~has].sum(axis=1)]
-            values.append(weights @ (worth[has] - worth[~has]))
-        return np.array([*values, worth[0]]).T
-
-
-def predictor_of(attributes, dtype, columns, **options):
-    model = tree_model("TreeEnsembleRegressor", attributes, dtype)
-    shape = model.graph.input[0].type.tensor_type.shape
-    shape.dim.add()
-    shape.dim.add(dim_value=columns)
-    return ortcy.Predictor(model, **options)
+SEEDS = range(12)
 
 
 def random_case(seed):
+    """In half of the cases, several features belong to one player."""
     rng = np.random.default_rng(seed)
-    dtype, targets = (np.float32, np.float64, np.int64)[seed % 3], (1, 3)[seed % 2]
-
-    def leaf_weights():
-        return [(t, rng.normal()) for t in range(targets) if targets == 1 or rng.random() < 0.5]
-
-    attributes = random_forest(rng, leaf_weights, depth=7, columns=6) | {"n_targets": targets}
-    # onnxruntime has its own reading of a flag in the middle of a chain.
-    for i, mode in enumerate(attributes["nodes_modes"][1:], 1):
-        if mode == attributes["nodes_modes"][i - 1] == "BRANCH_EQ":
-            attributes["nodes_missing_value_tracks_true"][i] = 0
-    return attributes, dtype, awkward_rows(rng, 150, dtype, 6), awkward_rows(rng, 60, dtype, 6)
+    dtype, targets = (np.float32, np.float64)[seed % 2], (1, 1, 3)[seed % 3]
+    players = np.arange(6) if seed % 4 < 2 else rng.permutation([0, 0, 0, 1, 1, 2, 3, 4, 4])
+    forest = random_forest(rng, len(players), 6, rng.integers(1, 7), targets, dtype)
+    rows, background = (awkward_rows(rng, n, dtype, len(players)) for n in (90, 1 + 13 * seed))
+    return rng, forest, players, rows, background
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_every_coalition_of_random_forests(seed):
-    attributes, dtype, rows, background = random_case(seed)
-    predictor, reference = predictor_of(attributes, dtype, 6), Reference(attributes, background)
-    values = predictor.contributions(rows, background).reshape(len(rows), -1, 7)
-    expected = [reference.contributions(row) for row in rows[:4]]
-    np.testing.assert_allclose(values[:4], expected, atol=3e-6)
-    sums = predictor.predict(rows).reshape(len(rows), -1)
-    np.testing.assert_allclose(values.sum(axis=2), sums, atol=1e-5)
-    leaves = [[reference.path(root, row)[-1][1] for root in reference.roots] for row in rows[:30]]
-    np.testing.assert_array_equal(predictor.apply(rows[:30]), leaves)
+def random_covers(rng, forest):
+    return rng.choice([0, 0, 1, 2, 7, 1000.5], forest.leaf_count)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_bits_depend_on_no_batch_size_thread_or_instruction_set(seed, isa, monkeypatch):
-    rng = np.random.default_rng(seed)
-    attributes = random_forest(rng, lambda: [(0, rng.normal())], trees=30, depth=8, columns=12)
-    attributes["n_targets"] = 1
-    dtype = (np.float32, np.float64)[seed]
-    rows = awkward_rows(rng, 150, dtype, 12)
-    predictor = predictor_of(attributes, dtype, 12, intra_op_num_threads=3)
-    parts = [predictor.contributions(part, rows) for part in np.split(rows, [0, 1, 4, 21, 87])]
-    monkeypatch.setenv("ORTCY_ISA", "portable")
-    whole = predictor_of(attributes, dtype, 12, intra_op_num_threads=1).contributions(rows, rows)
-    np.testing.assert_array_equal(np.concatenate(parts), whole)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_path_dependent_values_of_every_coalition(seed):
+    rng, forest, players, rows, _ = random_case(seed)
+    covers = random_covers(rng, forest)
+    explainer = explainer_of(forest, players, rows.dtype, covers=covers)
+    values, interactions = explainer.contributions(rows), explainer.interactions(rows)
+    for i in (0, 41, 89):
+        worth = path_dependent_worth(forest, players, rows[i], covers)
+        assert_allclose(values[i], shapley_values(worth), atol=3e-6)
+        assert_allclose(interactions[i], shapley_interactions(worth), atol=3e-6)
+    assert_allclose(values.sum(axis=-1), predict(forest, rows), atol=1e-5)
+    assert_allclose(interactions.sum(axis=-1), values, atol=3e-6)
+    assert_array_equal(interactions, interactions.swapaxes(-1, -2))
 
 
-@pytest.mark.parametrize(("depth", "columns"), [(40, 40), (300, 300), (1000, 5)])
-def test_deep_trees(depth, columns):
-    """Each branch has a leaf on its true side. The reference integrates each leaf in doubles."""
-    rng = np.random.default_rng(depth)
-    features, values = np.arange(depth) % columns, rng.normal(size=depth + 1).astype(np.float32)
-    cuts = np.float32(
-        np.arange(1, depth + 1) / depth / 3 if depth > columns else [2 / depth] * depth
-    )
-    nodes = []
-    for i in range(depth):
-        nodes += [
-            (0, 2 * i, "LEQ", features[i], cuts[i], 2 * i + 1, 2 * i + 2, 0),
-            leaf(0, 2 * i + 1),
+@pytest.mark.parametrize("seed", SEEDS)
+def test_interventional_values_of_every_coalition(seed):
+    rng, forest, players, rows, background = random_case(seed)
+    weights = rng.normal(size=(len(rows), len(background), forest.target_count))
+    explainer = explainer_of(forest, players, rows.dtype, background=background)
+    values, interactions = explainer.contributions(rows), explainer.interactions(rows)
+    weighted = explainer.weighted(rows, weights)
+    for i in (0, 41, 89):
+        worth = interventional_worth(forest, players, rows[i], background)
+        pairs = shapley_values(worth)
+        assert_allclose(values[i], pairs.mean(axis=0), atol=3e-6)
+        assert_allclose(weighted[i], (weights[i, ..., None] * pairs[..., :-1]).mean(0), atol=3e-6)
+        assert_allclose(interactions[i], shapley_interactions(worth.mean(axis=1)), atol=3e-6)
+    assert_allclose(values.sum(axis=-1), predict(forest, rows), atol=1e-5)
+    assert_allclose(interactions.sum(axis=-1), values, atol=3e-6)
+
+
+def test_margins_and_shared_columns():
+    rng, forest, players, rows, background = random_case(5)
+    margins = [(2, -0.5, 1.0), (2, 0.5, 0.0), (0, 3.0, -2.0)]
+    columns = [[0], [0], [1, 3], [3], [0, 1, 4], [4]]
+    parts = np.zeros((7, 6))
+    parts[6, 5] = 1
+    for player, group in enumerate(columns):
+        parts[player, group] = 1 / len(group)
+    targets, factors, addends = map(np.array, zip(*margins, strict=True))
+    plain = explainer_of(forest, players, rows.dtype, background=background)
+    sharing = Players(players, 5, columns.__getitem__)
+    shared = explainer_of(forest, sharing, rows.dtype, margins=margins, background=background)
+
+    expected = plain.contributions(rows)[:, targets] * factors[:, None] @ parts
+    expected[..., -1] += addends
+    assert_allclose(shared.contributions(rows), expected, atol=1e-12)
+    interactions = shared.interactions(rows)
+    assert_allclose(interactions.sum(axis=-1), expected, atol=1e-5)
+    pairs = plain.interactions(rows)[:, targets] * factors[:, None, None] * (1 - np.eye(7))
+    apart = 1 - np.eye(6)
+    assert_allclose(interactions * apart, parts.T @ pairs @ parts * apart, atol=1e-12)
+    scales = rng.normal(size=(len(rows), 1, 3))
+    weighted = shared.weighted(rows, scales.repeat(len(background), axis=1))
+    assert_allclose(weighted, expected[..., :-1] * scales.swapaxes(1, 2), atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_bits_depend_on_no_batch_size_thread_or_instruction_set(dtype, isa, monkeypatch):
+    """Some paths here are too long for tables."""
+    rng = np.random.default_rng(0)
+    forest = random_forest(rng, 14, 11, 6, dtype=dtype)
+    rows, background = (awkward_rows(rng, count, dtype, 14) for count in (420, 150))
+    covers, weights = random_covers(rng, forest), rng.normal(size=(420, 150, 1))
+
+    def answers(threads, parts):
+        by_covers = explainer_of(forest, range(14), dtype, threads, covers=covers)
+        by_rows = explainer_of(forest, range(14), dtype, threads, background=background)
+        calls = [by_covers.contributions, by_covers.interactions, by_rows.contributions]
+        return [
+            *(np.concatenate([call(rows[part]) for part in parts]) for call in calls),
+            np.concatenate([by_rows.interactions(rows[part]) for part in parts[:4]]),
+            np.concatenate([by_rows.weighted(rows[part], weights[part]) for part in parts]),
         ]
-    ids = np.r_[2 * np.arange(depth) + 1, 2 * depth]
-    weights = [(0, node, 0, value) for node, value in zip(ids, values, strict=True)]
-    attributes = classic_attributes([*nodes, leaf(0, 2 * depth)], weights) | {"n_targets": 1}
-    predictor = predictor_of(attributes, np.float32, columns)
-    background = rng.random((2000, columns), np.float32)
-    background[0] = 1
-    ours = predictor.contributions(background[:20], background)
 
-    reached = np.c_[background[:, features] <= cuts, np.ones(len(background), bool)].argmax(axis=1)
-    covers = np.cumsum(np.bincount(reached)[::-1])[::-1]
-    points, sizes = np.polynomial.legendre.leggauss(columns // 2 + 1)
-    t = (points[:, None] + 1) / 2
+    split = answers(3, np.split(np.arange(420), [0, 1, 4, 21, 87]))
+    monkeypatch.setenv("ORTCY_ISA", "portable")
+    whole = answers(1, [range(21), *[range(0)] * 3, range(21, 420)])
+    for ours, expected in zip(split, whole, strict=True):
+        assert_array_equal(ours, expected)
 
-    def of_leaf(value, shares, passes):
-        factors = shares + (passes - shares) * t
-        rest = factors.prod(axis=1, keepdims=True) / np.where(factors == 0, 1, factors)
-        return value * (passes - shares) * (sizes / 2 @ rest)
 
-    for row, own in zip(background[:2], ours, strict=False):
-        shares, passes, expected = np.ones(columns), np.ones(columns), np.zeros(columns)
-        for i, feature in enumerate(features):
-            is_own, goes_on = np.arange(columns) == feature, covers[i + 1] / covers[i]
-            stops = row[feature] <= cuts[i]
-            expected += of_leaf(
-                values[i],
-                shares * np.where(is_own, 1 - goes_on, 1),
-                passes * np.where(is_own, stops, 1),
-            )
-            shares[feature] *= goes_on
-            passes[feature] *= not stops
-        expected += of_leaf(values[-1], shares, passes)
-        np.testing.assert_allclose(own[:-1], expected, atol=1e-5)
-    np.testing.assert_allclose(ours.sum(axis=1), values[reached[:20]], atol=1e-5)
+def chain(rng, depth, columns):
+    """Each branch has a leaf on its true side, so that leaf i is at depth i + 1."""
+    maker = ForestMaker()
+    leaves = [maker.leaf({0: rng.normal()}) for _ in range(depth + 1)]
+    link = leaves[-1]
+    for i in reversed(range(depth)):
+        cut = (i + 1) / depth / 3 if depth > columns else 2 / depth
+        link = maker.branch(i % columns, Mode.LEQ, cut, leaves[i], link)
+    return maker.forest([link])
+
+
+def along_chain(passing, failing, columns):
+    """`[leaf, column]`: the product of the factors of each column's tests on the leaf's path."""
+    depth = len(passing)
+    is_tested = np.arange(depth)[:, None] % columns == np.arange(columns)
+    before = np.cumprod(np.r_[np.ones((1, columns)), np.where(is_tested, failing[:, None], 1)], 0)
+    return before * np.r_[np.where(is_tested, passing[:, None], 1), np.ones((1, columns))]
+
+
+def follows(forest, row):
+    stops = np.array([goes_true(forest, branch, row) for branch in range(forest.leaf_count - 1)])
+    return along_chain(stops, ~stops, len(row))
+
+
+def product_game(values, known, unknown):
+    """The Shapley values and interaction indices of a sum of products, integrated in doubles."""
+    points, sizes = np.polynomial.legendre.leggauss(known.shape[1] // 2 + 1)
+    t = (points[:, None, None] + 1) / 2
+    factors = unknown + (known - unknown) * t
+    slopes = ((known - unknown) / np.where(factors == 0, 1, factors)).reshape(-1, known.shape[1])
+    masses = (sizes[:, None] / 2 * values * factors.prod(axis=-1)).ravel()
+    return masses @ slopes, slopes.T * masses @ slopes
+
+
+@pytest.mark.parametrize(("depth", "columns"), [(14, 14), (70, 70), (200, 200), (1000, 5)])
+@pytest.mark.parametrize("kind", ["covers", "background"])
+def test_deep_trees(depth, columns, kind):
+    rng = np.random.default_rng(depth)
+    forest = chain(rng, depth, columns)
+    rows = rng.random((24, columns), np.float32)
+    rows[[0, -1]] = 1
+    if kind == "covers":
+        reference = rng.random(depth + 1)
+        below = np.cumsum(reference[::-1])[::-1]
+        shares = reference[:-1] / below[:-1]
+        unknowns = [along_chain(shares, 1 - shares, columns)]
+    else:
+        reference = rows[-3:]
+        unknowns = [follows(forest, row) for row in reference]
+    explainer = explainer_of(forest, range(columns), **{kind: reference})
+    values, interactions = explainer.contributions(rows)[:, 0], explainer.interactions(rows)[:, 0]
+    apart = 1 - np.eye(columns)
+    for i in (0, 1):
+        known = follows(forest, rows[i])
+        games = [product_game(forest.leaf_weights, known, unknown) for unknown in unknowns]
+        singles, pairs = (np.mean(part, axis=0) for part in zip(*games, strict=True))
+        assert_allclose(values[i, :-1], singles, atol=1e-5)
+        assert_allclose(interactions[i, :-1, :-1] * apart, pairs / 2 * apart, atol=1e-5)
+        assert_allclose(values[i].sum(), known.prod(axis=1) @ forest.leaf_weights, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["covers", "background"])
+def test_a_large_constant_in_the_leaves_costs_no_precision(kind):
+    rng, forest, players, rows, background = random_case(1)
+    reference = {kind: background if kind == "background" else random_covers(rng, forest)}
+    expected = explainer_of(forest, players, rows.dtype, **reference).contributions(rows)
+    forest.leaf_weights[:] += 1e7
+    expected[..., -1] += 1e7 * forest.tree_count
+    values = explainer_of(forest, players, rows.dtype, **reference).contributions(rows)
+    assert_allclose(values, expected, rtol=0, atol=3e-6)
+
+
+@pytest.mark.parametrize("reference", [{"covers": [1, 1]}, {"background": np.zeros((2, 1))}])
+def test_a_forest_without_branches(reference):
+    maker = ForestMaker()
+    explainer = explainer_of(
+        maker.forest([maker.leaf({0: 2}), maker.leaf({0: 3})]), [0], **reference
+    )
+    rows = np.zeros((9, 1), np.float32)
+    assert_array_equal(explainer.contributions(rows), [[[0, 5]]] * 9)
+    assert_array_equal(explainer.interactions(rows), [[[[0, 0], [0, 5]]]] * 9)
+
+
+def test_a_chain_of_equalities_is_one_test():
+    maker = ForestMaker()
+    member, link = maker.leaf({0: 5}), maker.leaf({0: 1})
+    for category in (1, 3, 70):
+        link = maker.branch(0, Mode.EQ, category, member, link)
+    forest, rows = maker.forest([link]), np.float32([[1], [2], [3], [70], [np.nan]])
+    expected = np.c_[[3, -1, 3, 3, -1], [2] * 5]
+    for reference in ({"covers": [1, 3]}, {"background": np.array([[3], [0], [4], [np.nan]])}):
+        assert_allclose(explainer_of(forest, [0], **reference).contributions(rows)[:, 0], expected)
 
 
 def test_trees_that_share_a_node_are_refused():
-    nodes = [(0, 0, "LEQ", 0, 0, 1, 2, 0), (0, 1, "LEQ", 1, 0, 2, 3, 0), leaf(0, 2), leaf(0, 3)]
-    attributes = classic_attributes(nodes, [(0, 2, 0, 1), (0, 3, 0, 2)]) | {"n_targets": 1}
-    rows = np.zeros((1, 2), np.float32)
+    maker = ForestMaker()
+    shared = maker.leaf({0: 1})
+    inner = maker.branch(1, Mode.LEQ, 0, shared, maker.leaf({0: 2}))
+    forest, rows = maker.forest([maker.branch(0, Mode.LEQ, 0, inner, shared)]), np.zeros((1, 2))
     with pytest.raises(ortcy.ModelError, match="share a node"):
-        predictor_of(attributes, np.float32, 2).contributions(rows, rows)
+        explainer_of(forest, [0, 1], np.float64, background=rows).contributions(rows)
 
 
-@pytest.mark.parametrize("members", [[1, 3], [1, 3, 70, *range(100, 140)]])
-def test_sets_of_the_newer_operator(members):
-    """onnxruntime truncates a value before it looks it up in a large set."""
-    attributes = {
-        "n_targets": 1,
-        "tree_roots": [0],
-        "nodes_modes": numpy_helper.from_array(np.array([6], np.uint8)),
-        "nodes_splits": numpy_helper.from_array(np.zeros(1, np.float32)),
-        "membership_values": numpy_helper.from_array(np.array([*members, np.nan], np.float32)),
-        "leaf_weights": numpy_helper.from_array(np.array([5, 1], np.float32)),
-        "leaf_targetids": [0, 0],
-    }
-    lists = {"featureids": 0, "truenodeids": 0, "falsenodeids": 1, "trueleafs": 1, "falseleafs": 1}
-    attributes |= {f"nodes_{name}": [value] for name, value in lists.items()}
-    predictor = ortcy.Predictor(tree_model("TreeEnsemble", attributes))
-    rows = np.float32([*np.arange(-1, 150, 0.5), np.nan])[:, None]
-    sums = predictor.predict(rows)
-    expected = np.c_[sums - sums.mean(), np.full(len(rows), sums.mean())]
-    for count in (10, len(rows)):
-        values = predictor.contributions(rows[:count], rows, by_column=False)
-        np.testing.assert_allclose(values, expected[:count], atol=1e-6)
+def test_sizes_past_the_limits_are_refused():
+    rng = np.random.default_rng(0)
+    forest, rows = chain(rng, 2100, 2100), np.zeros((1, 2100), np.float32)
+    assert comb(2100, 2) > 2**21
+    with pytest.raises(ortcy.ModelError, match="too many for interactions"):
+        explainer_of(forest, range(2100), background=rows).interactions(rows)
+    with pytest.raises(ortcy.ModelError, match=r"limit is 2048 MB; pass a sample"):
+        explainer_of(forest, range(2100), background=rows.repeat(2000, 0)).contributions(rows)
+    with pytest.raises(ortcy.InputError, match="pass a sample"):
+        explainer_of(forest, range(2100), background=np.broadcast_to(rows, (10**5, 2100)))
+    wide = explainer_of(chain(rng, 2, 2), Players(np.arange(2), 20_000), covers=[1, 1, 1])
+    with pytest.raises(ortcy.ModelError, match="values for each row"):
+        wide.interactions(rows)

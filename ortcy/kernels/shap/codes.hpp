@@ -24,6 +24,10 @@ struct Question {
 struct Test {
   static constexpr uint32_t kIsSet = UINT32_MAX;
   uint32_t source, low, span;
+
+  bool operator==(const Test& other) const {
+    return source == other.source && low == other.low && span == other.span;
+  }
 };
 
 // A *source* is a column together with one way of asking. NaN has code 0. For AtMost, a number has
@@ -36,14 +40,27 @@ class Codes {
   size_t source_count() const { return sources_.size(); }
   const uint32_t* set_words() const { return words_.data(); }
 
-  static constexpr size_t kMostLanes = 64;
+  bool passes(Test test, uint32_t code) const {
+    if (test.span != Test::kIsSet) return code - test.low <= test.span;
+    return words_[test.low + code / 32] >> code % 32 & 1;
+  }
 
   // Writes `lanes` codes for each source. Those past `count` rows are 0.
   template <class T>
   void encode(const T* rows, size_t stride, size_t count, size_t lanes, uint32_t* codes) const {
     std::fill_n(codes, sources_.size() * lanes, 0);
+    for (size_t first = 0; first < count; first += kRowsAtOnce)
+      search(rows + first * stride, stride, std::min(kRowsAtOnce, count - first), lanes,
+             codes + first);
+  }
+
+ private:
+  static constexpr size_t kRowsAtOnce = 64;
+
+  template <class T>
+  void search(const T* rows, size_t stride, size_t count, size_t lanes, uint32_t* codes) const {
     for (const Source& source : sources_) {
-      double x[kMostLanes];
+      double x[kRowsAtOnce];
       for (size_t i = 0; i < count; ++i) {
         x[i] = rows[i * stride + source.column];
         if (source.asks == Asks::InSetOnceTruncated) x[i] = std::trunc(x[i]);
@@ -63,7 +80,6 @@ class Codes {
     }
   }
 
- private:
   struct Source {
     int32_t column;
     Asks asks;

@@ -1,82 +1,80 @@
 #include "shap/explainer.hpp"
 
 #include "common/scratch.hpp"
-#include "shap/walk.hpp"
+#include "shap/limits.hpp"
 
 namespace ortcy::shap {
 namespace {
 
 struct CodeScratch;
-struct SumScratch;
+struct WeightScratch;
 struct TotalScratch;
-
-constexpr size_t kMostTileBytes = size_t(64) << 20;
-// Sums move from floats to doubles after so many branches for each player.
-constexpr size_t kTermsInFloat = 64;
 
 }  // namespace
 
-Explainer::Explainer(Program program, std::vector<Margin> margins, std::vector<Portion> portions,
-                     size_t columns, Isa isa)
-    : program_(std::move(program)),
+Explainer::Explainer(std::unique_ptr<const Game> game, std::vector<Margin> margins,
+                     std::vector<std::vector<Portion>> portions, size_t columns)
+    : game_(std::move(game)),
       margins_(std::move(margins)),
       portions_(std::move(portions)),
-      width_(columns + 1),
-      isa_(isa) {}
-
-bool Explainer::is_worth_a_tile(size_t count) const {
-  // A row by itself costs about four times as much as its lane of a tile.
-  return count >= tile_rows(isa_) / 4 && tile_bytes(program_, isa_) <= kMostTileBytes;
-}
-
-size_t Explainer::block_rows() const {
-  return is_worth_a_tile(tile_rows(isa_)) ? tile_rows(isa_) : 1;
+      width_(columns + 1) {
+  if (margins_.size() > kMostRowValues / margin_size())
+    refuse("the result would have over ", kMostRowValues, " values for each row");
 }
 
 template <class T>
 void Explainer::explain(const T* rows, size_t stride, size_t count, double* results) const {
-  const size_t lanes = is_worth_a_tile(count) ? tile_rows(isa_) : 1;
-  uint32_t* codes = thread_scratch<CodeScratch, uint32_t>(program_.codes.source_count() * lanes);
+  const Game& game = *game_;
+  const size_t lanes = game.lanes_for(count), total_count = game.accounts.size() * lanes;
+  uint32_t* codes = thread_scratch<CodeScratch, uint32_t>(game.codes.source_count() * lanes);
+  float* weights = thread_scratch<WeightScratch, float>(game.weight_count * lanes);
+  double* totals = thread_scratch<TotalScratch, double>(total_count);
   for (size_t first = 0; first < count; first += lanes) {
     const size_t size = std::min(lanes, count - first);
-    program_.codes.encode(rows + first * stride, stride, size, lanes, codes);
-    explain_codes(codes, lanes, size, results + first * margins_.size() * width_);
+    game.codes.encode(rows + first * stride, stride, size, lanes, codes);
+    for (size_t i = 0; i < margins_.size(); ++i) {
+      const T* row_weights = rows + first * stride + game.feature_count + i * game.weight_count;
+      for (size_t k = 0; k < game.weight_count; ++k)
+        for (size_t row = 0; row < lanes; ++row)
+          weights[k * lanes + row] = row < size ? float(row_weights[row * stride + k]) : 0;
+      if (i == 0 || game.weight_count || margins_[i].target != margins_[i - 1].target) {
+        std::fill_n(totals, total_count, 0);
+        game.add_up(margins_[i].target, {lanes, codes, weights}, totals);
+      }
+      for (size_t row = 0; row < size; ++row)
+        write(margins_[i], totals + row, lanes,
+              results + ((first + row) * margins_.size() + i) * margin_size());
+    }
   }
 }
 
 template void Explainer::explain(const float*, size_t, size_t, double*) const;
 template void Explainer::explain(const double*, size_t, size_t, double*) const;
 
-void Explainer::explain_codes(const uint32_t* codes, size_t lanes, size_t count,
-                              double* results) const {
-  double* totals = thread_scratch<TotalScratch, double>(program_.player_count * lanes);
-  for (size_t i = 0; i < margins_.size(); ++i) {
-    const Margin& margin = margins_[i];
-    const Target& target = program_.targets[margin.target];
-    if (i == 0 || margin.target != margins_[i - 1].target) add_up(target, codes, lanes, totals);
-    for (size_t row = 0; row < count; ++row) {
-      double* values = results + (row * margins_.size() + i) * width_;
-      std::fill_n(values, width_ - 1, 0);
-      for (const Portion& portion : portions_)
-        values[portion.column] +=
-            margin.factor * portion.part * totals[portion.player * lanes + row];
-      values[width_ - 1] = margin.factor * target.mean + margin.addend;
-    }
+void Explainer::write(const Margin& margin, const double* totals, size_t lanes,
+                      double* values) const {
+  const Accounts& accounts = game_->accounts;
+  const size_t diagonal = accounts.has_pairs() ? width_ + 1 : 1;
+  std::fill_n(values, margin_size(), 0);
+  values[margin_size() - 1] = margin.factor * game_->means[margin.target] + margin.addend;
+  for (const std::vector<Portion>& portions : portions_) {
+    for (const Portion& portion : portions)
+      values[portion.column * diagonal] += margin.factor * portion.part * *totals;
+    totals += lanes;
   }
-}
-
-void Explainer::add_up(const Target& target, const uint32_t* codes, size_t lanes,
-                       double* totals) const {
-  const size_t size = program_.player_count * lanes;
-  float* sums = thread_scratch<SumScratch, float>(size);
-  std::fill_n(totals, size, 0);
-  const Pack *const first = target.packs.data(), *const end = first + target.packs.size();
-  for (Walk walk{program_, first, first, codes, sums}; walk.first != end; walk.first = walk.end) {
-    for (size_t terms = 0; walk.end != end && terms < kTermsInFloat * program_.player_count;)
-      terms += walk.end++->terms.size();
-    std::fill_n(sums, size, 0);
-    (lanes == 1 ? walk_row : walk_tile)(walk, isa_);
-    for (size_t i = 0; i < size; ++i) totals[i] += sums[i];
+  // Each of two columns moves half of their interaction out of its diagonal.
+  for (const auto& [first, second] : accounts.pairs()) {
+    for (const Portion& a : portions_[first]) {
+      for (const Portion& b : portions_[second]) {
+        if (a.column == b.column) continue;
+        const double half = margin.factor * a.part * b.part * *totals / 2;
+        values[a.column * width_ + b.column] += half;
+        values[b.column * width_ + a.column] += half;
+        values[a.column * diagonal] -= half;
+        values[b.column * diagonal] -= half;
+      }
+    }
+    totals += lanes;
   }
 }
 

@@ -1,8 +1,9 @@
-// Path-dependent Shapley values of a forest's margins, in the columns that a caller asks for.
+// The Shapley values of a forest's margins, in the columns that a caller asks for.
 #pragma once
 
-#include "common/isa.hpp"
-#include "shap/program.hpp"
+#include <memory>
+
+#include "shap/game.hpp"
 
 namespace ortcy::shap {
 
@@ -14,35 +15,38 @@ struct Margin {
 
 // A column of the result gets this part of a player's value.
 struct Portion {
-  uint32_t player, column;
+  uint32_t column;
   double part;
 };
 
 class Explainer {
  public:
-  // Every index must be in range. A margin's result has `columns` values, and then its bias.
-  Explainer(Program program, std::vector<Margin> margins, std::vector<Portion> portions,
-            size_t columns, Isa isa);
+  // Each player has a list of `portions`, and every index must be in range.
+  Explainer(std::unique_ptr<const Game> game, std::vector<Margin> margins,
+            std::vector<std::vector<Portion>> portions, size_t columns);
 
   // How many rows to hand to one call of `explain`, or to one thread.
-  size_t block_rows() const;
+  size_t block_rows() const { return game_->block_rows(); }
+  size_t margin_count() const { return margins_.size(); }
+  // A margin's result has a value for each column and then the bias; or for each pair of those.
+  size_t margin_size() const { return game_->accounts.has_pairs() ? width_ * width_ : width_; }
 
-  // Reads `count` rows that lie `stride` elements apart, and
-  // writes [count, margins, columns + 1] values. Their bits depend on neither `count` nor the
-  // instruction set. Safe from many threads.
+  // A row has its features, and then its weights [margin, background row] if the game takes any.
+  size_t row_size() const { return game_->feature_count + margins_.size() * game_->weight_count; }
+
+  // Reads `count` rows that lie `stride` elements apart, and writes [count, margins, margin_size]
+  // values. Safe from many threads.
   template <class T>
   void explain(const T* rows, size_t stride, size_t count, double* results) const;
 
  private:
-  bool is_worth_a_tile(size_t count) const;
-  void explain_codes(const uint32_t* codes, size_t lanes, size_t count, double* results) const;
-  void add_up(const Target& target, const uint32_t* codes, size_t lanes, double* totals) const;
+  // `totals` are those of one row, and lie `lanes` apart.
+  void write(const Margin& margin, const double* totals, size_t lanes, double* values) const;
 
-  Program program_;
+  std::unique_ptr<const Game> game_;
   std::vector<Margin> margins_;
-  std::vector<Portion> portions_;
+  std::vector<std::vector<Portion>> portions_;
   size_t width_;
-  Isa isa_;
 };
 
 }  // namespace ortcy::shap

@@ -25,7 +25,7 @@ class Reader {
 
   void take(Link link) {
     const size_t place = link < 0 ? forest_.modes.size() + size_t(~link) : size_t(link);
-    if (is_taken_[place]) refuse("its trees share a node, which so has no cover of its own");
+    if (is_taken_[place]) refuse("its trees share a node, which so lies on several paths");
     is_taken_[place] = true;
   }
 
@@ -100,13 +100,28 @@ Nodes::Nodes(const Forest<double>& forest, const std::vector<double>& covers) : 
     }
     offsets.push_back(uint32_t(all.size()));
   }
-  for (size_t i = all.size(); i--;) {
+  for (size_t i = covers.empty() ? 0 : all.size(); i--;) {
     Node& node = all[i];
     node.cover = node.is_leaf() ? covers[~node.link]
                                 : all[node.children[0]].cover + all[node.children[1]].cover;
     if (!(node.cover >= 0 && std::isfinite(node.cover)))
-      refuse("a node has the cover ", node.cover, "; pass background rows to count covers from");
+      refuse("a node has the cover ", node.cover, "; pass some typical rows as `background`");
   }
+}
+
+std::map<int32_t, Nodes::Weights> Nodes::weights_by_target(const Forest<double>& forest,
+                                                           size_t tree) const {
+  std::map<int32_t, Weights> by_target;
+  for (uint32_t i = offsets[tree]; i < offsets[tree + 1]; ++i) {
+    if (!all[i].is_leaf()) continue;
+    const uint32_t* bounds = &forest.leaf_offsets[~all[i].link];
+    for (uint32_t k = bounds[0]; k < bounds[1]; ++k) {
+      const double weight = forest.leaf_weights[k];
+      if (!std::isfinite(weight)) refuse("a leaf has the value ", weight);
+      by_target[forest.leaf_targets[k]].push_back({i, weight});
+    }
+  }
+  return by_target;
 }
 
 }  // namespace ortcy::shap

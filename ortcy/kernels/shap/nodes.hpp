@@ -1,6 +1,8 @@
 // A forest as plain binary trees, with two kinds of question and a cover on every node.
 #pragma once
 
+#include <map>
+
 #include "shap/codes.hpp"
 #include "trees/forest.hpp"
 
@@ -16,9 +18,16 @@ struct Node {
 };
 
 struct Nodes {
-  // `forest` must be valid, and have one of `covers` for each leaf. Refuses a node with two
-  // parents, but for a chain of equality tests that share their true child, which becomes one set.
+  using Weights = std::vector<std::pair<uint32_t, double>>;  // each with its leaf's index in `all`
+
+  // `forest` must be valid, and `covers` be empty or have one for each leaf. Refuses a node with
+  // two parents, but for a chain of equality tests that share their true child, which becomes one
+  // set.
   Nodes(const trees::Forest<double>& forest, const std::vector<double>& covers);
+
+  size_t tree_count() const { return offsets.size() - 1; }
+  std::map<int32_t, Weights> weights_by_target(const trees::Forest<double>& forest,
+                                               size_t tree) const;
 
   // The part of a branch's cover that its first child has. Where there is none, a half.
   double share(const Node& branch) const {

@@ -1,7 +1,9 @@
-// The operator behind Predictor.contributions. ortcy/_explain/trees.py writes its node.
+// The operator behind contributions and interactions. ortcy/_explain/trees.py writes its node.
 #include "common/scratch.hpp"
 #include "row_outputs.hpp"
+#include "shap/background.hpp"
 #include "shap/explainer.hpp"
+#include "shap/program.hpp"
 #include "trees/ops_stored.hpp"
 
 namespace ortcy::shap {
@@ -26,13 +28,59 @@ std::vector<uint32_t> read_indices(const KernelInfo& info, const char* name, siz
   return indices;
 }
 
+std::unique_ptr<Game> read_game(const KernelInfo& info) {
+  const trees::TreeModel model = trees::read_stored(info, trees::Labels::None);
+  const trees::Forest<double>& forest = model.ensemble.forest;
+  const auto players = read_indices(info, "players", info.get<Tensor>("players").size());
+  for (const int32_t feature : forest.features)
+    if (size_t(feature) >= players.size()) fail("the trees read a feature that has no player");
+  const bool has_pairs = info.get<int64_t>("has_pairs", 0);
+  const bool takes_weights = info.get<int64_t>("takes_weights", 0);
+  const std::optional<Tensor> background = info.find<Tensor>("background");
+  if (background && (background->rank() != 2 || background->shape()[0] < 1 ||
+                     size_t(background->shape()[1]) != players.size()))
+    fail("the background needs at least one row, and a column for each feature");
+  if (background) {
+    const BackgroundRows rows{background->data<double>(), size_t(background->shape()[0]),
+                              takes_weights};
+    return std::make_unique<Background>(forest, players, rows, has_pairs, selected_isa());
+  }
+  const auto covers = read_list<double>(info, "covers", forest.leaf_offsets.size() - 1);
+  return std::make_unique<Program>(forest, covers, players, has_pairs, selected_isa());
+}
+
+Explainer read_explainer(const KernelInfo& info) {
+  const size_t columns = size_t(info.get<int64_t>("columns"));
+  if (columns > trees::kMaxEntries) fail("columns is out of range");
+  std::unique_ptr<Game> game = read_game(info);
+
+  const auto targets = read_indices(info, "margin_targets", game->means.size());
+  const auto factors = read_list<double>(info, "margin_factors", targets.size());
+  const auto addends = read_list<double>(info, "margin_addends", targets.size());
+  std::vector<Margin> margins;
+  for (size_t i = 0; i < targets.size(); ++i)
+    margins.push_back({targets[i], factors[i], addends[i]});
+
+  std::vector<std::vector<Portion>> portions(game->accounts.player_count());
+  const auto givers = read_indices(info, "portion_players", portions.size());
+  const auto takers = read_indices(info, "portion_columns", columns);
+  const auto parts = read_list<double>(info, "portion_parts", givers.size());
+  if (takers.size() != givers.size()) fail("the lists of portions differ in length");
+  for (size_t i = 0; i < parts.size(); ++i) portions[givers[i]].push_back({takers[i], parts[i]});
+  return {std::move(game), std::move(margins), std::move(portions), columns};
+}
+
 struct RowScratch;
 struct EntryScratch;
 
 template <class T>
 class Contributions : public RowKernel {
  public:
-  explicit Contributions(const KernelInfo& info) : explainer_(read(info)) {
+  explicit Contributions(const KernelInfo& info) : explainer_(read_explainer(info)) {
+    inputs.push_back({element_type<T>, explainer_.row_size(), SIZE_MAX});
+    const size_t margins = explainer_.margin_count(), size = explainer_.margin_size();
+    outputs.push_back(
+        {element_type<double>, {-1, int64_t(margins), int64_t(size)}, margins * size, {}});
     block_rows = explainer_.block_rows();
     vector_is_one_row = true;
     offer(*this);
@@ -75,37 +123,6 @@ class Contributions : public RowKernel {
     for (size_t i = 0; i < count; ++i)
       if (const size_t column = size_t(sparse.indices[first + i]); column < width())
         dense[column] = entries[i];
-  }
-
-  // Also describes the input and the output.
-  Explainer read(const KernelInfo& info) {
-    const size_t columns = size_t(info.get<int64_t>("columns"));
-    if (columns > trees::kMaxEntries) fail("columns is out of range");
-    const trees::TreeModel model = trees::read_stored(info, trees::Labels::None);
-    const trees::Forest<double>& forest = model.ensemble.forest;
-    const auto players = read_indices(info, "players", info.get<Tensor>("players").size());
-    for (const int32_t feature : forest.features)
-      if (size_t(feature) >= players.size()) fail("the trees read a column that has no player");
-    inputs.push_back({element_type<T>, players.size(), SIZE_MAX});
-    Program program(forest, read_list<double>(info, "covers", forest.leaf_offsets.size() - 1),
-                    players);
-
-    const auto targets = read_indices(info, "margin_targets", program.targets.size());
-    const auto factors = read_list<double>(info, "margin_factors", targets.size());
-    const auto addends = read_list<double>(info, "margin_addends", targets.size());
-    std::vector<Margin> margins;
-    for (size_t i = 0; i < targets.size(); ++i)
-      margins.push_back({targets[i], factors[i], addends[i]});
-
-    const auto givers = read_indices(info, "portion_players", program.player_count);
-    const auto takers = read_indices(info, "portion_columns", columns);
-    const auto parts = read_list<double>(info, "portion_parts", givers.size());
-    if (takers.size() != givers.size()) fail("the lists of portions differ in length");
-    std::vector<Portion> portions;
-    for (size_t i = 0; i < parts.size(); ++i) portions.push_back({givers[i], takers[i], parts[i]});
-    const Shape shape{-1, int64_t(margins.size()), int64_t(columns + 1)};
-    outputs.push_back({element_type<double>, shape, margins.size() * (columns + 1), {}});
-    return {std::move(program), std::move(margins), std::move(portions), columns, selected_isa()};
   }
 
   Explainer explainer_;

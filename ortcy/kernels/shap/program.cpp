@@ -2,15 +2,25 @@
 
 #include <map>
 
-#include "common/refuse.hpp"
+#include "shap/limits.hpp"
 #include "shap/nodes.hpp"
 
 namespace ortcy::shap {
 namespace {
 
-constexpr size_t kMostBranches = size_t(1) << 24;
 // Enough to fill the strips of most levels, and few enough to stay in the cache for all points.
 constexpr size_t kPackBranches = 1000;
+// A table may have this many entries for each branch of its tree. Filling one costs as much as a
+// row does, so their number is bounded too.
+constexpr size_t kEntriesForBranch = 8, kMostTableTests = 10;
+
+// Appends the item if the list lacks it.
+template <class T>
+uint32_t index_in(std::vector<T>& list, const T& item) {
+  const size_t index = size_t(std::find(list.begin(), list.end(), item) - list.begin());
+  if (index == list.size()) list.push_back(item);
+  return uint32_t(index);
+}
 
 class Builder {
  public:
@@ -21,24 +31,15 @@ class Builder {
         tests_(program.codes.learn(nodes.questions)),
         means_(nodes.all.size()),
         is_flat_(nodes.all.size()),
-        latest_(program.player_count) {}
+        latest_(program.accounts.player_count()) {}
 
-  void add_tree(const trees::Forest<double>& forest, uint32_t root, uint32_t end) {
-    std::map<int32_t, std::vector<std::pair<uint32_t, double>>> by_target;
-    for (uint32_t i = root; i < end; ++i) {
-      if (!nodes_.all[i].is_leaf()) continue;
-      const uint32_t* bounds = &forest.leaf_offsets[~nodes_.all[i].link];
-      for (uint32_t k = bounds[0]; k < bounds[1]; ++k)
-        by_target[forest.leaf_targets[k]].push_back({i, forest.leaf_weights[k]});
-    }
-    for (const auto& [target, weights] : by_target) {
+  void add_tree(const trees::Forest<double>& forest, size_t tree) {
+    const uint32_t root = nodes_.offsets[tree], end = nodes_.offsets[tree + 1];
+    for (const auto& [target, weights] : nodes_.weights_by_target(forest, tree)) {
       std::fill(means_.begin() + root, means_.begin() + end, 0);
-      for (const auto& [leaf, weight] : weights) {
-        if (!std::isfinite(weight)) refuse("a leaf has the value ", weight);
-        means_[leaf] += weight;
-      }
+      for (const auto& [leaf, weight] : weights) means_[leaf] += weight;
       find_means(root, end);
-      program_.targets[target].mean += means_[root];
+      program_.means[target] += means_[root];
       if (!is_flat_[root]) lay_out(root, target);
     }
   }
@@ -52,7 +53,6 @@ class Builder {
   struct Visit {
     uint32_t node, branch, next_side;
     LastTest before;
-    size_t players;  // on the path, with this branch's own
   };
 
   void find_means(uint32_t root, uint32_t end) {
@@ -82,20 +82,21 @@ class Builder {
   }
 
   void lay_out(uint32_t root, int32_t target) {
-    std::vector<Branch> branches;
+    Pack tree{};
+    std::vector<Branch>& branches = tree.branches;
     size_t closed = 0, most_players = 0, slots = 0;
     std::vector<Visit> path;
-    const auto enter = [&](uint32_t node, uint32_t slot, size_t players) {
-      if (++branch_total_ > kMostBranches)
-        refuse("its trees have over ", kMostBranches, " branches, counted once for each output");
+    std::vector<uint32_t> players;  // on the path
+    const auto enter = [&](uint32_t node, uint32_t slot) {
+      check_branch_count(++branch_total_);
       const Branch branch = branch_of(nodes_.all[node], slot, means_[root]);
-      players += branch.earlier == kNoEarlierTest;
-      path.push_back({node, uint32_t(branches.size()), 0, latest_[branch.player], players});
+      if (branch.earlier == kNoEarlierTest) players.push_back(branch.player);
+      path.push_back({node, uint32_t(branches.size()), 0, latest_[branch.player]});
       branches.push_back(branch);
-      most_players = std::max(most_players, players);
+      most_players = std::max(most_players, players.size());
       slots = std::max(slots, size_t(branch.child_slot()) + 2);
     };
-    for (enter(root, 0, 0); !path.empty();) {
+    for (enter(root, 0); !path.empty();) {
       const Visit visit = path.back();
       const uint32_t side = path.back().next_side++;
       const Branch& branch = branches[visit.branch];
@@ -103,30 +104,63 @@ class Builder {
         latest_[branch.player] = visit.before;
         branches[closed++].closes = visit.branch;
         path.pop_back();
+        if (branch.earlier == kNoEarlierTest) players.pop_back();
+        if (program_.accounts.has_pairs()) add_partners(branch.player, players, tree.partners);
       } else if (!branch.is_leaf[side]) {
         const Node& node = nodes_.all[visit.node];
         const double share = side ? 1 - nodes_.share(node) : nodes_.share(node);
         latest_[branch.player] = {branch.child_slot() + side, visit.before.prior * share};
-        enter(node.children[side], branch.child_slot() + side, visit.players);
+        enter(node.children[side], branch.child_slot() + side);
       }
     }
-    const uint32_t rule = rule_with(points_for(most_players));
+    tree.rule = rule_with(points_for(most_players));
     program_.slot_count = std::max(program_.slot_count, slots);
     program_.slot_points =
-        std::max(program_.slot_points, slots * program_.rules[rule].points.size());
-    add_to_pack(branches, target, rule);
+        std::max(program_.slot_points, slots * program_.rules[tree.rule].points.size());
+    if (program_.accounts.has_pairs() || !add_as_table(tree, target)) add_to_pack(tree, target);
   }
 
-  void add_to_pack(const std::vector<Branch>& tree, int32_t target, uint32_t rule) {
+  void add_partners(uint32_t player, const std::vector<uint32_t>& path,
+                    std::vector<Partner>& list) {
+    for (const uint32_t other : path)
+      if (other != player)
+        list.push_back({latest_[other].slot, program_.accounts.of_pair(player, other)});
+    list.push_back({kNoEarlierTest, 0});
+  }
+
+  bool add_as_table(const Pack& tree, int32_t target) {
+    Table table;
+    Pack renumbered{tree.rule};
+    for (Branch branch : tree.branches) {
+      branch.test = {index_in(table.tests, branch.test), 1, 0};
+      branch.player = index_in(table.players, branch.player);
+      if (table.tests.size() > kMostTableTests) return false;
+      renumbered.branches.push_back(branch);
+    }
+    // With no test that repeats, a walk of one row is quicker, for it has many trees in a vector.
+    const size_t entries = size_t(1) << table.tests.size(), count = tree.branches.size();
+    const size_t size = entries * table.players.size() + kTablePadding;
+    if (count == table.tests.size() || entries > kEntriesForBranch * count ||
+        table_bytes_ + size * sizeof(float) > kMostTableBytes)
+      return false;
+    table_bytes_ += size * sizeof(float);
+    table.values.resize(size);
+    program_.tabulate(renumbered, table);
+    program_.targets[target].tables.push_back(std::move(table));
+    return true;
+  }
+
+  void add_to_pack(const Pack& tree, int32_t target) {
     std::vector<Pack>& packs = program_.targets[target].packs;
-    const auto [open, is_new] = open_packs_.try_emplace({target, rule});
+    const auto [open, is_new] = open_packs_.try_emplace({target, tree.rule});
     if (is_new || packs[open->second].branches.size() >= kPackBranches) {
       open->second = packs.size();
-      packs.push_back({rule});
+      packs.push_back({tree.rule});
     }
-    std::vector<Branch>& branches = packs[open->second].branches;
-    const uint32_t first = uint32_t(branches.size());
-    for (const Branch& branch : tree) branches.emplace_back(branch).closes += first;
+    Pack& pack = packs[open->second];
+    const uint32_t first = uint32_t(pack.branches.size());
+    for (const Branch& branch : tree.branches) pack.branches.emplace_back(branch).closes += first;
+    pack.partners.insert(pack.partners.end(), tree.partners.begin(), tree.partners.end());
   }
 
   uint32_t rule_with(size_t points) {
@@ -144,22 +178,24 @@ class Builder {
   std::vector<LastTest> latest_;
   std::map<size_t, uint32_t> rules_;
   std::map<std::pair<int32_t, uint32_t>, size_t> open_packs_;  // by target and rule
-  size_t branch_total_ = 0;
+  size_t branch_total_ = 0, table_bytes_ = 0;
 };
 
 }  // namespace
 
 Program::Program(const trees::Forest<double>& forest, const std::vector<double>& covers,
-                 const std::vector<uint32_t>& players)
-    : targets(size_t(forest.target_count)) {
-  for (const uint32_t player : players) player_count = std::max(player_count, size_t(player) + 1);
+                 const std::vector<uint32_t>& players, bool has_pairs, Isa chosen_isa)
+    : Game(players, has_pairs, forest.target_count), isa(chosen_isa), targets(means.size()) {
   const Nodes nodes(forest, covers);
   Builder builder(*this, nodes, players);
-  for (size_t tree = 0; tree + 1 < nodes.offsets.size(); ++tree)
-    builder.add_tree(forest, nodes.offsets[tree], nodes.offsets[tree + 1]);
+  for (size_t tree = 0; tree < nodes.tree_count(); ++tree) builder.add_tree(forest, tree);
+  if (has_pairs && tile_bytes() > kMostScratchBytes)
+    refuse("its trees are so deep that interactions would take over ", kMostScratchBytes >> 20,
+           " MB for each thread; ask for contributions instead");
   for (Target& target : targets) {
     for (Pack& pack : target.packs) {
-      pack.tree_count = add_strips(pack.branches, pack.strips, pack.terms);
+      // Interactions have no walk of one row.
+      if (!has_pairs) pack.tree_count = add_strips(pack.branches, pack.strips, pack.terms);
       pack.branches.shrink_to_fit();
       pack.strips.shrink_to_fit();
     }

@@ -3,29 +3,35 @@
 
 typedef float Points __attribute__((vector_size(kPointsAtOnce * 4)));
 constexpr size_t kTileVectors = 4, kTileRows = kTileVectors * kLanes;
-static_assert(kTileRows <= Codes::kMostLanes);
 
+size_t tile_floats(const Program& program) {
+  const size_t tiles = (program.slot_count + program.slot_points) * 3 / 2;
+  const size_t for_pairs = program.accounts.has_pairs() ? program.slot_points * 3 / 2 : 0;
+  return (tiles + for_pairs) * kTileRows + program.slot_points;
+}
+
+template <bool kHasPairs>
 class TileWalker {
  public:
-  static size_t floats_for(const Program& program) {
-    const size_t tiles = (program.slot_count + program.slot_points) * 3 / 2;
-    return tiles * kTileRows + program.slot_points;
-  }
-
   explicit TileWalker(const Walk& walk)
       : codes_(reinterpret_cast<const Words*>(walk.codes)),
         sums_(reinterpret_cast<Tile*>(walk.sums)),
         sets_(walk.program.codes.set_words()) {
     const Program& program = walk.program;
-    faithful_ = reinterpret_cast<Tile*>(thread_scratch<WalkScratch, float>(floats_for(program)));
+    faithful_ = reinterpret_cast<Tile*>(thread_scratch<WalkScratch, float>(tile_floats(program)));
     pulls_ = faithful_ + program.slot_count;
     states_ = pulls_ + program.slot_count / 2;
     chances_ = states_ + program.slot_points;
-    factors_ = reinterpret_cast<Factors<Points>*>(chances_ + program.slot_points / 2);
+    slopes_ = chances_ + program.slot_points / 2;
+    gains_ = slopes_ + kHasPairs * program.slot_points;
+    factors_ = reinterpret_cast<Factors<Points>*>(gains_ + kHasPairs * program.slot_points / 2);
     for (Floats& lanes : faithful_[kNoEarlierTest]) lanes = Floats{} + 1;
   }
 
-  ORTCY_INLINE void walk(const Branch* branches, size_t count, const Rule& rule) {
+  ORTCY_INLINE void walk(const Pack& pack, const Rule& rule) {
+    const Branch* branches = pack.branches.data();
+    const size_t count = pack.branches.size();
+    const Partner* partner = pack.partners.data();
     points_ = rule.count;
     groups_ = rule.points.size() / kPointsAtOnce;
     for (size_t closed = 0, opened = 0; closed < count; ++closed) {
@@ -42,6 +48,7 @@ class TileWalker {
       } else {
         close<false, false>(branch, rule);
       }
+      if constexpr (kHasPairs) partner = add_pairs(partner);
     }
   }
 
@@ -94,6 +101,32 @@ class TileWalker {
         second[point][v] = reach - reach * chance;
       }
     }
+    if constexpr (kHasPairs) {
+      if (!branch.is_leaf[0]) find_slopes(child, branch.prior * branch.share, rule);
+      if (!branch.is_leaf[1]) find_slopes(child + 1, branch.prior * (1 - branch.share), rule);
+    }
+  }
+
+  ORTCY_INLINE void find_slopes(size_t slot, float prior, const Rule& rule) const {
+    for (size_t point = 0; point < points_; ++point) {
+      const float t = rule.points[point], complement = rule.complements[point];
+      const float faithful = (1 - prior) / (t + prior * complement), unfaithful = -1 / complement;
+      for (size_t v = 0; v < kTileVectors; ++v)
+        slopes_[slot * points_ + point][v] =
+            faithful_[slot][v] != 0 ? faithful - Floats{} : unfaithful - Floats{};
+    }
+  }
+
+  // For the branch that was just closed. Gives the next branch's partners.
+  ORTCY_INLINE const Partner* add_pairs(const Partner* partner) const {
+    for (; partner->slot != kNoEarlierTest; ++partner) {
+      const Tile* slopes = slopes_ + partner->slot * points_;
+      Tile sum = {};
+      for (size_t point = 0; point < points_; ++point)
+        for (size_t v = 0; v < kTileVectors; ++v) sum[v] += gains_[point][v] * slopes[point][v];
+      for (size_t v = 0; v < kTileVectors; ++v) sums_[partner->account][v] += sum[v];
+    }
+    return partner + 1;
   }
 
   // Puts the branch's value in place of its reach. A branch between two leaves was never opened.
@@ -115,7 +148,9 @@ class TileWalker {
         const Floats base = kSecondIsLeaf ? second_leaf : second[point][v];
         const Floats step = (kFirstIsLeaf ? first_leaf : first[point][v]) - base;
         const Floats chance = kIsLast ? branch.share + pull[v] * factor : chances[point][v];
-        gain[v] += states[point][v] * (weight * step);
+        const Floats term = states[point][v] * (weight * step);
+        gain[v] += term;
+        if constexpr (kHasPairs) gains_[point][v] = (kIsLast ? pull[v] : pulls_[depth][v]) * term;
         states[point][v] = base + chance * step;
       }
     }
@@ -135,12 +170,19 @@ class TileWalker {
   Tile* pulls_;               // [depth]
   Tile* states_;              // [slot, point]: reach on the way down, and value on the way up
   Tile* chances_;             // [depth, point]
+  Tile* slopes_;              // [slot, point]
+  Tile* gains_;               // [point], of the branch that was closed last
   Factors<Points>* factors_;  // [depth, group]
   size_t points_ = 0, groups_ = 0;
 };
 
-void walk_tile(const Walk& walk) {
-  TileWalker walker(walk);
+template <bool kHasPairs>
+void walk_packs(const Walk& walk) {
+  TileWalker<kHasPairs> walker(walk);
   for (const Pack* pack = walk.first; pack != walk.end; ++pack)
-    walker.walk(pack->branches.data(), pack->branches.size(), walk.program.rules[pack->rule]);
+    walker.walk(*pack, walk.program.rules[pack->rule]);
+}
+
+void walk_tile(const Walk& walk) {
+  walk.program.accounts.has_pairs() ? walk_packs<true>(walk) : walk_packs<false>(walk);
 }

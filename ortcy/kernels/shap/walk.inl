@@ -14,6 +14,10 @@
 //
 // Reach goes down the tree and value comes up. One is a probability and the other a mean of leaves,
 // so that nothing grows with the depth, and floats will do.
+//
+// For interactions, each other player on the path has a *slope*: how much the logarithm of the
+// reach grows with that player's own t. It is (1 - z) / a while the row is faithful, and else -1 /
+// (1 - t). The pair gains the integral of the branch's gain times that slope.
 
 #include "shap/vectors.inl"
 
@@ -43,3 +47,5 @@ ORTCY_INLINE Floats if_member(Words words, Words codes, Floats value) {
 
 #include "shap/row_walk.inl"
 #include "shap/tile_walk.inl"
+// It needs the size of a tile.
+#include "shap/lookup.inl"
