@@ -9,7 +9,7 @@ COMPILED = $(subst /,.,$(basename $(shell git ls-files '*.pyi')))
 
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: build demo test lint format
+.PHONY: build demo test lint format docs figures
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -21,6 +21,14 @@ $(VENV)/installed: pyproject.toml | $(BIN)/python
 
 $(VENV)/tools: $(VENV)/installed
 	$(INSTALL) ".[test,lint]"
+	touch $@
+
+$(VENV)/docs-tools: $(VENV)/installed
+	$(INSTALL) ".[docs]"
+	touch $@
+
+$(VENV)/peers: $(VENV)/installed
+	$(INSTALL) ".[bench,serve]"
 	touch $@
 
 build: $(VENV)/installed
@@ -48,3 +56,10 @@ lint: $(VENV)/tools build
 format: $(VENV)/tools
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(NATIVE)
+
+# The reference takes its docstrings from the compiled modules.
+docs: $(VENV)/docs-tools build
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+figures: $(VENV)/peers build
+	$(BIN)/python benchmarks/figures.py

@@ -106,13 +106,13 @@ def headlines(page: str) -> str:
             lines.append(f"| {model} | {peer} | {batch} | {row} |")
     if len(lines) == 2:
         return NOT_MEASURED
-    return "\n".join([*lines, "", f"These are speeds on one thread of {processor()}."])
+    return "\n".join([*lines, "", f"These are speeds on one thread. {processor()}"])
 
 
 def processor() -> str:
     from ortcy.kernels import _isa
 
-    return f"{cpu_name()}, with the `{_isa.selected()}` kernels"
+    return f"The processor is {cpu_name()}, which runs the `{_isa.selected()}` kernels."
 
 
 def machine() -> str:
@@ -121,7 +121,7 @@ def machine() -> str:
     installed = {package.name.replace("_", "-"): package for package in metadata.distributions()}
     peers = [f"{name} {installed[name].version}" for name in PEERS.split() if name in installed]
     return (
-        f"The processor is {processor()} and {os.cpu_count()} cores.\n"
+        f"{processor()} It has {os.cpu_count()} cores.\n"
         f"The software is {platform.system()}, Python {platform.python_version()}, "
         f"ortcy {ortcy.__version__}, {', '.join(peers)}."
     )

@@ -47,8 +47,17 @@ def _element_types(types: Types) -> tuple[int, ...]:
 def optional(types: Types) -> Argument:
     """Marks an entry of `custom_op`'s inputs or outputs as one that a node may leave out.
 
-    `types` is a numpy type or `str`, or a tuple of them for overloads. A function gets None for an
-    input that is left out.
+    Args:
+        types: A numpy type or `str`, or a tuple of them for overloads.
+
+    Returns:
+        The entry. A function gets None for an input that is left out.
+
+    Example:
+        >>> inputs = [np.float32, ortcy.optional(np.float32)]
+        >>> @ortcy.custom_op("my.ops", "Shift", inputs=inputs, outputs=[np.float32])
+        ... def shift(x, offset):
+        ...     return x if offset is None else x + offset
     """
     return Argument(_element_types(types), "optional")
 
@@ -56,8 +65,16 @@ def optional(types: Types) -> Argument:
 def variadic(types: Types) -> Argument:
     """Marks the last of `custom_op`'s inputs or outputs as one or more tensors of one type.
 
-    `types` is a numpy type or `str`, or a tuple of them for overloads. A function gets such inputs
-    as further positional arguments.
+    Args:
+        types: A numpy type or `str`, or a tuple of them for overloads.
+
+    Returns:
+        The entry. A function gets such inputs as further positional arguments.
+
+    Example:
+        >>> @ortcy.custom_op("my.ops", "Join", inputs=[ortcy.variadic(str)], outputs=[str])
+        ... def join(*texts):
+        ...     return np.concatenate(texts)
     """
     return Argument(_element_types(types), "variadic")
 
@@ -100,6 +117,15 @@ class CustomOp:
     """An operator that `custom_op` has declared, to be passed in `OrtSession(custom_ops=[...])`.
 
     Calling it calls the function itself, without onnxruntime and without checking types.
+
+    Args:
+        signature: The operator's domain, name and types, which `custom_op` puts together.
+        implementation: The function, or the subclass of `ortcy.ops.Kernel`.
+
+    Example:
+        >>> negate = ortcy.custom_op("my.ops", "Negate", inputs=[int], outputs=[int])(np.negative)
+        >>> negate, negate(np.array([2]))
+        (<ortcy.CustomOp my.ops::Negate>, array([-2]))
     """
 
     def __init__(self, signature: Signature, implementation: Callable[..., Any]) -> None:
@@ -153,17 +179,35 @@ def custom_op(
 ) -> Callable[[Callable[..., Any]], CustomOp]:
     """Makes an operator of a function, or of a subclass of `ortcy.ops.Kernel`.
 
-        @ortcy.custom_op("my.ops", "Scale", inputs=[np.float32], outputs=[np.float32])
-        def scale(x, *, factor):
-            return x * factor
+    A function takes the node's inputs as arrays and its attributes as keywords, and returns an
+    array, or a tuple for several outputs. Operators in one session may share a name if they differ
+    in an input's type.
 
-        ortcy.OrtSession(model, custom_ops=[scale])
+    Args:
+        domain: The domain of the nodes that it runs. An operator in the domain `""` replaces the
+            standard one of its name, for all types.
+        name: The `op_type` of those nodes.
+        inputs: An entry for each input, which may be wrapped in `optional` or `variadic`. It is
+            `str`, or a numpy type, including float16 and the bfloat16 and four float8 types of
+            `ml_dtypes`. A tuple of types declares one overload for each. All tuples of a
+            declaration vary together, so they have one length. Version 16 of onnxruntime's C API
+            cannot declare sequences, maps or 4-bit types.
+        outputs: The same for each output.
 
-    It runs each node of `domain` whose type is `name`. A function takes the node's inputs as arrays
-    and its attributes as keywords, and returns an array, or a tuple for several outputs.
+    Returns:
+        A decorator, which returns a CustomOp.
 
-    Each entry of `inputs` and `outputs` is a numpy type or `str`, perhaps within `optional` or
-    `variadic`. A tuple of types declares one overload for each; all tuples vary together.
+    Example:
+        >>> import onnx.parser
+        >>> @ortcy.custom_op("my.ops", "Scale", inputs=[np.float32], outputs=[np.float32])
+        ... def scale(x, *, factor):
+        ...     return x * factor
+        >>> model = onnx.parser.parse_model(
+        ...     '<ir_version: 9, opset_import: ["": 18, "my.ops": 1]>'
+        ...     "g (float[N] x) => (float[N] y) { y = my.ops.Scale <factor = 3.0> (x) }"
+        ... )
+        >>> ortcy.OrtSession(model, custom_ops=[scale]).run_1_1([1, 2])
+        array([3., 6.], dtype=float32)
     """
     if not isinstance(domain, str) or not isinstance(name, str):
         raise TypeError("custom_op needs the operator's domain and name, as two strings")

@@ -21,6 +21,15 @@ class InputError(OrtError, ValueError):
         column: The name of the column at fault, its index if the model's columns have no names,
             or None if no single column is to blame.
         reason: What is wrong, without the row and the column.
+
+    Example:
+        >>> from sklearn.linear_model import Ridge
+        >>> model = ortcy.Predictor(Ridge().fit([[0, 1], [1, 0]], [0, 1]))
+        >>> try:
+        ...     model.predict([[0, 1], [0, np.nan]])
+        ... except ortcy.InputError as error:
+        ...     print(error.row, error.column)
+        1 1
     """
 
     def __init__(

@@ -29,7 +29,17 @@ class _ValueType(NamedTuple):
 
 @dataclass(frozen=True)
 class NodeArg:
-    """An input or output. A dimension is a size, the name of a size, or None."""
+    """An input or an output of a model.
+
+    Attributes:
+        name: Its name in the graph.
+        type: Its type as ONNX writes it.
+        shape: For each dimension, a size, the name of a size, or None.
+
+    Example:
+        >>> ortcy.OrtSession("model.onnx").get_inputs()
+        [NodeArg(name='X', type='tensor(float)', shape=[None, 8])]
+    """
 
     name: str
     type: str
@@ -38,7 +48,21 @@ class NodeArg:
 
 @dataclass(frozen=True)
 class ModelMetadata:
-    """The descriptive fields of a model."""
+    """The descriptive fields of a model, under onnxruntime's names.
+
+    Attributes:
+        producer_name: The tool that wrote the model.
+        graph_name: The name of its graph.
+        graph_description: The graph's `doc_string`.
+        domain: The model's domain.
+        description: The model's `doc_string`.
+        version: Its `model_version`.
+        custom_metadata_map: Its `metadata_props`.
+
+    Example:
+        >>> ortcy.OrtSession("model.onnx").get_modelmeta().producer_name
+        'skl2onnx'
+    """
 
     producer_name: str
     graph_name: str

@@ -31,6 +31,9 @@ def save_model(
         signature: MLflow's ModelSignature. Declare the parameter `method` in it to let callers
             choose `predict_proba`.
         mlflow_model: The `mlflow.models.Model` to add the flavor to.
+
+    Example:
+        >>> ortcy.mlflow.save_model(ortcy.Predictor("model.onnx"), "churn")  # doctest: +SKIP
     """
     folder, content = Path(path), predictor._saved_form()
     folder.mkdir(parents=True, exist_ok=True)
@@ -55,16 +58,33 @@ def save_model(
 
 
 def log_model(predictor: Predictor, name: str, **options: Any) -> Any:
-    """Logs the model in MLflow's tracking store, and returns its ModelInfo.
+    """Logs the model in MLflow's tracking store. It needs MLflow 3.
 
-    `options` are `signature`, and those of `mlflow.models.Model.log`. It needs MLflow 3.
+    Args:
+        predictor: The model, all of whose steps must be compiled.
+        name: The model's name in the store.
+        **options: `signature`, and the options of `mlflow.models.Model.log`.
+
+    Returns:
+        MLflow's ModelInfo.
+
+    Example:
+        >>> ortcy.mlflow.log_model(ortcy.Predictor("model.onnx"), "churn")  # doctest: +SKIP
     """
     flavor = sys.modules[__name__]
     return models.Model.log(None, flavor, name=name, predictor=predictor, **options)
 
 
 def load_model(model_uri: str, **options: Any) -> Predictor:
-    """Opens the model at one of MLflow's URIs. `options` are those of `Predictor`."""
+    """Opens a model that MLflow keeps, and returns its Predictor.
+
+    Args:
+        model_uri: A folder, or any of MLflow's URIs.
+        **options: The options of `Predictor`.
+
+    Example:
+        >>> predictor = ortcy.mlflow.load_model("models:/churn/1")  # doctest: +SKIP
+    """
     return Predictor(artifacts.download_artifacts(model_uri), **options)
 
 

@@ -1,4 +1,4 @@
-# Operators in Cython. docs/cython-operators.md is the manual.
+# Operators in Cython. docs/operators/cython.md is the manual.
 #
 # Modules compiled against this file must run on every later release. Subclasses embed the layout
 # of Kernel, so it can never gain a field or a method: new abilities are new functions, which are

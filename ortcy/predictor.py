@@ -93,14 +93,33 @@ class Predictor(FittedEstimator):
     matrix; or a polars LazyFrame or an Arrow stream. Columns and categories go by name, and data
     that does not fit raises InputError. Threads may share a Predictor, and it pickles.
 
+    A Predictor lacks the methods and attributes that its model has no answer for, so `hasattr`
+    tells which it has. It keeps a private copy of a fitted object, so refitting yours changes no
+    answer. Only the parts that cannot be copied are shared, such as a lock, or a CatBoost model
+    with text features.
+
     Args:
         model: Any fitted object with `predict`, `predict_proba` or `transform`; or the path or the
-            bytes of a booster's file; or MLflow's folder; or whatever `OrtSession` takes.
-        sample: Some rows of the training data. Records and files then get their dtypes.
+            bytes of a booster's file; or MLflow's folder; or whatever `OrtSession` takes. A file is
+            never unpickled.
+        sample: Some rows of the training data, in a form that the library takes. The compiled steps
+            are compared with the library on them, and records and files get their dtypes.
         missing: XGBoost's argument of that name, which its files do not keep.
         allow_python: Whether a step that cannot be compiled is run by its own code. If false, such
-            a step raises ModelError.
-        **session_options: The options of `OrtSession`.
+            a step raises ModelError, at load or at the first call with data that needs it.
+        **session_options: The options of `OrtSession`, such as `intra_op_num_threads`.
+
+    Raises:
+        ModelError: The model is damaged or cannot be read.
+
+    Example:
+        >>> import pandas as pd
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> train = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> tree = DecisionTreeClassifier().fit(train, ["go", "go", "stay", "stay"])
+        >>> model = ortcy.Predictor(tree, sample=train)
+        >>> model.predict({"age": 55}).tolist()
+        ['stay']
     """
 
     def __init__(
@@ -160,11 +179,22 @@ class Predictor(FittedEstimator):
     def predict(self, X: Any, *, base_margin: Any = None, iteration_range: Any = None) -> Any:
         """Returns each row's label, or a regressor's value.
 
-        A booster also takes these, here and in `predict_proba` and `decision_function`.
+        It answers as the fitted object's own `predict` does, so a bare binary Booster gives
+        probabilities. A file has no methods, and follows scikit-learn's conventions.
 
         Args:
-            base_margin: An offset for each row's margin. XGBoost's takes the base score's place.
-            iteration_range: The first round to use, and the one after the last.
+            X: The rows, in any of the forms that `Predictor` takes.
+            base_margin: For a booster, an offset for each row's margins, or one number for all.
+                XGBoost's replaces the base score, and the other libraries' is added.
+            iteration_range: For a booster, the first round to use and the one after the last. An
+                end of 0 means all.
+
+        Returns:
+            An array of shape `[rows]`, or `[rows, outputs]`. A single record is one row.
+
+        Example:
+            >>> ortcy.Predictor("model.onnx").predict(np.full((2, 8), 0.5))
+            array([1, 1])
         """
         if base_margin is not None or iteration_range is not None:
             return self._answers(X, ["predict"], base_margin, iteration_range)[0]
@@ -174,7 +204,18 @@ class Predictor(FittedEstimator):
     def predict_proba(self, X: Any, *, base_margin: Any = None, iteration_range: Any = None) -> Any:
         """Returns each row's probabilities, in the order of `classes_`.
 
-        A classifier of several outputs gives a list, with an array for each.
+        Args:
+            X: The rows, in any of the forms that `Predictor` takes.
+            base_margin: As in `predict`.
+            iteration_range: As in `predict`.
+
+        Returns:
+            An array of shape `[rows, classes]`. A classifier of several outputs gives a list, with
+            an array for each.
+
+        Example:
+            >>> ortcy.Predictor("model.onnx").predict_proba(np.zeros((3, 8))).shape
+            (3, 2)
         """
         if base_margin is not None or iteration_range is not None:
             return self._answers(X, ["predict_proba"], base_margin, iteration_range)[0]
@@ -184,20 +225,57 @@ class Predictor(FittedEstimator):
     def decision_function(
         self, X: Any, *, base_margin: Any = None, iteration_range: Any = None
     ) -> Any:
-        """Returns each row's raw margins."""
+        """Returns each row's raw margins, before they become probabilities.
+
+        Args:
+            X: The rows, in any of the forms that `Predictor` takes.
+            base_margin: As in `predict`.
+            iteration_range: As in `predict`.
+
+        Returns:
+            An array of shape `[rows]` for two classes, and usually `[rows, classes]` for more.
+
+        Example:
+            >>> from sklearn.linear_model import RidgeClassifier
+            >>> ridge = RidgeClassifier().fit([[-1], [1]], ["no", "yes"])
+            >>> ortcy.Predictor(ridge).decision_function([[3]]).round(2)
+            array([2.])
+        """
         if base_margin is not None or iteration_range is not None:
             return self._answers(X, ["decision_function"], base_margin, iteration_range)[0]
         return self._run(X, self._positions["decision_function"])[0]
 
     @IfAnswered
     def transform(self, X: Any) -> Any:
-        """Returns what a transformer makes of each row, as a dense matrix."""
+        """Returns what a transformer makes of each row.
+
+        Args:
+            X: The rows, in any of the forms that `Predictor` takes.
+
+        Returns:
+            A dense matrix of shape `[rows, features]`.
+
+        Example:
+            >>> from sklearn.preprocessing import MinMaxScaler
+            >>> ortcy.Predictor(MinMaxScaler().fit([[0], [8]])).transform([[2]])
+            array([[0.25]])
+        """
         return self._run(X, self._positions["transform"])[0]
 
     def explain(self) -> StepExplanation:
         """Lists the model's steps: which are compiled, which run in Python, and why.
 
         `session.explain()` shows the compiled program itself.
+
+        Returns:
+            A list that prints as a table. Each item has the attributes `step`, `compiled`, `reason`
+            and `location`.
+
+        Example:
+            >>> from sklearn.linear_model import Ridge
+            >>> ortcy.Predictor(Ridge().fit([[0], [1]], [0, 1])).explain()
+            step   runs      reason
+            Ridge  compiled
         """
         if isinstance(self._model, StoredModel):
             return StepExplanation([StepReport(self._model.description.library or "ONNX", True)])
@@ -214,10 +292,21 @@ class Predictor(FittedEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one ONNX file, whole or not at all, that `Predictor(path)` opens quickly.
 
-        The file predicts, explains and gives leaves without the training library.
+        The file predicts, explains and gives leaves without the training library. It cannot ask
+        that library either, so a row that the compiled model refuses is an error. It has the
+        model's main methods only, and not, say, the `transform` of a classifier.
+
+        Args:
+            path: The file to write or replace.
 
         Raises:
             ModelError: A step runs in Python. Such a Predictor can only be pickled.
+
+        Example:
+            >>> from sklearn.linear_model import LinearRegression
+            >>> ortcy.Predictor(LinearRegression().fit([[0], [1]], [1, 3])).save("line.onnx")
+            >>> ortcy.Predictor("line.onnx").predict([[10]]).round(2)
+            array([21.])
         """
         from ortcy._system.files import write_atomically
 
@@ -358,8 +447,19 @@ def convert(model: Any, sample: Any = None, *, missing: float | None = None) -> 
             else on rows that are made from the model.
         missing: XGBoost's argument of that name, which its files do not keep.
 
+    Returns:
+        An `onnx.ModelProto` of standard operators. Under plain onnxruntime, only CatBoost's
+        categories and scikit-learn's vectorizers need the library of `get_ort_ext_libs`.
+
     Raises:
         ModelError: A step would have to run in Python, or the file is damaged.
+
+    Example:
+        >>> import onnx
+        >>> from sklearn.linear_model import LinearRegression
+        >>> onnx.save(ortcy.convert(LinearRegression().fit([[0], [1]], [1, 3])), "line.onnx")
+        >>> ortcy.Predictor("line.onnx").predict([[10]]).round(2)
+        array([21.])
     """
     with new_lock():  # a fork waits for the imports
         from ortcy._export import export

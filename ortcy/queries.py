@@ -73,6 +73,16 @@ def register_duckdb(
         name: The function's name in SQL.
         predictor: The model.
         method: "predict", "predict_proba", "decision_function" or "transform".
+
+    Example:
+        >>> import duckdb
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> from ortcy.queries import register_duckdb
+        >>> tree = DecisionTreeClassifier().fit([[20], [60]], ["go", "stay"])
+        >>> connection = duckdb.connect()
+        >>> register_duckdb(connection, "churn", ortcy.Predictor(tree))
+        >>> connection.sql("select churn(t) from (values (25), (55)) t(age)").fetchall()
+        [('go',), ('stay',)]
     """
     import pyarrow
 
@@ -107,6 +117,14 @@ def polars_expression(
         predictor: The model.
         method: "predict", "predict_proba", "decision_function" or "transform".
         columns: The columns to read; by default all. Naming them lets a scan skip the others.
+
+    Example:
+        >>> import polars as pl
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> from ortcy.queries import polars_expression
+        >>> tree = DecisionTreeClassifier().fit([[20], [60]], ["go", "stay"])
+        >>> pl.DataFrame({"age": [25, 55]}).select(polars_expression(ortcy.Predictor(tree))).rows()
+        [('go',), ('stay',)]
     """
     import polars
 

@@ -53,7 +53,15 @@ class StepExplanation(list[StepReport]):
 
 
 class Explanation(list[NodeReport]):
-    """A list of reports that prints as a table."""
+    """What `OrtSession.explain` returns: a list of reports that prints as a table.
+
+    Each report has the attributes `node`, `op_type`, `accelerated`, `reason` and `warning`.
+
+    Example:
+        >>> (report,) = ortcy.OrtSession("model.onnx").explain()
+        >>> report.op_type, report.accelerated
+        ('TreeEnsembleClassifier', True)
+    """
 
     def __repr__(self) -> str:
         if not self:

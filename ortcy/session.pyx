@@ -38,6 +38,14 @@ cdef class Binding:
 
     Write new values into `inputs`, and call the binding: it fills `outputs` and returns them, the
     same arrays each time. Give each thread its own binding.
+
+    Example:
+        >>> row = np.zeros((1, 8), np.float32)
+        >>> predict = ortcy.OrtSession("model.onnx").bind([row])
+        >>> row[:] = 0.5
+        >>> label, probabilities = predict()
+        >>> label
+        array([1])
     """
 
     def __cinit__(self, key=None):
@@ -134,18 +142,64 @@ cdef Model load_or_fall_back(Runner runner, object prepared, object options):
 
 @cython.no_gc_clear
 cdef class OrtSession:
-    """A loaded model, which any number of threads may run.
+    """A loaded ONNX model, which any number of threads may run.
 
-    `filename` is a path, the model's bytes or a ModelProto. Unless `accelerate` is false, the
-    nodes that ortcy has faster kernels for are replaced; `explain()` tells which. The few kinds of
-    model that onnxruntime answers wrongly are repaired, unless `fix_known_errors` is false.
+    It takes the arguments of `onnxruntime.InferenceSession`, and those of onnx-extended's session.
 
-    `intra_op_num_threads` is the number of threads that share one run; -1 leaves it to
-    onnxruntime. `zipmap=False` gives a classifier's scores as an array, not a list of dicts.
-    `custom_ops` and `custom_libs` add operators. `sess_options`, `providers` and
-    `provider_options` are those of onnxruntime's InferenceSession. docs/session.md lists the rest.
+    Args:
+        filename: A path, the model's bytes or a ModelProto. External data is read from the model's
+            folder, or from the working directory if the model is not a file. As in onnxruntime
+            1.32, those files may be hard links, or symbolic links into that folder or into the one
+            that the model's own link leads to, as in a Hugging Face cache.
+        graph_optimization_level: 0 for none, 1 for basic, 2 for extended and 99 for all; -1 is
+            onnxruntime's default.
+        enable_cuda: Whether to put the CUDA provider first.
+        cuda_device_id: The GPU of that provider.
+        set_denormal_as_zero: Whether to flush denormal numbers to 0.
+        optimized_file_path: Where to save the optimized model. It has ortcy's nodes unless
+            `accelerate` and `fix_known_errors` are both false.
+        inter_op_num_threads: The threads that run nodes side by side; -1 leaves it to onnxruntime.
+        intra_op_num_threads: The threads that share one node's work, in ortcy's kernels too; -1
+            leaves it to onnxruntime.
+        custom_libs: The paths of operator libraries. The bundled operators need none. Name a
+            library here or in `sess_options`, but not in both.
+        accelerate: Whether ortcy's kernels replace the nodes that they can run. Either way,
+            malformed trees are refused and known errors are repaired.
+        fix_known_errors: Whether to answer as the training library does where onnxruntime is known
+            to be wrong. False keeps those errors, for comparing with onnxruntime, and warns.
+        zipmap: False drops a classifier's final ZipMap node, so that its scores are an array
+            instead of a list of dicts.
+        custom_ops: Operators in Python or Cython, as `custom_op` returns them.
+        providers: The execution providers, as names or as pairs of a name and its options. One
+            that is unavailable warns, or raises if none is left. Those after the CPU are not used.
+        provider_options: A dict of options for each of `providers`.
+        config: onnxruntime's configuration entries, such as
+            `{"session.intra_op.allow_spinning": 0}`.
+        log_severity_level: From 0 (verbose) to 4 (fatal errors only); 2 by default.
+        profile_prefix: Turns profiling on. `end_profiling` writes a file with this prefix.
+        enable_cpu_mem_arena: False returns memory after each run, at some cost in time.
+        sess_options: An `onnxruntime.SessionOptions`, which is copied whole; the other arguments
+            override it. An initializer that it supplies is never folded by the rewrite, and its
+            value must live as long as the session. A model that `ortcy.accelerate` has stored no
+            longer has the initializers that were folded then.
+        path_or_bytes: onnxruntime's name for `filename`.
+        disabled_optimizers: The names of onnxruntime's graph optimizers to leave out.
+        enable_fallback: Whether to warn and use the CPU if a provider cannot start.
+        read_config_from_model: Whether the model's metadata entry `ort_config` may override the
+            threads, the level, the execution mode and profiling. By default it may if the variable
+            `ORT_LOAD_CONFIG_FROM_MODEL` is 1.
 
-    Raises ModelError if the model cannot be loaded.
+    Raises:
+        ModelError: The model cannot be loaded.
+        FileNotFoundError: There is no such file.
+        RuntimeUnavailable: onnxruntime or a provider is missing or too old.
+        ValueError: An option has a bad value. One of a wrong type raises TypeError.
+
+    Example:
+        >>> with ortcy.OrtSession("model.onnx", intra_op_num_threads=1) as session:
+        ...     labels, probabilities = session.run([np.full((2, 8), 0.5, np.float32)])
+        >>> labels
+        array([1, 1])
     """
 
     def __cinit__(self):
@@ -184,15 +238,39 @@ cdef class OrtSession:
     def run(
         self, inputs=None, input_feed=None, run_options=None, *, output_names=None, timeout=None
     ):
-        """Runs the model, and returns the list of its outputs.
+        """Runs the model. onnxruntime's form, `run(output_names, input_feed)`, works too.
 
-        `inputs` is a list in the graph's order, a dict by name, a pandas, polars or Arrow frame, or
-        the only input itself. Each value is converted to its input's type and shape; InputError is
-        raised if that would change its meaning. `output_names` chooses the outputs and their order.
-        onnxruntime's form, `run(output_names, input_feed, run_options)`, works too.
+        Args:
+            inputs: A list in the graph's order, a dict by name, a pandas, polars or Arrow frame, or
+                the only input itself. A list is always the list of inputs, so pass the nested list
+                `rows` as `[rows]`. Each value is converted to its input's type and shape.
+            input_feed: In onnxruntime's form, the inputs. The first argument is then the names of
+                the outputs, or None for all.
+            run_options: An `onnxruntime.RunOptions`. It is copied as the run begins, so afterwards
+                only its `terminate` has an effect. onnxruntime cannot copy an adapter or a
+                provider's entries, so a session with a provider, or with inputs that have defaults,
+                reads the object itself. A timeout or a cancelled task then stops the run only
+                inside ortcy's kernels.
+            output_names: The outputs to return, in that order.
+            timeout: The seconds after which the run is stopped, before its next node or inside one
+                of ortcy's own.
 
-        The run raises RunTimeout once `timeout` seconds have passed, and RunCancelled once
-        `run_options.terminate` is set. It stops before its next node, or inside one of ortcy's own.
+        Returns:
+            The list of outputs.
+
+        Raises:
+            InputError: A name is unknown, or converting a value would change its meaning.
+            RunTimeout: The `timeout` has passed.
+            RunCancelled: `run_options.terminate` was set.
+            OrtError: A node failed, or the session is closed.
+
+        Example:
+            >>> session = ortcy.OrtSession("model.onnx")
+            >>> x = np.full((2, 8), 0.5, np.float32)
+            >>> session.run([x], output_names=["label"], timeout=5)
+            [array([1, 1])]
+            >>> session.run(["label"], {"X": x})
+            [array([1, 1])]
         """
         if run_options is None and output_names is None and timeout is None:
             if input_feed is None:
@@ -201,7 +279,11 @@ cdef class OrtSession:
         return run_any(self, inputs, input_feed, run_options, output_names, timeout, False)
 
     def run_1_1(self, input1):
-        """Runs a model of one input and one output, and returns that output."""
+        """Runs a model of one input and one output, and returns that output.
+
+        Args:
+            input1: The value of the input.
+        """
         cdef list outputs = (<Runner>self._state).run([input1], None, None, False)
         if len(outputs) != 1:
             names = runner_of(self).current().outputs.names
@@ -209,16 +291,34 @@ cdef class OrtSession:
         return outputs[0]
 
     def run_2(self, input1, input2):
-        """Runs a model of two inputs, and returns the list of outputs."""
+        """Runs a model of two inputs, and returns the list of outputs.
+
+        Args:
+            input1: The value of the first input.
+            input2: The value of the second input.
+        """
         return (<Runner>self._state).run([input1, input2], None, None, False)
 
     def run_with_ort_values(
         self, inputs=None, input_dict_ort_values=None, run_options=None, *, output_names=None,
         timeout=None
     ):
-        """Runs the model on what `run` takes, and returns a list with an OrtValue for each output.
+        """Runs the model, and leaves its outputs in the runtime's memory.
 
-        Any session accepts those as inputs, without a copy.
+        Args:
+            inputs: As in `run`.
+            input_dict_ort_values: As `input_feed` in `run`.
+            run_options: As in `run`.
+            output_names: As in `run`.
+            timeout: As in `run`.
+
+        Returns:
+            An OrtValue for each output. Any session accepts those as inputs, without a copy.
+
+        Example:
+            >>> session = ortcy.OrtSession("model.onnx")
+            >>> session.run_with_ort_values([np.zeros((3, 8))])[1]
+            OrtValue(tensor(float), shape=[3, 2])
         """
         feed = input_dict_ort_values
         return run_any(self, inputs, feed, run_options, output_names, timeout, True)
@@ -227,13 +327,28 @@ cdef class OrtSession:
         self, inputs=None, input_feed=None, callback=None, user_data=None, run_options=None, *,
         output_names=None, timeout=None
     ):
-        """Returns a coroutine that runs the model on another thread, and gives the list of outputs.
+        """Runs the model on another thread. Do not change the input arrays until the run has ended.
 
-        It takes what `run` takes. Do not change the input arrays until the run has ended.
-        Cancelling the task stops the run.
+        Args:
+            inputs: As in `run`.
+            input_feed: As in `run`.
+            callback: Is called as `callback(outputs, user_data, error)`, where `error` is a
+                message, or "" after a success. Such runs queue for one pool of at most 32 threads,
+                so a callback must not wait for another.
+            user_data: What the callback is given.
+            run_options: As in `run`.
+            output_names: As in `run`.
+            timeout: As in `run`.
 
-        Given a `callback`, it returns None and queues the run. A thread of a shared pool then calls
-        `callback(outputs, user_data, error)`, where `error` is a message, or "" after a success.
+        Returns:
+            None if there is a `callback`. Otherwise a coroutine that runs the model in the event
+            loop's default executor, and gives the list of outputs. Cancelling it stops the run.
+
+        Example:
+            >>> import asyncio
+            >>> session = ortcy.OrtSession("model.onnx")
+            >>> asyncio.run(session.run_async([np.full((2, 8), 0.5)], timeout=5))[0]
+            array([1, 1])
         """
         from ortcy._run.background import run_awaited, run_with_callback, snapshot
 
@@ -248,11 +363,27 @@ cdef class OrtSession:
         return run_with_callback(run, callback, user_data)
 
     def bind(self, inputs, outputs=None):
-        """Returns a Binding, which reruns the model on these very arrays each time it is called.
+        """Prepares to rerun the model on fixed arrays, without making a Python object each time.
 
-        Each side is a list in the graph's order or a dict by name; a dict of outputs may leave some
-        out. Without `outputs`, the model runs once to make them. Nothing is converted: each array
-        must be numeric, C-contiguous and of the model's dtype, or InputError is raised.
+        Nothing is converted: each array must be numeric or bool, of the model's dtype,
+        C-contiguous, and of at most 8 dimensions. A call refuses an output whose shape is not the
+        result's, and a bool that is not the byte 0 or 1.
+
+        Args:
+            inputs: A list of arrays in the graph's order, or a dict by name.
+            outputs: The same for the outputs, of which a dict may leave some out. By default the
+                model runs once to make them.
+
+        Returns:
+            A Binding, which reads the inputs and fills the outputs each time it is called.
+
+        Raises:
+            InputError: An array does not fit, or an output overlaps another array.
+
+        Example:
+            >>> row = np.full((1, 8), 0.5, np.float32)
+            >>> ortcy.OrtSession("model.onnx").bind([row])()[0]
+            array([1])
         """
         return binding_of(bind_arrays(runner_of(self), inputs, outputs))
 
@@ -264,7 +395,12 @@ cdef class OrtSession:
         return IOBinding(model.inputs.names, model.outputs.names)
 
     def run_with_iobinding(self, iobinding, run_options=None):
-        """Runs the model on the inputs bound in `iobinding`, and stores its bound outputs there."""
+        """Runs the model on the inputs bound in `iobinding`, and stores its bound outputs there.
+
+        Args:
+            iobinding: What `io_binding` returned.
+            run_options: As in `run`.
+        """
         if not hasattr(iobinding, "_run"):
             raise TypeError("run_with_iobinding takes what this session's io_binding() returned")
         with iobinding._pinning(runner_of(self).current(), run_options):
@@ -273,7 +409,16 @@ cdef class OrtSession:
     def run_with_ortvaluevector(
         self, run_options, feed_names, feeds, fetch_names, fetches, fetch_devices
     ):
-        """Runs on onnxruntime's OrtValueVectors: fills `fetches`, or appends to it if empty."""
+        """Runs on onnxruntime's OrtValueVectors: fills `fetches`, or appends to it if empty.
+
+        Args:
+            run_options: As in `run`.
+            feed_names: The names of the inputs.
+            feeds: Their values.
+            fetch_names: The names of the outputs.
+            fetches: The vector that receives them.
+            fetch_devices: An `OrtDevice` for each output.
+        """
         binding, inputs = self.io_binding(), dict(zip(feed_names, feeds, strict=True))
         binding._bind_vectors(inputs, fetch_names, fetches, fetch_devices)
         self.run_with_iobinding(binding, run_options)
@@ -282,7 +427,15 @@ cdef class OrtSession:
     def create_ortvalue_from_shape_and_type(
         self, shape, element_type, device_type, device_id=0, vendor_id=-1
     ):
-        """A new tensor, from this session's allocator for a device such as "cuda"."""
+        """A new tensor, from this session's allocator for a device such as "cuda".
+
+        Args:
+            shape: The tensor's sizes.
+            element_type: A numpy type, or one of `onnx.TensorProto`.
+            device_type: The kind of device, such as "cpu" or "cuda".
+            device_id: Its index.
+            vendor_id: Its vendor's id, or -1.
+        """
         from ortcy._run.on_device import allocate
         from ortcy._values.devices import element_code, memory_named
 
@@ -338,6 +491,10 @@ cdef class OrtSession:
         """Loads the model again for other providers. No run may be in progress.
 
         The nodes that ortcy has accelerated stay on the CPU, and each Binding must be made anew.
+
+        Args:
+            providers: As for a new session.
+            provider_options: As for a new session.
         """
         cdef Runner runner = runner_of(self)
         cdef Model model = runner.current()
@@ -369,11 +526,19 @@ cdef class OrtSession:
         return placement.input_devices(runner_of(self).current())
 
     def set_ep_dynamic_options(self, options):
-        """Passes a dict of settings to the providers, which may change between runs."""
+        """Passes a dict of settings to the providers, which may change between runs.
+
+        Args:
+            options: The settings, by their names in onnxruntime.
+        """
         placement.set_dynamic_options(runner_of(self).current(), options)
 
     def release_captured_graph(self, graph_annotation_id=0):
-        """Forgets the graph that a provider captured under this `gpu_graph_id`, and its values."""
+        """Forgets the graph that a provider captured under this `gpu_graph_id`, and its values.
+
+        Args:
+            graph_annotation_id: The `gpu_graph_id` of the runs that captured it.
+        """
         placement.release_graph(runner_of(self).current(), graph_annotation_id)
 
     def get_tuning_results(self):
@@ -383,7 +548,12 @@ cdef class OrtSession:
         return []
 
     def set_tuning_results(self, results, *, error_on_invalid=False):
-        """Warns that they cannot be applied, or raises if `error_on_invalid`."""
+        """Warns that they cannot be applied, or raises if `error_on_invalid`.
+
+        Args:
+            results: What `InferenceSession.get_tuning_results` returned.
+            error_on_invalid: Whether to raise OrtError instead of warning.
+        """
         if results and error_on_invalid:
             raise OrtError(NO_TUNING)
         if results:
@@ -398,19 +568,34 @@ cdef class OrtSession:
         return runner_of(self).current().profiling_start_time_ns()
 
     def explain(self):
-        """Says which nodes ortcy accelerated, and why not others: reports that print as a table."""
+        """Says which nodes ortcy accelerated, and why not the others.
+
+        Returns:
+            An Explanation: a list with a report for each candidate node, which prints as a table.
+
+        Example:
+            >>> [report.accelerated for report in ortcy.OrtSession("model.onnx").explain()]
+            [True]
+        """
         return Explanation(runner_of(self).current().prepared.reports)
 
     @property
     def classes_(self):
-        """A classifier's labels, in the order of its columns of scores; otherwise None."""
+        """A classifier's labels, in the order of its columns of scores.
+
+        It is None for other models, and where an export has lost them, as skl2onnx's one-vs-one
+        does.
+        """
         labels = runner_of(self).current().prepared.labels
         if labels is None:
             return None
         return np.array(labels, object if isinstance(labels[0], str) else np.int64)
 
     def close(self):
-        """Frees the model once the runs in progress have ended. Their outputs stay valid."""
+        """Frees the model once the runs in progress have ended. Later calls raise OrtError.
+
+        The outputs of earlier runs stay valid. The end of a `with` block closes the session too.
+        """
         cdef Runner runner = runner_of(self)
         if runner.model is not None:
             pickling.forget(runner.model)

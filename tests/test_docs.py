@@ -1,42 +1,63 @@
-"""Runs what the README and docs/ show: each page top to bottom, beside the example model."""
+"""Runs what the README, the manual and the public docstrings show, beside the example model."""
 
+import ast
+import doctest
+import inspect
 import os
 import re
-import shlex
 import shutil
 import sys
-import textwrap
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
+import manual
+import numpy as np
 import pytest
 from outside import EXAMPLES, call
+
+import ortcy
 
 pytestmark = pytest.mark.unsanitized
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+MODULES = ["ortcy", "ortcy.kernels", "ortcy.kernels.cuda", "ortcy.ortops.optim.optimize"]
+MODULES += ["ortcy.queries", "ortcy.serve", *["ortcy.mlflow"] * bool(find_spec("mlflow"))]
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in map(import_module, MODULES)
+    for name in module.__all__
+    if not inspect.ismodule(getattr(module, name))
+}
 
 
-def blocks(page, language):
-    """Each block's code, after blank lines that put it at its line of the page."""
-    text = page.read_text(encoding="utf-8")
-    return [
-        "\n" * text.count("\n", 0, found.start(1)) + textwrap.dedent(found[1])
-        for found in re.finditer(rf"^ *```{language}\n(.*?)^ *```$", text, re.S | re.M)
-    ]
+def each_page(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda x: x.relative_to(ROOT).as_posix())
 
 
-def commands(page):
-    lines = "".join(blocks(page, "console")).splitlines()
-    return [shlex.split(line, comments=True)[2:] for line in lines if line.startswith("$ ortcy ")]
+def has_examples(page):
+    return any(block.language in ("python", "console") for block in manual.blocks_of(page))
 
 
-def name(page):
-    return page.relative_to(ROOT).as_posix()
+def with_methods(name):
+    """Returns a public function, or a class and the public members that ortcy gave it, by name."""
+    value = PUBLIC[name]
+    bases = [base for base in getattr(value, "__mro__", ()) if base.__module__.startswith("ortcy")]
+    members = {member for base in bases for member in vars(base) if not member.startswith("_")}
+    functions = {f"{name}.{member}": getattr(value, member) for member in sorted(members)}
+    return {name: value} | {key: x for key, x in functions.items() if callable(x)}
 
 
-def each_page_with(find):
-    return pytest.mark.parametrize("page", list(filter(find, PAGES)), ids=name)
+def parameters_of(value):
+    if not inspect.isclass(value):
+        return [name for name in inspect.signature(value).parameters if name != "self"]
+    if inspect.isfunction(value.__init__):
+        return parameters_of(value.__init__)
+    # Cython writes a class's signature as the first line of its docstring.
+    signature = re.match(r"\w+(\(.*\))\n", value.__doc__)
+    nodes = ast.walk(ast.parse(f"def f{signature[1]}: ...")) if signature else ()
+    return [node.arg for node in nodes if isinstance(node, ast.arg)]
 
 
 @pytest.fixture
@@ -45,21 +66,49 @@ def folder(tmp_path):
     return tmp_path
 
 
-@each_page_with(lambda page: blocks(page, "python"))
-def test_python(page, folder):
-    steps = [f"exec(compile({code!a}, {str(page)!a}, 'exec'))" for code in blocks(page, "python")]
-    (folder / "snippets.py").write_text("\n".join(steps))
-    call([sys.executable, "snippets.py"], folder, PYTHONUTF8="1")
+@each_page(list(filter(has_examples, PAGES)))
+def test_examples_of_pages(page, folder):
+    call([sys.executable, manual.__file__, page], folder, PYTHONUTF8="1")
 
 
-@each_page_with(commands)
-def test_commands(page, folder):
-    for arguments in commands(page):
-        call([sys.executable, "-m", "ortcy", *arguments], folder)
+def test_a_wrong_output_is_noticed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```python\nprint(1 + 1)\n```\n\n```text\n3\n```\n")
+    with pytest.raises(AssertionError, match="but prints\n2"):
+        call([sys.executable, manual.__file__, page], tmp_path)
 
 
-@each_page_with(bool)
+@each_page([*PAGES, *sorted(ROOT.glob("ortcy/**/FORMAT.md"))])
 def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
     assert [target for target in targets if not os.path.exists(page.parent / target)] == []
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_examples_of_docstrings(name, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    for key, value in with_methods(name).items():
+        variables = {"np": np, "ortcy": ortcy, "__name__": "example"}
+        runner.run(doctest.DocTestParser().get_doctest(value.__doc__, variables, key, None, 0))
+    assert runner.failures == 0
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstrings_are_complete(name):
+    value = PUBLIC[name]
+    assert ">>>" in value.__doc__ or (inspect.isclass(value) and issubclass(value, Exception))
+    undescribed = [
+        f"{key}({parameter})"
+        for key, member in with_methods(name).items()
+        for parameter in parameters_of(member)
+        if not re.search(rf"^ +\**{parameter}: ", member.__doc__, re.M)
+        and not key.endswith((".contributions", ".contribution_names", ".apply"))
+    ]
+    assert undescribed == []
+
+
+def test_the_reference_has_every_public_name():
+    pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/reference/*.md"))
+    assert set(PUBLIC) - set(re.findall(r"^::: (\S+)", pages, re.M)) == set()

@@ -1,4 +1,4 @@
-"""The `ortcy` command. docs/cli.md describes it."""
+"""The `ortcy` command. The manual's reference of it comes from the parser in `arguments`."""
 
 import importlib
 import io

@@ -73,7 +73,13 @@ def _delimiter(text: str) -> str:
 
 def _add_table_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading a table").add_argument
-    add("--from", dest="input_format", type=_format, metavar="FORMAT", help="such as tsv or csv.gz")
+    add(
+        "--from",
+        dest="input_format",
+        type=_format,
+        metavar="FORMAT",
+        help="the table's format, such as tsv or csv.gz, if its name does not show it",
+    )
     add(
         "--features",
         action="extend",
@@ -82,16 +88,26 @@ def _add_table_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAMES",
         help="the file's names for the model's columns, in the model's order",
     )
-    add("--encoding", type=_encoding, help="such as cp1252 (default: UTF-8)")
-    add("--delimiter", type=_delimiter, metavar="CHARACTER", help="if not , ; | or tab")
+    add("--encoding", type=_encoding, help="the text's encoding, such as cp1252 (default: UTF-8)")
+    add(
+        "--delimiter",
+        type=_delimiter,
+        metavar="CHARACTER",
+        help="the delimiter, if it is not , ; | or tab",
+    )
     add("--decimal", choices=list(".,"), metavar="MARK", help="the decimal mark, . or ,")
-    add("--thousands", choices=list(".,' "), metavar="MARK", help="one of . , ' or a space")
+    add(
+        "--thousands",
+        choices=list(".,' "),
+        metavar="MARK",
+        help="the mark between thousands: one of . , ' or a space",
+    )
     add(
         "--na",
         action="append",
         default=[],
         metavar="TEXT",
-        help="one more text that means a missing value; may be repeated",
+        help="one more text or number that means a missing value; may be repeated",
     )
     add(
         "--header",
@@ -118,14 +134,34 @@ def _port(text: str) -> int:
 
 def _add_serve_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("models", nargs="+", metavar="MODEL", help="each is served under its file's stem")
-    add("--host", default="127.0.0.1", help="default: 127.0.0.1, for this machine alone")
-    add("--port", type=_port, default=8000, help="default: 8000")
-    add("--workers", type=_size, default=1, help="how many processes (default: 1)")
-    add("--threads", type=_size, default=1, help="for each batch (default: 1)")
-    add("--max-bytes", type=_size, help="of a body, also once decompressed (default: 16 MiB)")
-    add("--max-rows", type=_size, help="in a request (default: 100,000)")
-    add("--absent-is-missing", action="store_true", help="for clients that omit their nulls")
+    add(
+        "models",
+        nargs="+",
+        metavar="MODEL",
+        help="any file that Predictor opens; it is served under its stem",
+    )
+    add(
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on (default: 127.0.0.1, for this machine alone)",
+    )
+    add("--port", type=_port, default=8000, help="the port to listen on (default: 8000)")
+    add(
+        "--workers",
+        type=_size,
+        default=1,
+        help="how many processes; use one for each core (default: 1)",
+    )
+    add("--threads", type=_size, default=1, help="the threads that share one batch (default: 1)")
+    add(
+        "--max-bytes", type=_size, help="the longest body, also once decompressed (default: 16 MiB)"
+    )
+    add("--max-rows", type=_size, help="the most rows in a request (default: 100,000)")
+    add(
+        "--absent-is-missing",
+        action="store_true",
+        help="take a column that a record lacks for a missing value",
+    )
     add(
         "--reload-seconds",
         type=_amount,
@@ -140,8 +176,20 @@ def _add_predict_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="ONNX, or a file of XGBoost, LightGBM or CatBoost")
     add("table", metavar="TABLE", help="CSV, TSV, JSON, Parquet or a folder of it; - for a pipe")
-    add("-o", "--output", default=STANDARD_STREAM, metavar="OUT", help="default: standard output")
-    add("--to", dest="output_format", type=_format, metavar="FORMAT", help="such as jsonl")
+    add(
+        "-o",
+        "--output",
+        default=STANDARD_STREAM,
+        metavar="OUT",
+        help="the file to write (default: standard output)",
+    )
+    add(
+        "--to",
+        dest="output_format",
+        type=_format,
+        metavar="FORMAT",
+        help="the output's format, such as jsonl",
+    )
     add(
         "--keep",
         action="extend",
@@ -155,8 +203,12 @@ def _add_predict_options(parser: argparse.ArgumentParser) -> None:
     add("--contributions", action="store_true", help="also write each column's SHAP value")
     add("--reasons", type=_size, default=0, metavar="K", help="also write the K largest of those")
     add("--background", metavar="TABLE", help="typical rows, to explain linear models and exports")
-    add("--verbatim", action="store_true", help="leave text that a spreadsheet would run")
-    add("--threads", type=_size, help="default: one for each core")
+    add("--verbatim", action="store_true", help="put no ' before text that a spreadsheet would run")
+    add(
+        "--threads",
+        type=_size,
+        help="how many threads convert and score (default: one for each core)",
+    )
     _add_missing(parser)
     _add_session_options(parser)
     _add_table_options(parser)
@@ -181,7 +233,8 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[NAME=]FILE",
-        help="a table, or arrays in .npy, .npz or .pb files, in place of generated inputs",
+        help="a table, or arrays in .npy, .npz or .pb files, in place of generated inputs; "
+        "may be repeated",
     )
     add(
         "--row-shape",
@@ -191,11 +244,11 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=SIZES",
         help="the sizes of a generated input after its first, such as image=3,224,224",
     )
-    add("--seed", type=_whole, default=0, help="of the generated inputs (default: 0)")
+    add("--seed", type=_whole, default=0, help="the seed of the generated inputs (default: 0)")
     add("--reference", metavar="MODEL", help="the model that onnxruntime runs (default: the same)")
     add("--rtol", type=_amount, help="relative tolerance (default: 1e-5; for a folder, 1e-3)")
     add("--atol", type=_amount, help="absolute tolerance (default: 1e-6; for a folder, 1e-7)")
-    add("--threads", type=_size, default=1, help="for each runtime (default: 1)")
+    add("--threads", type=_size, default=1, help="the threads of each runtime (default: 1)")
     _add_table_options(parser)
 
 
@@ -211,7 +264,8 @@ def make_parser() -> argparse.ArgumentParser:
         chosen = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
         chosen.add_argument("--json", action="store_true", help="print the result as JSON")
         if operand:
-            chosen.add_argument("model", metavar=operand)
+            folder = ", or a folder in ONNX's test layout" if "FOLDER" in operand else ""
+            chosen.add_argument("model", metavar=operand, help=f"an ONNX file{folder}")
             chosen.add_argument(
                 "--fix-known-errors",
                 action=argparse.BooleanOptionalAction,
@@ -221,7 +275,9 @@ def make_parser() -> argparse.ArgumentParser:
         return chosen
 
     command("info", "show versions, providers, the instruction set and the operators")
-    _add_session_options(command("explain", "show a model's ends and what is accelerated", "MODEL"))
+    _add_session_options(
+        command("explain", "show a model's inputs and outputs, and what is accelerated", "MODEL")
+    )
 
     convert = command("convert", "write a booster's own file as ONNX")
     add = convert.add_argument
@@ -245,12 +301,29 @@ def make_parser() -> argparse.ArgumentParser:
     _add_run_options(check)
     check.add_argument("--against", metavar="FILE", help="a booster's file, for its library to run")
     _add_missing(check)
-    check.add_argument("--rows", type=_size, help="how many rows to generate (default: to 2,000)")
+    check.add_argument(
+        "--rows", type=_size, help="how many rows to generate (default: up to 2,000)"
+    )
 
     bench = command("bench", "time ortcy and onnxruntime in turn", "MODEL")
     _add_run_options(bench)
     add = bench.add_argument
-    add("--batch", type=_sizes, metavar="SIZES", help="default: 1,10,100,1000,10000")
-    add("--seconds", type=_amount, default=2.0, help="for each batch size (default: 2)")
-    add("--plot", metavar="FILE", help="also draw the times, as .png, .svg or .pdf")
+    add(
+        "--batch",
+        type=_sizes,
+        metavar="SIZES",
+        help="rows a call, unless the model fixes them (default: 1,10,100,1000,10000, "
+        "without batches of over 5 million values)",
+    )
+    add(
+        "--seconds",
+        type=_amount,
+        default=2.0,
+        help="the time for each batch size; each side gets at least five turns (default: 2)",
+    )
+    add(
+        "--plot",
+        metavar="FILE",
+        help="also draw the times, as .png, .svg or .pdf; needs the extra `plot`",
+    )
     return parser

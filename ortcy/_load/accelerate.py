@@ -83,13 +83,21 @@ def accelerate(
     or to run the result in `onnxruntime.InferenceSession`, after registering the libraries of
     `get_ort_ext_libs()` there.
 
-    `model` is a path, a serialized model or a ModelProto, and is left unchanged. The copy holds all
-    its weights, even those that were external, and remembers a classifier's `classes_`.
+    Args:
+        model: A path, a serialized model or a ModelProto, which is left unchanged.
+        fix_known_errors: Whether the copy answers as the training library does where onnxruntime
+            is known to be wrong. If false, it keeps those errors for good, and a warning says so.
 
-    Where onnxruntime is known to answer wrongly, the copy answers as the training library does.
-    With `fix_known_errors=False` it keeps onnxruntime's errors for good, and a warning says so.
+    Returns:
+        An `onnx.ModelProto`. It holds all its weights, even those that were external, and remembers
+        a classifier's `classes_`.
 
-    Raises `ModelError` if the model is damaged or holds a malformed tree.
+    Raises:
+        ModelError: The model is damaged or holds a malformed tree.
+
+    Example:
+        >>> [(node.domain, node.op_type) for node in ortcy.accelerate("model.onnx").graph.node]
+        [('ai.ortcy', 'TreeClassifier')]
     """
     import onnx
 

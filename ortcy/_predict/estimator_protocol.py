@@ -9,18 +9,37 @@ class FittedEstimator:
     """Behaves as scikit-learn's FrozenEstimator: fitting and cloning change nothing."""
 
     def fit(self: Self, X: Any = None, y: Any = None, **parameters: Any) -> Self:
-        """Does nothing, since the model is fitted already. Returns this object."""
+        """Does nothing, since the model is fitted already.
+
+        Args:
+            X: Ignored.
+            y: Ignored.
+            **parameters: Ignored.
+
+        Returns:
+            This object.
+        """
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Returns a classifier's accuracy, or a regressor's R², as scikit-learn computes it."""
+        """Returns a classifier's accuracy, or a regressor's R², as scikit-learn computes it.
+
+        Args:
+            X: The rows.
+            y: Their true labels or values.
+            sample_weight: A weight for each row.
+        """
         from sklearn import metrics
 
         metric = metrics.accuracy_score if hasattr(self, "classes_") else metrics.r2_score
         return float(metric(y, self.predict(X), sample_weight=sample_weight))  # type: ignore[attr-defined]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Returns no parameters, since none can be changed."""
+        """Returns no parameters, since none can be changed.
+
+        Args:
+            deep: Ignored.
+        """
         return {}
 
     def __sklearn_clone__(self: Self) -> Self:

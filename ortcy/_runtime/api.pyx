@@ -151,12 +151,22 @@ cdef str take_string(char* text):
 
 
 def get_ort_c_api_supported_version():
-    """The version of onnxruntime's C API that ortcy calls."""
+    """The version of onnxruntime's C API that ortcy calls.
+
+    Example:
+        >>> ortcy.get_ort_c_api_supported_version()
+        16
+    """
     return ORTCY_API_VERSION
 
 
 def ort_get_available_providers():
-    """The execution providers that the runtime was built with, most preferred first."""
+    """The execution providers that the runtime was built with, most preferred first.
+
+    Example:
+        >>> ortcy.ort_get_available_providers()[-1]
+        'CPUExecutionProvider'
+    """
     cdef char** names
     cdef int count
     load()
@@ -168,19 +178,34 @@ def ort_get_available_providers():
 
 
 def get_ort_version():
-    """The release of the runtime that ortcy loaded, such as "1.19.2"."""
+    """The release of the runtime that ortcy loaded, such as "1.19.2".
+
+    Example:
+        >>> ortcy.get_ort_version()
+        '1...'
+    """
     load()
     return base.GetVersionString().decode()
 
 
 def get_ort_build_info():
-    """The runtime's own account of how it was built."""
+    """The runtime's own account of how it was built.
+
+    Example:
+        >>> ortcy.get_ort_build_info()
+        'ORT Build Info: ...'
+    """
     load()
     return ort.GetBuildInfoString().decode()
 
 
 def get_ort_library_path():
-    """The libonnxruntime that ortcy found."""
+    """The libonnxruntime that ortcy found.
+
+    Example:
+        >>> ortcy.get_ort_library_path()
+        '...onnxruntime...'
+    """
     load()
     return library.path
 
@@ -192,7 +217,14 @@ def is_shared():
 
 
 def set_default_logger_severity(int severity):
-    """Sets the least severity that is logged by default: from 0 (verbose) to 4 (fatal errors)."""
+    """Sets the least severity that the process logs by default.
+
+    Args:
+        severity: From 0 (verbose) to 4 (fatal errors only).
+
+    Example:
+        >>> ortcy.set_default_logger_severity(2)
+    """
     if not 0 <= severity <= 4:
         raise ValueError(f"severity is {severity}; it goes from 0 (verbose) to 4 (fatal errors)")
     load()

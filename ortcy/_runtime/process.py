@@ -8,14 +8,31 @@ from ortcy.errors import RuntimeUnavailable
 
 
 def set_seed(seed: int) -> None:
-    """Seeds the random operators that have no seed of their own."""
+    """Seeds the random operators that have no seed of their own.
+
+    Args:
+        seed: Any integer of 64 bits.
+
+    Example:
+        >>> ortcy.set_seed(7)
+    """
     package("set_seed").set_seed(seed)
 
 
 def register_execution_provider_library(name: str, path: str | os.PathLike[str]) -> None:
     """Loads a plug-in provider, which `providers=` can then name by its devices' `ep_name`.
 
-    `name` is any label that no other library has. Raises RuntimeUnavailable if it cannot be loaded.
+    Args:
+        name: Any label that no other library has.
+        path: The provider's shared library.
+
+    Raises:
+        RuntimeUnavailable: The library cannot be loaded.
+
+    Example:
+        >>> import onnxruntime_ep_webgpu as webgpu  # doctest: +SKIP
+        >>> path = webgpu.get_library_path()  # doctest: +SKIP
+        >>> ortcy.register_execution_provider_library("webgpu", path)  # doctest: +SKIP
     """
     register = package("a plug-in provider").register_execution_provider_library
     try:
@@ -25,5 +42,10 @@ def register_execution_provider_library(name: str, path: str | os.PathLike[str])
 
 
 def get_ep_devices() -> list[Any]:
-    """An `onnxruntime.OrtEpDevice` for each device of each provider, plug-ins included."""
+    """An `onnxruntime.OrtEpDevice` for each device of each provider, plug-ins included.
+
+    Example:
+        >>> "CPUExecutionProvider" in [device.ep_name for device in ortcy.get_ep_devices()]
+        True
+    """
     return list(package("get_ep_devices").get_ep_devices())

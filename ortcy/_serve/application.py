@@ -80,7 +80,7 @@ def _handle(handler: Handler, model: Model, request: Request) -> Response:
 
 
 class Application:
-    """An ASGI application that serves models. docs/serving.md lists its paths.
+    """An ASGI application that serves models, with the paths of `ortcy serve`.
 
     Args:
         models: A path or a Predictor; several paths; or a dict of either, by name. A path's name is
@@ -91,6 +91,12 @@ class Application:
         reload_seconds: How often to look whether a file was replaced; 0 for never.
         trust_pickle: Whether to open a pickle or a joblib file, which can run any code.
         **options: The options of `Predictor`, for the paths. It gets one thread by default.
+
+    Example:
+        >>> from starlette.applications import Starlette
+        >>> from ortcy.serve import Application
+        >>> app = Starlette()  # or FastAPI()
+        >>> app.mount("/churn", Application("model.onnx", max_rows=1000))
     """
 
     def __init__(

@@ -142,7 +142,14 @@ cdef class Value:
 
     @staticmethod
     def ortvalue_from_numpy(numpy_obj, device_type="cpu", device_id=0, vendor_id=-1):
-        """An OrtValue over a numpy array, or with a copy of it on a device such as "cuda"."""
+        """An OrtValue over a numpy array, or with a copy of it on a device such as "cuda".
+
+        Args:
+            numpy_obj: The array.
+            device_type: The kind of device, such as "cpu" or "cuda".
+            device_id: Its index.
+            vendor_id: Its vendor's id, or -1.
+        """
         if device_type.lower() == "cpu":
             return OrtValue(numpy_obj)
         array = np.asarray(numpy_obj, order="C")
@@ -150,7 +157,12 @@ cdef class Value:
 
     @staticmethod
     def ortvalue_from_numpy_with_onnx_type(data, onnx_element_type):
-        """An OrtValue that reads the bytes of an array as a type of `onnx.TensorProto`."""
+        """An OrtValue that reads the bytes of an array as a type of `onnx.TensorProto`.
+
+        Args:
+            data: The array, whose items have the size of that type.
+            onnx_element_type: The type, such as `onnx.TensorProto.BFLOAT16`.
+        """
         element = element_code(onnx_element_type)
         if element in PACKED_BITS:
             return made_by_package("ortvalue_from_numpy_with_onnx_type", (data, onnx_element_type))
@@ -162,7 +174,16 @@ cdef class Value:
     def ortvalue_from_shape_and_type(
         shape, element_type, device_type="cpu", device_id=0, vendor_id=-1, memory_info=None
     ):
-        """A new tensor of a numpy type or one of `onnx.TensorProto`: zeros, unless on a device."""
+        """A new tensor of a numpy type or one of `onnx.TensorProto`: zeros, unless on a device.
+
+        Args:
+            shape: The tensor's sizes.
+            element_type: A numpy type, or one of `onnx.TensorProto`.
+            device_type: The kind of device, such as "cpu" or "cuda".
+            device_id: Its index.
+            vendor_id: Its vendor's id, or -1.
+            memory_info: An `onnxruntime.OrtMemoryInfo` that names the memory instead.
+        """
         shape = [operator.index(size) for size in shape]
         element = element_code(element_type)
         if element == STRING:
@@ -176,7 +197,11 @@ cdef class Value:
 
     @staticmethod
     def ort_value_from_sparse_tensor(sparse_tensor):
-        """An OrtValue over an `onnxruntime.SparseTensor`."""
+        """An OrtValue over an `onnxruntime.SparseTensor`.
+
+        Args:
+            sparse_tensor: The tensor.
+        """
         package("a sparse tensor")
         if type(sparse_tensor).__name__ != "SparseTensor":
             raise TypeError(f"a SparseTensor is needed, not {type(sparse_tensor).__name__}")
@@ -184,7 +209,11 @@ cdef class Value:
 
     @staticmethod
     def from_dlpack(data):
-        """An OrtValue over a DLPack tensor, such as PyTorch's, in main memory or on a device."""
+        """An OrtValue over a DLPack tensor, such as PyTorch's, in main memory or on a device.
+
+        Args:
+            data: An object with `__dlpack__`, or a DLPack capsule.
+        """
         is_capsule = type(data).__name__ == "PyCapsule"
         if is_capsule or dlpack.is_on_device(data):
             return made_by_package("from_dlpack", (data,))
@@ -269,7 +298,11 @@ cdef class Value:
         return (layout.size * bits + 7) // 8
 
     def update_inplace(self, data):
-        """Overwrites a numeric tensor with an array or OrtValue of its type and size."""
+        """Overwrites a numeric tensor with an array or OrtValue of its type and size.
+
+        Args:
+            data: The new content.
+        """
         cdef Value source = OrtValue(data)
         cdef Layout ours, theirs
         read_tensor(self, &ours)
@@ -353,6 +386,15 @@ class OrtValue(Value):
 
     It shares an array's memory, unless the array holds strings or packed types, or is not
     contiguous, aligned and in native byte order.
+
+    Args:
+        data: An array, a DLPack tensor, or an OrtValue of either package.
+
+    Example:
+        >>> x = np.zeros((2, 3), np.float32)
+        >>> value = ortcy.OrtValue(x)
+        >>> value.data_type(), value.shape(), np.shares_memory(value.numpy(), x)
+        ('tensor(float)', [2, 3], True)
     """
 
     __slots__ = ()

@@ -36,11 +36,23 @@ cdef extern from "quantize/quantize.hpp" namespace "ortcy::quantize" nogil:
 
 
 def cast(x, dtype, *, bint saturate=True):
-    """A new array of `x` in `dtype`, rounded to nearest and ties to even, as by ONNX's Cast.
+    """Converts an array as ONNX's Cast does, rounding once, to nearest and ties to even.
 
-    Both types are among float32, float16, bfloat16 and the four float8 types. `dtype` is a numpy
-    type, a name or an ONNX code. With `saturate`, what lies beyond the range of a float8 type
-    becomes its largest value instead of infinity or NaN.
+    Args:
+        x: An array of float32, float16, bfloat16, `float8_e4m3fn`, `float8_e4m3fnuz`, `float8_e5m2`
+            or `float8_e5m2fnuz`. float64 is refused, since a detour through float32 would round
+            twice.
+        dtype: One of those types, as a numpy or ml_dtypes type, a name or an ONNX code.
+        saturate: Whether a value beyond the range of a float8 type, or an infinite one, becomes
+            its largest value. Otherwise it becomes infinity in `float8_e5m2` and NaN in the other
+            three. float16 and bfloat16 overflow to infinity either way.
+
+    Returns:
+        A new array of the shape of `x`.
+
+    Example:
+        >>> ortcy.kernels.cast(np.array([0.3, -2, 1000], np.float32), "float8_e4m3fn").tolist()
+        [0.3125, -2.0, 448.0]
     """
     cdef cnp.ndarray source = plain(x)
     cdef int source_type = resolve(source.dtype, FLOAT_TYPES, "cast: x")[0]
@@ -58,11 +70,19 @@ def cast(x, dtype, *, bint saturate=True):
 
 
 def dynamic_quantize_linear(x, to="uint8"):
-    """Quantizes `x` to 8 bits, with a scale chosen from its values.
+    """Quantizes an array to 8 bits with a scale chosen from its values, as the operator does.
 
-    Returns `(y, scale, zero_point)` such that `(y - zero_point) * scale` approximates `x`; the last
-    two are arrays of shape (). `x` is float32, float16, bfloat16 or float8. `to` is uint8, int8 or
-    a float8 type, as a numpy type, a name or an ONNX code.
+    Args:
+        x: An array of any type that `cast` takes.
+        to: uint8, int8 or a float8 type, as a numpy type, a name or an ONNX code.
+
+    Returns:
+        `(y, scale, zero_point)`, such that `(y - zero_point) * scale` approximates `x`. The last
+        two are arrays of shape `()`.
+
+    Example:
+        >>> ortcy.kernels.dynamic_quantize_linear(np.array([0, 100, 510], np.float32))[0]
+        array([  0,  50, 255], dtype=uint8)
     """
     cdef cnp.ndarray source = plain(x)
     cdef int source_type = resolve(source.dtype, FLOAT_TYPES, "dynamic_quantize_linear: x")[0]

@@ -37,11 +37,26 @@ def adagrad(
     double rate, step, xs, gs, hs, *, out=None,
     double epsilon=0, double decay_factor=0, double norm_coefficient=0,
 ):
-    """One step of ONNX's Adagrad. Returns `[*new_xs, *new_hs]`.
+    """Takes one step of ONNX's Adagrad.
 
-    `xs` (weights), `gs` (gradients) and `hs` (sums of squared gradients) are lists of arrays, all
-    float32 or all float64. `rate` is the learning rate, and `step` the number of earlier updates.
-    The results go to new arrays, or to the list `out`: `out=[*xs, *hs]` updates in place.
+    Args:
+        rate: The learning rate. With float32 arrays, it and the keywords are rounded to float32.
+        step: The number of earlier updates.
+        xs: A list of arrays of weights, all float32 or all float64.
+        gs: Their gradients.
+        hs: The sums of their squared gradients.
+        out: As in `adam`. `[*xs, *hs]` updates in place.
+        epsilon: Is added to the divisor. A node's default is 1e-6. With 0, a weight becomes NaN
+            wherever its sum and its gradient are both 0.
+        decay_factor: The rate is divided by `1 + step * decay_factor`.
+        norm_coefficient: The multiple of the weights that is added to the gradient.
+
+    Returns:
+        The list `[*new_xs, *new_hs]`.
+
+    Example:
+        >>> ortcy.kernels.adagrad(0.5, 0, [np.ones(1)], [np.array([2.0])], [np.zeros(1)])
+        [array([0.5]), array([4.])]
     """
     cdef Settings settings = Settings(
         Rule.Adagrad, 0, 0, epsilon, decay_factor, norm_coefficient, 0
@@ -53,12 +68,33 @@ def adam(
     double rate, step, xs, gs, vs, hs, *, out=None, double alpha=0.9, double beta=0.999,
     double epsilon=1e-6, double norm_coefficient=0, double norm_coefficient_post=0,
 ):
-    """One step of ONNX's Adam. Returns `[*new_xs, *new_vs, *new_hs]`.
+    """Takes one step of ONNX's Adam.
 
-    `xs` (weights), `gs` (gradients), `vs` and `hs` (running means of the gradient and of its
-    square) are lists of arrays, all float32 or all float64. The results go to new arrays, or to
-    the list `out`: `out=[*xs, *vs, *hs]` updates in place. An error leaves `out` untouched.
-    `rate` is the learning rate, and `step` the number of earlier updates.
+    Args:
+        rate: The learning rate. With float32 arrays, it and the keywords are rounded to float32.
+        step: The number of earlier updates.
+        xs: A list of arrays of weights, all float32 or all float64.
+        gs: Their gradients.
+        vs: The running means of the gradients.
+        hs: The running means of their squares.
+        out: Writable, C-contiguous arrays for the result; `[*xs, *vs, *hs]` updates in place. Each
+            is an input of the same tensor, or shares no memory with any other argument. An error
+            leaves them all untouched. By default the result is new arrays.
+        alpha: The weight of the old `vs`.
+        beta: The weight of the old `hs`.
+        epsilon: Is added to the divisor.
+        norm_coefficient: The multiple of the weights that is added to the gradient.
+        norm_coefficient_post: The share by which the new weights shrink.
+
+    Returns:
+        The list `[*new_xs, *new_vs, *new_hs]`.
+
+    Example:
+        >>> x, v, h = np.zeros((3, 2))
+        >>> for step in range(1, 301):
+        ...     _ = ortcy.kernels.adam(0.1, step, [x], [2 * (x - 3)], [v], [h], out=[x, v, h])
+        >>> x.round(3)
+        array([3., 3.])
     """
     cdef Settings settings = Settings(
         Rule.Adam, alpha, beta, epsilon, 0, norm_coefficient, norm_coefficient_post
@@ -71,12 +107,27 @@ def momentum(
     double rate, step, xs, gs, vs, *, double alpha, double beta, double norm_coefficient,
     str mode not None="standard", out=None,
 ):
-    """One step of ONNX's Momentum. Returns `[*new_xs, *new_vs]`.
+    """Takes one step of ONNX's Momentum.
 
-    `xs` (weights), `gs` (gradients) and `vs` (momenta) are lists of arrays, all float32 or all
-    float64. `rate` is the learning rate, and `step` the number of earlier updates. `alpha` weighs
-    the old momentum and `beta` the gradient; `mode` is "standard" or "nesterov". The results go to
-    new arrays, or to the list `out`: `out=[*xs, *vs]` updates in place.
+    Args:
+        rate: The learning rate. With float32 arrays, it and the keywords are rounded to float32.
+        step: The number of earlier updates.
+        xs: A list of arrays of weights, all float32 or all float64.
+        gs: Their gradients.
+        vs: Their momenta.
+        alpha: The weight of the old momentum.
+        beta: The weight of the gradient, after the first step.
+        norm_coefficient: The multiple of the weights that is added to the gradient.
+        mode: "standard" or "nesterov".
+        out: As in `adam`. `[*xs, *vs]` updates in place.
+
+    Returns:
+        The list `[*new_xs, *new_vs]`.
+
+    Example:
+        >>> x, g, v = np.ones((3, 1))
+        >>> ortcy.kernels.momentum(0.5, 1, [x], [g], [v], alpha=0.5, beta=1, norm_coefficient=0)
+        [array([0.25]), array([1.5])]
     """
     cdef Rule rule
     try:

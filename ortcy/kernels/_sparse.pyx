@@ -38,6 +38,13 @@ def dense_to_sparse(x):
 
     That is one float32 vector of raw bits, as the operator DenseToSparse writes it.
     The values are rounded to float32, and those equal to 0 are left out.
+
+    Args:
+        x: The vector or matrix.
+
+    Example:
+        >>> ortcy.kernels.dense_to_sparse([[0, 1.5, 0], [0, 0, -2]]).shape
+        (60,)
     """
     if hasattr(x, "tocsr"):
         raise TypeError("dense_to_sparse: x is a scipy sparse matrix; use csr_to_sparse")
@@ -54,7 +61,16 @@ def dense_to_sparse(x):
 
 
 def sparse_to_dense(encoding):
-    """Unpacks onnx-extended's sparse encoding into a float32 array, 0 where it has no entry."""
+    """Unpacks onnx-extended's sparse encoding into a float32 array, 0 where it has no entry.
+
+    Args:
+        encoding: A vector from `dense_to_sparse`, `csr_to_sparse` or an operator.
+
+    Example:
+        >>> encoding = ortcy.kernels.dense_to_sparse([[0, 1.5, 0], [0, 0, -2]])
+        >>> ortcy.kernels.sparse_to_dense(encoding).tolist()
+        [[0.0, 1.5, 0.0], [0.0, 0.0, -2.0]]
+    """
     cdef Entries entries
     _words = read("sparse_to_dense", encoding, False, &entries)
     cdef cnp.ndarray dense = np.zeros(entries.shape(), np.float32)
@@ -67,6 +83,15 @@ def csr_to_sparse(matrix):
     """Packs a scipy sparse matrix into onnx-extended's sparse encoding, one float32 vector.
 
     Stored zeros stay, and duplicates are summed.
+
+    Args:
+        matrix: A matrix in any of scipy's formats. It is never made dense, and its values are
+            rounded to float32.
+
+    Example:
+        >>> import scipy.sparse
+        >>> ortcy.kernels.csr_to_sparse(scipy.sparse.eye(3)).shape
+        (62,)
     """
     if not hasattr(matrix, "tocsr"):
         raise TypeError(
@@ -95,6 +120,14 @@ def sparse_to_csr(encoding):
     """Unpacks onnx-extended's sparse encoding into a `scipy.sparse.csr_array`.
 
     A vector becomes a matrix of one row.
+
+    Args:
+        encoding: A vector from `dense_to_sparse`, `csr_to_sparse` or an operator.
+
+    Example:
+        >>> encoding = ortcy.kernels.dense_to_sparse([[0, 1.5, 0], [0, 0, -2]])
+        >>> ortcy.kernels.sparse_to_csr(encoding).indices.tolist()
+        [1, 2]
     """
     from scipy.sparse import csr_array
 

@@ -120,13 +120,10 @@ SCALE = "g (float[N, 2] x) => (float[N, 2] y) { y = my.ops.Scale <factor = 0.5> 
 
 def test_the_cython_of_the_docs(tmp_path):
     scaling = load(cythonize(from_docs("operators/cython.md", "scaling.pyx", tmp_path), tmp_path))
-    rollout = load(cythonize(from_docs("guide/cython.md", "rollout.pyx", tmp_path), tmp_path))
     raw_source = from_docs("guide/cython.md", "raw.pyx", tmp_path)
     raw = load(cythonize(raw_source, tmp_path, f"-I{ortcy.get_include()}"))
     session = ortcy.OrtSession(model(SCALE), custom_ops=[scaling.scale])
-    state = np.array([[8, -16]], F32)
-    rollout.roll(session, state, np.empty_like(state), 3)
-    assert state.tolist() == [[27, -54]]
+    assert session.run_1_1(np.array([[8, -16]], F32)).tolist() == [[4, -8]]
     assert raw.count_inputs(session) == 1
 
 

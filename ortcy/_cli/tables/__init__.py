@@ -1,4 +1,4 @@
-"""Reads and writes table files, through pyarrow. docs/files.md describes what they may hold."""
+"""Reads and writes table files, through pyarrow. docs/guide/files.md says what they hold."""
 
 from ortcy._cli.terminal import UserError
 

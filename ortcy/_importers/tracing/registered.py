@@ -14,8 +14,20 @@ def register(cls: type) -> Callable[[Function], Function]:
     would. It serves objects of this very class, and not those of its subclasses. ortcy compares
     its result with that of `transform`, and runs the step in Python if they differ.
 
+    Args:
+        cls: The class of the transformer.
+
     Raises:
         TypeError: `cls` is not a class with a method `transform`.
+
+    Example:
+        >>> class Doubler:
+        ...     def transform(self, X):
+        ...         print("ortcy cannot follow a print")
+        ...         return X * 2
+        >>> @ortcy.register(Doubler)
+        ... def double(step, X):
+        ...     return X * 2
     """
     if not isinstance(cls, type) or not hasattr(cls, "transform"):
         raise TypeError(f"register takes a class that has a method transform, not {cls!r}")

@@ -295,20 +295,37 @@ def gemm(
     int64_t sm_count=0,
     out=None,
 ):
-    """scale_y * activation(alpha * scale_a * scale_b * op(a) @ op(b) + beta * c), on the GPU.
+    """Computes `scale_y * activation(alpha * scale_a * scale_b * a @ b + beta * c)` on the GPU.
 
     The arrays are all CuPy's or all PyTorch's, on one GPU. The work joins that library's current
-    stream, and the call returns without waiting for it.
+    stream, and the call returns without waiting for it. It records no gradients. Before you capture
+    a CUDA graph, make the same call once outside it.
 
-    a, b: matrices of float32, float16, bfloat16 or float8_e4m3fn.
-    c: broadcasts to the result, and has its type. It is not read if beta is 0.
-    scale_a, scale_b, scale_y: device arrays of one number.
-    activation: "RELU" or "GELU" (the tanh approximation).
-    compute_type: a precision to drop to, such as "CUBLAS_COMPUTE_32F_FAST_TF32".
-    fast_accumulation: for float8, trades precision for speed.
-    sm_count: the number of multiprocessors to aim for; 0 means all.
-    out: receives the result, and may be c. By default the result is a new array with the type
-        of a, or float32 for float8.
+    Args:
+        a: A matrix of float32, float16, bfloat16 or float8_e4m3fn. It may be a view whose rows or
+            columns are contiguous; nothing is copied.
+        b: A matrix of the same type.
+        c: An array that broadcasts to the result, and has its type. It is not read if `beta` is 0.
+        scale_a: A device array of one number.
+        scale_b: The same.
+        scale_y: The same.
+        alpha: The factor of the product.
+        beta: The factor of `c`. A node's default is 0.
+        trans_a: Whether `a` is transposed first.
+        trans_b: Whether `b` is transposed first.
+        activation: "RELU" or "GELU" (the tanh approximation). Both keep NaN.
+        compute_type: A precision to drop to, such as "CUBLAS_COMPUTE_32F_FAST_TF32".
+        fast_accumulation: For float8, trades precision for speed.
+        sm_count: The number of multiprocessors to aim for; 0 means all.
+        out: Receives the result, and may be `c`. It may be float32 for any input, or of a 16-bit
+            type for float8.
+
+    Returns:
+        `out`, or else a new array with the type of `a`, or float32 for float8.
+
+    Example:
+        >>> x = torch.randn(64, 256, device="cuda")  # doctest: +SKIP
+        >>> y = ortcy.kernels.cuda.gemm(x, x.T, activation="GELU")  # doctest: +SKIP
     """
     cdef Operands operands
     cdef Array output

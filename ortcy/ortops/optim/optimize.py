@@ -18,12 +18,33 @@ Proto = TypeVar("Proto", ModelProto, GraphProto, FunctionProto)
 
 
 def has_subgraph(node: NodeProto) -> bool:
-    """Whether an attribute of `node` holds a graph, as those of If, Loop and Scan do."""
+    """Whether an attribute of `node` holds a graph, as those of If, Loop and Scan do.
+
+    Args:
+        node: Any node.
+
+    Example:
+        >>> import onnx
+        >>> from ortcy.ortops.optim.optimize import has_subgraph
+        >>> has_subgraph(onnx.helper.make_node("Relu", ["x"], ["y"]))
+        False
+    """
     return any(True for _ in subgraphs(node))
 
 
 def get_node_attribute(node: NodeProto, name: str) -> AttributeProto:
-    """The AttributeProto of `node` called `name`. Raises KeyError if there is none."""
+    """The AttributeProto of `node` called `name`. Raises KeyError if there is none.
+
+    Args:
+        node: Any node.
+        name: The attribute's name.
+
+    Example:
+        >>> import onnx
+        >>> from ortcy.ortops.optim.optimize import get_node_attribute
+        >>> get_node_attribute(onnx.helper.make_node("Softmax", ["x"], ["y"], axis=1), "axis").i
+        1
+    """
     attributes: dict[str, AttributeProto] = {a.name: a for a in node.attribute}
     if name not in attributes:
         raise KeyError(f"{node.op_type} has no attribute {name!r}, only {list(attributes)}")
@@ -39,14 +60,31 @@ def change_onnx_operator_domain(
     new_opset: int | None = None,
     **kwargs: Any,
 ) -> Proto:
-    """A copy of `onx` in which each `op_type` node of `op_domain` has a new type or domain.
+    """Gives each node of one operator a new type or domain.
 
-    Each keyword sets an attribute of those nodes, or removes it if its value is None. Subgraphs and
-    a model's functions are included. The new domain is imported at `new_opset`, by default at the
-    version it has already, or else 1. If no node matches, `onx` itself comes back.
+    Subgraphs and a model's functions are included, and names and metadata are kept. onnxruntime
+    infers no types through a function that holds a custom operator, so the graph must declare the
+    results of such a function.
 
-    onnxruntime infers no types through a function that holds a custom operator, so the graph must
-    declare the results of such a function.
+    Args:
+        onx: A model, a graph or a function.
+        op_type: The type of the nodes to change.
+        op_domain: Their domain.
+        new_op_type: Their new type, if it changes.
+        new_op_domain: Their new domain, if it changes.
+        new_opset: The version at which that domain is imported. By default it is the version that
+            the domain has already, or else 1.
+        **kwargs: Attributes to set on those nodes. None removes one.
+
+    Returns:
+        A changed copy, or `onx` itself if no node matches.
+
+    Example:
+        >>> import onnx
+        >>> from ortcy.ortops.optim.optimize import change_onnx_operator_domain
+        >>> graph = onnx.parser.parse_graph("g (float[N] x) => (float[N] y) { y = Relu(x) }")
+        >>> change_onnx_operator_domain(graph, "Relu", new_op_domain="my.ops").node[0].domain
+        'my.ops'
     """
     if not isinstance(onx, ModelProto | GraphProto | FunctionProto):
         raise TypeError(f"onx must be a model, graph or function proto, not {type(onx).__name__}")
@@ -104,9 +142,34 @@ def optimize_model(
 ) -> list[dict[str, Any]]:
     """Times `session(transform(onx, **choice)).run(None, feeds)` for each choice from `params`.
 
-    Every choice, and `baseline(onx)` if given, is measured `n_tries` times: after `sleep` seconds
-    and `warmup` runs come `repeat` series of `number` runs. Each measurement is one record, with
-    the choice, its names, and `average`, `deviation`, `min_exec` and `max_exec` in seconds a run.
+    Args:
+        onx: The model.
+        feeds: Its inputs, by name.
+        transform: Returns the model for one choice.
+        session: Opens a model.
+        params: The values to try for each keyword of `transform`. Every combination is a choice.
+        baseline: Opens `onx` itself, for a measurement to compare with.
+        verbose: Whether to print each measurement.
+        number: The runs in a series.
+        repeat: The series in a measurement.
+        warmup: The runs before each measurement.
+        n_tries: How often each choice is measured.
+        sleep: The seconds to wait before each measurement.
+
+    Returns:
+        A dict for each measurement. `average`, `deviation`, `min_exec`, `max_exec` and `ttime` are
+        the mean, the deviation, the extremes and the sum of the series, in seconds a run. `number`,
+        `repeat` and `warmup_time` give the measurement's size. `TRY`, `n_exp`, `n_exp_name`,
+        `short_name`, `name` and the keys of `params` tell which it is.
+
+    Example:
+        >>> import onnx
+        >>> from ortcy.ortops.optim.optimize import optimize_model
+        >>> feeds, params = {"X": np.zeros((1, 8), np.float32)}, {"fix_known_errors": [True]}
+        >>> model = onnx.load("model.onnx")
+        >>> records = optimize_model(model, feeds, ortcy.accelerate, ortcy.OrtSession, params)
+        >>> [record["n_exp_name"] for record in records]
+        ['TRY=0,fix_known_errors=True', 'TRY=1,fix_known_errors=True']
     """
     choices = [dict(zip(params, v, strict=True)) for v in itertools.product(*params.values())]
     records: list[dict[str, Any]] = []
