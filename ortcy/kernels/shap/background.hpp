@@ -58,6 +58,12 @@ class Background : public Game {
   size_t lanes_for(size_t count) const override;
   void add_up(size_t target, const Block& block, double* totals) const override;
 
+  // Sums move from floats to doubles after so many splits.
+  size_t stretch() const { return std::max(size_t(256), accounts.size()); }
+
+  // It takes neither pairs nor weights, and no path with more players than this.
+  static constexpr size_t kMostRowPlayers = 32;
+  void add_up_row(size_t target, const uint32_t* row_codes, double* totals) const;
   // Writes the table of a split from the patterns of its leaves.
   void tabulate(const Split& split, float* table) const;
   // Writes the masks [slot, word, lane] of a split's children. The root's must be 0.

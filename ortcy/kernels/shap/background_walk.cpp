@@ -11,11 +11,11 @@ namespace {
 struct WalkScratch;
 struct PathScratch;
 
-// Sums move from floats to doubles after so many splits, or as many as there are accounts.
-constexpr size_t kSplitsInFloat = 256;
 // Tables come from far memory, so a block must share each among many rows. With more patterns than
 // this for a row to meet, such a block would take too long to stop or to share among threads.
 constexpr size_t kRowsForTables = 256, kMostPatternsForTables = size_t(1) << 20;
+// So few rows are quicker one by one than in a vector.
+constexpr size_t kMostLoneRows = 3;
 constexpr size_t kMostBlockBytes = size_t(64) << 20;
 
 #define ORTCY_PER_ISA "shap/background_walk.inl"
@@ -35,11 +35,15 @@ size_t Background::block_rows() const {
 }
 
 size_t Background::lanes_for(size_t count) const {
+  if (count <= kMostLoneRows && !accounts.has_pairs() && !weight_count &&
+      path_players <= kMostRowPlayers)
+    return 1;
   const size_t lanes = ORTCY_FOR_ISA(isa, kLanes);
   return std::min(block_rows(), (count + lanes - 1) / lanes * lanes);
 }
 
 void Background::add_up(size_t target, const Block& block, double* totals) const {
+  if (block.lanes == 1) return add_up_row(target, block.codes, totals);
   ORTCY_FOR_ISA(isa, walk_splits(*this, splits[target], block, totals));
 }
 

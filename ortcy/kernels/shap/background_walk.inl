@@ -282,7 +282,7 @@ class Walker {
 void walk_splits(const Background& game, const std::vector<Split>& splits, const Block& block,
                  double* totals) {
   Walker walker(game, block, game.accounts.size(), game.slot_count, game.path_players);
-  const size_t stretch = std::max(kSplitsInFloat, game.accounts.size());
+  const size_t stretch = game.stretch();
   for (size_t first = 0; first < splits.size(); first += stretch) {
     for (size_t i = first; i < std::min(first + stretch, splits.size()); ++i)
       walker.visit(splits[i]);
