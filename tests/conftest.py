@@ -31,7 +31,7 @@ SUBJECTS = {
     "text/test_text_session.py trees/test_known_errors.py",
     # Other boosters, pandas, polars or pyarrow.
     "libraries": "convert/* explain/test_libraries.py tracing/*",
-    "scikit-learn": "sklearn_import/* stages/*",
+    "scikit-learn": "packages/* sklearn_import/* stages/*",
     "commands": "cli/* serve/*",
 }
 # Slow tests that show nothing new in another build or install, and so belong to no subject.

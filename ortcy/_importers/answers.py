@@ -11,7 +11,7 @@ from ortcy._importers.inputs import Inputs
 from ortcy._ir.description import CLASS_TYPES, LABELS, Description
 from ortcy._ir.explained import Explained, Margin
 from ortcy._ir.program import Output, Program
-from ortcy._ir.value import Value, concat, encode, lookup
+from ortcy._ir.value import Value, concat, encode, in_order, lookup
 from ortcy.errors import ModelError
 
 
@@ -139,6 +139,10 @@ def build_program(
 ) -> Program:
     by_method = _outputs(answers, as_object)
     outputs = list(dict.fromkeys(by_method.values()))
+    if inputs.last_steps:
+        imported = in_order([*(output.value for output in outputs), *inputs.checks])
+        for finish in inputs.last_steps:
+            finish(imported)
     roots = [*(output.value for output in outputs), *inputs.checks]
     roots += [part for _, result in inputs.observations for part, _ in result.parts]
     declared = inputs.declare([output.name for output in outputs], roots)
@@ -164,6 +168,7 @@ def build_program(
         refuses_sparse=inputs.refuses_sparse or (has_trees and inputs.scales_sparse_otherwise),
         switches=inputs.describe_switches(values),
         has_trees=has_trees,
+        key_separator=inputs.key_separator,
     )
     return replace(
         program, description=description, explained=answers.explained, estimator=answers.estimator

@@ -129,7 +129,10 @@ def _guarded(data: Data, cuts: Sequence[Array], dtype: DType, side: str) -> Valu
         x = data.values(FLOAT64)
         data.leave_to_library_unless(lookup(searchsorted(edges, x), is_clear))
     else:  # rounding to float32 hides our error, except near 0
-        are_apart = all((np.diff(np.union1d(x, [0])) > 1e3 * error).all() for x in cuts)
+        gaps = (np.diff(np.union1d(x, [0])) for x in cuts)
+        if dtype == FLOAT32 and precision is None:  # then nothing is moved across a cut below
+            gaps = (np.abs(x[x != 0]) for x in cuts)
+        are_apart = all((x > 1e3 * error).all() for x in gaps)
         x = data.values(dtype)
     if not are_apart:
         raise NeedsPython(step, f"a later step cuts the results of its {name} within rounding")

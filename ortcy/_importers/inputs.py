@@ -13,7 +13,7 @@ import numpy as np
 from ortcy._dtypes import Array
 from ortcy._importers import observing
 from ortcy._inputs.layout import layout_of
-from ortcy._ir.description import MISSING_TEXT, Column, Switch
+from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, Column, Switch
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, TEXT, DType
 from ortcy._ir.value import Value, concat, encode, in_order
 from ortcy._values.frames import is_float32
@@ -28,7 +28,9 @@ _UNREAD, _READ_AS = 0, [None, FLOAT32, FLOAT64, TEXT]
 _AS_TEXT = len(_READ_AS) - 1
 
 
-def is_missing(x: Value) -> Value:
+def is_missing(x: Value, counts_none: bool = False) -> Value:
+    if x.dtype == TEXT and counts_none:
+        return encode(x, [MISSING_TEXT, NONE_TEXT]) < 2
     return encode(x, [MISSING_TEXT]) == 0 if x.dtype == TEXT else np.isnan(x)
 
 
@@ -67,6 +69,8 @@ class Inputs:
         traced: The steps that were compiled by tracing their own code.
         has_fixed_dtypes: Whether all data will have the probe's dtypes, which records need not.
         prepared: By its placeholder, each input that the reader computes from a column.
+        last_steps: Functions that are called with all values, once the model has been imported.
+        key_separator: That of a DictVectorizer, if the user's records go to one.
         typical: For some columns, values that suit a probe row.
     """
 
@@ -98,6 +102,8 @@ class Inputs:
         self.traced: list[Any] = []
         self.has_fixed_dtypes = False
         self.prepared: dict[Value, Column] = {}
+        self.last_steps: list[Callable[[list[Value]], None]] = []
+        self.key_separator = ""
         self.typical: dict[int, Array] = {}
         self.is_probed = True  # a file is not, for it has no library to be compared with
         # The traits of a column refer to these lists, in which 0 stands for none.
@@ -105,7 +111,7 @@ class Inputs:
         self.curves: list[Any] = [None]
         self.patterns: list[Any] = [None]
         self._requests: list[tuple[Array, Value]] = []
-        self._missing_tests: list[tuple[int, Value]] = []
+        self._missing_tests: list[tuple[int, bool, Value]] = []
         self._switches: dict[frozenset[int], Value] = {}
 
     def observe(self, probe: Any, count: int, tells_none_apart: bool) -> None:
@@ -158,9 +164,9 @@ class Inputs:
         self.prepared[value := _placeholder(dtype, 1)] = column
         return value
 
-    def is_missing(self, index: int) -> Value:
+    def is_missing(self, index: int, counts_none: bool = False) -> Value:
         """Tests a column, which holds numbers unless some step reads it as text."""
-        self._missing_tests.append((index, value := _placeholder(BOOL, 1)))
+        self._missing_tests.append((index, counts_none, value := _placeholder(BOOL, 1)))
         return value
 
     def withdraw_text(self, index: int) -> None:
@@ -192,9 +198,9 @@ class Inputs:
         needed = set(in_order(roots) if self.prepared else ())
         self.prepared = {x: column for x, column in self.prepared.items() if x in needed}
         is_text = self._readings() == _AS_TEXT
-        for index, value in self._missing_tests:
+        for index, counts_none, value in self._missing_tests:
             column = self.request(np.array([index]), TEXT if is_text[index] else FLOAT64)
-            value.become(is_missing(column))
+            value.become(is_missing(column, counts_none))
         if not (self._requests or self.prepared):  # a constant answer needs the number of rows
             self.request(np.array([0]), FLOAT64)
         readings = self._readings()

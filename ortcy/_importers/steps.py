@@ -13,6 +13,7 @@ from ortcy._importers.boosters import booster_of, packages_of
 from ortcy._importers.data import Data
 from ortcy._importers.errors import NeedsPython, blaming
 from ortcy._importers.inputs import Inputs, Memory
+from ortcy._importers.packages import has_importer, importer_of, version_of
 from ortcy._importers.tracing.registered import REGISTERED
 from ortcy._ir.program import Program
 from ortcy._values.frames import as_frame
@@ -36,7 +37,16 @@ def columns_of(step: Any, memory: Memory, sample: Any = None) -> tuple[int, list
     """Returns the number and the names of the columns that a step was fitted on."""
     if booster := _remembered_booster(step, memory):
         return booster.feature_count, booster.feature_names
+    if find_columns := importer_of(step, "columns"):
+        count, names = find_columns(step)
+        if names is None and (frame := as_frame(sample)) is not None:
+            names = list(map(str, frame.names()))
+        return count, names if len(names or ()) == count else []
     attributes = getattr(step, "__dict__", {})
+    if type(step).__name__ == "DictVectorizer" and "feature_names_" in attributes:
+        from ortcy._importers.sklearn.records import keys_of
+
+        return len(keys := keys_of(step)), list(keys)
     listed = attributes.get("steps") or attributes.get("transformer_list", ())
     inner = [x for _, x in listed if x is not None and not isinstance(x, str)]
     if (first := next(iter(inner), attributes.get("best_estimator_"))) is not None:
@@ -64,6 +74,14 @@ def with_names(data: Data, transformers: Sequence[Any]) -> Data:
                 names = step.get_feature_names_out(names)
         return replace(data, names=list(map(str, () if names is None else names)))
     return data
+
+
+def _library_of(steps: Sequence[Any]) -> str:
+    if len(steps) == 1 and has_importer(steps[0]) and "sklearn" not in packages_of(steps[0]):
+        return f"{type(steps[0]).__module__.partition('.')[0]} {version_of(steps[0])}"
+    import sklearn
+
+    return f"scikit-learn {sklearn.__version__}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,11 +122,9 @@ class Steps:
         if booster := None if transformers else _remembered_booster(last, self.memory):
             with blaming(last):
                 return booster.answer(replace(data, step=last)), booster.library
-        import sklearn
-
         from ortcy._importers.sklearn.registry import answer, transform
 
-        library = f"scikit-learn {sklearn.__version__}"
+        library = _library_of(self.steps)
         for step in transformers:
             data = transform(step, data)
         if not self.gives_features:
@@ -149,6 +165,7 @@ class Steps:
                 _remembered_booster(step, self.memory, self.missing)
                 or "sklearn" in packages_of(step)
                 or type(step) in REGISTERED
+                or has_importer(step)
             ):
                 raise NeedsPython(step, f"ortcy has no importer for its step {type(step).__name__}")
         with np.errstate(all="ignore"), warnings.catch_warnings():

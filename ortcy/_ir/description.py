@@ -39,6 +39,7 @@ class Column:
     takes_codes: bool = False  # in an array of numbers, i stands for `categories[i]`
     needs_codes: bool = False  # the names of its categories are lost, so only arrays are taken
     spells_integers: bool = False  # an input of text takes 7 as "7"
+    may_be_absent: bool = False  # from a record; then it is 0, or a missing text
     keeps_none: bool = False  # None, and a null of polars or Arrow, is NONE_TEXT; never stored
     # With either of these the reader computes the input, and the column may have further inputs.
     dates: str = ""  # the input takes microseconds since 1970; this says what text may be read
@@ -76,6 +77,7 @@ class Description:
     refuses_sparse: bool = False  # the library would answer otherwise than for the dense matrix
     switches: list[Switch] = field(default_factory=list)
     has_trees: bool = False
+    key_separator: str = ""  # of a DictVectorizer that takes the records
     graph_format: int = 0  # how `convert` wrote the graph; 0 in the files of release 0.2
 
 

@@ -13,6 +13,7 @@ from ortcy._predict.dispatch import Dispatcher
 from ortcy._predict.exports import Export
 from ortcy._predict.original import Original, Setting
 from ortcy._predict.precision import Precisions
+from ortcy._predict.records import with_absent_keys
 from ortcy._predict.served import Served
 from ortcy._system.locks import new_lock
 from ortcy.errors import InputError
@@ -106,6 +107,8 @@ class StoredModel:
             return self._by_setting[setting], True
 
     def after_refusal(self, error: InputError, data: Any, wanted: list[int]) -> list[Any]:
+        if records := with_absent_keys(data, self.description):
+            return list(self.run(records, wanted))
         raise error
 
     def to_explain(self, data: Any) -> tuple[Original, Setting]:

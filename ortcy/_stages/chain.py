@@ -18,6 +18,7 @@ from ortcy._stages.library import as_array, ask
 from ortcy.errors import InputError, ModelError
 
 _LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost"}
+_OTHER_PIPELINES = ("imblearn.pipeline.Pipeline", "feature_engine.pipeline.pipeline.Pipeline")
 _TRANSFORM = ("transform",)
 
 
@@ -42,8 +43,8 @@ def flattened(step: Any) -> list[Any]:
     """Lists the steps that data passes through in turn, without the pipelines around them."""
     if step is None or isinstance(step, str):
         return []
-    if (type(step).__module__, type(step).__name__) == ("imblearn.pipeline", "Pipeline"):
-        # Its samplers act only in training.
+    if f"{type(step).__module__}.{type(step).__name__}" in _OTHER_PIPELINES:
+        # Samplers act only in training.
         kept = [inner for _, inner in step.steps if not hasattr(inner, "fit_resample")]
         return [leaf for inner in kept for leaf in flattened(inner)] or [step]
     name = stock_class(step)

@@ -13,6 +13,7 @@ from ortcy._importers import observing
 from ortcy._importers.boosters import packages_of
 from ortcy._importers.errors import NeedsPython
 from ortcy._importers.inputs import Inputs
+from ortcy._importers.packages import has_importer
 from ortcy._importers.steps import Steps
 from ortcy._inputs.layout import Layout, layout_of
 from ortcy._ir.program import Program
@@ -20,6 +21,7 @@ from ortcy._load.programs import ProgramSource
 from ortcy._predict.dispatch import Dispatcher
 from ortcy._predict.original import Original, Setting
 from ortcy._predict.precision import Precisions
+from ortcy._predict.records import with_absent_keys
 from ortcy._predict.served import Served
 from ortcy._predict.stored import Outputs, StoredModel
 from ortcy._stages import checking, containers
@@ -95,6 +97,9 @@ class CompiledSteps:
         self._checker, self._sessions = checking.Checker(), {}  # type: ignore[var-annotated]
         self._originals: dict[Any, Original] = {}
         self._probe, self.is_traced = None, bool(inputs.traced)
+        self.has_own_code = not all(map(has_importer, inputs.traced))
+        # NGBoost takes a frame's columns by position, and so we do a record's.
+        self._forgets_names = "ngboost" in packages_of(steps.steps[0]) and not inputs.names
         self.needs_library = len(steps.steps) > 1 or bool(self.description.switches)
         self.default: Any = self._plan_for_training(inputs) if is_first else None
         if self.default is None:  # nothing is known to be right, so the first batch is checked
@@ -145,6 +150,7 @@ class CompiledSteps:
             probe = containers.rows_of(self._probe, slice(8))
             return self._compiled_plan(*self.steps.to_program(probe))
         for probe in probes_for(self.program, inputs, self.schema):
+            probe = containers.as_records(probe) if self.description.key_separator else probe
             try:
                 plan, self._probe = self.plan(probe), probe
                 return plan
@@ -226,6 +232,8 @@ class CompiledSteps:
             raise NeedsPython(self.steps.steps[-1], difference)
 
     def for_library(self, data: Any, layout: Layout) -> Any:
+        if self.description.key_separator:
+            return containers.as_records(data)
         if containers.holds_records(data, layout) and self.schema.names:
             try:
                 return self.schema.frame_of(data)
@@ -295,6 +303,10 @@ class CompiledSteps:
 
     def after_refusal(self, error: InputError, data: Any, wanted: list[int]) -> list[Any]:
         """The library has the last word on data that a program refuses."""
+        if records := with_absent_keys(data, self.description):
+            return self.run(records, wanted)
+        if self._forgets_names and containers.holds_records(data, layout_of(data)):
+            return self.run(containers.as_rows(data), wanted)
         if self._may_crash_on(layout_of(data)):
             raise error
         names = self.description.feature_names

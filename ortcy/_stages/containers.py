@@ -64,6 +64,25 @@ def holds_records(data: Any, layout: Layout) -> bool:
     return layout.kind in RECORDS and (layout.kind != "mixed" or isinstance(data[0], Mapping))
 
 
+def as_records(data: Any) -> Any:
+    """Returns the rows of a frame, or one record, as the list that a DictVectorizer takes."""
+    if isinstance(data, Mapping):
+        if not (data and all(map(is_column, data.values()))):
+            return [data]
+        return [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)]
+    if (frame := as_frame(data)) is None:
+        return data
+    if frame.library == "pandas":
+        return data.to_dict("records")
+    return data.to_dicts() if frame.library == "polars" else data.to_pylist()
+
+
+def as_rows(data: Any) -> list[Any]:
+    """Returns the values of some records, each in the order of the first one's keys."""
+    keys = list(data if isinstance(data, Mapping) else data[0])
+    return list(map(list, zip(*_values_by_key(data, keys), strict=True)))
+
+
 def _values_by_key(data: Any, keys: Sequence[Any]) -> list[Any]:
     """Returns the column under each key of a dict, or of a list of records."""
     if isinstance(data, Mapping):

@@ -44,6 +44,8 @@ def _parts(model: Any) -> Iterator[Any]:
 def _is_shared(part: Any) -> bool:
     if type(part).__module__ == "sklearn.tree._tree":  # it is large, and a later fit makes another
         return True
+    if type(part).__module__ == "statsmodels.base.data":  # a copy would run its formula again
+        return True
     # A wrapper that passes every attribute on would turn into a copy of what it holds.
     with suppress(Exception):
         if not hasattr(type(part), "__deepcopy__") and hasattr(part, "__deepcopy__"):

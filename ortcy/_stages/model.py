@@ -47,7 +47,7 @@ def program_for_storage(
 ) -> Program:
     """Returns a program that needs no library, and that has been compared with the library."""
     (compiled,) = _served(_steps_of(model, sample, missing, as_object), {}, False).stages
-    if compiled.is_traced and sample is None and compiled.description.feature_names:
+    if compiled.has_own_code and sample is None and compiled.description.feature_names:
         raise ModelError(
             "cannot store this model without a sample: what your own code computes depends on the "
             "dtypes of its columns; pass sample=, some rows of the training data"

@@ -17,7 +17,7 @@ def means_missing(value: Any) -> bool:
     return bool(casts.is_missing(value) or value != value)
 
 
-def _is_marked(x: Value, marker: Any) -> Value:
+def is_marked(x: Value, marker: Any) -> Value:
     """Tests for the value that an imputer takes as missing."""
     return np.isnan(x) if means_missing(marker) else x == marker
 
@@ -30,17 +30,17 @@ def _is_marked_text(column: Data, marker: Any) -> Value:
     return encode(column.values(TEXT), [marker]) == 0
 
 
-def _indicators(data: Data, indices: Any, marker: Any, is_text: Any) -> Data:
-    def is_marked(index: int) -> Value:
+def indicators(data: Data, indices: Any, marker: Any, is_text: Any) -> Data:
+    def is_gap(index: int) -> Value:
         column = data.select(index)
         if column.is_raw and means_missing(marker) and not is_text[index]:
             column.keeps_none(0)
             return data.inputs.is_missing(int(data.origins[index]))
         if is_text[index]:
             return _is_marked_text(column, marker)
-        return _is_marked(column.values(FLOAT64), marker)
+        return is_marked(column.values(FLOAT64), marker)
 
-    columns = concat([is_marked(index).astype(FLOAT32) for index in indices])
+    columns = concat([is_gap(index).astype(FLOAT32) for index in indices])
     return data.derived(
         columns, ALWAYS_FLOAT32, origin=data.origins[indices], is_finite=True, rounding=0
     )
@@ -51,7 +51,7 @@ def _indicator(step: Any, data: Data) -> Data:
     is_text = np.full(data.width, isinstance(step.missing_values, str))
     if not len(step.features_):
         return data.select([])
-    return _indicators(data, step.features_, step.missing_values, is_text)
+    return indicators(data, step.features_, step.missing_values, is_text)
 
 
 @transformer("SimpleImputer")
@@ -72,7 +72,7 @@ def _imputer(step: Any, data: Data) -> Data:
             )
         else:
             numbers = fills[indices].astype(getattr(step, "_fill_dtype", float)).astype(float)
-            result = columns.compute(lambda x: np.where(_is_marked(x, marker), numbers, x))
+            result = columns.compute(lambda x: np.where(is_marked(x, marker), numbers, x))
             if means_missing(marker):
                 traits["curve"] = lambda x: np.where(np.isnan(x), numbers.astype(x.dtype), x)
             else:
@@ -90,5 +90,5 @@ def _imputer(step: Any, data: Data) -> Data:
     pieces.append(data.select(groups[-1]))
     result = side_by_side(pieces).select(np.argsort(np.concatenate(groups)))
     if step.add_indicator and len(indices := step.indicator_.features_):
-        result = side_by_side([result, _indicators(data, indices, marker, is_text)])
+        result = side_by_side([result, indicators(data, indices, marker, is_text)])
     return replace(result, is_sparse=data.is_sparse)

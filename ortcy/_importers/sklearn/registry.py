@@ -15,6 +15,7 @@ from ortcy._importers.boosters import booster_of
 from ortcy._importers.boosters.base import refuse_overrides
 from ortcy._importers.data import Data
 from ortcy._importers.errors import NotFitted, blaming
+from ortcy._importers.packages import importer_of
 from ortcy._importers.tracing.registered import REGISTERED
 from ortcy._importers.tracing.tracer import trace_class, trace_regressor
 from ortcy._ir.description import NONE_TEXT
@@ -157,8 +158,8 @@ def transform(step: Any, data: Data) -> Data:
     if id(step) in data.inputs.supplied:
         return data.supplied_by(step)
     with blaming(step):
-        is_traced = type(step) in REGISTERED or library_class(step) is None
-        importer = trace_class if is_traced else transformer.find(step)
+        importer = trace_class if type(step) in REGISTERED else importer_of(step, "transformer")
+        importer = importer or (transformer.find(step) if library_class(step) else trace_class)
         data = _entering(step, data)
         if data.probe is None or _arranges_others(step):
             return importer(step, data)
@@ -188,9 +189,12 @@ def answer(estimator: Any, data: Data) -> Answers:
                     f"its booster takes {booster.feature_count} columns of {data.width}"
                 )
             return booster.answer(data)
-        importer = model.find(estimator) if library_class(estimator) else trace_regressor
+        packaged = importer_of(estimator, "model")
+        importer = packaged or (
+            model.find(estimator) if library_class(estimator) else trace_regressor
+        )
         data = _entering(estimator, data)
-        if data.probe is not None and not _arranges_others(estimator):
+        if data.probe is not None and not (packaged or _arranges_others(estimator)):
             is_float32 = observing.is_validated_as_float32(data.probe)
             data = data.observed(is_float32, observing.is_sparse(data.probe))
         return importer(estimator, data).named(type(estimator).__name__)

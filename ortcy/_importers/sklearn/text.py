@@ -38,6 +38,15 @@ def _analyzing(step: Any) -> dict[str, Any]:
     return attributes
 
 
+def has_word(texts: Value) -> Value:
+    """Tests for a character that is not white space."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    words = _analyzing(HashingVectorizer(lowercase=False, token_pattern=r"\S+"))
+    counting = {"binary": 1, "in_floats": 1, "column_count": 1, "hashed": 1, "norm": "none"}
+    return Value("counts", texts, vectorizer=words | counting) > 0
+
+
 def _pool(step: Any) -> dict[str, Any]:
     """Returns the vocabulary, as TfIdfVectorizer's attributes."""
     least, most = step.ngram_range

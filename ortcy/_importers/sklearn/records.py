@@ -1,0 +1,61 @@
+"""DictVectorizer. Each key that it saw is one of the user's columns."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ortcy._importers.data import Data, precision_of, side_by_side
+from ortcy._importers.inputs import Inputs
+from ortcy._importers.sklearn.registry import transformer
+from ortcy._ir.ops import FLOAT32, FLOAT64, TEXT
+from ortcy._ir.value import constant, encode, one_hot
+from ortcy.errors import ModelError
+
+_MOST_KEYS = 256  # more are mostly absent from a record, as the words of a text are
+
+
+def keys_of(step: Any) -> dict[str, dict[str | None, int]]:
+    """Returns for each key the column of each of its texts, or under None that of its number."""
+    keys: dict[str, dict[str | None, int]] = defaultdict(dict)
+    for index, name in enumerate(step.feature_names_):
+        key, separator, text = name.partition(step.separator)
+        keys[key][text if separator else None] = index
+    if len(keys) > _MOST_KEYS:
+        raise ModelError(f"its DictVectorizer has over {_MOST_KEYS} keys")
+    for key, columns in keys.items():
+        if None in columns and len(columns) > 1:
+            raise ModelError(f"its DictVectorizer saw both text and numbers under {key!r}")
+    return keys
+
+
+def _note_optional_keys(step: Any, inputs: Inputs, _: Any) -> None:
+    tells_zeros_apart = step.sparse and inputs.drops_stored_zeros  # as XGBoost does
+    for index, columns in enumerate(keys_of(step).values()):
+        inputs.note(index, may_be_absent=None not in columns or not tells_zeros_apart)
+
+
+@transformer("DictVectorizer")
+def _vectorizer(step: Any, data: Data) -> Data:
+    keys, dtype = keys_of(step), np.dtype(step.dtype)
+    if dtype not in (FLOAT32, FLOAT64) or not data.is_raw or data.inputs.names != list(keys):
+        raise ModelError("ortcy compiles a DictVectorizer of floats that is the first step")
+    data.inputs.key_separator = step.separator
+    data.inputs.last_steps.append(partial(_note_optional_keys, step, data.inputs))
+    pieces, order = [], list[int]()
+    for index, columns in enumerate(keys.values()):
+        column = data.select(index)
+        traits: dict[str, Any] = {"is_filled": False}
+        if None in columns:
+            result = column.values(dtype)
+            if step.sparse:  # it stores even a 0
+                traits |= column.stored_like(constant(1, FLOAT32))
+        else:
+            column.note(0, categories=list(columns))
+            result = one_hot(encode(column.values(TEXT), list(columns)), len(columns))
+            traits = {"is_finite": True}
+        pieces.append(column.derived(result, precision_of(dtype), **traits))
+        order += columns.values()
+    return replace(side_by_side(pieces).select(np.argsort(order)), is_sparse=step.sparse)

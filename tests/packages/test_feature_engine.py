@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+from package_models import NUMBERS, TEXTS, assert_same, compare, is_bad, loans, runs_in_python
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
+
+import ortcy
+
+pytest.importorskip("feature_engine")
+from feature_engine import creation, encoding, imputation, outliers, pipeline, scaling, selection
+from feature_engine import discretisation as bins
+from feature_engine import transformation as curves
+from feature_engine.wrappers import SklearnTransformerWrapper as Wrapper
+
+TREE = {"cv": 2, "param_grid": {"max_depth": [3]}}
+EDGES = {"age": [18, 30, 50, 100], "debt": [-np.inf, 3, np.inf]}
+
+
+def numbers_only():
+    return selection.DropFeatures(TEXTS)
+
+
+def ordinal():
+    return encoding.OrdinalEncoder(unseen="encode")
+
+
+# The columns with gaps, and the steps.
+STEPS = {
+    "imputers": (
+        ["job", "city", "age", "income", "debt"],
+        imputation.AddMissingIndicator(),
+        imputation.CategoricalImputer(variables=["job"]),
+        imputation.CategoricalImputer("frequent", variables=["city"]),
+        imputation.MeanMedianImputer("mean", variables=["age"]),
+        imputation.EndTailImputer(variables=["income"]),
+        imputation.ArbitraryNumberImputer(-1),
+        encoding.OneHotEncoder(drop_last=True),
+    ),
+    "rare labels": ([], encoding.RareLabelEncoder(0.08, 2), encoding.MeanEncoder()),
+    "gaps that are ignored": (
+        ["job"],
+        encoding.RareLabelEncoder(0.08, 2, missing_values="ignore"),
+        encoding.CountFrequencyEncoder("frequency", missing_values="ignore", unseen="encode"),
+    ),
+    "top categories": (
+        [],
+        encoding.OneHotEncoder(2, variables=[*TEXTS, "age"], ignore_format=True),
+    ),
+    "tree encoder": ([], encoding.DecisionTreeEncoder(unseen="raise", **TREE)),
+    "bins": (
+        [],
+        bins.EqualFrequencyDiscretiser(["age"], q=5, return_object=True),
+        bins.EqualWidthDiscretiser(["income"], bins=4, return_boundaries=True),
+        bins.GeometricWidthDiscretiser(["debt"], bins=4),
+        ordinal(),
+    ),
+    "fixed bins": ([], bins.ArbitraryDiscretiser(EDGES, errors="raise"), numbers_only()),
+    "tree bins": ([], bins.DecisionTreeDiscretiser(**TREE), numbers_only()),
+    "bins of logarithms": (
+        [],
+        curves.LogTransformer(["age", "income"]),
+        bins.EqualFrequencyDiscretiser(q=7),
+        numbers_only(),
+    ),
+    "caps": (
+        [],
+        outliers.Winsorizer("quantiles", "both", 0.1, True, variables=["age", "debt"]),
+        outliers.ArbitraryOutlierCapper({"income": 30}, missing_values="ignore"),
+        ordinal(),
+    ),
+    "powers": (
+        [],
+        curves.BoxCoxTransformer(["age"]),
+        curves.YeoJohnsonTransformer(["debt"]),
+        curves.PowerTransformer(["income"]),
+        numbers_only(),
+    ),
+    "other curves": (
+        [],
+        curves.LogCpTransformer(["age"], base="10", C=3),
+        curves.ReciprocalTransformer(["debt"]),
+        scaling.MeanNormalizationScaler(["income"]),
+        numbers_only(),
+    ),
+    "relations": (
+        [],
+        creation.RelativeFeatures(["age", "income"], ["debt"], ["add", "sub", "mul", "div"]),
+        creation.CyclicalFeatures(["age"], drop_original=True),
+        numbers_only(),
+    ),
+    "aggregates": (
+        ["income"],
+        creation.MathFeatures(
+            NUMBERS, ["sum", "mean", "min", "max", "prod", "median", "std"], missing_values="ignore"
+        ),
+        selection.DropFeatures([*TEXTS, "income"]),
+    ),
+    "tree features": (
+        [],
+        creation.DecisionTreeFeatures(features_to_combine=[2], precision=2, **TREE),
+        numbers_only(),
+    ),
+    "selectors": (
+        [],
+        ordinal(),
+        selection.DropCorrelatedFeatures(threshold=0.05),
+        selection.DropConstantFeatures(tol=0.5),
+    ),
+    "wrappers": (
+        ["income"],
+        Wrapper(SimpleImputer(), ["income"]),
+        Wrapper(StandardScaler(), ["age", "debt"]),
+        Wrapper(PolynomialFeatures(include_bias=False), ["income", "debt"]),
+        Wrapper(OneHotEncoder(sparse_output=False, handle_unknown="ignore"), TEXTS),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_steps(name, tmp_path):
+    gaps, *steps = STEPS[name]
+    X, rows, y = loans(*gaps)
+    compare(make_pipeline(*steps, Ridge()).fit(X, y), rows, tmp_path)
+
+
+def test_trees_that_cut_at_a_logarithm_of_training(tmp_path):
+    xgboost = pytest.importorskip("xgboost")
+    X, _, y = loans()
+    steps = curves.LogTransformer(), outliers.Winsorizer("iqr"), encoding.WoEEncoder(["city"])
+    model = pipeline.make_pipeline(*steps, ordinal(), xgboost.XGBClassifier(n_estimators=9))
+    compare(model.fit(X, is_bad(y)), X, tmp_path)
+
+
+def test_float32_is_not_computed_as_float64():
+    X, rows, y = loans("income")
+    steps = imputation.ArbitraryNumberImputer(), scaling.MeanNormalizationScaler(), numbers_only()
+    model = make_pipeline(*steps, HistGradientBoostingRegressor(max_iter=5)).fit(X, y)
+    runs_in_python(model, rows.dropna().astype({"debt": "float32"}), "MeanNormalizationScaler")
+
+
+def test_small_integers_overflow_as_in_pandas():
+    X, rows, y = loans()
+    X, rows = (x[["age"]].assign(years=1).astype("int8") for x in (X, rows))
+    model = make_pipeline(creation.RelativeFeatures(["age"], ["years"], ["mul"]), Ridge()).fit(X, y)
+    predictor = ortcy.Predictor(model)
+    for table in (rows, rows.assign(years=np.int8(3))):
+        assert_same(predictor.predict(table), model.predict(table))
+
+
+def test_a_step_that_drops_rows_runs_in_python():
+    X, rows, y = loans("income")
+    model = pipeline.make_pipeline(imputation.DropMissingData(), numbers_only(), Ridge())
+    runs_in_python(model.fit(X, y), rows, "DropMissingData")

@@ -1,0 +1,94 @@
+"""The steps of scikit-learn that read records, or several columns to fill or predict one."""
+
+import numpy as np
+import pytest
+from package_models import NUMBERS, assert_same, compare, loans, runs_in_python
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.impute import IterativeImputer, KNNImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.multioutput import ClassifierChain, RegressorChain
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
+
+import ortcy
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.mark.parametrize(
+    "imputer",
+    [
+        KNNImputer(),
+        KNNImputer(n_neighbors=3, weights="distance", add_indicator=True),
+        KNNImputer(keep_empty_features=True),
+        IterativeImputer(max_iter=3),
+        IterativeImputer(max_iter=2, min_value=15, add_indicator=True, keep_empty_features=True),
+        IterativeImputer(DecisionTreeRegressor(max_depth=3), max_iter=2, n_nearest_features=2),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("last", [Ridge(), RandomForestRegressor(4, random_state=0)], ids=repr)
+def test_imputer(imputer, last, tmp_path):
+    X, rows, y = loans("age", "income")
+    X, rows = (x[NUMBERS].assign(empty=np.nan, root=np.sqrt(x.debt + 1)) for x in (X, rows))
+    others = [rows[:2].assign(debt=[np.nan, 3]), rows[:2].assign(debt=[np.inf, 3])]
+    compare(make_pipeline(imputer, last).fit(X, y), rows, tmp_path, others)
+
+
+def test_neighbours_at_equal_distances_are_left_to_the_library():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(0, 4, 80), rng.normal(size=80)]
+    imputer = KNNImputer(n_neighbors=3).fit(X)
+    predictor = ortcy.Predictor(imputer, allow_python=False)
+    for row in ([1, np.nan], [np.nan, np.nan], [np.nan, 0.3]):
+        assert_same(predictor.transform(np.array([row])), imputer.transform([row]))
+
+
+def test_random_imputations_run_in_python():
+    X, rows, y = loans("age")
+    model = make_pipeline(IterativeImputer(sample_posterior=True, max_iter=1), Ridge())
+    runs_in_python(model.fit(X[NUMBERS], y), rows[NUMBERS].dropna(), "IterativeImputer")
+
+
+@pytest.mark.parametrize("member", [Ridge(), RandomForestRegressor(3, random_state=0)], ids=repr)
+def test_regressor_chain(member, tmp_path):
+    X, rows, y = loans()
+    chain = RegressorChain(member, order=[2, 0, 1]).fit(X[NUMBERS], np.c_[y, y**2, X.age - y])
+    compare(chain, rows[NUMBERS], tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("member", "method"),
+    [
+        (LogisticRegression(), "predict"),
+        (LogisticRegression(), "decision_function"),
+        (LogisticRegression(), "predict_log_proba"),
+        (RandomForestClassifier(3, random_state=0), "predict_proba"),
+    ],
+)
+def test_classifier_chain(member, method, tmp_path):
+    X, rows, y = loans()
+    chain = ClassifierChain(member, order=[1, 2, 0], chain_method=method)
+    compare(chain.fit(X[NUMBERS], np.c_[y > 0, y > 3, y < 5]), rows[NUMBERS], tmp_path)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_records_that_lack_keys_or_have_others(is_sparse, tmp_path):
+    X, rows, y = loans()
+    model = make_pipeline(DictVectorizer(sparse=is_sparse), Ridge()).fit(X.to_dict("records"), y)
+    others = [[{"job": "diver", "age": 3, "pet": "cat"}, {"city": None}, {}], [{"debt": None}]]
+    predictor = compare(model, rows.to_dict("records"), tmp_path, others)
+    assert_same(predictor.predict(rows), model.predict(rows.to_dict("records")))
+    for record in ({"job=cook": 2}, {"job": ["cook", "poet"], "age": 3}, {"age": "old", "job": 1}):
+        assert_same(predictor.predict([record]), model.predict([record]))
+
+
+def test_xgboost_tells_an_absent_key_from_a_zero():
+    xgboost = pytest.importorskip("xgboost")
+    records = [{"a": 0.0, "b": "x"}, {"b": "x"}, {"a": 1.0, "b": "y"}] * 9
+    model = make_pipeline(DictVectorizer(), xgboost.XGBRegressor(n_estimators=3))
+    predictor = ortcy.Predictor(model.fit(records, [0, 5, 9] * 9), allow_python=False)
+    for record in records[:3]:
+        assert_same(predictor.predict(record), model.predict([record]))

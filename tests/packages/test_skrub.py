@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from package_models import TEXTS, assert_same, compare, is_bad, loans, unusual
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder, StandardScaler
+
+import ortcy
+
+skrub = pytest.importorskip("skrub")
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        HistGradientBoostingClassifier(max_iter=5),
+        RandomForestClassifier(4, random_state=0),
+        LogisticRegression(),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_tabular_pipeline(estimator, tmp_path):
+    X, rows, y = loans("job", "income")
+    model = skrub.tabular_pipeline(estimator).fit(X.assign(empty=np.nan), is_bad(y))
+    rows = rows.assign(empty=np.nan)
+    spelled_gaps = rows[:3].assign(job=["N/A", "  ", ""])
+    compare(model, rows, tmp_path, [spelled_gaps, *list(unusual(rows))[:3]])
+
+
+def test_any_blank_text_is_missing():
+    X, rows, y = loans("job")
+    model = make_pipeline(skrub.TableVectorizer(), Ridge()).fit(X, y)
+    predictor = ortcy.Predictor(model, allow_python=False)
+    for table in (rows, rows[:2].assign(job=[" \t \u2003", "diver"])):
+        assert_same(predictor.predict(table), model.predict(table))
+
+
+def test_steps_for_some_columns(tmp_path):
+    X, rows, y = loans()
+    X, rows = (part.astype({"city": "category"}) for part in (X, rows))
+    steps = (
+        skrub.Cleaner(),
+        skrub.ApplyToCols(OrdinalEncoder(), cols=TEXTS),
+        skrub.ApplyToCols(StandardScaler(), cols=["age"], keep_original=True),
+        skrub.DropCols("debt"),
+    )
+    compare(make_pipeline(*steps, Ridge()).fit(X, y), rows, tmp_path, [])
