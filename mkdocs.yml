@@ -18,6 +18,7 @@ theme:
       scheme: default
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
+extra_css: [style.css]
 extra:
   generator: false
 
@@ -46,10 +47,10 @@ plugins:
               warn_missing_types: false
             filters: ["!^_"]
             inherited_members: true
+            line_length: 100
             members_order: source
             merge_init_into_class: true
             separate_signature: true
-            show_bases: false
             show_root_heading: true
             show_source: false
 

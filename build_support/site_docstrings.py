@@ -8,8 +8,22 @@ import griffe
 
 class Docstrings(griffe.Extension):
     def on_object(self, *, obj: griffe.Object, **_: Any) -> None:
+        obj.labels.discard("method descriptor")
         if obj.docstring:
             # Cython puts the signature first, and the page shows that of the stub already.
             text = re.sub(rf"\A(\w+\.)?{obj.name}\(.*\).*\n*", "", obj.docstring.value)
             # Only under this heading is an example rendered as a session of Python.
             obj.docstring.value = re.sub(r"^Example:$", "Examples:", text, flags=re.M)
+
+    def on_class(self, *, cls: griffe.Class, **_: Any) -> None:
+        """Takes from a compiled class's stub its constructor, and the order of its members."""
+        stub = cls.filepath.with_name(f"{cls.module.name}.pyi")
+        if not stub.exists():
+            return
+        module = griffe.visit(cls.module.name, stub, stub.read_text(encoding="utf-8"))
+        declared = module.classes[cls.name].members if cls.name in module.classes else {}
+        for name, member in declared.items():
+            if name == "__init__":  # of which inspection shows only *args
+                cls.set_member(name, member)
+            elif name in cls.members:
+                cls.members[name].lineno = member.lineno
