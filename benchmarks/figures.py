@@ -48,6 +48,7 @@ BENCHMARKS = [
     Benchmark("serving", "--rounds 5", brief="--requests 2000 --rounds 1"),
     Benchmark("call_overhead"),
     Benchmark("containers"),
+    Benchmark("samples", "svc svr knn"),
     Benchmark("text"),
     Benchmark("files", "--rounds 1", brief="--rows 2000"),
     Benchmark("cold_start", "xgb_categories onehot_logistic --rounds 7"),

@@ -12,7 +12,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, rounded, time_in_turn  # isort: skip
 
 import numpy as np
 import workloads
@@ -25,6 +25,7 @@ import ortcy
 from ortcy.kernels import _isa
 
 SINGLE_ROWS = 10
+PEERS = ("scikit-learn", "intelex")
 
 
 def with_intelex(pipeline: Any, seed: int, width: int) -> Any:
@@ -40,7 +41,7 @@ def with_intelex(pipeline: Any, seed: int, width: int) -> Any:
     return copy.fit(x, workloads.classes(y, 3) if hasattr(last, "classes_") else y)
 
 
-def measure(workload: PipelineWorkload, peers: dict[str, Any], rounds: int) -> str:
+def measure(workload: PipelineWorkload, peers: dict[str, Any], rounds: int) -> list[str]:
     x = workload.feeds["X"]
     session, stock = (
         ortcy.OrtSession(workload.model, intra_op_num_threads=1),
@@ -52,16 +53,17 @@ def measure(workload: PipelineWorkload, peers: dict[str, Any], rounds: int) -> s
         assert np.isclose(got, wanted, rtol=1e-4, atol=1e-3).mean() > 0.998
     for name, peer in peers.items():
         sides[name] = getattr(peer, "predict_proba", peer.predict)
-    cells = []
-    for way, batches in (("batch", [x]), ("one row", np.split(x[:SINGLE_ROWS], SINGLE_ROWS))):
-        times = time_in_turn(
-            {n: partial(call_on_each, f, batches) for n, f in sides.items()}, rounds
-        )
-        speeds = ", ".join(f"{n} {times['stock'] / times[n]:.1f}x" for n in sides if n != "stock")
-        cells.append(
-            f"{way} {times['ortcy'] / sum(map(len, batches)) * 1e6:.2f} us a row: {speeds}"
-        )
-    return "   ".join(cells)
+    batch = time_in_turn({name: partial(call, x) for name, call in sides.items()}, rounds)
+    rows = np.split(x[:SINGLE_ROWS], SINGLE_ROWS)
+    single = time_in_turn(
+        {name: partial(call_on_each, sides[name], rows) for name in ("ortcy", "stock")}, rounds
+    )
+    return [
+        multiple(batch["stock"] / batch["ortcy"]),
+        *(multiple(batch["stock"] / batch[name]) if name in batch else "" for name in PEERS),
+        multiple(single["stock"] / single["ortcy"]),
+        rounded(batch["ortcy"] / len(x) * 1e6),
+    ]
 
 
 def main() -> None:
@@ -77,7 +79,8 @@ def main() -> None:
     print(f"{cpu_name()}, {_isa.selected()}")
     sizes = {"scale": arguments.scale, "width": arguments.width}
     suffix = "" if sizes == {"scale": 1, "width": 20} else "-{scale}x{width}".format(**sizes)
-    for name in arguments.names:
+
+    def row(name: str) -> list[str]:
         train = partial(SAMPLE_WORKLOADS[name], **sizes)
         workload = PipelineWorkload(
             *workloads.trained(name + suffix, train, workloads.FOLDER, arguments.seed)
@@ -87,7 +90,10 @@ def main() -> None:
             rival = with_intelex(workload.estimator, arguments.seed, arguments.width)
             peers |= {"intelex": rival} if rival else {}
         with threadpool_limits(1):
-            print(f"{name:14}", measure(workload, peers, arguments.rounds), flush=True)
+            return [f"`{name}`", *measure(workload, peers, arguments.rounds)]
+
+    header = ["Workload", "Batch", *PEERS, "One row", "µs a row in a batch"]
+    print_table(header, map(row, arguments.names))
 
 
 if __name__ == "__main__":

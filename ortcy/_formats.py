@@ -1,4 +1,4 @@
-"""What identifies a rewritten model. docs/formats.md describes the stored forms."""
+"""What identifies a rewritten model. docs/contributing/formats.md describes the stored forms."""
 
 DOMAIN = "ai.ortcy"
 TRANSIENT_DOMAIN = "ai.ortcy.transient"  # of nodes that are made at run time, and never saved

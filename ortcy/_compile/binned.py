@@ -1,4 +1,4 @@
-"""The instruction for symmetric trees. docs/formats.md lists what it takes."""
+"""The instruction for symmetric trees. kernels/rows/FORMAT.md lists what it takes."""
 
 from typing import Any
 

@@ -248,7 +248,7 @@ def forest_sums(builder: Builder, forest: Forest, columns: Array, may_narrow: bo
     The forest has no base values, transform or decision, and its thresholds have the dtype of
     `columns`. Where those are doubles that hold floats, `may_narrow` rounds the thresholds, so a
     program for other doubles cannot share the forest. Float leaves under double thresholds may be
-    added in double, as docs/formats.md says of `float_sums`.
+    added in double, as kernels/trees/FORMAT.md says of `float_sums`.
     """
     if may_narrow and builder.kind(columns) == Kind.DOUBLE:
         forest, columns = in_floats_if_exact(builder, forest, columns)

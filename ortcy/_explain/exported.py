@@ -51,7 +51,7 @@ def _last_model(graph: Graph) -> NodeProto:
 
 
 def _tree_margins(node: NodeProto, forest: Forest) -> list[Margin]:
-    """The scores before their transform. docs/formats.md has the rules of each decision."""
+    """The scores before their transform. kernels/trees/FORMAT.md has the rules of each decision."""
     bases = forest.base_values.tolist()
     if forest.aggregate not in (Aggregate.SUM, Aggregate.AVERAGE):
         raise refusal(_subject(node), f"it takes the {forest.aggregate.value} of its trees")

@@ -1,4 +1,4 @@
-"""What a stored model says about itself, as JSON in its metadata. See docs/formats.md.
+"""What a stored model says about itself, as JSON in its metadata. See FORMAT.md.
 
 Reading it needs no onnx, so that a stored model starts quickly.
 """

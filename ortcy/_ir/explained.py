@@ -1,4 +1,4 @@
-"""Where a converted model's last estimator lies in its graph. See docs/formats.md.
+"""Where a converted model's last estimator lies in its graph. See FORMAT.md.
 
 It is apart from the description, for only explanations read it.
 """

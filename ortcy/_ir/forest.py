@@ -1,4 +1,4 @@
-"""A tree ensemble as ortcy stores it. docs/formats.md gives the meaning of each field."""
+"""A tree ensemble as ortcy stores it. kernels/trees/FORMAT.md gives the meaning of each field."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -381,7 +381,7 @@ def _hash(x: Typed) -> ResultType:
 def _counts(texts: Typed, *, vectorizer: dict[str, Any]) -> ResultType:
     """The weighted n-grams of each text, most of which are 0.
 
-    `vectorizer` has the attributes that docs/formats.md lists for `Documents`.
+    `vectorizer` has the attributes that kernels/text/FORMAT.md lists for `Documents`.
     """
     _common_dtype((texts,), (TEXT,))
     _expect(texts.width == 1 and vectorizer["column_count"] > 0, "one column of texts")

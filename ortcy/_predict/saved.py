@@ -1,7 +1,7 @@
 """The file of `Predictor.save`: a compiled model, with its original in its metadata.
 
 The compiled graph predicts, and loads without the package onnx. The original is unpacked only for
-explanations, for leaves and for data of another precision. See docs/formats.md.
+explanations, for leaves and for data of another precision. See FORMAT.md.
 """
 
 import base64

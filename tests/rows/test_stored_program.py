@@ -25,7 +25,7 @@ REASON = np.array(["a reason"], object)
 
 
 def program(*instructions, output=TensorProto.FLOAT, **changes):
-    """Written by hand from docs/formats.md."""
+    """Written by hand from ortcy/kernels/rows/FORMAT.md."""
     attributes = {
         "format": 1,
         "input_types": [TensorProto.FLOAT],

@@ -1,4 +1,4 @@
-"""Nodes written from docs/formats.md: what format 1 means, and that faults in it are refused."""
+"""Nodes written from text/FORMAT.md: what format 1 means, and that faults in it are refused."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-// The operator ai.ortcy.RowProgram. docs/formats.md describes its attributes.
+// The operator ai.ortcy.RowProgram. FORMAT.md describes its attributes.
 #include <numeric>
 
 #include "bundle.hpp"

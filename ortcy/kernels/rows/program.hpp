@@ -1,5 +1,5 @@
 // A row program: a straight list of instructions, each of which defines new columns from earlier
-// ones. docs/formats.md describes the stored form, which `decode` reads and checks.
+// ones. FORMAT.md describes the stored form, which `decode` reads and checks.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Sparse rows as they pass between nodes of ai.ortcy: four tensors, which docs/formats.md
+// Sparse rows as they pass between nodes of ai.ortcy: four tensors, which trees/FORMAT.md
 // describes.
 #pragma once
 

@@ -9,7 +9,7 @@
 
 namespace ortcy::text {
 
-// The attributes of the Documents operators that say how, unchecked. See docs/formats.md.
+// The attributes of the Documents operators that say how, unchecked. See FORMAT.md.
 struct AnalyzerAttributes {
   std::string analyzer;
   bool lowers, drops_others;

@@ -1,4 +1,4 @@
-// The text operators. docs/formats.md describes those of ai.ortcy.
+// The text operators. FORMAT.md describes those of ai.ortcy.
 #include "sparse/encoding.hpp"
 #include "text/city_hash.hpp"
 #include "text/ops_documents.hpp"

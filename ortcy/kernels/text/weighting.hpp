@@ -12,7 +12,7 @@ namespace ortcy::text {
 // forest that follows takes the same branches.
 class Step {
  public:
-  // docs/formats.md lists the names. `factors` and `columns` are the step's operand, if it has
+  // FORMAT.md lists the names. `factors` and `columns` are the step's operand, if it has
   // one; `width` is that of the rows which it gets. Throws std::invalid_argument.
   Step(const std::string& name, std::vector<float> factors, const std::vector<int64_t>& columns,
        size_t width);

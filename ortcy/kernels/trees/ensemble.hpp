@@ -13,7 +13,7 @@ namespace ortcy::trees {
 enum class Aggregation { Average, Sum, Min, Max };
 enum class Transform { None, Logistic, Softmax, SoftmaxZero, Probit };
 
-// How a label is chosen. docs/formats.md gives each rule in full.
+// How a label is chosen. FORMAT.md gives each rule in full.
 enum class Decision {
   None,         // a regressor
   Largest,      // the first class with the largest sum

@@ -207,7 +207,7 @@ void Head<T>::choose_by_sign(T* sums, size_t rows, int64_t* labels) const {
   }
 }
 
-// Decides between two classes; docs/formats.md has the table of cases. A row has a "lone" score
+// Decides between two classes; FORMAT.md has the table of cases. A row has a "lone" score
 // when the second class is untouched and has no base value of its own.
 template <class T>
 void Head<T>::finish_pairs(const T* sums, size_t rows, Answers answers) const {

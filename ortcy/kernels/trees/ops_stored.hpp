@@ -1,4 +1,4 @@
-// Reads a forest from the attributes that docs/formats.md describes. They come from a file, and
+// Reads a forest from the attributes that FORMAT.md describes. They come from a file, and
 // so are checked like any other input.
 #pragma once
 
