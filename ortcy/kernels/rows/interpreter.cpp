@@ -48,6 +48,8 @@ std::vector<uint64_t> purposes_of(const Program& program) {
 
 std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) {
   if (instruction.opcode == Opcode::Symmetric) return make_symmetric_step(instruction, blueprint);
+  if (instruction.opcode >= Opcode::Neighbors && instruction.opcode <= Opcode::Tally)
+    return make_neighbor_step(instruction, blueprint);
   if (instruction.opcode == Opcode::Load &&
       blueprint.program.inputs[instruction.variant].takes_text)
     return make_text_step(instruction, blueprint);
@@ -111,7 +113,7 @@ Interpreter::Interpreter(Program program)
     has_trees |= instruction.opcode == Opcode::Symmetric;
     if (instruction.opcode == Opcode::Search)
       for (const size_t count : instruction.key_counts) edges += count;
-    sample_values += instruction.formula.sample_count * (instruction.formula.features + 8);
+    sample_values += instruction.formula.sample_values() + instruction.formula.sample_count * 8;
     steps_.push_back(make_step(instruction, blueprint));
   }
   for (size_t i = 0; i < texts_.size(); ++i) texts_[i].is_hashed = program.inputs[i].is_hashed;

@@ -136,6 +136,10 @@ class Decoder {
       case Opcode::Expand: expand(step); break;
       case Opcode::SparseProduct: sparse_product(step); break;
       case Opcode::Symmetric: symmetric(step); break;
+      case Opcode::Neighbors: neighbors(step); break;
+      case Opcode::Within: within(step); break;
+      case Opcode::Tally: tally(step); break;
+      case Opcode::SparseBest: sparse_best(step); break;
       case Opcode::Require: check(step); break;
       default: refuse("its opcode is unknown");
     }
@@ -373,22 +377,47 @@ class Decoder {
     return {source, std::exchange(formula.literal_count, formula.literal_count + count)};
   }
 
+  void sparse_samples(Instruction& step) {
+    Formula& formula = step.formula;
+    require(step.kind == Kind::Double && formula.features == 1,
+            "sparse samples need one operand of doubles");
+    require(formula.measure != Measure::Largest && formula.measure != Measure::Powers,
+            "sparse samples lack its measure");
+    formula.sparse_width = sparse_operand(step, 0, step.kind).width;
+    formula.offsets = {0};
+    for (size_t left = formula.sample_count; left--;) {
+      const auto size = int64_t(integers_.take_number("a sample's size", formula.sparse_width));
+      formula.offsets.push_back(formula.offsets.back() + size);
+    }
+    require(formula.offsets.back() <= INT32_MAX, "its samples have too many entries");
+    const int64_t* columns = integers_.take(size_t(formula.offsets.back()));
+    formula.columns.assign(columns, columns + formula.offsets.back());
+    for (size_t i = 0; i < formula.sample_count; ++i)
+      for (int64_t k = formula.offsets[i], before = -1; k < formula.offsets[i + 1];
+           before = columns[k++])
+        require(before < columns[k] && size_t(columns[k]) < formula.sparse_width,
+                "a sample's columns must increase, and lie within its operand");
+  }
+
   void formula(Instruction& step) {
     Formula& formula = step.formula;
     require(is_real(step.kind), "it needs floats or doubles");
     require(step.variant <= size_t(Measure::Gaussian), "its measure is unknown");
-    expect_kind(step, 0, step.operands.size(), step.kind);
+    expect_kind(step, reads_sparse(step), step.operands.size(), step.kind);
     formula.measure = Measure(step.variant);
     formula.features = integers_.take_number("its number of features", step.operands.size());
     formula.sample_count = integers_.take_number("its number of samples", kMaxColumns);
     require(formula.features && formula.sample_count, "it has no features or no samples");
-    take_numbers(step, formula.sample_count * formula.features + 1);
+    if (reads_sparse(step)) sparse_samples(step);
+    take_numbers(step, formula.sample_values() + 1);
     for (size_t left = integers_.take_number("its formula's length", Formula::kMaxOperations);
          left--;) {
       Formula::Operation operation{
           Function(integers_.take_number("a function", size_t(Function::kCount) - 1)), {}};
       for (size_t k = 0; k < arity_of(operation.function); ++k)
         operation.arguments[k] = argument(step, formula.operations.size());
+      for (const auto [source, index] : operation.arguments)
+        if (source == Formula::Source::ByRow) expect_kind(step, index, index + 1, step.kind);
       formula.operations.push_back(operation);
     }
   }
@@ -405,10 +434,62 @@ class Decoder {
 
   void nearest(Instruction& step) {
     formula(step);
+    define_nearest(step);
+  }
+
+  void define_nearest(const Instruction& step) {
     require(step.width % 2 == 0 && step.width / 2 <= step.formula.sample_count,
             "it must give a place and a value for each of some samples");
     define(step.width / 2, Kind::Code, step.formula.sample_count);
     define(step.width / 2, step.kind);
+  }
+
+  void search_tree(Instruction& step) {
+    Formula& tree = step.formula;
+    tree.measure = Measure(step.variant), tree.features = step.operands.size();
+    require(step.kind == Kind::Double && tree.features, "it needs some doubles");
+    require(tree.measure <= Measure::Largest ||
+                (tree.measure == Measure::Haversine && tree.features == 2),
+            "a tree lacks its measure");
+    expect_kind(step, 0, tree.features, step.kind);
+    tree.sample_count = integers_.take_number("its number of samples", kMaxColumns);
+    tree.levels = integers_.take_number("its number of levels", Formula::kMaxLevels);
+    require(tree.levels && tree.sample_count >> (tree.levels - 1), "a leaf has no samples");
+    tree.has_balls = integers_.take_number("its kind of tree", 1);
+    const size_t balls = tree.has_balls ? (size_t(1) << tree.levels) - 1 : 0;
+    take_numbers(step, tree.sample_values() + balls * (tree.features + 1));
+  }
+
+  void neighbors(Instruction& step) {
+    search_tree(step);
+    define_nearest(step);
+  }
+
+  void within(Instruction& step) {
+    search_tree(step);
+    step.formula.radius = *doubles_.take(1);
+    require(step.formula.radius >= 0, "its radius must not be negative");
+    define_sparse(step, step.formula.sample_count);
+  }
+
+  void tally(Instruction& step) {
+    require(step.kind == Kind::Double && !step.operands.empty(), "it needs some doubles");
+    const size_t width = take_count(), count = step.operands.size();
+    if (reads_sparse(step)) {
+      for (size_t left = sole_sparse(step).width; left--;)
+        step.places.push_back(uint32_t(take_count()));
+    } else {
+      require(count % 2 == 0, "it needs a weight for each label");
+      expect_kind(step, 0, count / 2, Kind::Integer);
+      expect_kind(step, count / 2, count, step.kind);
+    }
+    define_sparse(step, width);
+  }
+
+  void sparse_best(Instruction& step) {
+    const size_t width = sole_sparse(step).width;
+    require(step.width == 1 && width <= kMaxColumns, "it gives one code, of up to 2^24 columns");
+    define(1, Kind::Code, width);
   }
 
   void couple(Instruction& step) {

@@ -53,6 +53,10 @@ enum class Opcode : int32_t {
   Symmetric,
   Embed,
   TiedProduct,
+  Neighbors,
+  Within,
+  Tally,
+  SparseBest,
   kCount
 };
 
@@ -91,8 +95,9 @@ using Numbers = std::variant<std::vector<float>, std::vector<double>, std::vecto
                              std::vector<int32_t>>;
 
 // Of a row x and a sample s, with a parameter c: the sum of (x - s)^2, of |x - s|, its largest
-// term, the sum of x * s, of |x - s|^c, and exp(-c * the first).
-enum class Measure : int32_t { Squares, Magnitudes, Largest, Product, Powers, Gaussian };
+// term, the sum of x * s, of |x - s|^c, and exp(-c * the first). Only a tree has the last, the
+// haversine of the angle between two pairs of latitude and longitude.
+enum class Measure : int32_t { Squares, Magnitudes, Largest, Product, Powers, Gaussian, Haversine };
 
 // What Sum and Nearest compute for each row and sample. Register 0 is the measure, and operation i
 // writes register i + 1. The instruction's numbers are the samples, c, the literals, and for Sum
@@ -107,12 +112,21 @@ struct Formula {
     Function function;
     Argument arguments[3];
   };
-  static constexpr size_t kMaxOperations = 256;
+  static constexpr size_t kMaxOperations = 256, kMaxLevels = 25;
 
   Measure measure;
   size_t features, sample_count, literal_count;
   std::vector<Operation> operations;
   std::vector<size_t> registers;  // Sum: that of each result
+  // If the first operand is sparse, so are the samples. Sample i has the entries from offsets[i].
+  size_t sparse_width;
+  std::vector<int64_t> offsets, columns;
+  // Neighbors and Within have no operations, but a tree. search_tree.hpp describes it.
+  size_t levels;
+  bool has_balls;
+  double radius;
+
+  size_t sample_values() const { return sparse_width ? columns.size() : sample_count * features; }
 };
 
 // Real columns of which a row has few. sparse_rows.hpp shows how a block holds them.
@@ -131,7 +145,7 @@ struct Instruction {
   size_t width;
   std::vector<ColumnId> operands;
 
-  std::vector<uint32_t> places{};    // Load and Count: the columns of the input
+  std::vector<uint32_t> places{};    // Load and Count: the input's columns. Tally: labels
   unsigned literals = 0;             // Map: a bit for each operand that is in `numbers`
   Numbers numbers{};                 // of `kind`
   std::vector<size_t> key_counts{};  // Load of text, Encode and Search: for each column

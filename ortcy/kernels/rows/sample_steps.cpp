@@ -3,89 +3,112 @@
 #include <limits>
 #include <tuple>
 
-#include "rows/samples.hpp"
-#include "rows/step.hpp"
+#include "rows/nearest.hpp"
 
 namespace ortcy::rows {
 namespace {
 
-// Hands out a step's spare memory in aligned parts. Without memory it only counts.
-class Carver {
- public:
-  explicit Carver(char* memory = nullptr) : memory_(memory) {}
-  template <class T>
-  T* take(size_t count) {
-    T* const part = memory_ ? reinterpret_cast<T*>(memory_ + used_) : nullptr;
-    used_ += (count * sizeof(T) / kPadding + 1) * kPadding;
-    return part;
-  }
-  size_t used() const { return used_; }
+// A step that evaluates a formula for each row and sample.
+template <class T>
+class FormulaStep : public Step {
+ protected:
+  static constexpr size_t kRows = Comparison<T>::kRows;
 
- private:
-  char* memory_;
-  size_t used_ = 0;
+  FormulaStep(const Instruction& instruction, const Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts),
+        comparison_(instruction, blueprint),
+        tile_(comparison_.tile_size()),
+        sample_count_(instruction.formula.sample_count) {}
+
+  // The prepared rows, and the registers.
+  using Scratch = std::pair<T*, T*>;
+  Scratch carve(Carver& carver, size_t rows) const {
+    return {carver.take<T>(comparison_.group_size(rows) * comparison_.row_size()),
+            carver.take<T>(comparison_.spare_size())};
+  }
+  size_t samples_in(size_t tile) const { return std::min(tile_, sample_count_ - tile * tile_); }
+
+  // Calls `visit(tile, first row, row count)` whenever the registers hold new values.
+  template <class Visitor>
+  void evaluate(const Block& block, Scratch scratch, Visitor visit) const {
+    const auto [rows, registers] = scratch;
+    const size_t group = comparison_.group_size(block.count);
+    for (size_t start = 0; start < block.count; start += group) {
+      comparison_.prepare(block, operands<T>(block), start, group, rows);
+      for (size_t tile = 0; tile < comparison_.tile_count(); ++tile) {
+        for (size_t first = 0; first < group; first += kRows) {
+          const size_t count = std::min(kRows, group - first);
+          comparison_.evaluate(tile, rows + first * comparison_.row_size(), count, registers);
+          visit(tile, start + first, count);
+        }
+      }
+    }
+  }
+
+  Comparison<T> comparison_;
+  size_t tile_, sample_count_;
 };
 
+// For each result of a sum: a weight for each sample, and then a bias.
 template <class T>
-class Sum final : public Step {
+const T* weights_of(const Instruction& sum) {
+  const auto& numbers = std::get<std::vector<T>>(sum.numbers);
+  return numbers.data() + numbers.size() - sum.width * (sum.formula.sample_count + 1);
+}
+
+template <class T>
+class Sum final : public FormulaStep<T> {
  public:
   Sum(Instruction& instruction, Blueprint& blueprint)
-      : Step(instruction, blueprint.layouts),
-        comparison_(instruction, blueprint.program.format, blueprint.isa),
-        terms_(comparison_.tile_count()) {
-    const Formula& formula = instruction.formula;
-    const size_t count = formula.sample_count;
-    const std::vector<T> numbers = std::move(std::get<std::vector<T>>(instruction.numbers));
-    const T* const weights = numbers.data() + numbers.size() - width_ * (count + 1);
+      : FormulaStep<T>(instruction, blueprint),
+        terms_(this->comparison_.tile_count()),
+        has_formula_(!instruction.formula.operations.empty()) {
+    const size_t count = this->sample_count_, tile_size = this->tile_;
+    const T* const weights = weights_of<T>(instruction);
     // A support vector counts only in the pairs of its own class, so most tiles are all zeros.
     std::vector<std::pair<const T*, size_t>> kept;
     for (size_t tile = 0; tile < terms_.size(); ++tile) {
-      for (size_t j = 0; j < width_; ++j) {
-        const T* const own = weights + j * (count + 1) + tile * kTile;
-        const size_t size = std::min(kTile, count - tile * kTile);
-        if (std::all_of(own, own + size, [](T weight) { return weight == 0; })) continue;
-        terms_[tile].push_back({j, formula.registers[j], kept.size() * kTile});
-        kept.emplace_back(own, size);
+      for (size_t j = 0; j < this->width_; ++j) {
+        const T* const part = weights + j * (count + 1) + tile * tile_size;
+        const size_t size = this->samples_in(tile);
+        if (std::all_of(part, part + size, [](T weight) { return weight == 0; })) continue;
+        terms_[tile].push_back({j, instruction.formula.registers[j], kept.size() * tile_size});
+        kept.emplace_back(part, size);
       }
     }
-    weights_ = AlignedNumbers<T>(kept.size() * kTile);
+    weights_ = AlignedNumbers<T>(kept.size() * tile_size);
     for (size_t i = 0; i < kept.size(); ++i)
-      std::copy_n(kept[i].first, kept[i].second, weights_.data + i * kTile);
-    for (size_t j = 0; j < width_; ++j) biases_.push_back(weights[j * (count + 1) + count]);
-    last_size_ = (count - 1) % kTile + 1;
-    has_formula_ = !formula.operations.empty();
+      std::copy_n(kept[i].first, kept[i].second, weights_.data + i * tile_size);
+    for (size_t j = 0; j < this->width_; ++j) biases_.push_back(weights[j * (count + 1) + count]);
+    instruction.numbers = {};
   }
 
   size_t spare_bytes(size_t rows) const override {
     Carver carver;
-    carve(carver, rows);
+    this->carve(carver, rows), carver.take<double>(this->width_ * rows * kLanes);
     return carver.used();
   }
 
   void run(const Block& block) const override {
+    const size_t width = this->width_, tile_size = this->tile_, rows = block.count;
     Carver carver(block.spare);
-    const auto [rows, registers, totals] = carve(carver, block.count);
-    const size_t size = comparison_.row_size(), count = block.count;
-    to_rows(operands<T>(block), operand_count_, count, rows, size);
-    for (size_t i = 0; i < count; ++i) comparison_.prepare(rows + i * size);
-    std::fill_n(totals, width_ * count * kLanes, 0.0);
-    for (size_t tile = 0; tile < terms_.size(); ++tile) {
-      for (size_t first = 0; first < count; first += kRows) {
-        const size_t own = std::min(kRows, count - first);
-        comparison_.evaluate(tile, rows + first * size, own, registers);
-        for (const Term& term : terms_[tile]) {
-          T* const values = Comparison<T>::register_in(registers, term.source);
-          for (size_t i = 0; has_formula_ && tile + 1 == terms_.size() && i < own; ++i)
-            std::fill(values + i * kTile + last_size_, values + (i + 1) * kTile, T(0));
-          comparison_.loops.add_weighted(values, own, weights_.data + term.weights,
-                                         totals + (term.result * count + first) * kLanes);
-        }
+    const auto scratch = this->carve(carver, rows);
+    double* const totals = carver.take<double>(width * rows * kLanes);
+    std::fill_n(totals, width * rows * kLanes, 0.0);
+    this->evaluate(block, scratch, [&](size_t tile, size_t first, size_t count) {
+      const size_t size = this->samples_in(tile);
+      for (const Term& term : terms_[tile]) {
+        T* const values = this->comparison_.register_in(scratch.second, term.source);
+        for (size_t i = 0; has_formula_ && size < tile_size && i < count; ++i)
+          std::fill(values + i * tile_size + size, values + (i + 1) * tile_size, T(0));
+        this->comparison_.loops.add_weighted(values, count, tile_size, weights_.data + term.weights,
+                                             totals + (term.result * rows + first) * kLanes);
       }
-    }
-    const Columns<T> out = results<T>(block);
-    for (size_t j = 0; j < width_; ++j)
-      for (size_t i = 0; i < count; ++i) {
-        double* const lanes = totals + (j * count + i) * kLanes;
+    });
+    const Columns<T> out = this->template results<T>(block);
+    for (size_t j = 0; j < width; ++j)
+      for (size_t i = 0; i < rows; ++i) {
+        double* const lanes = totals + (j * rows + i) * kLanes;
         for (size_t half = kLanes / 2; half; half /= 2)
           for (size_t lane = 0; lane < half; ++lane) lanes[lane] += lanes[lane + half];
         out[j][i] = T(lanes[0] + biases_[j]);
@@ -93,152 +116,130 @@ class Sum final : public Step {
   }
 
  private:
-  static constexpr size_t kRows = Comparison<T>::kRows, kLanes = SampleLoops<T>::kSumLanes;
+  static constexpr size_t kLanes = SampleLoops<T>::kSumLanes;
   struct Term {
     size_t result, source, weights;
   };
 
-  std::tuple<T*, T*, double*> carve(Carver& carver, size_t rows) const {
-    return {carver.take<T>(rows * comparison_.row_size()), carver.take<T>(comparison_.spare_size()),
-            carver.take<double>(width_ * rows * kLanes)};
-  }
-
-  Comparison<T> comparison_;
   std::vector<std::vector<Term>> terms_;  // by tile
+  bool has_formula_;
   AlignedNumbers<T> weights_;
   std::vector<T> biases_;
-  size_t last_size_;
-  bool has_formula_;
 };
 
-// The least values so far in increasing order, equal ones by their places, and NaN last.
-template <class T>
-struct Neighbours {
-  struct Entry {
-    T value;
-    uint32_t place;
-
-    bool precedes(const Entry& other) const {
-      if (value < other.value) return true;
-      if (other.value != other.value) return value == value || place < other.place;
-      return value == other.value && place < other.place;
-    }
-  };
-
-  void offer(Entry entry) {
-    if (size == wanted && !entry.precedes(entries[size - 1])) return;
-    size += size < wanted;
-    size_t at = size - 1;
-    for (; at > 0 && entry.precedes(entries[at - 1]); --at) entries[at] = entries[at - 1];
-    entries[at] = entry;
-  }
-  // No value above it can still get in.
-  T worst() const {
-    const bool is_open = size < wanted || std::isnan(entries[size - 1].value);
-    return is_open ? std::numeric_limits<T>::infinity() : entries[size - 1].value;
-  }
-
-  Entry* entries;
-  size_t wanted, size;
-};
-
-template <class T>
-class NearestStep : public Step {
- protected:
-  NearestStep(const Instruction& instruction, const Blueprint& blueprint)
-      : Step(instruction, blueprint.layouts),
-        wanted_(width_ / 2),
-        sample_count_(instruction.formula.sample_count) {}
-
-  Neighbours<T>* carve_lists(Carver& carver, size_t rows) const {
-    auto* const lists = carver.take<Neighbours<T>>(rows);
-    auto* const entries = carver.take<typename Neighbours<T>::Entry>(rows * wanted_);
-    for (size_t i = 0; lists && i < rows; ++i) lists[i] = {entries + i * wanted_, wanted_, 0};
-    return lists;
-  }
-  void write(const Block& block, const Neighbours<T>* lists) const {
-    for (size_t j = 0; j < wanted_; ++j) {
-      int32_t* const places = results<int32_t>(block)[j];
-      T* const values = results<T>(block)[wanted_ + j];
-      for (size_t i = 0; i < block.count; ++i)
-        places[i] = int32_t(lists[i].entries[j].place), values[i] = lists[i].entries[j].value;
-    }
-  }
-
-  size_t wanted_, sample_count_;
-};
-
-// By any formula, whose last register decides.
-template <class T>
-class Nearest final : public NearestStep<T> {
+// Many sums of one register, as a product of matrices for each tile.
+class WideSum final : public FormulaStep<double> {
  public:
-  Nearest(Instruction& instruction, Blueprint& blueprint)
-      : NearestStep<T>(instruction, blueprint),
-        comparison_(instruction, blueprint.program.format, blueprint.isa),
-        key_(instruction.formula.operations.size()) {}
+  WideSum(Instruction& instruction, Blueprint& blueprint)
+      : FormulaStep(instruction, blueprint), source_(instruction.formula.registers[0]) {
+    const double* const weights = weights_of<double>(instruction);
+    std::vector<double> matrix((tile_ + 1) * width_);
+    for (size_t tile = 0; tile < comparison_.tile_count(); ++tile) {
+      for (size_t j = 0; j < width_; ++j)
+        for (size_t k = 0; k < samples_in(tile); ++k)
+          matrix[k * width_ + j] = weights[j * (sample_count_ + 1) + tile * tile_ + k];
+      products_.push_back(std::make_unique<Product<double>>(matrix.data(), samples_in(tile), width_,
+                                                            std::vector<size_t>(), blueprint.isa));
+    }
+    for (size_t j = 1; j <= width_; ++j) biases_.push_back(weights[j * (sample_count_ + 1) - 1]);
+    instruction.numbers = {};
+  }
+
+  static bool suits(const Instruction& instruction) {
+    const auto& registers = instruction.formula.registers;
+    if (instruction.kind != Kind::Double || instruction.width < 8) return false;
+    const double* const weights = weights_of<double>(instruction);
+    const size_t count = instruction.width * (instruction.formula.sample_count + 1);
+    const bool is_sparse = size_t(std::count(weights, weights + count, 0.0)) > count - count / 4;
+    return std::equal(registers.begin() + 1, registers.end(), registers.begin()) &&
+           (!is_sparse || instruction.formula.sample_count <= kLargestTile);
+  }
 
   size_t spare_bytes(size_t rows) const override {
     Carver carver;
-    carve(carver, rows);
+    carve(carver, rows), carver.take<double>((kRows + rows) * products_[0]->step());
     return carver.used();
   }
 
   void run(const Block& block) const override {
+    const size_t step = products_[0]->step();
     Carver carver(block.spare);
-    const auto [rows, registers, lists] = carve(carver, block.count);
-    const size_t size = comparison_.row_size();
-    to_rows(this->template operands<T>(block), this->operand_count_, block.count, rows, size);
-    for (size_t i = 0; i < block.count; ++i) comparison_.prepare(rows + i * size);
-    uint32_t places[kTile];
-    for (size_t tile = 0; tile < comparison_.tile_count(); ++tile) {
-      for (size_t i = 0; i < block.count; ++i) {
-        comparison_.evaluate(tile, rows + i * size, 1, registers);
-        const T* const keys = Comparison<T>::register_in(registers, key_);
-        const size_t found =
-            comparison_.loops.between(keys, kTile, T(NAN), lists[i].worst(), places);
-        for (size_t n = 0; n < found && tile * kTile + places[n] < this->sample_count_; ++n)
-          lists[i].offer({keys[places[n]], uint32_t(tile * kTile + places[n])});
+    const Scratch scratch = carve(carver, block.count);
+    double* const sums = carver.take<double>((kRows + block.count) * step);
+    double* const totals = sums + kRows * step;
+    evaluate(block, scratch, [&](size_t tile, size_t first, size_t count) {
+      products_[tile]->multiply(comparison_.register_in(scratch.second, source_), tile_, count,
+                                sums);
+      for (size_t i = 0; i < count; ++i) {
+        double* const total = totals + (first + i) * step;
+        if (tile == 0) std::copy(biases_.begin(), biases_.end(), total);
+        for (size_t j = 0; j < width_; ++j) total[j] += sums[i * step + j];
       }
-    }
-    this->write(block, lists);
+    });
+    to_columns(totals, step, width_, block.count, results<double>(block));
   }
 
  private:
-  std::tuple<T*, T*, Neighbours<T>*> carve(Carver& carver, size_t rows) const {
-    return {carver.take<T>(rows * comparison_.row_size()), carver.take<T>(comparison_.spare_size()),
-            this->carve_lists(carver, rows)};
+  size_t source_;
+  std::vector<std::unique_ptr<Product<double>>> products_;  // by tile
+  std::vector<double> biases_;
+};
+
+// By any formula, whose last register decides.
+template <class T>
+class Nearest final : public FormulaStep<T> {
+ public:
+  Nearest(Instruction& instruction, Blueprint& blueprint)
+      : FormulaStep<T>(instruction, blueprint), key_(instruction.formula.operations.size()) {}
+
+  size_t spare_bytes(size_t rows) const override {
+    Carver carver;
+    this->carve(carver, rows), NearestList<T>::carve(carver, rows, this->width_ / 2);
+    return carver.used();
   }
 
-  Comparison<T> comparison_;
+  void run(const Block& block) const override {
+    const size_t wanted = this->width_ / 2, tile_size = this->tile_;
+    Carver carver(block.spare);
+    const auto scratch = this->carve(carver, block.count);
+    NearestList<T>* const lists = NearestList<T>::carve(carver, block.count, wanted);
+    this->evaluate(block, scratch, [&](size_t tile, size_t first, size_t count) {
+      const T* keys = this->comparison_.register_in(scratch.second, key_);
+      uint32_t indices[kLargestTile];
+      for (size_t i = first; i < first + count; ++i, keys += tile_size) {
+        const size_t near =
+            this->comparison_.loops.between(keys, tile_size, T(NAN), lists[i].worst(), indices);
+        for (size_t n = 0; n < near && indices[n] < this->samples_in(tile); ++n)
+          lists[i].offer({keys[indices[n]], uint32_t(tile * tile_size + indices[n])});
+      }
+    });
+    write_nearest(lists, block.count, wanted, this->template results<T>(block));
+  }
+
+ private:
   size_t key_;
 };
 
-// By the Euclidean distance or its square. A product in floats gives lower bounds, which only
-// shortlist: the exact distances of the few that remain decide.
+// By the Euclidean distance or its square.
 template <class T>
-class NearestBySquares final : public NearestStep<T> {
+class NearestBySquares final : public Step {
  public:
   NearestBySquares(Instruction& instruction, Blueprint& blueprint)
-      : NearestStep<T>(instruction, blueprint),
+      : Step(instruction, blueprint.layouts),
         features_(instruction.formula.features),
-        takes_root_(!instruction.formula.operations.empty()),
-        part_(part_size(this->sample_count_)),
-        slack_(float(features_ + 16) * 0x1p-22f),
         samples_(instruction.take_numbers<T>()),
-        expansion_(samples_.data(), this->sample_count_, features_, part_, 1, slack_,
-                   blueprint.isa),
-        loops_(SampleLoops<float>::of(blueprint.isa)) {}
+        shortlist_(samples_.data(), instruction.formula.sample_count, features_,
+                   !instruction.formula.operations.empty(), blueprint.isa) {}
 
   static bool suits(const Instruction& instruction) {
     const Formula& formula = instruction.formula;
     const auto& operations = formula.operations;
     const bool is_root = operations.size() == 1 && operations[0].function == Function::Sqrt &&
                          operations[0].arguments[0].source == Formula::Source::Register;
-    if (formula.measure != Measure::Squares || !(is_root || operations.empty())) return false;
-    const T* const samples = std::get<std::vector<T>>(instruction.numbers).data();
-    return formula.features < 1 << 16 &&
-           Expansion<T, float>::largest_square(samples, formula.sample_count, formula.features) <
-               1e28;
+    return formula.measure == Measure::Squares && !formula.sparse_width &&
+           (is_root || operations.empty()) &&
+           Shortlist<T>::suits(std::get<std::vector<T>>(instruction.numbers).data(),
+                               formula.sample_count, formula.features);
   }
 
   size_t spare_bytes(size_t rows) const override {
@@ -249,89 +250,22 @@ class NearestBySquares final : public NearestStep<T> {
 
   void run(const Block& block) const override {
     Carver carver(block.spare);
-    const auto [rows, prepared, squares, bounds, places, lists] = carve(carver, block.count);
-    const size_t size = expansion_.row_size();
-    to_rows(this->template operands<T>(block), features_, block.count, rows, features_);
-    for (size_t i = 0; i < block.count; ++i)
-      squares[i] = expansion_.prepare(rows + i * features_, prepared + i * size);
-    for (size_t start = 0; start < this->sample_count_; start += part_) {
-      for (size_t first = 0; first < block.count; first += kRows) {
-        const size_t own = std::min(kRows, block.count - first);
-        expansion_.multiply(start / part_, prepared + first * size, size, own, bounds);
-        for (size_t i = first; i < first + own; ++i)
-          search(rows + i * features_, squares[i], start, bounds + (i - first) * part_, places,
-                 lists[i]);
-      }
-    }
-    this->write(block, lists);
+    const auto [rows, scratch, lists] = carve(carver, block.count);
+    to_rows(operands<T>(block), features_, block.count, rows, features_);
+    shortlist_.find_nearest(rows, block.count, scratch, lists);
+    write_nearest(lists, block.count, width_ / 2, results<T>(block));
   }
 
  private:
-  static constexpr size_t kRows = 6, kMostInPart = 4096, kAtOnce = 8;
-  static constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-  static size_t part_size(size_t count) {
-    const size_t parts = (count + kMostInPart - 1) / kMostInPart;
-    return ((count + parts - 1) / parts + 63) / 64 * 64;
-  }
-  std::tuple<T*, float*, float*, float*, uint32_t*, Neighbours<T>*> carve(Carver& carver,
-                                                                          size_t rows) const {
-    return {carver.take<T>(rows * features_),
-            carver.take<float>(rows * expansion_.row_size()),
-            carver.take<float>(rows),
-            carver.take<float>(kRows * part_),
-            carver.take<uint32_t>(part_ + kAtOnce),
-            this->carve_lists(carver, rows)};
-  }
-
-  // Above every square that could tie with the worst so far.
-  float limit_of(const Neighbours<T>& list) const {
-    const double worst = list.worst();
-    return float((takes_root_ ? worst * worst : worst) * (1 + slack_) + 1e-30);
-  }
-
-  void search(const T* row, float square, size_t start, const float* bounds, uint32_t* places,
-              Neighbours<T>& list) const {
-    const bool is_ordinary = square < kInfinity;
-    float low = NAN, high = is_ordinary ? limit_of(list) : kInfinity;
-    if (is_ordinary && start == 0 && list.wanted <= SampleLoops<float>::kMostBounded) {
-      const float bound = loops_.bound(bounds, part_, list.wanted);
-      high = bound + 16 * slack_ * (std::abs(bound) + square);
-    }
-    for (;;) {
-      size_t found = loops_.between(bounds, part_, low, high, places);
-      while (found && start + places[found - 1] >= this->sample_count_) --found;
-      offer_exactly(row, start, places, found, list);
-      if (!(limit_of(list) > high)) return;
-      low = high, high = limit_of(list);
-    }
-  }
-
-  // Several sums advance together, for each term waits for the one before.
-  void offer_exactly(const T* row, size_t start, uint32_t* places, size_t count,
-                     Neighbours<T>& list) const {
-    std::fill_n(places + count, kAtOnce, 0);
-    for (size_t first = 0; first < count; first += kAtOnce) {
-      const T* samples[kAtOnce];
-      T sums[kAtOnce] = {};
-      for (size_t j = 0; j < kAtOnce; ++j)
-        samples[j] = samples_.data() + (start + places[first + j]) * features_;
-      for (size_t k = 0; k < features_; ++k)
-        for (size_t j = 0; j < kAtOnce; ++j)
-          sums[j] += (row[k] - samples[j][k]) * (row[k] - samples[j][k]);
-      for (size_t j = 0; j < kAtOnce && first + j < count; ++j)
-        list.offer(
-            {takes_root_ ? std::sqrt(sums[j]) : sums[j], uint32_t(start + places[first + j])});
-    }
+  std::tuple<T*, typename Shortlist<T>::Scratch, NearestList<T>*> carve(Carver& carver,
+                                                                        size_t rows) const {
+    return {carver.take<T>(rows * features_), shortlist_.carve(carver, rows),
+            NearestList<T>::carve(carver, rows, width_ / 2)};
   }
 
   size_t features_;
-  bool takes_root_;
-  size_t part_;  // the samples of one product
-  float slack_;  // above the product's error, relative to the two squared lengths
   std::vector<T> samples_;
-  Expansion<T, float> expansion_;
-  SampleLoops<float> loops_;
+  Shortlist<T> shortlist_;
 };
 
 // libsvm's search for the probabilities p that make p' q p least, with its rule for stopping.
@@ -352,16 +286,25 @@ class Couple final : public Step {
   }
 
  private:
+  // Several sums advance together, for each term waits for the one before.
+  template <size_t kRows = 8>
+  void multiply(const T* q, const T* p, T* qp, size_t row = 0) const {
+    for (; row + kRows <= width_; row += kRows) {
+      T sums[kRows] = {};
+      for (size_t j = 0; j < width_; ++j)
+        for (size_t t = 0; t < kRows; ++t) sums[t] += q[(row + t) * width_ + j] * p[j];
+      std::copy_n(sums, kRows, qp + row);
+    }
+    if constexpr (kRows > 1) multiply<kRows / 2>(q, p, qp, row);
+  }
+
   void search(const T* q, T* p, T* qp) const {
     const size_t k = width_;
     std::fill_n(p, k, 1 / T(k));
     for (size_t sweep = 0; sweep < std::max<size_t>(100, k); ++sweep) {
       T pqp = 0, error = 0;
-      for (size_t t = 0; t < k; ++t) {
-        qp[t] = 0;
-        for (size_t j = 0; j < k; ++j) qp[t] += q[t * k + j] * p[j];
-        pqp += p[t] * qp[t];
-      }
+      multiply(q, p, qp);
+      for (size_t t = 0; t < k; ++t) pqp += p[t] * qp[t];
       if (std::isnan(pqp)) return std::fill(p, p + k, pqp);
       for (size_t t = 0; t < k; ++t) error = std::max(error, std::abs(qp[t] - pqp));
       if (error < T(0.005) / T(k)) return;
@@ -379,6 +322,8 @@ class Couple final : public Step {
 }  // namespace
 
 std::unique_ptr<Step> make_sample_step(Instruction& instruction, Blueprint& blueprint) {
+  if (instruction.opcode == Opcode::Sum && WideSum::suits(instruction))
+    return std::make_unique<WideSum>(instruction, blueprint);
   if (instruction.opcode == Opcode::Sum)
     return make_typed<Sum, float, double>(instruction, blueprint);
   if (instruction.opcode == Opcode::Couple)

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "rows/sparse_rows.hpp"
+
 namespace ortcy::rows {
 namespace {
 
@@ -23,15 +25,21 @@ std::vector<T> mean_of(const T* samples, size_t count, size_t features) {
 
 // Each tile has its samples' first features side by side, then their second ones, and so on.
 template <class T>
-AlignedNumbers<T> in_panels(const T* samples, size_t count, size_t features) {
-  const size_t padded = (count + kTile - 1) / kTile * kTile;
+AlignedNumbers<T> in_panels(const T* samples, size_t count, size_t features, size_t tile) {
+  const size_t padded = (count + tile - 1) / tile * tile;
   AlignedNumbers<T> panels(padded * features);
   // The last sample fills its tile, so that a formula makes no NaN of the rest.
   for (size_t i = 0; i < padded; ++i)
     for (size_t k = 0; k < features; ++k)
-      panels.data[(i / kTile * features + k) * kTile + i % kTile] =
+      panels.data[(i / tile * features + k) * tile + i % tile] =
           samples[std::min(i, count - 1) * features + k];
   return panels;
+}
+
+// Divides the samples evenly among the fewest tiles, whose size is a multiple of `unit`.
+size_t even_tile(size_t count, size_t unit) {
+  const size_t tiles = (count + kLargestTile - 1) / kLargestTile;
+  return ((count + tiles - 1) / tiles + unit - 1) / unit * unit;
 }
 
 }  // namespace
@@ -92,47 +100,79 @@ S Expansion<T, S>::prepare(const T* row, S* prepared) const {
 }
 
 template <class T>
-Comparison<T>::Comparison(const Instruction& instruction, int64_t format, Isa isa)
-    : loops(SampleLoops<T>::of(isa)),
+Comparison<T>::Comparison(const Instruction& instruction, const Blueprint& blueprint)
+    : loops(SampleLoops<T>::of(blueprint.isa)),
       formula_(instruction.formula),
-      given_(instruction.operands.size()) {
+      given_(instruction.operands.size()),
+      row_size_(given_) {
   const T* const samples = std::get<std::vector<T>>(instruction.numbers).data();
   const size_t count = formula_.sample_count, features = formula_.features;
-  const T* const literals = samples + count * features + 1;
+  const T* const literals = samples + formula_.sample_values() + 1;
   parameter_ = literals[-1];
   literals_.assign(literals, literals + formula_.literal_count);
-  literals_.resize(literals_.size() + kTile);
+  literals_.resize(literals_.size() + kLargestTile);
   for (const Formula::Operation& operation : formula_.operations)
-    functions_.push_back(Loops<T>::map(operation.function, isa));
+    functions_.push_back(Loops<T>::map(operation.function, blueprint.isa));
 
   // The expansion's error in the exponent grows with the samples' squared lengths. From format 2
   // on, doubles stay within 1e-12.
-  const double most_exponent = sizeof(T) == 4 ? 16 : format < 2 ? 1e4 : 500;
-  if (formula_.measure == Measure::Gaussian && parameter_ > 1e-20 && parameter_ < 1e6 &&
-      parameter_ * Expansion<T, T>::largest_square(samples, count, features) < most_exponent)
-    expansion_ = std::make_unique<Expansion<T, T>>(samples, count, features, kTile,
-                                                   -kLog2OfE * parameter_, 0, isa);
-  else
-    panels_ = in_panels(samples, count, features);
+  const bool is_first_format = blueprint.program.format < 2;
+  const double most_exponent = sizeof(T) == 4 ? 16 : is_first_format ? 1e4 : 500;
+  const bool expands =
+      !formula_.sparse_width && formula_.measure == Measure::Gaussian && parameter_ > 1e-20 &&
+      parameter_ < 1e6 &&
+      parameter_ * Expansion<T, T>::largest_square(samples, count, features) < most_exponent;
+  // The loops over panels, and those that search, take eight of the widest vectors at once.
+  const bool may_be_short = instruction.opcode == Opcode::Sum && (expands || formula_.sparse_width);
+  tile_ = is_first_format ? kLargestTile
+                          : even_tile(count, (may_be_short ? 2 : 8) * kPadding / sizeof(T));
+  if (expands) {
+    expansion_ = std::make_unique<Expansion<T, T>>(samples, count, features, tile_,
+                                                   -kLog2OfE * parameter_, 0, blueprint.isa);
+    row_size_ += expansion_->row_size();
+  } else if (!formula_.sparse_width) {
+    panels_ = in_panels(samples, count, features, tile_);
+  } else if constexpr (std::is_same_v<T, double>) {
+    sparse_ = std::make_unique<SparseSamples>(formula_, samples);
+    sparse_operand_ = blueprint.program.sparse.at(instruction.operands[0]);
+    formula_.offsets = formula_.columns = std::vector<int64_t>();
+    row_size_ += tile_count() * tile_;
+  }
 }
 
 template <class T>
-void Comparison<T>::prepare(T* row) const {
-  if (expansion_) expansion_->prepare(row, row + given_);
+void Comparison<T>::prepare(const Block& block, Columns<T> operands, size_t first, size_t count,
+                            T* rows) const {
+  to_rows(operands.below(first), given_, count, rows, row_size_);
+  for (size_t i = first; i < first + count; ++i, rows += row_size_) {
+    if (expansion_) expansion_->prepare(rows, rows + given_);
+    if constexpr (std::is_same_v<T, double>) {
+      if (!sparse_) continue;
+      const SparseRows<T> in(block, sparse_operand_);
+      T* const end = rows + given_ + formula_.sample_count;
+      sparse_->measure(in.columns + in.offsets[i], in.values + in.offsets[i], in.size(i),
+                       rows + given_);
+      std::fill(end, rows + row_size_, end[-1]);
+    }
+  }
 }
 
 template <class T>
 void Comparison<T>::measure(size_t tile, const T* rows, size_t count, T* results) const {
   if (expansion_) {
-    expansion_->multiply(tile, rows + given_, row_size(), count, results);
-    return loops.decay(results, count * kTile, 1);
+    expansion_->multiply(tile, rows + given_, row_size_, count, results);
+    return loops.decay(results, count * tile_, 1);
   }
-  const T* const panels = panels_.data + tile * kTile * formula_.features;
-  for (size_t i = 0; i < count; ++i)
-    loops.measure(formula_.measure, parameter_, rows + i * row_size(), panels, formula_.features,
-                  results + i * kTile);
+  for (size_t i = 0; i < count; ++i, rows += row_size_) {
+    if (sparse_)
+      std::copy_n(rows + given_ + tile * tile_, tile_, results + i * tile_);
+    else
+      loops.measure(formula_.measure, parameter_, rows,
+                    panels_.data + tile * tile_ * formula_.features, formula_.features, tile_,
+                    results + i * tile_);
+  }
   if (formula_.measure == Measure::Gaussian)
-    loops.decay(results, count * kTile, T(-kLog2OfE * parameter_));
+    loops.decay(results, count * tile_, T(-kLog2OfE * parameter_));
 }
 
 template <class T>
@@ -146,9 +186,9 @@ void Comparison<T>::evaluate(size_t tile, const T* rows, size_t count, T* spare)
       for (size_t k = 0; k < arity_of(operation.function); ++k) {
         const auto [source, index] = operation.arguments[k];
         if (source == Formula::Source::Register) {
-          given[k] = {register_in(spare, index) + i * kTile, 1};
+          given[k] = {register_in(spare, index) + i * tile_, 1};
         } else if (source == Formula::Source::BySample) {
-          given[k] = {literals_.data() + index + tile * kTile, 1};
+          given[k] = {literals_.data() + index + tile * tile_, 1};
         } else {
           const bool is_literal = source == Formula::Source::Literal;
           std::fill_n(repeated[k], kPadding / sizeof(T),
@@ -156,7 +196,7 @@ void Comparison<T>::evaluate(size_t tile, const T* rows, size_t count, T* spare)
           given[k] = {repeated[k], 0};
         }
       }
-      functions_[n](given, kTile, register_in(spare, n + 1) + i * kTile);
+      functions_[n](given, tile_, register_in(spare, n + 1) + i * tile_);
     }
   }
 }

@@ -8,20 +8,40 @@
 
 #include "rows/loops.hpp"
 #include "rows/product.hpp"
+#include "rows/sparse_samples.hpp"
+#include "rows/step.hpp"
 
 namespace ortcy::rows {
 
-inline constexpr size_t kTile = 256;  // samples
+inline constexpr size_t kLargestTile = 256;  // samples
 
-// The rows of a tile lie kTile apart. Results beyond the last sample mean nothing.
+// Hands out a step's spare memory in aligned parts. Without memory it only counts.
+class Carver {
+ public:
+  explicit Carver(char* memory = nullptr) : memory_(memory) {}
+  template <class T>
+  T* take(size_t count) {
+    T* const part = memory_ ? reinterpret_cast<T*>(memory_ + used_) : nullptr;
+    used_ += (count * sizeof(T) / kPadding + 1) * kPadding;
+    return part;
+  }
+  size_t used() const { return used_; }
+
+ private:
+  char* memory_;
+  size_t used_ = 0;
+};
+
+// The rows of a tile lie `tile` apart. Results beyond the last sample mean nothing.
 template <class T>
 struct SampleLoops {
   // Sums run over the features in order, as in onnxruntime. `panels` is one tile's.
-  void (*measure)(Measure, T parameter, const T* row, const T* panels, size_t features, T* results);
+  void (*measure)(Measure, T parameter, const T* row, const T* panels, size_t features, size_t tile,
+                  T* results);
   // x becomes 2^(x * factor), which is at most about 1.
   void (*decay)(T* values, size_t count, T factor);
   // Adds `values` times `weights` of one tile to kSumLanes totals for each row.
-  void (*add_weighted)(const T* values, size_t rows, const T* weights, double* totals);
+  void (*add_weighted)(const T* values, size_t rows, size_t tile, const T* weights, double* totals);
   // A bound that at least `wanted` of the values do not exceed, and few more. `count` is a multiple
   // of 64, and `wanted` at most kMostBounded.
   T (*bound)(const T* values, size_t count, size_t wanted);
@@ -72,16 +92,19 @@ class Comparison {
  public:
   static constexpr size_t kRows = 12;  // at once
 
-  Comparison(const Instruction& instruction, int64_t format, Isa isa);
+  Comparison(const Instruction& instruction, const Blueprint& blueprint);
 
-  size_t tile_count() const { return (formula_.sample_count + kTile - 1) / kTile; }
-  // A row has the features and then the formula's operands. Preparing may append to it.
-  size_t row_size() const { return given_ + (expansion_ ? expansion_->row_size() : 0); }
-  size_t spare_size() const { return (formula_.operations.size() + 1) * kRows * kTile; }
-  void prepare(T* row) const;
+  size_t tile_size() const { return tile_; }
+  size_t tile_count() const { return (formula_.sample_count + tile_ - 1) / tile_; }
+  // A prepared row has the instruction's operands. For sparse samples, all its measures follow.
+  size_t row_size() const { return row_size_; }
+  // How many of a block's rows should be prepared together.
+  size_t group_size(size_t rows) const { return sparse_ ? 1 : rows; }
+  size_t spare_size() const { return (formula_.operations.size() + 1) * kRows * tile_; }
+  void prepare(const Block& block, Columns<T> operands, size_t first, size_t count, T* rows) const;
   // Fills the registers, for up to kRows prepared rows.
   void evaluate(size_t tile, const T* rows, size_t count, T* spare) const;
-  static T* register_in(T* spare, size_t index) { return spare + index * kRows * kTile; }
+  T* register_in(T* spare, size_t index) const { return spare + index * kRows * tile_; }
 
   const SampleLoops<T> loops;
 
@@ -89,10 +112,12 @@ class Comparison {
   void measure(size_t tile, const T* rows, size_t count, T* results) const;
 
   Formula formula_;
-  size_t given_;
+  size_t given_, row_size_, tile_;
   T parameter_;
   AlignedNumbers<T> panels_;
   std::unique_ptr<Expansion<T, T>> expansion_;  // in place of `panels_`
+  std::unique_ptr<SparseSamples> sparse_;       // likewise
+  SparseValue sparse_operand_{};
   std::vector<typename Loops<T>::Map> functions_;
   std::vector<T> literals_;
 };

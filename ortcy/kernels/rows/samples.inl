@@ -1,36 +1,27 @@
-#include "common/vector_math.inl"
-#include "rows/multiply_add.inl"
+#include "rows/measures.inl"
 
 template <Measure M, class T>
-ORTCY_INLINE Vector<T> accumulate(Vector<T> total, Vector<T> x, Vector<T> sample) {
-  const Vector<T> gap = x - sample;
-  if constexpr (M == Measure::Squares) return total + gap * gap;
-  if constexpr (M == Measure::Magnitudes) return total + magnitude<T>(gap);
-  if constexpr (M == Measure::Largest) return total < magnitude<T>(gap) ? magnitude<T>(gap) : total;
-  if constexpr (M == Measure::Product) return multiply_add(x, sample, total);
-}
-
-template <Measure M, class T>
-void measure_by(const T* row, const T* panels, size_t features, T* results) {
+void measure_by(const T* row, const T* panels, size_t features, size_t tile, T* results) {
   constexpr size_t kVectors = 8;
-  for (size_t first = 0; first < kTile; first += kVectors * kLanes<T>) {
+  for (size_t first = 0; first < tile; first += kVectors * kLanes<T>) {
     Vector<T> totals[kVectors] = {};
     for (size_t k = 0; k < features; ++k) {
 #pragma GCC unroll 8
       for (size_t j = 0; j < kVectors; ++j)
         totals[j] = accumulate<M, T>(totals[j], splat(row[k]),
-                                     load(panels + k * kTile + first + j * kLanes<T>));
+                                     load(panels + k * tile + first + j * kLanes<T>));
     }
     for (size_t j = 0; j < kVectors; ++j) store(results + first + j * kLanes<T>, totals[j]);
   }
 }
 
 template <class T>
-void measure_powers(T power, const T* row, const T* panels, size_t features, T* results) {
-  for (size_t j = 0; j < kTile; j += kLanes<T>) {
+void measure_powers(T power, const T* row, const T* panels, size_t features, size_t tile,
+                    T* results) {
+  for (size_t j = 0; j < tile; j += kLanes<T>) {
     Vector<T> total{};
     for (size_t k = 0; k < features; ++k) {
-      const Vector<T> size = magnitude<T>(row[k] - load(panels + k * kTile + j));
+      const Vector<T> size = magnitude<T>(row[k] - load(panels + k * tile + j));
       total += power == 3 ? size * size * size : exponential<T>(logarithm<T>(size) * power);
     }
     store(results + j, total);
@@ -38,15 +29,17 @@ void measure_powers(T power, const T* row, const T* panels, size_t features, T* 
 }
 
 template <class T>
-void measure(Measure kind, T parameter, const T* row, const T* panels, size_t features,
+void measure(Measure kind, T parameter, const T* row, const T* panels, size_t features, size_t tile,
              T* results) {
   switch (kind) {
     case Measure::Magnitudes:
-      return measure_by<Measure::Magnitudes>(row, panels, features, results);
-    case Measure::Largest: return measure_by<Measure::Largest>(row, panels, features, results);
-    case Measure::Product: return measure_by<Measure::Product>(row, panels, features, results);
-    case Measure::Powers: return measure_powers(parameter, row, panels, features, results);
-    default: return measure_by<Measure::Squares>(row, panels, features, results);
+      return measure_by<Measure::Magnitudes>(row, panels, features, tile, results);
+    case Measure::Largest:
+      return measure_by<Measure::Largest>(row, panels, features, tile, results);
+    case Measure::Product:
+      return measure_by<Measure::Product>(row, panels, features, tile, results);
+    case Measure::Powers: return measure_powers(parameter, row, panels, features, tile, results);
+    default: return measure_by<Measure::Squares>(row, panels, features, tile, results);
   }
 }
 
@@ -83,11 +76,11 @@ void decay(T* values, size_t count, T factor) {
 }
 
 template <class T>
-void add_weighted(const T* values, size_t rows, const T* weights, double* totals) {
+void add_weighted(const T* values, size_t rows, size_t tile, const T* weights, double* totals) {
   constexpr size_t kPanel = kPadding / sizeof(T), kParts = 2 * kPanel / kLanes<T>;
-  for (size_t i = 0; i < rows; ++i, values += kTile, totals += kPanel) {
+  for (size_t i = 0; i < rows; ++i, values += tile, totals += kPanel) {
     Vector<T> parts[kParts] = {};
-    for (size_t j = 0; j < kTile; j += 2 * kPanel) {
+    for (size_t j = 0; j < tile; j += 2 * kPanel) {
 #pragma GCC unroll 8
       for (size_t p = 0; p < kParts; ++p)
         parts[p] = multiply_add(load(values + j + p * kLanes<T>), load(weights + j + p * kLanes<T>),
@@ -129,32 +122,6 @@ T bound(const T* values, size_t count, size_t wanted) {
   }
   store(lanes, best);
   return *std::min_element(lanes, lanes + kLanes<T>);
-}
-
-// A bit for each lane that is neither at most `low` nor above `high`.
-template <class T>
-ORTCY_INLINE uint64_t lanes_between(Vector<T> x, Vector<T> low, Vector<T> high) {
-#if ORTCY_VECTOR_BYTES == 64
-  if constexpr (sizeof(T) == 4)
-    return _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(x, low, _CMP_NLE_UQ), x, high, _CMP_NGT_UQ);
-  else
-    return _mm512_mask_cmp_pd_mask(_mm512_cmp_pd_mask(x, low, _CMP_NLE_UQ), x, high, _CMP_NGT_UQ);
-#else
-  const auto is_inside = ~((x <= low) | (x > high));
-#if ORTCY_VECTOR_BYTES == 32
-  return uint64_t(sizeof(T) == 4 ? _mm256_movemask_ps(__m256(is_inside))
-                                 : _mm256_movemask_pd(__m256d(is_inside)));
-#elif defined(__aarch64__)
-  if constexpr (sizeof(T) == 4)
-    return vaddvq_u32(uint32x4_t(is_inside) & uint32x4_t{1, 2, 4, 8});
-  else
-    return vaddvq_u64(uint64x2_t(is_inside) & uint64x2_t{1, 2});
-#else
-  uint64_t bits = 0;
-  for (size_t lane = 0; lane < kLanes<T>; ++lane) bits |= uint64_t(is_inside[lane] & 1 << lane);
-  return bits;
-#endif
-#endif
 }
 
 template <class T>

@@ -124,6 +124,31 @@ class SparseReduce final : public SparseStep<T> {
 };
 
 template <class T>
+class SparseBest final : public SparseStep<T> {
+ public:
+  SparseBest(Instruction& instruction, Blueprint& blueprint)
+      : SparseStep<T>(instruction, blueprint) {}
+
+  void run(const Block& block) const override {
+    const SparseRows<T> in = this->rows_of(block);
+    int32_t* const out = this->template results<int32_t>(block)[0];
+    for (size_t row = 0; row < block.count; ++row) {
+      int64_t best = -1, next = 0;
+      T largest = 0;
+      const auto offer = [&](int64_t column, T value) {
+        if (best < 0 || value > largest) best = column, largest = value;
+      };
+      for (int64_t k = in.offsets[row]; k < in.offsets[row + 1]; next = in.columns[k++] + 1) {
+        if (next < in.columns[k]) offer(next, 0);
+        offer(in.columns[k], in.values[k]);
+      }
+      if (size_t(next) < this->operand_.width) offer(next, 0);
+      out[row] = int32_t(best);
+    }
+  }
+};
+
+template <class T>
 class Select final : public SparseStep<T> {
  public:
   Select(Instruction& instruction, Blueprint& blueprint)
@@ -289,6 +314,7 @@ std::unique_ptr<Step> make_sparse_step(Instruction& instruction, Blueprint& blue
     case Opcode::SparseCast: return make<SparseCast>(instruction, blueprint);
     case Opcode::SparseMap: return make<SparseMap>(instruction, blueprint);
     case Opcode::SparseReduce: return make<SparseReduce>(instruction, blueprint);
+    case Opcode::SparseBest: return make<SparseBest>(instruction, blueprint);
     case Opcode::Select: return make<Select>(instruction, blueprint);
     case Opcode::Join: return make<Join>(instruction, blueprint);
     case Opcode::Expand: return make<Expand>(instruction, blueprint);

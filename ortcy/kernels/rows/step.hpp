@@ -73,6 +73,8 @@ std::unique_ptr<Step> make_arithmetic_step(Instruction& instruction, Blueprint& 
 std::unique_ptr<Step> make_model_step(Instruction& instruction, Blueprint& blueprint);
 // Sum, Nearest and Couple.
 std::unique_ptr<Step> make_sample_step(Instruction& instruction, Blueprint& blueprint);
+// Neighbors, Within and Tally.
+std::unique_ptr<Step> make_neighbor_step(Instruction& instruction, Blueprint& blueprint);
 
 // Require.
 std::unique_ptr<Step> make_check_step(Instruction& instruction, Blueprint& blueprint);
