@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from onnx import TensorProto, helper
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import GradientBoostingRegressor, VotingRegressor
+from sklearn.ensemble import GradientBoostingRegressor, VotingClassifier, VotingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 from sklearn.svm import SVR
@@ -98,6 +99,30 @@ def sparse_case(returns_counts=False):
     expected = pipeline.transform(frame).toarray() if returns_counts else pipeline.predict(frame)
     feeds = {name: frame[[name]].to_numpy() for name in frame}
     return ortcy.accelerate(ortcy.convert(pipeline)), feeds, expected
+
+
+def neighbors_model():
+    """Walks both kinds of tree, and measures sparse samples. Returns the model and its rows."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.random((40, 2)), columns=["north", "east"])
+    frame["body"] = [" ".join(f"w{i}" for i in rng.integers(90, size=9)) for _ in range(40)]
+    places = make_column_transformer(("passthrough", ["north", "east"]))
+    words = make_column_transformer((TfidfVectorizer(lowercase=False), "body"))
+    members = {
+        "nearest": make_pipeline(places, KNeighborsClassifier(3, leaf_size=4)),
+        "radius": make_pipeline(
+            places, RadiusNeighborsClassifier(0.3, metric="haversine", leaf_size=4)
+        ),
+        "words": make_pipeline(words, KNeighborsClassifier(1, metric="cosine")),
+    }
+    return VotingClassifier(list(members.items())).fit(frame, np.arange(40) % 3), frame
+
+
+def neighbors_case():
+    """Returns the model and its feeds."""
+    model, frame = neighbors_model()
+    feeds = {name: frame[[name]].to_numpy() for name in frame}
+    return ortcy.accelerate(ortcy.convert(model)), feeds
 
 
 class Built:

@@ -4,7 +4,7 @@ They never become columns. A sum or a search over the samples ends the formula, 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import reduce
 from typing import Any
@@ -16,18 +16,54 @@ from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
 from ortcy._ir.ops import Function
 
-Measure = IntEnum("Measure", "SQUARES MAGNITUDES LARGEST PRODUCT POWERS GAUSSIAN", start=0)
+Measure = IntEnum(
+    "Measure", "SQUARES MAGNITUDES LARGEST PRODUCT POWERS GAUSSIAN HAVERSINE", start=0
+)
 # Where an argument of an operation comes from.
 Argument = IntEnum("Argument", "REGISTER LITERAL BY_SAMPLE BY_ROW", start=0)
 _MOST_OPERATIONS = 256
 
 
 @dataclass(frozen=True, eq=False)
+class SparseSamples:
+    """Compressed rows: sample i has the entries from `offsets[i]` up to `offsets[i + 1]`."""
+
+    offsets: Array
+    columns: Array
+    values: Array
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class SearchTree:
+    """The samples of a tree, and the other attributes that the operation `tree_measure` has."""
+
+    samples: Array
+    levels: int
+    balls: Array
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def step(self, opcode: Opcode, measure: Measure, features: Array, width: int) -> Step:
+        step = Step(opcode, Kind.DOUBLE, measure, features, width)
+        step.integers = [len(self), self.levels, int(len(self.balls) > 0)]
+        step.numbers = [self.samples, self.balls[:, :-1], self.balls[:, -1]]
+        return step
+
+
+@dataclass(frozen=True, eq=False)
 class Measured:
     measure: Measure
-    features: Array  # columns
-    samples: Array
+    features: Array  # columns, or for sparse samples the one that stands for a sparse value
+    samples: Array | SparseSamples | SearchTree
     parameter: float = 0
+
+    def kind(self, builder: Builder) -> Kind:
+        is_sparse = isinstance(self.samples, SparseSamples)
+        return Kind.DOUBLE if is_sparse else builder.kind(self.features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +123,7 @@ def _as_gaussian(formula: Formula) -> Formula:
     if isinstance(formula, Applied) and formula.function == Function.Exp:
         inner, factor = _factor_of(formula.arguments[0])
         if isinstance(inner, Measured) and inner.measure == Measure.SQUARES and factor < 0:
-            return Measured(Measure.GAUSSIAN, inner.features, inner.samples, -factor)
+            return replace(inner, measure=Measure.GAUSSIAN, parameter=-factor)
     return formula
 
 
@@ -96,6 +132,8 @@ def _root_of(formula: Formula) -> Measured:
     roots = [part for part in parts if isinstance(part, Measured)]
     if len(roots) != 1 or sum(isinstance(part, Applied) for part in parts) > _MOST_OPERATIONS // 4:
         raise NotFused("it needs several measures of the samples at once, or a long formula")
+    if isinstance(roots[0].samples, SearchTree):
+        raise NotFused("it needs more of a tree than its nearest samples")
     return roots[0]
 
 
@@ -112,7 +150,7 @@ def _add(builder: Builder, opcode: Opcode, ending: Ending, width: int, kinds: An
     root = ending.root
     by_row = [part.column for part in _parts(ending.formula, set()) if isinstance(part, ByRow)]
     operands = np.r_[root.features, np.array(by_row, int)]
-    step = Step(opcode, builder.kind(operands), root.measure, operands, width, ending=ending)
+    step = Step(opcode, root.kind(builder), root.measure, operands, width, ending=ending)
     return builder.add(step, kinds)
 
 
@@ -128,21 +166,29 @@ def summed(builder: Builder, formula: Formula, weights: Array, biases: Any = 0) 
 
 def least(builder: Builder, formula: Formula, count: int) -> tuple[Array, Array]:
     """The least values, and the samples' places as integers."""
-    root = _root_of(formula)
-    kinds = np.repeat([Kind.CODE, builder.kind(root.features)], count)
-    codes, values = np.split(
-        _add(builder, Opcode.NEAREST, Ending(root, formula), 2 * count, kinds), 2
-    )
+    if isinstance(formula, Measured) and isinstance(tree := formula.samples, SearchTree):
+        root = formula
+        step = tree.step(Opcode.NEIGHBORS, root.measure, root.features, 2 * count)
+        columns = builder.add(step, np.repeat([Kind.CODE, Kind.DOUBLE], count))
+    else:
+        root = _root_of(formula)
+        kinds = np.repeat([Kind.CODE, root.kind(builder)], count)
+        columns = _add(builder, Opcode.NEAREST, Ending(root, formula), 2 * count, kinds)
+    codes, values = np.split(columns, 2)
     builder.category_counts |= dict.fromkeys(codes.tolist(), len(root.samples))
     return values, builder.cast(codes, Kind.INTEGER)
 
 
-def stored(parts: Sequence[tuple[Ending, Array]]) -> tuple[Array, list[int], list[Array]]:
+def stored(parts: Sequence[tuple[Ending, Array]]) -> tuple[Array, Array, list[Array]]:
     """The operands, integers and numbers of one instruction, for some results of one root."""
     root, seen = parts[0][0].root, {id(parts[0][0].root)}
     operands, registers = root.features.tolist(), {id(root): 0}
     code: list[int] = []
-    numbers = [root.samples, np.array(root.parameter)]
+    samples: Any = root.samples
+    entries: list[Array] = []
+    if isinstance(samples, SparseSamples):
+        entries, samples = [np.diff(samples.offsets), samples.columns], samples.values
+    numbers = [samples, np.array(root.parameter)]
     for part in (part for ending, _ in parts for part in _parts(ending.formula, seen)):
         if not isinstance(part, Applied):
             continue
@@ -159,9 +205,10 @@ def stored(parts: Sequence[tuple[Ending, Array]]) -> tuple[Array, list[int], lis
         registers[id(part)] = len(registers)
     if len(registers) > _MOST_OPERATIONS:
         raise NotFused("its formula is too long")
-    integers = [len(root.features), len(root.samples), len(registers) - 1, *code]
+    integers = [len(registers) - 1, *code]
     for ending, places in parts:
         if ending.weights is not None:
             integers += [registers[id(ending.formula)]] * len(places)
             numbers.append(ending.weights[:, places].T)
-    return np.array(operands), integers, numbers
+    sizes = [len(root.features), len(root.samples)]
+    return np.array(operands), np.concatenate([sizes, *entries, integers]), numbers

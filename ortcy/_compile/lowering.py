@@ -298,6 +298,14 @@ class Lowering:
         root = Measured(Measure[measure.upper()], self.columns(x), samples, power)
         return BySample(root, x.dtype)
 
+    def _sparse_measure(self, value: Value, x: Value, *, measure: str, **rows: Array) -> BySample:
+        features, samples = np.array([self.sparse.joined(x).column]), formulas.SparseSamples(**rows)
+        return BySample(Measured(Measure[measure.upper()], features, samples))
+
+    def _tree_measure(self, value: Value, x: Value, *, measure: str, **tree: Any) -> BySample:
+        samples = formulas.SearchTree(**tree)
+        return BySample(Measured(Measure[measure.upper()], self.columns(x), samples))
+
     def _couple(self, value: Value, matrix: Value) -> Array:
         if value.width > MOST_COUPLED:
             raise NotFused(f"it has over {MOST_COUPLED} classes")

@@ -11,7 +11,7 @@ import numpy as np
 
 from ortcy._compile.builder import NO_OPERANDS, Builder, converted
 from ortcy._compile.categories import as_codes, holds_own_text
-from ortcy._compile.formulas import Argument, ByRow
+from ortcy._compile.formulas import Argument, ByRow, Measure, SearchTree
 from ortcy._compile.instructions import Kind, NotFused, Opcode, Step
 from ortcy._dtypes import Array
 from ortcy._ir.arrays import distinct
@@ -154,6 +154,36 @@ def product(builder: Builder, x: Sparse, weights: Array) -> Array:
     step = _step(Opcode.SPARSE_PRODUCT, x.kind, [x.column], width=weights.shape[1])
     step.numbers = [weights]
     return builder.add(step)
+
+
+def from_columns(builder: Builder, columns: Array) -> Sparse:
+    """Makes each column an entry of every row."""
+    step = _step(Opcode.JOIN, builder.kind(columns), columns)
+    return _with_new_pattern(builder, step, len(columns), np.zeros(1, step.kind.dtype))
+
+
+def within(
+    builder: Builder, features: Array, tree: SearchTree, measure: Measure, radius: float
+) -> Sparse:
+    """Measures the samples up to a distance. All others are absent, and infinitely far."""
+    step = tree.step(Opcode.WITHIN, measure, features, 1)
+    step.numbers.append(np.array(radius))
+    return _with_new_pattern(builder, step, len(tree), np.array([np.inf]))
+
+
+def tally(builder: Builder, labels: Array, weights: Sparse | Array, width: int) -> Sparse:
+    """Adds up the weights of each label. Labels are columns, or numbers for a sparse value's."""
+    if isinstance(weights, Sparse):
+        step = _step(Opcode.TALLY, Kind.DOUBLE, [weights.column], integers=np.r_[width, labels])
+    else:
+        step = _step(Opcode.TALLY, Kind.DOUBLE, np.r_[labels, weights], integers=[width])
+    return _with_new_pattern(builder, step, width, np.zeros(1))
+
+
+def best(builder: Builder, x: Sparse) -> Array:
+    """Returns the index of each row's first largest value. Absent entries must be 0."""
+    codes = builder.add(_step(Opcode.SPARSE_BEST, x.kind, [x.column]), Kind.CODE)
+    return builder.indices(codes, x.width)
 
 
 def rejoined(builder: Builder, columns: Array) -> tuple[Sparse, Array] | None:

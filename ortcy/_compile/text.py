@@ -1,6 +1,6 @@
-"""Lowers the counts of words, and the operations that keep them sparse.
+"""Lowers sparse values, such as the counts of words, and the operations that keep them sparse.
 
-Any other operation gets a column for each of the words, as `columns` makes them.
+Any other operation gets all their columns, as `columns` makes them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +13,7 @@ import numpy as np
 
 from ortcy._compile import models, sparse
 from ortcy._compile.builder import CONSTANT, Builder
-from ortcy._compile.formulas import ByRow
+from ortcy._compile.formulas import ByRow, Measure, SearchTree
 from ortcy._compile.instructions import Kind, Opcode
 from ortcy._compile.sparse import Sparse, width_of
 from ortcy._dtypes import Array
@@ -24,6 +24,7 @@ from ortcy._ir.value import Value
 Part = Sparse | Array
 # A selection that goes back and forth more often than this is made among columns.
 _MOST_PARTS = 64
+_ALWAYS_SPARSE = ("counts", "within", "bincount")
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class SparseLowering:
 
     def lower(self, value: Value) -> PartlySparse | Array | None:
         """Returns None for a value that the rules for columns must lower."""
-        if value.op != "counts" and not any(map(self._is_sparse, value.arguments)):
+        if value.op not in _ALWAYS_SPARSE and not any(map(self._is_sparse, value.arguments)):
             return None
         if OPERATIONS[value.op].function is not None:
             return self._elementwise(value)
@@ -100,6 +101,18 @@ class SparseLowering:
             if all(x.is_absent(0) for x in parts if isinstance(x, Sparse)):
                 return np.array([sparse.join(self._builder, parts).column])
         return self._dense.columns(value)
+
+    def joined(self, value: Value) -> Sparse:
+        """Returns all columns as one sparse value, whose absent entries are 0."""
+        kind = _kind_of(value.dtype)
+        parts = [
+            x if isinstance(x, Sparse) and x.is_absent(0) else self._expand(x, kind)
+            for x in self._of_kind(self._parts(value), kind)
+        ]
+        dense = [x for x in parts if not isinstance(x, Sparse)]
+        if len(dense) == len(parts):
+            return sparse.from_columns(self._builder, np.concatenate(dense))
+        return sparse.join(self._builder, parts)
 
     def _is_sparse(self, value: Value) -> bool:
         return isinstance(self._dense.lowered[value], PartlySparse)
@@ -152,6 +165,25 @@ class SparseLowering:
     def _counts(self, value: Value, texts: Value, *, vectorizer: dict[str, Any]) -> PartlySparse:
         text = self._dense.columns(texts).item()
         return PartlySparse((sparse.count(self._builder, text, vectorizer, _kind_of(value.dtype)),))
+
+    def _within(
+        self, value: Value, x: Value, *, measure: str, radius: float, **tree: Any
+    ) -> PartlySparse:
+        features, kind = self._dense.columns(x), Measure[measure.upper()]
+        near = sparse.within(self._builder, features, SearchTree(**tree), kind, radius)
+        return PartlySparse((near,))
+
+    def _bincount(
+        self, value: Value, indices: Value, weights: Value, *, width: int
+    ) -> PartlySparse:
+        builder, labels = self._builder, self._dense.columns(indices)
+        if self._is_sparse(weights) and (builder.codes(labels) == CONSTANT).all():
+            labels = builder.numbers(labels, Kind.INTEGER)
+            return PartlySparse((sparse.tally(builder, labels, self.joined(weights), width),))
+        return PartlySparse((sparse.tally(builder, labels, self._dense.columns(weights), width),))
+
+    def _argmax(self, value: Value, x: Value) -> Array:
+        return sparse.best(self._builder, self.joined(x))
 
     def _cast(self, value: Value, x: Value, *, dtype: DType) -> PartlySparse | None:
         if dtype == INT64:

@@ -9,10 +9,40 @@ _MEASURES = {
     "largest": """gaps = Sub (rows, sample) sizes = Abs (gaps)
         one = ReduceMax <keepdims = 0> (sizes, last)""",
     "product": "terms = Mul (rows, sample) one = ReduceSum <keepdims = 0> (terms, last)",
+    # onnxruntime has no Cos of doubles, so a cosine is 1 - 2 sin(x / 2)^2.
+    "haversine": """
+        half = Constant <value = double {0.5}> ()
+        unit = Constant <value = double {1}> ()
+        first = Constant <value = int64 {0}> ()
+        second = Constant <value = int64 {1}> ()
+        gaps = Sub (rows, sample) halves = Mul (gaps, half) sines = Sin (halves)
+        squares = Mul (sines, sines)
+        north = Gather <axis = 1> (squares, first) east = Gather <axis = 1> (squares, second)
+        row_halves = Mul (rows, half) row_sines = Sin (row_halves)
+        row_squares = Mul (row_sines, row_sines) row_drops = Add (row_squares, row_squares)
+        row_cosines = Sub (unit, row_drops)
+        sample_halves = Mul (sample, half) sample_sines = Sin (sample_halves)
+        sample_squares = Mul (sample_sines, sample_sines)
+        sample_drops = Add (sample_squares, sample_squares)
+        sample_cosines = Sub (unit, sample_drops)
+        both = Mul (row_cosines, sample_cosines) scale = Gather <axis = 1> (both, first)
+        across = Mul (scale, east) one = Add (north, across)""",
 }
+# What a sample's entries add to the measure of a row against zeros.
+_SPARSE_TERMS = {
+    "squares": "gaps = Sub (picked, entries) new = Mul (gaps, gaps) old = Mul (picked, picked)",
+    "magnitudes": "gaps = Sub (picked, entries) new = Abs (gaps) old = Abs (picked)",
+    "product": "new = Mul (picked, entries) old = Sub (picked, picked)",
+}
+_AGAINST_ZEROS = {"squares": "ReduceSumSquare", "magnitudes": "ReduceL1"}
+BINCOUNT = """
+    rows = Shape <end = 1> (weights)
+    shape = Concat <axis = 0> (rows, width)
+    zeros = ConstantOfShape <value = double[1] {0}> (shape)
+    result = ScatterElements <axis = 1, reduction = "add"> (zeros, indices, weights)"""
 
 
-def measure(name: str, dtype: DType) -> str:
+def measure(name: str, dtype: DType, output: str = "result") -> str:
     """Scans the samples, so that no tensor has an entry for each row, sample and feature."""
     real = onnx_name(code_of(dtype))
     return f"""
@@ -22,7 +52,45 @@ def measure(name: str, dtype: DType) -> str:
                 same = Identity (rows)
                 {_MEASURES[name]}
             }}> (x, samples)
-        result = Transpose (by_sample)"""
+        {output} = Transpose (by_sample)"""
+
+
+def within(name: str, dtype: DType) -> str:
+    """`limit` is the measure of a sample at the radius."""
+    return f"""{measure(name, dtype, "measures")}
+        is_inside = LessOrEqual (measures, limit)
+        result = Where (is_inside, measures, beyond)"""
+
+
+def sparse_measure(name: str) -> str:
+    """Scans the samples, and takes from the rows only the columns that each has."""
+    finish = "result = Transpose (by_sample)"
+    if name in _AGAINST_ZEROS:
+        finish = f"""
+            changes = Transpose (by_sample)
+            lengths = {_AGAINST_ZEROS[name]} (x, minus_one)
+            sums = Add (lengths, changes)
+            floor = Constant <value = double {{0}}> ()
+            result = Max (sums, floor)"""
+    return f"""
+        zero = Constant <value_ints = [0]> ()
+        one = Constant <value_ints = [1]> ()
+        minus_one = Constant <value_ints = [-1]> ()
+        count = Shape (offsets)
+        upright = Unsqueeze (offsets, one)
+        starts = Slice (upright, zero, minus_one)
+        ends = Slice (upright, one, count)
+        by_sample = Scan <num_scan_inputs = 2, body = sparse_{name}
+            (int64[1] start, int64[1] end) => (double[?] total) {{
+                last = Constant <value_ints = [-1]> ()
+                indices = Slice (columns, start, end)
+                entries = Slice (values, start, end)
+                picked = Gather <axis = 1> (x, indices)
+                {_SPARSE_TERMS[name]}
+                terms = Sub (new, old)
+                total = ReduceSum <keepdims = 0> (terms, last)
+            }}> (starts, ends)
+        {finish}"""
 
 
 def require(dtype: DType) -> str:

@@ -84,6 +84,31 @@ def _measure(writer: Writer, value: Value, x: str, *, samples: Array, measure: s
     return writer.call("measure", inputs, bodies.measure(measure, value.dtype))
 
 
+def _call_with_constants(writer: Writer, value: Value, x: str, body: str, **more: float) -> str:
+    """Passes each attribute, for the reader, even if the body does not need it."""
+    constants = {name: writer.constant(item) for name, item in (value.attributes | more).items()}
+    return writer.call(value.op, {"x": x} | dict(sorted(constants.items())), body)
+
+
+def _sparse_measure(writer: Writer, value: Value, x: str, *, measure: str, **_: Array) -> str:
+    return _call_with_constants(writer, value, x, bodies.sparse_measure(measure))
+
+
+def _tree_measure(writer: Writer, value: Value, x: str, *, measure: str, **_: Any) -> str:
+    return _call_with_constants(writer, value, x, bodies.measure(measure, value.dtype))
+
+
+def _within(writer: Writer, value: Value, x: str, *, measure: str, radius: float, **_: Any) -> str:
+    limits = {"squares": radius * radius, "haversine": np.sin(min(radius, np.pi) / 2) ** 2}
+    body, limit = bodies.within(measure, value.dtype), limits.get(measure, radius)
+    return _call_with_constants(writer, value, x, body, limit=limit, beyond=np.inf)
+
+
+def _bincount(writer: Writer, value: Value, indices: str, weights: str, *, width: int) -> str:
+    inputs = {"indices": indices, "weights": weights, "width": writer.integers(width)}
+    return writer.call("bincount", inputs, bodies.BINCOUNT)
+
+
 def _hash(writer: Writer, value: Value, x: str) -> str:
     if value.arguments[0].dtype != TEXT:
         x = writer.add(cast_node(x, "", TEXT))
@@ -125,6 +150,10 @@ _RULES: dict[str, Callable[..., str]] = {
     "product": lambda w, _, x, weights: w.node("MatMul", x, w.constant(weights)),
     "forest": lambda w, _, x, forest: w.call("forest", {"x": x}, forest_body(forest)),
     "measure": _measure,
+    "sparse_measure": _sparse_measure,
+    "tree_measure": _tree_measure,
+    "within": _within,
+    "bincount": _bincount,
     "couple": lambda w, value, x: w.call("couple", {"matrix": x}, bodies.couple(value.width)),
     "hash": _hash,
     "counts": _counts,

@@ -11,7 +11,7 @@ from ortcy._dtypes import Array
 from ortcy._importers import observing
 from ortcy._importers.curves import Curve, Path
 from ortcy._importers.errors import NeedsPython
-from ortcy._importers.inputs import Inputs, Kept
+from ortcy._importers.inputs import Inputs, Kept, LikeBatch
 from ortcy._ir.description import ANY_DATES, MISSING_TEXT, OTHER_TEXT, Category, Column
 from ortcy._ir.ops import FLOAT32, FLOAT64, INT64, TEXT, DType
 from ortcy._ir.value import Value, concat, encode, in_order, lookup
@@ -362,6 +362,12 @@ class Data:
         if self.inputs.has_library:
             self.require(holds, "only the library can be sure of its answer")
             self.inputs.deferrals.add(self.inputs.checks[-1])
+
+    def leave_ties_to_library(self, is_clear: Value, like_batch: LikeBatch | None) -> None:
+        """Has the library answer the rows with a tie, or without `like_batch` their whole batch."""
+        if self.inputs.has_library:
+            self.leave_to_library_unless(is_clear)
+            self.inputs.ties[self.inputs.checks[-1]] = like_batch
 
     def require_finite(self, x: Value, witness: Value | None = None) -> None:
         """Refuses each row in which `x`, which holds these columns, is missing or infinite.

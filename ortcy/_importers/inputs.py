@@ -5,6 +5,7 @@ and gets a placeholder. The inputs follow from all that was asked.
 """
 
 from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -20,6 +21,8 @@ from ortcy._values.frames import is_float32
 from ortcy.errors import ModelError
 
 Kept = TypeVar("Kept")
+# Takes the size of a batch. Within its result, the library answers any rows as it would there.
+LikeBatch = Callable[[int], AbstractContextManager[Any]]
 MATRIX = "X"
 MOST_FEATURES = 2**24
 _MOST_UNNAMED_INPUTS = 64
@@ -86,6 +89,7 @@ class Inputs:
         self.count, self.names, self.sample = count, list(names), sample
         self.checks: list[Value] = []
         self.deferrals: set[Value] = set()  # the checks that only leave a row to the library
+        self.ties: dict[Value, LikeBatch | None] = {}  # those of them that find a tie
         self.absent_is_missing = self.rounds_integer_arrays = self.refuses_sparse = False
         self.scales_sparse_otherwise = False  # in the last bit, which only a tree notices
         self.columns: dict[int, Column] = {}

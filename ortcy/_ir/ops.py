@@ -41,6 +41,8 @@ Function = IntEnum(
 # What `measure` adds up, or maximizes, over the features of a row x and a sample s: (x - s)^2,
 # |x - s|, the largest |x - s|, x * s, or |x - s|^power.
 MEASURES = ("squares", "magnitudes", "largest", "product", "powers")
+# A tree's last measure is the haversine of the angle between two pairs of latitude and longitude.
+TREE_MEASURES = (*MEASURES[:3], "haversine")
 
 
 class Typed(Protocol):
@@ -365,6 +367,47 @@ def _measure(x: Typed, *, samples: Array, measure: str, power: float = 0) -> Res
     return x.dtype, len(samples)
 
 
+def _sparse_measure(
+    x: Typed, *, offsets: Array, columns: Array, values: Array, measure: str
+) -> ResultType:
+    """`measure` for samples in compressed rows. Sample i has the entries from `offsets[i]` on."""
+    _expect(measure in ("squares", "magnitudes", "product"), "a measure of sparse rows")
+    _expect(_is_vector(values, FLOAT64) and _is_vector(columns, INT64), "values and their columns")
+    _expect(_is_vector(offsets, INT64) and len(offsets) > 1, "offsets for some samples")
+    is_whole = offsets[0] == 0 and offsets[-1] == len(columns) == len(values)
+    _expect(is_whole and (np.diff(offsets) >= 0).all(), "offsets that divide the entries")
+    _expect(((columns >= 0) & (columns < x.width)).all(), f"columns below {x.width}")
+    return _common_dtype((x,), (FLOAT64,)), len(offsets) - 1
+
+
+def _tree_measure(
+    x: Typed, *, samples: Array, measure: str, levels: int, balls: Array
+) -> ResultType:
+    """`measure` for samples in the order of a tree's leaves, which `argsort` then walks.
+
+    Among equal values it takes those that scikit-learn would. kernels/rows/search_tree.hpp
+    describes the tree. `balls` has a centre and a radius for each node, or no rows for a KD tree.
+    """
+    fits = samples.shape[1:] == (x.width,) and samples.dtype == balls.dtype == FLOAT64
+    _expect(fits and 0 < levels <= len(samples).bit_length(), "samples for each leaf")
+    _expect(measure in TREE_MEASURES and (measure != "haversine" or x.width == 2), "a distance")
+    _expect(balls.shape in ((0, x.width + 1), (2**levels - 1, x.width + 1)), "a ball for each node")
+    return _common_dtype((x,), (FLOAT64,)), len(samples)
+
+
+def _within(x: Typed, *, radius: float, **tree: Any) -> ResultType:
+    """`tree_measure` for the samples up to a distance, and infinity for the others."""
+    _expect(radius >= 0, "a radius")
+    return _tree_measure(x, **tree)
+
+
+def _bincount(indices: Typed, weights: Typed, *, width: int) -> ResultType:
+    """In each row, the sum of the weights that have each index. Indices must be below `width`."""
+    _common_dtype((indices,), (INT64,))
+    _expect(indices.width == weights.width and width > 0, "a weight for each index")
+    return _common_dtype((weights,), (FLOAT64,)), width
+
+
 def _couple(matrix: Typed) -> ResultType:
     """libsvm's search for the probabilities p that make `p' q p` least. Each row holds a q."""
     classes = round(matrix.width**0.5)
@@ -426,6 +469,10 @@ OPERATIONS: dict[str, Operation] = {
     "decision": Operation(_decision),
     "symmetric": Operation(_symmetric),
     "measure": Operation(_measure),
+    "sparse_measure": Operation(_sparse_measure),
+    "tree_measure": Operation(_tree_measure),
+    "within": Operation(_within),
+    "bincount": Operation(_bincount),
     "couple": Operation(_couple),
     "hash": Operation(_hash),
     "counts": Operation(_counts),

@@ -143,6 +143,11 @@ def one_hot(indices: Value, count: int) -> Value:
     return Value("one_hot", indices, count=int(count))
 
 
+def bincount(indices: Value, weights: Value, width: int) -> Value:
+    """Returns `np.bincount(indices, weights, width)` for each row."""
+    return Value("bincount", indices, weights, width=int(width))
+
+
 def searchsorted(edges: Sequence[Array], x: Value) -> Value:
     """Returns `np.searchsorted(edges[i], x[:, i], "right")` for each column i."""
     offsets = np.cumsum([0, *map(len, edges)], dtype=INT64)

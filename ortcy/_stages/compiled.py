@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from ortcy._stages import checking, containers
 from ortcy._stages.library import METHODS, as_array, run_steps
 from ortcy._stages.plans import ByPython, IntoContainer, WithoutStoredZeros, fingerprint
 from ortcy._stages.probes import probes_for
+from ortcy._stages.ties import TiedRows
 from ortcy._system.locks import new_lock
 from ortcy.errors import InputError
 from ortcy.session import OrtSession, _sibling
@@ -96,6 +98,7 @@ class CompiledSteps:
         self.notes: list[tuple[Layout, NeedsPython]] = []
         self._checker, self._sessions = checking.Checker(), {}  # type: ignore[var-annotated]
         self._originals: dict[Any, Original] = {}
+        self._tied_rows: dict[Any, TiedRows] = {}  # by plan
         self._probe, self.is_traced = None, bool(inputs.traced)
         self.has_own_code = not all(map(has_importer, inputs.traced))
         # NGBoost takes a frame's columns by position, and so we do a record's.
@@ -175,6 +178,8 @@ class CompiledSteps:
             plan = IntoContainer(plan, result.probe)
         elif is_sparse and inputs.drops_stored_zeros:
             plan = WithoutStoredZeros(plan)
+        elif inputs.ties and not self.steps.supplied:
+            self._tied_rows.setdefault(plan, TiedRows(program, inputs.ties, self._serve))
         self.needs_library |= bool(inputs.observations or inputs.deferrals)
         checks = [check for check in program.checks if check not in inputs.deferrals]
         named = program.explained and self.program.explained
@@ -228,7 +233,13 @@ class CompiledSteps:
             replace(x, is_on=on) for x, on in zip(self.description.switches, setting, strict=True)
         ]
         program = replace(self.program, description=replace(self.description, switches=switches))
-        if difference := self._difference(program, self._probe, self._expected(self._probe)):
+        probe = self._probe
+        if tied := self._tied_rows.get(self.default):  # a file settles ties by its own rule
+            with suppress(InputError):
+                probe = containers.rows_of(probe, tied.clear_rows(probe))
+        if not containers.row_count(probe):
+            return
+        if difference := self._difference(program, probe, self._expected(probe)):
             raise NeedsPython(self.steps.steps[-1], difference)
 
     def for_library(self, data: Any, layout: Layout) -> Any:
@@ -296,8 +307,9 @@ class CompiledSteps:
         self.notes.append((layout, need))
         return ByPython(lambda data, wanted: answer(data, self.outputs.methods_at(wanted)))
 
-    def ask_library(self, data: Any, wanted: list[int]) -> list[Any]:
+    def ask_library(self, data: Any, wanted: list[int], rows: Any = None) -> list[Any]:
         table, methods = self.for_library(data, layout_of(data)), self.outputs.methods_at(wanted)
+        table = table if rows is None else containers.rows_of(table, rows)
         answers = run_steps(self.steps.steps, methods, table, self.steps.missing)
         return answers if self.steps.feeds_python else list(map(as_array, answers))
 
@@ -314,6 +326,13 @@ class CompiledSteps:
             # XGBoost refuses an unseen category too, but 3.2 takes it for the next one it knows.
             if column.takes_codes and column.refuses_unseen and error.column == names[column.place]:
                 raise error
+        tied = self._tied_rows.get(self.dispatcher.plan_for(data)) if self._tied_rows else None
+        if tied and tied.can_ask_apart:
+            try:
+                with _asking():
+                    return tied.answer(data, wanted, partial(self.ask_library, data, wanted))
+            except LibraryRefuses as refusal:  # or another check has, which then says more
+                error = refusal.__cause__ if isinstance(refusal.__cause__, InputError) else error
         try:
             with _asking():
                 return self.ask_library(data, wanted)

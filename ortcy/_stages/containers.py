@@ -44,7 +44,11 @@ def without_rows(sample: Any) -> Any:
     return sample.clear() if frame.library == "polars" else sample.schema.empty_table()
 
 
-def rows_of(table: Any, rows: slice) -> Any:
+def rows_of(table: Any, rows: slice | Array) -> Any:
+    if isinstance(table, list | tuple) and not isinstance(rows, slice):
+        return [table[index] for index in rows]
+    if hasattr(table, "num_rows") and not isinstance(rows, slice):  # Arrow
+        return table.take(rows)
     if hasattr(table, "tocsr"):
         return table.tocsr()[rows]
     return table.iloc[rows] if is_pandas(table) else table[rows]

@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 import outside
 import pipeline_models
-from built_programs import instructions_case, sparse_case, symmetric_case
+from built_programs import instructions_case, neighbors_model, sparse_case, symmetric_case
 from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier
 from onnx import TensorProto, helper
@@ -190,6 +190,7 @@ def converted_cases():
     numbers = frame[["age", "debt", "score"]].abs().fillna(1)
     steps = PowerTransformer(), QuantileTransformer(n_quantiles=9), StandardScaler()
     yield "functions", make_pipeline(*steps, SVC()).fit(numbers, y > 3), numbers
+    yield "neighbors", *neighbors_model()
 
 
 def record_converted(folder, name, estimator, data):

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import onnx
 import pytest
-from built_programs import instructions_case, sparse_case, symmetric_case
+from built_programs import instructions_case, neighbors_case, sparse_case, symmetric_case
 from onnx import TensorProto, helper, numpy_helper
 from pipeline_models import on_frame, on_matrix
 from text_models import model_of
@@ -103,6 +103,7 @@ CASES = {
     "instructions": instructions_case,
     "sparse": sparse_case,
     "symmetric": symmetric_case,
+    "neighbors": neighbors_case,
     "sparse_output": partial(sparse_case, returns_counts=True),
 }
 

@@ -14,7 +14,7 @@ from ortcy._importers.converted.trees import forest_value
 from ortcy._ir.description import Description
 from ortcy._ir.ops import BY_ONNX_NAME, INT64, TEXT
 from ortcy._ir.program import Output, Program
-from ortcy._ir.value import Value, lookup, one_hot, take_along
+from ortcy._ir.value import Value, bincount, lookup, one_hot, take_along
 from ortcy.errors import ModelError
 
 _OPSETS = {"": 18, ML: 4, DOMAIN: 1, FUNCTION_DOMAIN: 1}
@@ -244,6 +244,26 @@ class GraphReader:
     def call_measure(self, _: Any, x: str, samples: str, measure: str) -> Value:
         name = self.constant(measure).item()
         return Value("measure", self.matrix(x), samples=self.constant(samples), measure=name)
+
+    def _with_constants(self, op: str, function: Any, x: str, constants: tuple[str, ...]) -> Value:
+        """The function's parameters are named after the operation's attributes."""
+        arrays = zip(function.input[1:], map(self.constant, constants), strict=True)
+        attributes = {name: array if array.ndim else array.item() for name, array in arrays}
+        for name in ("limit", "beyond"):  # which follow from the others
+            attributes.pop(name, None)
+        return Value(op, self.matrix(x), **attributes)
+
+    def call_sparse_measure(self, function: Any, x: str, *constants: str) -> Value:
+        return self._with_constants("sparse_measure", function, x, constants)
+
+    def call_tree_measure(self, function: Any, x: str, *constants: str) -> Value:
+        return self._with_constants("tree_measure", function, x, constants)
+
+    def call_within(self, function: Any, x: str, *constants: str) -> Value:
+        return self._with_constants("within", function, x, constants)
+
+    def call_bincount(self, _: Any, indices: str, weights: str, width: str) -> Value:
+        return bincount(self.matrix(indices), self.matrix(weights), self.constant(width).item())
 
     def call_couple(self, _: Any, matrix: str) -> Value:
         return Value("couple", self.matrix(matrix))

@@ -13,25 +13,29 @@ from ortcy._importers.sklearn.forests import outlier_answers
 from ortcy._importers.sklearn.linear import product
 from ortcy._importers.sklearn.multiclass import by_rival, pair_votes, ranked_votes
 from ortcy._importers.sklearn.registry import model
-from ortcy._importers.sklearn.samples import dense, measured
+from ortcy._importers.sklearn.samples import MOST_SAMPLE_VALUES, dense, measured, stays_sparse
 from ortcy._ir.ops import FLOAT64
 from ortcy._ir.value import Value, concat
 from ortcy.errors import ModelError
+
+# A program has columns for each pair of classes, and the search for probabilities a limit.
+_MOST_CLASSES, _MOST_WITH_PROBABILITIES = 1024, 256
 
 
 def _kernel_sums(estimator: Any, data: Data, weights: Array, groups: list[slice]) -> Value:
     """For each group of support vectors, returns their kernel values times their `weights`."""
     kernel, vectors, gamma = estimator.kernel, estimator.support_vectors_, estimator._gamma
-    if kernel == "linear":
-        return product(data, np.hstack([vectors[rows].T @ weights[rows] for rows in groups]), 0)
-    if kernel not in ("rbf", "poly", "sigmoid"):
+    if kernel not in ("linear", "rbf", "poly", "sigmoid"):
         raise ModelError(f"its kernel {kernel!r:.80} is your own, which ortcy cannot follow")
-    x, samples = data.finite_values(FLOAT64), dense(vectors)
+    x, is_sparse = data.finite_values(FLOAT64), stays_sparse(data, vectors)
 
     def values(rows: slice) -> Value:
         if kernel == "rbf":
-            return np.exp(measured(x, samples[rows], "squares") * -gamma)
-        inner = measured(x, samples[rows], "product") * gamma + estimator.coef0
+            return np.exp(measured(x, vectors[rows], "squares", is_sparse) * -gamma)
+        inner = measured(x, vectors[rows], "product", is_sparse)
+        if kernel == "linear":
+            return inner
+        inner = inner * gamma + estimator.coef0
         return inner**estimator.degree if kernel == "poly" else np.tanh(inner)
 
     zeros = np.zeros(weights.shape[1])  # for a class without support vectors
@@ -41,8 +45,10 @@ def _kernel_sums(estimator: Any, data: Data, weights: Array, groups: list[slice]
 
 
 def _decision(estimator: Any, data: Data) -> Value:
-    sums = _kernel_sums(estimator, data, dense(estimator._dual_coef_).T, [slice(None)])
-    return sums + estimator._intercept_
+    weights = dense(estimator._dual_coef_).T
+    if estimator.kernel == "linear":
+        return product(data, estimator.support_vectors_.T @ weights, estimator._intercept_)
+    return _kernel_sums(estimator, data, weights, [slice(None)]) + estimator._intercept_
 
 
 def _pair_decisions(estimator: Any, data: Data, count: int) -> Value:
@@ -50,9 +56,13 @@ def _pair_decisions(estimator: Any, data: Data, count: int) -> Value:
     if count == 2:
         return _decision(estimator, data)
     groups = [slice(*bounds) for bounds in pairwise(np.r_[0, np.cumsum(estimator._n_support)])]
-    sums = _kernel_sums(estimator, data, dense(estimator._dual_coef_).T, groups)
+    vectors, weights = estimator.support_vectors_, dense(estimator._dual_coef_).T
     first, second = np.triu_indices(count, 1)
     of_first, of_second = first * (count - 1) + second - 1, second * (count - 1) + first
+    if estimator.kernel == "linear" and data.width * len(first) <= MOST_SAMPLE_VALUES // 16:
+        planes = np.hstack([vectors[rows].T @ weights[rows] for rows in groups])
+        return product(data, planes[:, of_first] + planes[:, of_second], estimator._intercept_)
+    sums = _kernel_sums(estimator, data, weights, groups)
     return sums[:, of_first] + sums[:, of_second] + estimator._intercept_
 
 
@@ -78,6 +88,10 @@ def _coupled(first_wins: Value, count: int) -> Value:
 def _support_classifier(estimator: Any, data: Data) -> Answers:
     classes = class_array(estimator.classes_)
     count = len(classes)
+    has_probabilities = hasattr(estimator, "predict_proba") and len(estimator._probA) > 0
+    if count > (most := _MOST_WITH_PROBABILITIES if has_probabilities else _MOST_CLASSES):
+        kind = "with probabilities " * has_probabilities
+        raise ModelError(f"it has {count:,} classes, and an SVC {kind}may have {most:,}")
     decisions = _pair_decisions(estimator, data, count)
     margin, prediction = -decisions, best_class(classes, pair_votes(decisions <= 0, count))
     if count > 2 and estimator.decision_function_shape == "ovr":
@@ -86,7 +100,7 @@ def _support_classifier(estimator: Any, data: Data) -> Answers:
     elif count > 2:
         margin = decisions
     answers = Answers(prediction=prediction, margin=margin, classes=classes)
-    if not (hasattr(estimator, "predict_proba") and len(estimator._probA)):
+    if not has_probabilities:
         return answers
     first_wins = 1 / (np.exp(decisions * estimator._probA + estimator._probB) + 1)
     return replace(answers, probabilities=_coupled(first_wins, count))

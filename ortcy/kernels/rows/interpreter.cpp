@@ -135,7 +135,8 @@ void Interpreter::choose_block_rows(bool has_large_tables, size_t weights, size_
   if (sample_values) block_rows_ = sample_values < kManySampleValues ? 48 : 12;
   const bool has_wide_layers = weights > kManyWeights;
   if (has_wide_layers) block_rows_ = std::max(block_rows_, kRowsOfWideLayers);
-  if (sparse_count_) block_rows_ = std::min<size_t>(block_rows_, has_large_tables ? 128 : 32);
+  if (sparse_count_ && !sample_values)
+    block_rows_ = std::min<size_t>(block_rows_, has_large_tables ? 128 : 32);
   row_by_row_ = row_bytes_[0] > (has_large_tables || has_wide_layers || sample_values
                                      ? kBytesWithTables / kFewestRows
                                      : kWideRowBytes);
