@@ -300,11 +300,11 @@ class Lowering:
 
     def _sparse_measure(self, value: Value, x: Value, *, measure: str, **rows: Array) -> BySample:
         features, samples = np.array([self.sparse.joined(x).column]), formulas.SparseSamples(**rows)
-        return BySample(Measured(Measure[measure.upper()], features, samples))
+        return BySample(Measured(Measure[measure.upper()], features, samples), FLOAT64)
 
     def _tree_measure(self, value: Value, x: Value, *, measure: str, **tree: Any) -> BySample:
         samples = formulas.SearchTree(**tree)
-        return BySample(Measured(Measure[measure.upper()], self.columns(x), samples))
+        return BySample(Measured(Measure[measure.upper()], self.columns(x), samples), FLOAT64)
 
     def _couple(self, value: Value, matrix: Value) -> Array:
         if value.width > MOST_COUPLED:

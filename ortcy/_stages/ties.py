@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class TiedRows:
     @cached_property
     def _served(self) -> Served:
         program = self._program
-        is_clear = reduce(np.logical_and, [check.arguments[0] for check in self._checks])
+        is_clear = reduce(and_, [check.arguments[0] for check in self._checks])
         flags = Output("ortcy/is_clear", is_clear.astype(FLOAT32), is_vector=True)
         checks = [check for check in program.checks if check not in self._checks]
         return self._serve(replace(program, checks=checks, outputs=[*program.outputs, flags]))

@@ -90,7 +90,8 @@ def _search(estimator: Any, data: Data, radius: float | None = None) -> Search:
         raise ModelError("its metric or its weights are your own, which ortcy cannot follow")
     if metric not in _MEASURES or settings.keys() - {"p"}:
         raise ModelError(f"ortcy has no importer for neighbours by {metric!r} with {settings}")
-    measure, order = _MEASURES[metric], slice(None)
+    measure = _MEASURES[metric]
+    order: Array | slice = slice(None)
     if measure == "magnitudes" and not getattr(samples, "has_sorted_indices", True):
         raise ModelError(
             "scikit-learn's Manhattan distances are wrong for its unsorted sparse rows"
@@ -129,7 +130,7 @@ def _like_batch_of(sample_count: int, row_count: int) -> AbstractContextManager[
     """
     from sklearn import get_config
     from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
     threads, chunk = _openmp_effective_n_threads(), get_config()["pairwise_dist_chunk_size"]
     is_large = row_count > min(sample_count, 4 * chunk * threads)
@@ -208,7 +209,7 @@ def _radius(estimator: Any, data: Data) -> Answers:
             return add_up(is_inside.astype(keys.dtype)).astype(FLOAT64)
         touches = distances == 0
         touching = touches.astype(keys.dtype)
-        inverses = np.where(touches, 0, np.where(is_inside, 1 / distances, 0))
+        inverses: Any = np.where(touches, 0, np.where(is_inside, 1 / distances, 0))
         return np.where(touching.sum() > 0, add_up(touching), add_up(inverses)).astype(FLOAT64)
 
     def tally(labels: Array, count: int, weights: Value) -> Value:
