@@ -7,7 +7,7 @@ from ortcy._load.given cimport GivenOptions
 from ortcy._runtime.api cimport check, env, error_from, ort
 from ortcy._runtime.bundle cimport bundled, library, load_bundle
 from ortcy._runtime.domains cimport OrtcyOpTable
-from ortcy._runtime.execute cimport begin_call, end_call
+from ortcy._runtime.execute cimport RunWatch, begin_call, end_call, end_watch, start_watch
 from ortcy._runtime.later cimport OrtEpDevice
 from ortcy._runtime.package cimport handle_of, later
 from ortcy.capi cimport OrtSessionOptions, OrtStatus
@@ -210,9 +210,11 @@ cdef OrtSession* load_model(
     cdef bytes argument = os.fsencode(source.path) if from_file else source.read()
     cdef const char* data = argument
     cdef size_t size = len(argument)
-    cdef OrtSession* session
+    cdef OrtSession* session = NULL
     cdef OrtStatus* status
+    cdef RunWatch watch
     with nogil:
+        start_watch(&watch, True, None)  # a kernel may take long to prepare a large background
         begin_call()
         library.collect_offers(offers)
         if from_file:
@@ -221,6 +223,12 @@ cdef OrtSession* load_model(
             status = ort.CreateSessionFromArray(env, data, size, handle, &session)
         library.collect_offers(NULL)
         end_call()
+    try:
+        end_watch(&watch, NULL)
+    except BaseException:
+        ort.ReleaseStatus(status)
+        ort.ReleaseSession(session)
+        raise
     if status != NULL:
         raise error_from(status, ModelError, f"cannot load {source.name}: ")
     return session

@@ -22,13 +22,6 @@ cdef extern from "Python.h":
     unsigned long PyThread_get_thread_ident() nogil
     int Py_AtExit(void (*handler)() noexcept nogil)
 
-cdef struct RunWatch:
-    Watch watch  # first, so that its address is that of the whole
-    Watch** slot
-    Watch* outer  # that of a run whose operator started this one
-    PyObject* control
-    PyObject* interruption  # what a kernel was stopped for; an owned reference
-
 # The only thread on which Python runs signal handlers.
 cdef unsigned long main_thread = threading.main_thread().ident
 
@@ -80,7 +73,7 @@ cdef bool should_stop(Watch* watch) noexcept nogil:
     return run.interruption != NULL
 
 
-cdef inline void start_watch(RunWatch* run, bint has_kernels, Control control) noexcept nogil:
+cdef void start_watch(RunWatch* run, bint has_kernels, Control control) noexcept nogil:
     run.watch.should_stop, run.watch.due = should_stop, 0
     run.control = <PyObject*>control
     run.interruption = NULL
@@ -101,7 +94,7 @@ cdef int raise_failure(RunWatch* run, OrtStatus* status) except -1 with gil:
     raise error
 
 
-cdef inline int end_watch(RunWatch* run, OrtStatus* status) except -1 nogil:
+cdef int end_watch(RunWatch* run, OrtStatus* status) except -1 nogil:
     if run.slot != NULL:
         run.slot[0] = run.outer
     return 0 if status == NULL and run.interruption == NULL else raise_failure(run, status)

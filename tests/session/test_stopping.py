@@ -17,6 +17,7 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 from outside import EMULATOR
+from shapley_games import explainer_of, random_forest
 from small_models import add, counting_loop, parse, rows
 from tree_models import classic_attributes, leaf, tree_model
 
@@ -138,6 +139,15 @@ def test_ctrl_c(long_run):
     session, feeds = long_run
     with stopped_by(KeyboardInterrupt), alarm(signal.default_int_handler, 0.05):
         session.run(feeds)
+
+
+@pytest.mark.parametrize(("background_rows", "row_count"), [(500_000, 1), (500, 500_000)])
+def test_ctrl_c_while_preparing_a_background_and_while_explaining(background_rows, row_count):
+    rng = np.random.default_rng(0)
+    trees, x = random_forest(rng, 10, 10, 30), rng.integers(-2, 4, (500_000, 10)).astype("f")
+    explainer = explainer_of(trees, range(10), background=x[:background_rows])
+    with stopped_by(KeyboardInterrupt), alarm(signal.default_int_handler, 0.4):
+        explainer.interactions(x[:row_count])
 
 
 @pytest.mark.parametrize("make", [forest, forest_and_another_node])

@@ -1,6 +1,7 @@
 // Prepares the interventional game.
 #include "shap/background.hpp"
 
+#include "common/watch.hpp"
 #include "shap/limits.hpp"
 #include "shap/nodes.hpp"
 
@@ -205,6 +206,7 @@ class Builder {
                          std::min(kLanes, rows_.count - first), kLanes,
                          codes + first / kLanes * block_codes);
     for (const auto& [node, split] : branches_) {
+      check_in();
       for (size_t i = 0; i < block_count(); ++i)
         game_.descend(split, {kLanes, codes + i * block_codes, nullptr}, masks + i * block_masks());
       for (const int side : {0, 1}) {
