@@ -38,6 +38,11 @@ def loans(*gaps):
     return tuple(part.copy() for part in _loans(gaps))
 
 
+def with_dates(frame, name="day", has_gaps=False):
+    hours = (frame.debt * 3000).astype(int).where((frame.age % 9 > 0) | (not has_gaps))
+    return frame.assign(**{name: pd.Timestamp("2019-12-01") + pd.to_timedelta(hours, "h")})
+
+
 def is_bad(risk):
     return (risk > risk.median()).astype(int)
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from ortcy._dtypes import code_of
 from ortcy._inputs.dates import DateReader
-from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, OTHER_TEXT
+from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, OTHER_TEXT, interval_text
 from ortcy._values.casts import cast
 from ortcy._values.faults import BadValue
 
@@ -46,6 +46,8 @@ cdef object as_text(Rule rule, object value):
         return str(int(value))
     if rule.takes_bytes and isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
+    if type(value).__name__ == "Interval" and hasattr(value, "closed"):
+        return interval_text(value)
     wanted = "text or integers" if rule.spells_integers else "text"
     raise BadValue(f"it holds the {type(value).__name__} {value!r:.40}, not {wanted}")
 

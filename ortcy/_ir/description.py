@@ -5,6 +5,7 @@ Reading it needs no onnx, so that a stored model starts quickly.
 
 import json
 from dataclasses import MISSING, dataclass, field, fields
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from ortcy._formats import DESCRIPTION_FORMAT, DESCRIPTION_KEY
@@ -25,6 +26,13 @@ _TIMES = [x + time for x in " T" for time in ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f"
 ISO_FORMATS = tuple(f"%Y-%m-%d{time}" for time in ("", *_TIMES))
 CLASS_TYPES: tuple[str, ...] = ("bool", "float16", "float32", "float64")
 CLASS_TYPES += tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+
+
+def interval_text(interval: Any) -> str:
+    """Spells one of pandas' intervals, so that equal ones have the same text."""
+    ends = (interval.left, interval.right)
+    left, right = (float(x) + 0.0 if isinstance(x, Real) else x for x in ends)
+    return f"<ortcy:interval {left} {right} {interval.closed}>"
 
 
 @dataclass(frozen=True, kw_only=True)

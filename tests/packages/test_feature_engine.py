@@ -1,6 +1,15 @@
 import numpy as np
 import pytest
-from package_models import NUMBERS, TEXTS, assert_same, compare, is_bad, loans, runs_in_python
+from package_models import (
+    NUMBERS,
+    TEXTS,
+    assert_same,
+    compare,
+    is_bad,
+    loans,
+    runs_in_python,
+    with_dates,
+)
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
@@ -11,6 +20,7 @@ import ortcy
 
 pytest.importorskip("feature_engine")
 from feature_engine import creation, encoding, imputation, outliers, pipeline, scaling, selection
+from feature_engine import datetime as dates
 from feature_engine import discretisation as bins
 from feature_engine import transformation as curves
 from feature_engine.wrappers import SklearnTransformerWrapper as Wrapper
@@ -132,6 +142,20 @@ def test_trees_that_cut_at_a_logarithm_of_training(tmp_path):
     steps = curves.LogTransformer(), outliers.Winsorizer("iqr"), encoding.WoEEncoder(["city"])
     model = pipeline.make_pipeline(*steps, ordinal(), xgboost.XGBClassifier(n_estimators=9))
     compare(model.fit(X, is_bad(y)), X, tmp_path)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_dates(as_text, tmp_path):
+    X, rows, y = loans()
+    X, rows = (with_dates(x)[["day"]].assign(due=np.datetime64("2021-03-04")) for x in (X, rows))
+    X, rows = (part.astype(str) if as_text else part for part in (X, rows))
+    steps = (
+        dates.DatetimeSubtraction("due", "day", output_unit="W"),
+        dates.DatetimeOrdinal(["due"], start_date="2020-01-01"),
+        dates.DatetimeFeatures(["day"], "all"),
+    )
+    model = make_pipeline(*steps, StandardScaler(), Ridge()).fit(X, y)
+    compare(model, rows, tmp_path, [rows[:2].assign(day=rows.day[:1])])
 
 
 def test_float32_is_not_computed_as_float64():

@@ -1,8 +1,9 @@
 """The steps of scikit-learn that read records, or several columns to fill or predict one."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from package_models import NUMBERS, assert_same, compare, loans, runs_in_python
+from package_models import NUMBERS, assert_same, compare, loans, runs_in_python, with_dates
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_extraction import DictVectorizer
@@ -10,6 +11,7 @@ from sklearn.impute import IterativeImputer, KNNImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multioutput import ClassifierChain, RegressorChain
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 from sklearn.tree import DecisionTreeRegressor
 
 import ortcy
@@ -83,6 +85,28 @@ def test_records_that_lack_keys_or_have_others(is_sparse, tmp_path):
     assert_same(predictor.predict(rows), model.predict(rows.to_dict("records")))
     for record in ({"job=cook": 2}, {"job": ["cook", "poet"], "age": 3}, {"age": "old", "job": 1}):
         assert_same(predictor.predict([record]), model.predict([record]))
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    [OneHotEncoder(), OneHotEncoder(handle_unknown="ignore", min_frequency=9), TargetEncoder()],
+    ids=repr,
+)
+def test_categories_that_are_intervals_or_dates(encoder, tmp_path):
+    def banded(frame):
+        month = with_dates(frame).day.dt.to_period("Q").dt.start_time
+        band = pd.cut(frame.age, [20, 30, 50, 70])
+        return frame[["city"]].assign(band=band, month=month)
+
+    X, rows, y = loans()
+    X, rows = banded(X), banded(rows)
+    same_bands = rows.assign(band=pd.cut([25.0] * len(rows), [20.0, 30.0]))
+    others = [
+        same_bands,
+        rows.assign(band=pd.Interval(1, 2)),
+        rows.assign(month=rows.month.max() + pd.Timedelta("1h")),
+    ]
+    compare(make_pipeline(encoder, Ridge()).fit(X, y), rows, tmp_path, others)
 
 
 def test_xgboost_tells_an_absent_key_from_a_zero():

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from package_models import TEXTS, assert_same, compare, is_bad, loans, unusual
+from package_models import TEXTS, assert_same, compare, is_bad, loans, unusual, with_dates
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -34,6 +34,22 @@ def test_any_blank_text_is_missing():
     predictor = ortcy.Predictor(model, allow_python=False)
     for table in (rows, rows[:2].assign(job=[" \t \u2003", "diver"])):
         assert_same(predictor.predict(table), model.predict(table))
+
+
+@pytest.mark.parametrize(
+    ("periodic", "spelling"), [(None, "%Y-%m-%d"), ("spline", None), ("circular", None)]
+)
+def test_dates(periodic, spelling, tmp_path):
+    X, rows, y = loans()
+    X, rows = (with_dates(part, has_gaps=True) for part in (X, rows))
+    if spelling:
+        X, rows = (part.assign(day=part.day.dt.strftime(spelling)) for part in (X, rows))
+    encoder = skrub.DatetimeEncoder(
+        add_weekday=True, add_day_of_year=True, periodic_encoding=periodic
+    )
+    last = HistGradientBoostingClassifier(max_iter=9, min_samples_leaf=2)
+    model = make_pipeline(skrub.TableVectorizer(datetime=encoder), last).fit(X, is_bad(y))
+    compare(model, rows, tmp_path, [])
 
 
 def test_steps_for_some_columns(tmp_path):

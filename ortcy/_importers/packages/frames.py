@@ -13,7 +13,7 @@ from ortcy._importers.data import Data
 from ortcy._importers.packages import imports
 from ortcy._importers.sklearn.registry import transform
 from ortcy._importers.tracing.tracer import trace_function
-from ortcy._ir.description import MISSING_TEXT, NONE_TEXT
+from ortcy._ir.description import ANY_DATES, ISO_FORMATS, MISSING_TEXT, NONE_TEXT, UNIFORM_DATES
 from ortcy._ir.ops import FLOAT64, TEXT
 from ortcy._ir.value import Value, encode
 from ortcy.errors import ModelError
@@ -92,6 +92,16 @@ class Frame(dict[Any, Data]):
         names = list(names)
         probe = None if self.probe is None else self.probe[names]
         return replace(joined(self.data, [self[name] for name in names]), probe=probe)
+
+    def dates(self, name: Any, spelling: str | None = None) -> Value:
+        """Does what `pd.to_datetime` does with this `format`."""
+        if spelling not in (None, "ISO8601", *ISO_FORMATS):
+            raise ModelError(
+                f"ortcy reads only dates that are written as in ISO 8601, not {spelling}"
+            )
+        is_text = getattr(self.dtype(name), "kind", "M") != "M"
+        guessed = UNIFORM_DATES if is_text and spelling is None else ANY_DATES
+        return self[name].dates(0, spelling if spelling in ISO_FORMATS else guessed)
 
     def put(self, names: Iterable[Any], data: Data) -> None:
         for index, name in zip(range(data.width), names, strict=True):

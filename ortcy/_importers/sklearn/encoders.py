@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from ortcy._dtypes import Array
 from ortcy._importers import observing
 from ortcy._importers.cuts import exact_at_cuts
 from ortcy._importers.data import ALWAYS_FLOAT32, Data, precision_of, side_by_side
+from ortcy._importers.dates import microseconds
 from ortcy._importers.sklearn.imputers import means_missing
 from ortcy._importers.sklearn.registry import plain_transform, transformer
-from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, OTHER_TEXT
+from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, OTHER_TEXT, interval_text
 from ortcy._ir.ops import FLOAT32, FLOAT64, TEXT
 from ortcy._ir.value import encode, one_hot, searchsorted
+from ortcy.errors import ModelError
 
 
 def _answers(encoder: Any, probes: list[list[Any]]) -> Any:
@@ -53,11 +56,44 @@ def _leave_odd_gaps(data: Data, index: int, is_text: bool) -> None:
         data.leave_to_library_unless(~np.isnan(column.values(FLOAT64)))
 
 
+def _plain_column(data: Data, index: int, categories: Array) -> tuple[Data, Array] | None:
+    """Returns a column of dates or of intervals, and its categories, as numbers or as text."""
+    if isinstance(categories[0], str):
+        return None
+    column, known = data.select(index), [x for x in categories if not means_missing(x)]
+    if known and all(type(x).__name__ == "Interval" for x in known):
+        column.note_typical(0, np.array(known, object))
+        texts = [x if means_missing(x) else interval_text(x) for x in categories]
+        return column.derived(column.values(TEXT), is_filled=False), np.array(texts, object)
+    if not known or not all(isinstance(x, date | np.datetime64) for x in known):
+        return None
+    dtypes = [""] if data.probe is None else observing.dtype_names(data.probe)
+    if "str" in dtypes[index % len(dtypes)]:
+        raise ModelError(f"{column.label(0)} holds text, and its categories are dates")
+    dates = column.dates(0)
+    column.note_typical(0, np.array(known, "M8[us]"))
+    if len(known) < len(categories):  # whether NaT finds itself depends on the dtype
+        column.leave_to_library_unless(~np.isnan(dates))
+    return column.derived(dates, is_filled=False), np.array(list(map(microseconds, categories)))
+
+
+def _with_plain_categories(encoder: Any, data: Data) -> tuple[Any, Data]:
+    """Returns an encoder that gives the same for numbers and text as this one for its categories."""
+    pieces, order, encoder = [data], np.arange(data.width), copy(encoder)
+    encoder.categories_ = list(encoder.categories_)
+    for index, categories in enumerate(encoder.categories_):
+        if categories.dtype.kind in "OM" and (plain := _plain_column(data, index, categories)):
+            order[index], encoder.categories_[index] = data.width + len(pieces) - 1, plain[1]
+            pieces.append(plain[0])
+    return encoder, replace(side_by_side(pieces).select(order), probe=data.probe)
+
+
 def _encoded(encoder: Any, data: Data, widths: list[int]) -> Iterator[tuple[Data, list[Any], Any]]:
     """Yields each column, its categories, and the table for `Data.look_up_category`.
 
     The table ends early where the encoder refuses unseen categories.
     """
+    encoder, data = _with_plain_categories(encoder, data)
     refuses = getattr(encoder, "handle_unknown", "") == "error"
     known, probes, sources = [], [], []
     for index, categories in enumerate(encoder.categories_):

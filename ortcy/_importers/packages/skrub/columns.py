@@ -1,52 +1,13 @@
 """The steps that take one column."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from ortcy._importers.data import Data
 from ortcy._importers.packages.frames import Frame
-from ortcy._importers.sklearn.text import has_word
-from ortcy._ir.description import MISSING_TEXT, NONE_TEXT
-from ortcy._ir.ops import FLOAT32, TEXT
-from ortcy._ir.value import Value, encode
+from ortcy._importers.packages.skrub import dates, texts
+from ortcy._ir.ops import FLOAT32
 from ortcy.errors import ModelError
-
-_BLANKS = ["\t", "\n", "\r", "\r\n", "\xa0", *(" " * count for count in range(1, 17))]
-
-
-def _tells_gaps_from_unseen(user: Value, values: Sequence[Value]) -> bool:
-    """Whether a value that reads a column of text may treat those two differently."""
-    keys = user.attributes["keys"].tolist() if user.op == "encode" else []
-    if MISSING_TEXT not in keys:
-        return user.op != "encode"
-    rows = [keys.index(MISSING_TEXT), len(keys)]
-    tables = [x.attributes.get("table", ()) for x in values if any(y is user for y in x.arguments)]
-    return any(len(x) <= len(keys) or repr(x[rows[0]]) != repr(x[rows[1]]) for x in tables)
-
-
-def _finish(raw: Data, cleaned: Value, is_null: Value, values: Sequence[Value]) -> None:
-    """No table lists all blank texts. If the others matter, their rows go to the library."""
-    users = [x for x in values if any(argument is cleaned for argument in x.arguments)]
-    for user in users:
-        keys = [x for x in user.attributes.get("keys", ()) if not x.startswith("<ortcy:")]
-        raw.note_typical(0, np.array(keys, TEXT))
-    if any(_tells_gaps_from_unseen(user, values) for user in users):
-        raw.leave_to_library_unless(is_null | has_word(raw.values(TEXT)))
-
-
-def _cleaned(step: Any, frame: Frame, name: str) -> Data:
-    column = frame[name]
-    if str(frame.dtype(name)) == "category":
-        return column
-    nulls = list(dict.fromkeys([*step.null_strings_, *_BLANKS, NONE_TEXT]))
-    texts = column.values(TEXT)
-    is_null = encode(texts, nulls) < len(nulls)
-    cleaned: Any = np.where(is_null, MISSING_TEXT, texts)
-    column.inputs.last_steps.append(partial(_finish, column, cleaned, is_null))
-    return column.mapped(cleaned, is_filled=False)
 
 
 def _as_float32(step: Any, frame: Frame, name: str) -> Data:
@@ -66,7 +27,9 @@ def _kept(step: Any, frame: Frame, name: str) -> Data:
 
 
 SINGLE_COLUMN: dict[str, Callable[[Any, Frame, str], Data]] = {
-    "CleanNullStrings": _cleaned,
+    "CleanNullStrings": texts.cleaned,
+    "DatetimeEncoder": dates.encoded,
+    "ToDatetime": dates.to_dates,
     "ToFloat": _as_float32,
     "ToFloat32": _as_float32,
     "CleanCategories": _as_text,
