@@ -76,11 +76,17 @@ def assert_same(ours, theirs):
         np.testing.assert_array_equal(ours, theirs)
 
 
-def compare(model, rows, tmp_path, others=None, sample=None):
-    """Checks a model that compiles whole. Its file has no package that could answer for it."""
-    predictor = ortcy.Predictor(model, sample=sample, allow_python=False)
-    predictor.save(tmp_path / "model.onnx")
-    stored = ortcy.Predictor(tmp_path / "model.onnx")
+def compare(model, rows, tmp_path=None, others=None, sample=None):
+    """Checks a model that compiles whole. Its file has no package that could answer for it.
+
+    With `tmp_path`, the Predictor of the object is checked too, and returned.
+    """
+    if tmp_path is None:
+        predictor = stored = ortcy.Predictor(ortcy.convert(model, sample=sample))
+    else:
+        predictor = ortcy.Predictor(model, sample=sample, allow_python=False)
+        predictor.save(tmp_path / "model.onnx")
+        stored = ortcy.Predictor(tmp_path / "model.onnx")
     method = "predict_proba" if hasattr(stored, "predict_proba") else "predict"
     is_frame = hasattr(rows, "columns")
     if method != "predict":
@@ -93,11 +99,11 @@ def compare(model, rows, tmp_path, others=None, sample=None):
                 expected = getattr(model, method)(table)
         except Exception:
             assert number
-            for ours in (predictor, stored):
+            for ours in {predictor, stored}:
                 with pytest.raises(ortcy.InputError):
                     getattr(ours, method)(table)
             continue
-        for ours in (predictor, stored):
+        for ours in {predictor, stored}:
             assert_same(getattr(ours, method)(table), expected)
             if is_frame and hasattr(stored, "feature_names_in_"):
                 assert_same(getattr(ours, method)(records_of(table)), expected)

@@ -40,10 +40,10 @@ def boosting():
 
 
 @pytest.mark.parametrize(("name", "options"), ENCODERS, ids=[name for name, _ in ENCODERS])
-def test_encoder(name, options, tmp_path):
+def test_encoder(name, options):
     X, rows, y = loans("job")
     last = boosting() if "return_nan" in options.values() else Ridge()
-    compare(make_pipeline(getattr(ce, name)(**options), last).fit(X, is_bad(y)), rows, tmp_path)
+    compare(make_pipeline(getattr(ce, name)(**options), last).fit(X, is_bad(y)), rows)
 
 
 def test_what_an_encoder_refuses_is_refused(tmp_path):
@@ -55,7 +55,7 @@ def test_what_an_encoder_refuses_is_refused(tmp_path):
 def test_an_encoder_for_each_class(tmp_path):
     X, rows, y = loans()
     encoder = wrapper.PolynomialWrapper(ce.MEstimateEncoder())
-    compare(make_pipeline(encoder, boosting()).fit(X, grade(y)), rows, tmp_path)
+    compare(make_pipeline(encoder, boosting()).fit(X, grade(y)), rows)
 
 
 @pytest.mark.parametrize("dtype", ["category", object])

@@ -23,6 +23,7 @@ from feature_engine import creation, encoding, imputation, outliers, pipeline, s
 from feature_engine import datetime as dates
 from feature_engine import discretisation as bins
 from feature_engine import transformation as curves
+from feature_engine.preprocessing import MatchVariables
 from feature_engine.wrappers import SklearnTransformerWrapper as Wrapper
 
 TREE = {"cv": 2, "param_grid": {"max_depth": [3]}}
@@ -48,6 +49,13 @@ STEPS = {
         imputation.EndTailImputer(variables=["income"]),
         imputation.ArbitraryNumberImputer(-1),
         encoding.OneHotEncoder(drop_last=True),
+    ),
+    "rare labels after gaps": (
+        ["job"],
+        MatchVariables(missing_values="ignore", verbose=False),
+        imputation.CategoricalImputer(variables=["job"]),
+        encoding.RareLabelEncoder(0.08, 2),
+        encoding.OrdinalEncoder(),
     ),
     "rare labels": ([], encoding.RareLabelEncoder(0.08, 2), encoding.MeanEncoder()),
     "gaps that are ignored": (
@@ -130,10 +138,10 @@ STEPS = {
 
 
 @pytest.mark.parametrize("name", STEPS)
-def test_steps(name, tmp_path):
+def test_steps(name):
     gaps, *steps = STEPS[name]
     X, rows, y = loans(*gaps)
-    compare(make_pipeline(*steps, Ridge()).fit(X, y), rows, tmp_path)
+    compare(make_pipeline(*steps, Ridge()).fit(X, y), rows)
 
 
 def test_trees_that_cut_at_a_logarithm_of_training(tmp_path):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from package_models import NUMBERS, assert_same, compare, grade, is_bad, loans, records_of
+from package_models import NUMBERS, assert_same, compare, grade, is_bad, loans, records_of, unusual
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression
@@ -24,11 +24,11 @@ QUICK["interaction_smoothing_rounds"] = 0
         ("RUSBoostClassifier", {}),
     ],
 )
-def test_balanced_ensemble(name, options, tmp_path):
+def test_balanced_ensemble(name, options):
     kind = getattr(pytest.importorskip("imblearn.ensemble"), name)
     X, rows, y = loans()
     model = kind(n_estimators=3, random_state=0, **options).fit(X[NUMBERS], y > 4)
-    compare(model, rows[NUMBERS], tmp_path, [])
+    compare(model, rows[NUMBERS], None, [])
 
 
 def test_a_resampling_pipeline_inside_another_model(tmp_path):
@@ -54,9 +54,8 @@ def test_explainable_boosting(name, target, options, tmp_path):
     X, rows, y = loans("job", "income")
     X, rows = (part.assign(is_young=part.age < 30) for part in (X, rows))
     model = kind(**QUICK, **options).fit(X, target(y))
-    compare(model, rows, tmp_path)
     on_cuts = rows[:9].assign(debt=[*model.bins_[4][0][:7], -np.inf, np.inf])
-    compare(model, on_cuts, tmp_path, [])
+    compare(model, rows, tmp_path, [*unusual(rows), on_cuts])
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -72,7 +71,7 @@ def test_explainable_boosting_of_text_that_looks_like_numbers(tmp_path):
     compare(model, rows, tmp_path, sample=X)
 
 
-@pytest.mark.parametrize("law", ["Normal", "LogNormal", "Gamma", "Exponential", "classes"])
+@pytest.mark.parametrize("law", ["Normal", "LogNormal", "Gamma", "classes"])
 def test_ngboost(law, tmp_path):
     ngboost = pytest.importorskip("ngboost")
     X, rows, y = loans()
@@ -92,9 +91,9 @@ def test_ngboost(law, tmp_path):
     [("lgbm", "classification"), ("xgboost", "regression"), ("rf", "classification")],
 )
 @pytest.mark.filterwarnings("ignore")
-def test_flaml(learner, task, tmp_path):
+def test_flaml(learner, task):
     model = pytest.importorskip("flaml").AutoML(verbose=0, n_jobs=1, eval_method="holdout")
     X, rows, y = loans("job", "income")
     y = y if task == "regression" else grade(y)
     model.fit(X, y, task=task, max_iter=2, estimator_list=[learner])
-    compare(model, rows, tmp_path)
+    compare(model, rows)

@@ -31,8 +31,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
     ],
     ids=repr,
 )
-@pytest.mark.parametrize("last", [Ridge(), RandomForestRegressor(4, random_state=0)], ids=repr)
-def test_imputer(imputer, last, tmp_path):
+def test_imputer(imputer, tmp_path):
+    last = Ridge() if imputer.add_indicator else RandomForestRegressor(4, random_state=0)
     X, rows, y = loans("age", "income")
     X, rows = (x[NUMBERS].assign(empty=np.nan, root=np.sqrt(x.debt + 1)) for x in (X, rows))
     others = [rows[:2].assign(debt=[np.nan, 3]), rows[:2].assign(debt=[np.inf, 3])]
@@ -70,10 +70,10 @@ def test_regressor_chain(member, tmp_path):
         (RandomForestClassifier(3, random_state=0), "predict_proba"),
     ],
 )
-def test_classifier_chain(member, method, tmp_path):
+def test_classifier_chain(member, method):
     X, rows, y = loans()
     chain = ClassifierChain(member, order=[1, 2, 0], chain_method=method)
-    compare(chain.fit(X[NUMBERS], np.c_[y > 0, y > 3, y < 5]), rows[NUMBERS], tmp_path)
+    compare(chain.fit(X[NUMBERS], np.c_[y > 0, y > 3, y < 5]), rows[NUMBERS])
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])

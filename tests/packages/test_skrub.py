@@ -39,7 +39,7 @@ def test_any_blank_text_is_missing():
 @pytest.mark.parametrize(
     ("periodic", "spelling"), [(None, "%Y-%m-%d"), ("spline", None), ("circular", None)]
 )
-def test_dates(periodic, spelling, tmp_path):
+def test_dates(periodic, spelling):
     X, rows, y = loans()
     X, rows = (with_dates(part, has_gaps=True) for part in (X, rows))
     if spelling:
@@ -49,7 +49,7 @@ def test_dates(periodic, spelling, tmp_path):
     )
     last = HistGradientBoostingClassifier(max_iter=9, min_samples_leaf=2)
     model = make_pipeline(skrub.TableVectorizer(datetime=encoder), last).fit(X, is_bad(y))
-    compare(model, rows, tmp_path, [])
+    compare(model, rows, None, [])
 
 
 def test_steps_for_some_columns(tmp_path):
@@ -61,4 +61,4 @@ def test_steps_for_some_columns(tmp_path):
         skrub.ApplyToCols(StandardScaler(), cols=["age"], keep_original=True),
         skrub.DropCols("debt"),
     )
-    compare(make_pipeline(*steps, Ridge()).fit(X, y), rows, tmp_path, [])
+    compare(make_pipeline(*steps, Ridge()).fit(X, y), rows, None, [])

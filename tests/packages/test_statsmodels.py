@@ -31,9 +31,9 @@ def tables():
         "bs(debt, df=5, lower_bound=0, upper_bound=10):city + cr(age, df=4, constraints='center')",
     ],
 )
-def test_formula(formula, tmp_path):
+def test_formula(formula):
     X, rows = tables()
-    compare(smf.ols(f"y ~ {formula}", X).fit(), rows, tmp_path)
+    compare(smf.ols(f"y ~ {formula}", X).fit(), rows)
 
 
 @pytest.mark.parametrize(
@@ -54,10 +54,10 @@ def test_formula(formula, tmp_path):
         ("gee", "bad", {"groups": "job", "family": families.Binomial()}),
     ],
 )
-def test_model(name, target, options, tmp_path):
+def test_model(name, target, options):
     X, rows = tables()
     model = getattr(smf, name)(f"{target} ~ city + income + debt", data=X, **options)
-    compare(model.fit(), rows, tmp_path)
+    compare(model.fit(), rows)
 
 
 @pytest.mark.parametrize("container", [np.asarray, lambda frame: frame])

@@ -26,6 +26,7 @@ from skl2onnx import to_onnx
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -183,6 +184,8 @@ def converted_cases():
     )
     forest = RandomForestRegressor(2, max_depth=4, random_state=0)
     yield "columns", make_pipeline(columns, forest).fit(frame, y), frame
+    records = [row.dropna().to_dict() for _, row in frame.iterrows()]  # some lack a key
+    yield "records", make_pipeline(DictVectorizer(), clone(forest)).fit(records, y), records
     words = TfidfVectorizer(max_features=40, lowercase=False, ngram_range=(1, 2))
     yield "words", make_pipeline(words, LogisticRegression()).fit(texts, y > 3), texts
     hashing = HashingVectorizer(n_features=32, analyzer="char_wb", lowercase=False)

@@ -74,9 +74,8 @@ class Frame(dict[Any, Data]):
             raise ModelError(f"its {type(data.step).__name__} gets other columns than it expects")
         self.data, self.probe = data.as_passed_on(), data.probe
         if self.probe is not None:
-            if not isinstance(self.probe, pandas.DataFrame | pandas.Series | np.ndarray | list):
-                raise ModelError(f"its {type(data.step).__name__} is compiled only for pandas")
-            self.probe = pandas.DataFrame(self.probe).set_axis(names, axis=1)
+            table = self.probe.to_pandas() if hasattr(self.probe, "to_pandas") else self.probe
+            self.probe = pandas.DataFrame(table).set_axis(names, axis=1)
         self._dtypes = {} if self.probe is None else dict(self.probe.dtypes.items())
         super().__init__({name: self.data.select(index) for index, name in enumerate(names)})
 

@@ -82,27 +82,30 @@ class Asker:
         except Exception:  # each package has errors of its own
             return None
 
+    def _odd_answers(self, questions: Mapping[Any, Question], number: int) -> dict[Any, Any]:
+        """Asks about one odd value in each column. The answer is None where it is refused."""
+        # A usual value beside each keeps the column's dtype.
+        odd = {name: [x.odd[number], x.usual[0]] for name, x in questions.items()}
+        if (together := self._try(odd)) is not None or len(odd) == 1:
+            return dict.fromkeys(odd, together)
+        firsts = {name: question.usual[:1] for name, question in questions.items()}
+        return {name: self._try(firsts | {name: cells}) for name, cells in odd.items()}
+
     def _answers(self, questions: Mapping[Any, Question]) -> dict[Any, tuple[Array, Array]]:
-        usual = {name: question.usual for name, question in questions.items()}
-        answers = self._ask(usual)
-        rows = {
-            name: list(answers[x.outputs].iloc[: len(x.usual)].to_numpy(object))
-            for name, x in questions.items()
-        }
-        are_taken = {name: [True] * len(cells) for name, cells in usual.items()}
-        firsts = {name: cells[:1] for name, cells in usual.items()}
-        for cells in zip(*(question.odd for question in questions.values()), strict=True):
-            # A usual value beside each keeps the column's dtype.
-            odd = {name: [x, *firsts[name]] for name, x in zip(questions, cells, strict=True)}
-            together = self._try(odd)
-            for name, question in questions.items():
-                answer = self._try(firsts | {name: odd[name]}) if together is None else together
-                are_taken[name].append(answer is not None)
-                is_refused = answer is None
-                rows[name].append(
-                    rows[name][0] if is_refused else answer[question.outputs].to_numpy(object)[0]
-                )
-        return {name: (np.array(rows[name], object), np.array(are_taken[name])) for name in rows}
+        answers, odd = self._try({name: x.usual + x.odd for name, x in questions.items()}), []
+        if answers is None:
+            answers = self._ask({name: question.usual for name, question in questions.items()})
+            count = len(next(iter(questions.values())).odd)
+            odd = [self._odd_answers(questions, number) for number in range(count)]
+        tables = {}
+        for name, question in questions.items():
+            count = len(question.usual) + (0 if odd else len(question.odd))
+            parts = [answers[question.outputs].iloc[:count]]
+            # The row of a refused value only keeps its place.
+            parts += [(answers if x[name] is None else x[name])[question.outputs][:1] for x in odd]
+            are_taken = np.array([True] * count + [x[name] is not None for x in odd])
+            tables[name] = np.vstack([part.to_numpy(object) for part in parts]), are_taken
+        return tables
 
     def tables(self, questions: Mapping[Any, Question]) -> dict[Any, tuple[Array, Array]]:
         """Returns for each column a row of results for each value, and whether that is taken."""
@@ -134,15 +137,14 @@ def _looked_up(column: Data, indices: Value, entries: Array, are_taken: Array) -
     if not table.size:
         return column.select([])
     if table.dtype == TEXT:
-        is_filled = not (table[are_taken] == MISSING_TEXT).any()
-        return column.derived(lookup(indices, table), is_filled=is_filled, rounding=0)
+        return column.derived(lookup(indices, table), rounding=0)
     is_finite, width = bool(np.isfinite(table[are_taken]).all()), table.shape[1]
     if width > 1 and np.isin(table, (0, 1)).all() and table.sum(axis=1).max() == 1:
         hot = (table @ np.arange(1, width + 1)).astype(np.int64) - 1
         result = one_hot(lookup(indices, hot), width)
     else:
         result = lookup(indices, table)
-    return column.derived(result, is_filled=is_finite, is_finite=is_finite, rounding=0)
+    return column.derived(result, is_finite=is_finite, rounding=0)
 
 
 def by_category(

@@ -64,7 +64,7 @@ def _plain_column(data: Data, index: int, categories: Array) -> tuple[Data, Arra
     if known and all(type(x).__name__ == "Interval" for x in known):
         column.note_typical(0, np.array(known, object))
         texts = [x if means_missing(x) else interval_text(x) for x in categories]
-        return column.derived(column.values(TEXT), is_filled=False), np.array(texts, object)
+        return column.mapped(column.values(TEXT)), np.array(texts, object)
     if not known or not all(isinstance(x, date | np.datetime64) for x in known):
         return None
     dtypes = [""] if data.probe is None else observing.dtype_names(data.probe)
@@ -78,7 +78,7 @@ def _plain_column(data: Data, index: int, categories: Array) -> tuple[Data, Arra
 
 
 def _with_plain_categories(encoder: Any, data: Data) -> tuple[Any, Data]:
-    """Returns an encoder that gives the same for numbers and text as this one for its categories."""
+    """Returns an equal encoder, and its data, in which all categories are numbers or text."""
     pieces, order, encoder = [data], np.arange(data.width), copy(encoder)
     encoder.categories_ = list(encoder.categories_)
     for index, categories in enumerate(encoder.categories_):
@@ -137,10 +137,11 @@ def _by_table(step: Any, data: Data) -> Data:
     width = len(step.classes_) if getattr(step, "target_type_", "") == "multiclass" else 1
     precision, pieces = precision_of(getattr(step, "dtype", float)), []
     for index, (source, names, table) in enumerate(_encoded(step, data, [width] * data.width)):
-        is_filled = not np.isnan(table).any()
+        is_finite = not np.isnan(table).any()
+        is_filled = is_finite or bool(source.columns["is_filled"][0])
         columns = source.look_up_category(0, names, table.astype(FLOAT64))
         pieces.append(
-            data.select(index).derived(columns, precision, is_filled=is_filled, is_finite=is_filled)
+            data.select(index).derived(columns, precision, is_filled=is_filled, is_finite=is_finite)
         )
     return side_by_side(pieces)
 

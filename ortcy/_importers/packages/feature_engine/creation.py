@@ -26,7 +26,7 @@ def _computed(frame: Frame, names: Sequence[Any], result: Value, is_exact: bool 
             raise ModelError(f"its {type(frame.data.step).__name__} computes in {dtype}")
         if dtype is not None and dtype.kind == "i":
             largest = min(largest, np.iinfo(dtype.name.lower()).max)
-    column = sources.derived(result, None, is_exact, is_filled=False)
+    column = sources.derived(result, None, is_exact)
     column.leave_to_library_unless(~(abs(result) > largest) | np.isinf(result))
     return column
 

@@ -37,7 +37,7 @@ def _dates(step: Any, frame: Frame, name: Any, is_needed: bool = False) -> Value
 
 
 def _put(frame: Frame, name: str, sources: Sequence[Any], result: Value) -> None:
-    frame[name] = frame.take(sources).derived(result.astype(FLOAT64), is_filled=False)
+    frame[name] = frame.take(sources).derived(result.astype(FLOAT64))
 
 
 @changes_frame("DatetimeFeatures")

@@ -7,6 +7,7 @@ from ortcy._importers.data import Data
 from ortcy._importers.packages import imports
 from ortcy._importers.packages.frames import Frame, changes_frame
 from ortcy._importers.sklearn.registry import answer, transform
+from ortcy.errors import ModelError
 
 
 @changes_frame(
@@ -17,6 +18,13 @@ from ortcy._importers.sklearn.registry import answer, transform
 )
 def _selector(step: Any, frame: Frame) -> None:
     frame.drop(step.features_to_drop_)
+
+
+@changes_frame("MatchVariables")
+def _match(step: Any, frame: Frame) -> None:
+    if step.match_dtypes:
+        raise ModelError("its MatchVariables casts the columns")
+    frame.refuse_missing(frame if step.missing_values == "raise" else ())
 
 
 @changes_frame("SklearnTransformerWrapper")

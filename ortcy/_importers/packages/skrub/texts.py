@@ -56,7 +56,7 @@ def cleaned(step: Any, frame: Frame, name: str) -> Data:
     is_listed = encode(texts, nulls) < len(nulls)
     result = where(is_listed, MISSING_TEXT, texts)
     column.inputs.last_steps.append(_Cleaning(column, result, is_listed))
-    return column.mapped(result, is_filled=False)
+    return column.mapped(result)
 
 
 def before_cleaning(column: Data) -> Data:
