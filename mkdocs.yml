@@ -61,6 +61,7 @@ nav:
       - tasks/replace-inferencesession.md
       - tasks/serve-a-model.md
       - tasks/score-a-file.md
+      - tasks/explain-a-decision.md
       - tasks/call-from-cython.md
   - Trained models:
       - guide/predictor.md

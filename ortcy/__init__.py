@@ -26,7 +26,7 @@ from ortcy.errors import (
 )
 from ortcy.metadata import ModelMetadata, NodeArg
 from ortcy.predictor import Predictor, convert
-from ortcy.report import Explanation
+from ortcy.report import Explanation, Reason
 from ortcy.session import Binding, OrtSession
 
 __version__ = "0.3.0"
@@ -43,6 +43,7 @@ __all__ = [
     "OrtSession",
     "OrtValue",
     "Predictor",
+    "Reason",
     "RunCancelled",
     "RunTimeout",
     "RuntimeUnavailable",

@@ -17,7 +17,6 @@ from ortcy._load.source import Source
 from ortcy._predict.dispatch import IfAnswered
 from ortcy._predict.estimator_protocol import FittedEstimator
 from ortcy._predict.original import Original
-from ortcy._predict.pieces import answer_in_pieces
 from ortcy._predict.saved import open_stored, saved_form
 from ortcy._predict.stored import StoredModel
 from ortcy._system.locks import new_lock
@@ -28,7 +27,7 @@ from ortcy.session import OrtSession
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from ortcy._explain import Explainer
+    from ortcy._explain import Background, Explanations
     from ortcy._ir.program import Program
     from ortcy._predict.adjusted import AdjustedBooster
 
@@ -47,14 +46,16 @@ class _NoSuchMethod(ModelError, AttributeError):
 class _IfExplained:
     """A method that only some models have. `check` raises ModelError for the others."""
 
-    def __init__(self, method: Callable[..., Any], check: Callable[["Explainer"], object]) -> None:
+    def __init__(
+        self, method: Callable[..., Any], check: Callable[["Explanations"], object]
+    ) -> None:
         self._method, self._check = method, check
 
     def __get__(self, predictor: "Predictor | None", owner: type | None = None) -> Any:
         if predictor is None:
             return self._method
         try:
-            self._check(predictor._explainer())
+            self._check(predictor._explanations())
         except ModelError as error:
             raise _NoSuchMethod(*error.args) from None
         return self._method.__get__(predictor)
@@ -140,7 +141,7 @@ class Predictor(FittedEstimator):
     def _serve(self, model: Any) -> None:
         self._model, self._run, self._outputs = model, model.run, model.outputs
         self._positions = {name: [position] for name, position in model.outputs.positions.items()}
-        self._explainers: dict[Any, Explainer] = {}
+        self._explained: Explanations | None = None
         self._boosters: dict[Any, AdjustedBooster] = {}
         self._lock = new_lock()
         vars(self).update(getattr(model, "other_methods", {}))
@@ -312,60 +313,222 @@ class Predictor(FittedEstimator):
 
         write_atomically(path, self._saved_form())
 
-    def _explainer(self, X: Any = None) -> "Explainer":
-        """Returns the explainer for data of the layout of `X`."""
-        key = original, setting = self._model.to_explain(X)
+    def _explanations(self) -> "Explanations":
         with self._lock:
-            if key not in self._explainers:
-                from ortcy._explain import Explainer
+            if self._explained is None:
+                from ortcy._explain import Explanations
 
                 weakly = weakref.proxy(self)
-                self._explainers[key] = Explainer(
-                    original,
-                    setting,
-                    self.session,
-                    self._model.description,
-                    lambda data: weakly._run(data, weakly._positions["predict"])[0],
+                self._explained = Explanations(
+                    self._model, getattr(self, "classes_", None), lambda X: weakly.predict(X)
                 )
-            return self._explainers[key]
+            return self._explained
 
-    def _explained(self, X: Any, answer: Callable[["Explainer", Any], Array]) -> Array:
-        """Explains a stream piece by piece, and any other data at once."""
-        if layout_of(X).kind != "stream":
-            return answer(self._explainer(X), X)
-        pieces = self._model.dispatcher.pieces(X)
-        return answer_in_pieces(lambda rows: [answer(self._explainer(rows), rows)], pieces)[0]
+    @partial(_IfExplained, check=lambda model: model.any_view())
+    def contributions(
+        self, X: Any, background: Any = None, by_column: bool = True, *, output: str = "margin"
+    ) -> Array:
+        """Returns each row's SHAP values and then the bias, which add up to its margin.
 
-    def _summary(self, background: Any) -> Array:
-        if layout_of(background).kind == "stream":
-            from ortcy._stages.containers import collected
+        A model lacks this method, and the other explaining ones, unless it is made of sums of trees
+        and linear models. `contribution_outputs` says what its values add up to.
 
-            background = collected(background)
-        return self._explainer(background).summarize(background)
+        Args:
+            X: The rows to explain.
+            background: Typical rows to compare them with, or the result of `prepare_background`.
+                Trees then give the interventional values, and otherwise the path-dependent ones.
+                A linear model, and another tool's export, always need it.
+            by_column: Whether a pipeline is explained by its input columns, and not by the features
+                of its estimator.
+            output: What a row adds up to: "margin", which is the model's rawest score; or
+                "probability", "prediction" or "decision", which are the results of `predict_proba`,
+                `predict` and `decision_function`. Of two probabilities, it is the second.
 
-    @partial(_IfExplained, check=bool)
-    def contributions(self, X: Any, background: Any = None, by_column: bool = True) -> Array:
-        """Returns each row's SHAP values and then the bias, which add up to its raw margin.
+        Returns:
+            `[rows, columns + 1]`, or `[rows, outputs, columns + 1]` for several outputs.
 
-        The shape is `[rows, columns + 1]`, or `[rows, outputs, columns + 1]` for several margins.
-        A pipeline's values are added up for each of its input columns, unless `by_column` is false.
+        Raises:
+            InputError: The result would take over 4 GiB.
 
-        `background` holds typical rows. A linear model needs them for its means. For trees they
-        take the place of the training rows, whose counts an ONNX export does not keep.
-
-        Any other kind of model lacks this method.
+        Example:
+            >>> model, rows = ortcy.Predictor("model.onnx"), np.eye(8)
+            >>> model.contributions(rows[:2], background=rows).shape
+            (2, 9)
         """
-        summary = None if background is None else self._summary(background)
-        return self._explained(X, lambda e, rows: e.contributions(rows, summary, bool(by_column)))
+        return self._explanations().values(X, background, by_column, output)
 
     def contribution_names(self, by_column: bool = True) -> list[str]:
-        """Returns what each column of `contributions` stands for, less the bias."""
-        return list(self._explainer().columns(bool(by_column)).names)
+        """Returns what each column of `contributions` stands for, less the bias.
 
-    @partial(_IfExplained, check=lambda explainer: explainer.check_leaves())
+        Args:
+            by_column: As in `contributions`.
+
+        Returns:
+            The input columns, and then any feature that is made of several of them.
+
+        Example:
+            >>> ortcy.Predictor("model.onnx").contribution_names()[:2]
+            ['x0', 'x1']
+        """
+        return list(self._explanations().view(by_column=by_column).columns.names)
+
+    def contribution_outputs(self, output: str = "margin") -> list[str]:
+        """Returns what a row of `contributions` adds up to.
+
+        Args:
+            output: As in `contributions`.
+
+        Returns:
+            A description of each output.
+
+        Example:
+            >>> ortcy.Predictor("model.onnx").contribution_outputs()
+            ['margin of class 1']
+        """
+        return list(self._explanations().any_view(output).target.names)
+
+    @partial(_IfExplained, check=lambda model: model.any_view())
+    def prepare_background(self, rows: Any) -> "Background":
+        """Reads a background once, so that later calls need not read it again.
+
+        Args:
+            rows: Typical rows, which are copied. About a hundred are usual.
+
+        Returns:
+            An object to pass as `background` to this Predictor, which keeps the trees' tables.
+
+        Example:
+            >>> model, rows = ortcy.Predictor("model.onnx"), np.eye(8)
+            >>> typical = model.prepare_background(rows)
+            >>> model.contributions(rows[0], typical).shape
+            (1, 9)
+        """
+        return self._explanations().prepare(rows)
+
+    @partial(_IfExplained, check=lambda model: model.any_view().check_interactions())
+    def interactions(self, X: Any, background: Any = None, by_column: bool = True) -> Array:
+        """Returns the SHAP interaction values of the margin, as XGBoost's `pred_interactions`.
+
+        A model lacks this method if its margin is not a weighted sum of its estimators' margins.
+
+        Args:
+            X: The rows to explain.
+            background: As in `contributions`.
+            by_column: As in `contributions`.
+
+        Returns:
+            `[rows, columns + 1, columns + 1]`, with an axis after the rows for several outputs. A
+            pair's effect is halved between its two entries, main effects are on the diagonal, and
+            the last axis adds up to `contributions`.
+
+        Raises:
+            InputError: The result would take over 4 GiB.
+
+        Example:
+            >>> model, rows = ortcy.Predictor("model.onnx"), np.eye(8)
+            >>> model.interactions(rows[:2], background=rows).shape
+            (2, 9, 9)
+        """
+        return self._explanations().values(X, background, by_column, "margin", power=2)
+
+    @partial(_IfExplained, check=lambda model: model.view())
+    def reasons(
+        self,
+        X: Any,
+        count: int = 4,
+        *,
+        toward: Any = None,
+        background: Any = None,
+        output: str = "margin",
+    ) -> list[Any]:
+        """Returns the columns that push each row furthest in one direction, with their values.
+
+        A column that pushes the other way is never a reason, so a row may have fewer than `count`.
+
+        Args:
+            X: The rows to explain.
+            count: The most reasons for a row.
+            toward: A class; or "higher" or "lower", for a model without classes. By default it is
+                each row's predicted class, or the side of the bias that its prediction lies on.
+            background: As in `contributions`.
+            output: As in `contributions`.
+
+        Returns:
+            For each row, a list of `Reason`, the strongest first. If the model predicts several
+            things, a row has such a list for each.
+
+        Example:
+            >>> model, rows = ortcy.Predictor("model.onnx"), np.eye(8)
+            >>> model.reasons(rows[0], 1, toward=1, background=rows)
+            [[Reason(column='x0', value=1.0, contribution=..., toward=1)]]
+        """
+        labels = None if self._predicted_labels() is None else self.predict
+        return self._explanations().reasons(X, count, toward, background, output, labels)
+
+    @partial(_IfExplained, check=lambda model: model.any_view())
+    def importances(
+        self, X: Any, background: Any = None, by_column: bool = True, *, output: str = "margin"
+    ) -> dict[str, float]:
+        """Returns each column's mean absolute contribution, over all rows and outputs.
+
+        It holds only a few rows' values at a time.
+
+        Args:
+            X: The rows to explain.
+            background: As in `contributions`.
+            by_column: As in `contributions`.
+            output: As in `contributions`.
+
+        Returns:
+            The means by the columns' names, the largest first.
+
+        Example:
+            >>> model, rows = ortcy.Predictor("model.onnx"), np.eye(8)
+            >>> model.importances(rows, background=rows)
+            {'x5': 0.40..., 'x3': 0.40..., ...}
+        """
+        return self._explanations().importances(X, background, by_column, output)
+
+    @partial(_IfExplained, check=lambda model: model.any_view())
+    def shap_explanation(
+        self, X: Any, background: Any = None, by_column: bool = True, *, output: str = "margin"
+    ) -> Any:
+        """Returns the contributions in the form that the plots of the package shap take.
+
+        Args:
+            X: The rows to explain.
+            background: As in `contributions`.
+            by_column: As in `contributions`.
+            output: As in `contributions`.
+
+        Returns:
+            A `shap.Explanation` with the columns' names and values. Several outputs lie on its
+            last axis.
+
+        Example:
+            >>> model, rows = ortcy.Predictor("model.onnx"), np.eye(8)
+            >>> model.shap_explanation(rows, background=rows)[:, "x0"].shape
+            (8,)
+        """
+        import shap
+
+        return shap.Explanation(**self._explanations().for_shap(X, background, by_column, output))
+
+    @partial(_IfExplained, check=lambda model: model.explainer.check_leaves())
     def apply(self, X: Any) -> Array:
-        """Returns the library's number for the leaf that each row reaches: `[rows, trees]`."""
-        return self._explained(X, lambda explainer, rows: explainer.leaves(rows))
+        """Returns the leaf that each row reaches in each tree, as the library numbers it.
+
+        Args:
+            X: The rows.
+
+        Returns:
+            An array of int32, of shape `[rows, trees]`.
+
+        Example:
+            >>> ortcy.Predictor("model.onnx").apply(np.eye(8)).shape
+            (8, ...)
+        """
+        return self._explanations().leaves(X)
 
     @property
     def classes_(self) -> Any:

@@ -1,6 +1,7 @@
 """What acceleration did to each node or step of a model, and why."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -70,3 +71,26 @@ class Explanation(list[NodeReport]):
         rows += [(r.node, r.op_type, "yes" if r.accelerated else "no", r.reason) for r in self]
         lines = _table(rows) + [f"\n{r.listing}" for r in self if r.listing]
         return "\n".join(lines + [f"warning: {r.warning}" for r in self if r.warning])
+
+
+class Reason(NamedTuple):
+    """One column that pushes a row's answer in some direction, as `Predictor.reasons` gives it.
+
+    Attributes:
+        column: Its name.
+        value: What the row has there, or None if that is missing. For a feature that is made of
+            several columns, it is a dict of their values.
+        contribution: Its entry in `Predictor.contributions`.
+        toward: The class that it speaks for, or "higher" or "lower".
+
+    Example:
+        >>> model, rows = ortcy.Predictor("model.onnx"), np.eye(8)
+        >>> ((reason,),) = model.reasons(rows[0], 1, toward=1, background=rows)
+        >>> reason.column, reason.value
+        ('x0', 1.0)
+    """
+
+    column: str
+    value: Any
+    contribution: float
+    toward: Any

@@ -104,7 +104,6 @@ def test_docstrings_are_complete(name):
         for key, member in with_methods(name).items()
         for parameter in parameters_of(member)
         if not re.search(rf"^ +\**{parameter}: ", member.__doc__, re.M)
-        and not key.endswith((".contributions", ".contribution_names", ".apply"))
     ]
     assert undescribed == []
 

@@ -126,6 +126,11 @@ def _add_trust(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trust-pickle", action="store_true", help=purpose)
 
 
+def _add_background(parser: argparse.ArgumentParser) -> None:
+    purpose = "typical rows to explain others against; linear models and exports need them"
+    parser.add_argument("--background", metavar="TABLE", help=purpose)
+
+
 def _port(text: str) -> int:
     if _whole(text) > 65535:
         raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
@@ -167,9 +172,11 @@ def _add_serve_options(parser: argparse.ArgumentParser) -> None:
         type=_amount,
         help="how often to look for a replaced file; 0 for never (default: 1)",
     )
+    _add_background(parser)
     _add_trust(parser)
     _add_missing(parser)
     _add_session_options(parser)
+    _add_table_options(parser)
 
 
 def _add_predict_options(parser: argparse.ArgumentParser) -> None:
@@ -201,8 +208,16 @@ def _add_predict_options(parser: argparse.ArgumentParser) -> None:
     purpose = "a booster's base_margin: the column, or one for each class, with each row's offset"
     add("--offset", default=[], type=_names, metavar="COLUMN", help=purpose)
     add("--contributions", action="store_true", help="also write each column's SHAP value")
-    add("--reasons", type=_size, default=0, metavar="K", help="also write the K largest of those")
-    add("--background", metavar="TABLE", help="typical rows, to explain linear models and exports")
+    purpose = "also write the K columns that push each row furthest in one direction"
+    add("--reasons", type=_size, default=0, metavar="K", help=purpose)
+    purpose = "that direction: a class, or higher or lower (default: each row's prediction)"
+    add("--toward", metavar="SIDE", help=purpose)
+    add(
+        "--adds-up-to",
+        choices=["margin", "probability", "prediction", "decision"],
+        help="what a row's contributions add up to (default: margin)",
+    )
+    _add_background(parser)
     add("--verbatim", action="store_true", help="put no ' before text that a spreadsheet would run")
     add(
         "--threads",

@@ -78,10 +78,14 @@ def run(options: Namespace) -> Outcome:
     with about(target):
         form = format_of(options.output, options.output_format, "--to")
     _check_output(options, form.kind)
-    if options.background and not (options.contributions or options.reasons):
-        raise UserError("--background has no use without --contributions or --reasons")
-    if options.offset and options.contributions:
-        raise UserError("--contributions would not add up to a margin with --offset; drop one")
+    for name, value in (("--background", options.background), ("--adds-up-to", options.adds_up_to)):
+        if value and not (options.contributions or options.reasons):
+            raise UserError(f"{name} has no use without --contributions or --reasons")
+    if options.toward is not None and not options.reasons:
+        raise UserError("--toward has no use without --reasons")
+    if options.offset and (options.contributions or options.adds_up_to):
+        name = "--contributions" if options.contributions else "--adds-up-to"
+        raise UserError(f"{name} would not add up to a margin with --offset; drop one")
     # Each thread takes whole batches, and so shares in the work on their text too.
     predictor = open_predictor(options.model, options, missing=options.missing)
     with about(options.model):
@@ -106,7 +110,7 @@ def run(options: Namespace) -> Outcome:
         source = stack.enter_context(open_table(options.table, intake, options, read))
         background = _background(options, intake, source.all_names) if options.background else None
         with about(options.model):
-            scorer = Scorer(predictor, options.contributions, options.reasons, background)
+            scorer = Scorer(predictor, options, background)
         size = 1 + _MOST_SCORES // scorer.width()
         batches = (piece for batch in source.batches() for piece in batch.pieces(size))
         file = sys.stdout.buffer if is_piped else stack.enter_context(whole_file(options.output))

@@ -1,15 +1,17 @@
 """The columns that `ortcy predict` writes for some rows."""
 
 import math
-from collections.abc import Iterator
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from ortcy._cli.tables.writers import mixed_column, typed_column
 from ortcy._dtypes import Array
 from ortcy.predictor import Predictor
 
-Columns = Iterator[tuple[str, Array]]
+Columns = Iterator[tuple[str, Any]]
 
 
 def _spread(name: str, values: Any, labels: Any = None) -> Columns:
@@ -26,26 +28,74 @@ def _spread(name: str, values: Any, labels: Any = None) -> Columns:
         yield f"{name}_{label}", column
 
 
-class Scorer:
-    """`background` is data for Predictor. `reasons` is how many to give for a row."""
+class _Explained:
+    """Writes contributions and reasons.
 
-    def __init__(
-        self, predictor: Predictor, contributions: bool, reasons: int, background: Any
-    ) -> None:
-        self._predictor, self._gives_all, self._reasons = predictor, contributions, reasons
+    Attributes:
+        width: How many contributions a row has.
+    """
+
+    def __init__(self, predictor: Predictor, options: Namespace, background: Any) -> None:
+        from ortcy._explain.reasons import rankings
+
+        self._options, self._output = options, options.adds_up_to or "margin"
+        self._model, self._rank = predictor._explanations(), rankings
+        self._view = view = self._model.view(self._output)
+        self._background = None if background is None else predictor.prepare_background(background)
+        self._has_labels = predictor._predicted_labels() is not None
+        self.width = math.prod(view.shape)
+        self._model.check_reasons(options.toward, self._output)
+
+    def columns(self, data: Any, predictions: Array | None) -> Columns:
+        options, labels = self._options, predictions if self._has_labels else None
+        pieces = list(self._model.pieces(data, self._background, True, self._output))
+        if options.contributions:
+            yield from self._contributions(np.concatenate([piece.values for piece in pieces]))
+        if options.reasons:
+            ranked = [self._rank(x, options.reasons, options.toward, labels) for x in pieces]
+            decisions = self._view.target.decisions
+            for number, (decision, *parts) in enumerate(zip(decisions, *ranked, strict=True)):
+                prefix = f"reason_{number}" if len(decisions) > 1 else "reason"
+                yield from self._reasons(prefix, decision, parts)
+
+    def _contributions(self, values: Array) -> Columns:
+        decision, *others = self._view.target.decisions
+        labels = range(values.shape[1]) if others else list(decision.sides)
+        for index in range(values.shape[1]):
+            suffix = f"_{labels[index]}" if values.shape[1] > 1 else ""
+            names = self._view.columns.names
+            yield from _spread(f"contribution{suffix}", values[:, index, :-1], names)
+            yield f"bias{suffix}", values[:, index, -1]
+
+    def _reasons(self, prefix: str, decision: Any, parts: Sequence[Any]) -> Columns:
+        toward, names, cells, contributions = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("toward", "columns", "values", "contributions")
+        )
+        yield f"{prefix}_toward", typed_column(toward.tolist(), like=list(decision.sides))
+        for rank in range(names.shape[1]):
+            name = f"{prefix}_{rank + 1}"
+            yield name, names[:, rank]
+            yield f"{name}_value", mixed_column(cells[:, rank].tolist())
+            yield f"{name}_contribution", typed_column(contributions[:, rank], like=[0.0])
+
+
+class Scorer:
+    """`options` are those of the command, and `background` is data for Predictor."""
+
+    def __init__(self, predictor: Predictor, options: Namespace, background: Any) -> None:
+        self._predictor = predictor
         methods = [name for name in ("predict", "predict_proba") if hasattr(predictor, name)]
         self._methods = methods or [next(iter(predictor._positions))]
         self._classes: Any = getattr(predictor, "classes_", None)
-        self._names = predictor.contribution_names() if contributions or reasons else []
-        self._summary = None
-        if background is not None:  # once, and not for each batch
-            self._summary = predictor._summary(background)
+        is_explained = options.contributions or options.reasons
+        self._explained = _Explained(predictor, options, background) if is_explained else None
 
     def width(self) -> int:
         """About how many values it computes for a row."""
         ports = self._predictor.session.get_outputs()
         outputs = [math.prod(n for n in port.shape[1:] if isinstance(n, int)) for port in ports]
-        return sum(outputs) + max(outputs) * len(self._names)
+        return sum(outputs) + (self._explained.width if self._explained else 0)
 
     def columns(self, data: Any, offsets: Array | None = None) -> Columns:
         results = self._predictor._answers(data, self._methods, offsets)
@@ -62,26 +112,5 @@ class Scorer:
             if self._classes is None and probabilities.shape[1:] == (1,):  # it is not class 0's
                 probabilities = probabilities[:, 0]
             yield from _spread("probability", probabilities, self._classes)
-        if self._names:
-            values = self._predictor._explainer(data).contributions(data, self._summary, True)
-            yield from self._explanations(values, answers["predict"])
-
-    def _explanations(self, values: Array, predictions: Array) -> Columns:
-        by_output = {"": values}
-        is_by_class = False
-        if values.ndim == 3:
-            is_flat = predictions.ndim == 1 and self._classes is not None
-            is_by_class = is_flat and len(self._classes) == values.shape[1]
-            labels = self._classes if is_by_class else range(values.shape[1])
-            by_output = {f"_{label}": values[:, index] for index, label in enumerate(labels)}
-        for suffix, matrix in by_output.items() if self._gives_all else ():
-            yield from _spread(f"contribution{suffix}", matrix[:, :-1], self._names)
-            yield f"bias{suffix}", matrix[:, -1]
-        if is_by_class:
-            chosen = (predictions[:, None] == self._classes).argmax(axis=1)
-            by_output = {"": values[np.arange(len(values)), chosen]}
-        for suffix, matrix in by_output.items() if self._reasons else ():
-            order = np.argsort(-np.abs(matrix[:, :-1]), kind="stable")[:, : self._reasons]
-            for rank, places in enumerate(order.T, 1):
-                yield f"reason{suffix}_{rank}", np.array(self._names, object)[places]
-                yield f"reason{suffix}_{rank}_contribution", matrix[np.arange(len(matrix)), places]
+        if self._explained:
+            yield from self._explained.columns(data, answers.get("predict"))

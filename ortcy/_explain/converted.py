@@ -1,4 +1,4 @@
-"""Finds the last estimator of a model that `convert` made."""
+"""Finds the last estimator of a converted model that cannot be read back as a program."""
 
 from dataclasses import replace
 
@@ -13,8 +13,6 @@ from ortcy._graph.stored_forest import read_forest
 from ortcy._graph.trees import read_leaves
 from ortcy._ir.description import Description
 from ortcy._ir.explained import EXPLAINED_KEY, Explained, damaged
-from ortcy._ir.program import Program
-from ortcy._ir.value import Value
 from ortcy._rewrite.trees.node import read_tree_node
 
 
@@ -47,19 +45,6 @@ def _accelerated(graph: Graph, explained: Explained) -> Estimator:
     raise refusal("this sum of trees", FUSED)
 
 
-def estimator_in_program(program: Program) -> tuple[Estimator, Value]:
-    """Returns the estimator, and the features that it reads."""
-    explained, last = program.explained, program.spelled_out().estimator
-    if explained is None or last is None:
-        name = explained.refused if explained else f"model of {program.description.library}"
-        raise refusal(f"this {name}")
-    forest, weights = (last.attributes.get(name) for name in ("forest", "weights"))
-    leaves = forest.leaves if forest else None
-    return Estimator(
-        explained=explained, forest=forest, weights=weights, leaves=leaves
-    ), last.arguments[0]
-
-
 def estimator_in_graph(graph: Graph, description: Description) -> Estimator:
     """It is for a converted model that has been accelerated, or that cannot be read back."""
     entries = {entry.key: entry.value for entry in graph.model.metadata_props}
@@ -67,7 +52,7 @@ def estimator_in_graph(graph: Graph, description: Description) -> Estimator:
         raise refusal(f"this model of {description.library}")
     explained = Explained.from_text(entries[EXPLAINED_KEY], description.feature_count)
     if explained.refused:
-        raise refusal(f"this {explained.refused}")
+        raise refusal(f"this {explained.refused}", FUSED * bool(explained.members))
     is_rewritten = any(node.domain == DOMAIN for node in graph.nodes())
     if not graph.is_used(explained.input) and not is_rewritten:
         raise damaged("it does not fit the graph")

@@ -1,73 +1,93 @@
-"""The part of a model that leads up to its last estimator, in a program or in an ONNX graph."""
+"""The part of a model that leads up to its estimators, in a program or in an ONNX graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
+import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
-from ortcy._dtypes import code_of
-from ortcy._explain.trees import alone
+from ortcy._dtypes import Array
+from ortcy._explain.estimator import Estimator
+from ortcy._explain.flow import Flow
+from ortcy._explain.members import Selection
 from ortcy._graph.graph import Graph, domain_of, reads
 from ortcy._graph.stored_forest import forest_node
 from ortcy._ir.forest import Forest
 from ortcy._ir.ops import FLOAT64
 from ortcy._ir.program import Output
-from ortcy._ir.value import Value
+from ortcy._ir.value import Value, concat
 from ortcy._load.programs import ProgramSource
 from ortcy._load.source import serialize
+from ortcy.errors import InputError
 
 Loadable = ProgramSource | bytes
+Read = Callable[[Any], list[Array]]  # takes the same data as the whole model
+Open = Callable[[Loadable], Read]
 
 
 class Front(Protocol):
-    """Each method returns a model of one output, which takes the same data as the whole model."""
+    def width(self, estimator: Estimator, selection: Selection) -> int:
+        """Return how many of an estimator's features `features` holds for each row."""
 
-    # Whether the steps that were cut off refuse some data, so that the model must be asked.
-    lacks_checks: bool
+    def features(self, estimators: Sequence[Estimator], selections: Sequence[Selection]) -> Read:
+        """Open a session that gives the selected features of each estimator."""
 
-    def features(self) -> Loadable:
-        """The model gives the estimator's features as doubles."""
+    def sums(self, estimator: Estimator, forest: Forest) -> Read:
+        """Open a session that gives the sums of another forest over an estimator's features."""
 
-    def ending_in_forest(self, forest: Forest) -> Loadable:
-        """The model gives the sums of another forest over those features."""
+    def sources(self, estimator: Estimator, feature: int) -> list[int]:
+        """List the data's columns that a feature is computed from, if that is known."""
 
-    def replaced_by(self, node: NodeProto) -> Loadable | None:
-        """The model is that node on the user's own matrix. None, if steps come before it."""
+
+def _matrix_of(estimator: Estimator) -> Value:
+    assert estimator.value is not None
+    return estimator.value.arguments[0]
 
 
 class ProgramFront:
-    def __init__(self, source: ProgramSource, features: Value) -> None:
-        self._source, self._features, self._matrix = source, features, features
-        while self._matrix.is_alias:
-            (self._matrix,) = self._matrix.arguments
-        self._is_empty = [id(x) for x in source.program.inputs] == [id(self._matrix)]
-        self.lacks_checks = self._is_empty and bool(source.program.checks)
+    def __init__(self, source: ProgramSource, open_model: Open) -> None:
+        self._source, self._open = source, open_model
 
-    def _ending_in(self, last: Callable[[Value], Value]) -> Loadable:
-        outputs = [Output("ortcy/explanation", last(self._features))]
-        program = replace(self._source.program, outputs=outputs, explained=None, estimator=None)
-        return ProgramSource(program, self._source.switches)
+    def ending_in(self, values: Sequence[Value]) -> Read:
+        """Open a session that gives these values of the program."""
+        outputs = [Output(f"ortcy/explanation{i}", value) for i, value in enumerate(values)]
+        program = replace(
+            self._source.program, outputs=outputs, explained=None, estimator=None, members={}
+        )
+        return self._open(ProgramSource(program, self._source.switches))
 
-    def features(self) -> Loadable:
-        return self._ending_in(lambda x: x.astype(FLOAT64))
+    def width(self, estimator: Estimator, selection: Selection) -> int:
+        return selection.width
 
-    def ending_in_forest(self, forest: Forest) -> Loadable:
-        return self._ending_in(lambda x: Value("forest", x, forest=forest))
+    def features(self, estimators: Sequence[Estimator], selections: Sequence[Selection]) -> Read:
+        def selected(x: Value, selection: Selection) -> Value:
+            kept = [x[:, selection.kept]] if len(selection.kept) else []
+            return concat(kept + [x[:, i].astype(FLOAT64) @ w for i, w in selection.products])
 
-    def replaced_by(self, node: NodeProto) -> Loadable | None:
-        if not self._is_empty:
-            return None
-        node.input[0] = self._matrix.attributes["name"]
-        return serialize(alone(node, code_of(self._matrix.dtype), self._matrix.width))
+        return self.ending_in(list(map(selected, map(_matrix_of, estimators), selections)))
+
+    def sums(self, estimator: Estimator, forest: Forest) -> Read:
+        return self.ending_in([Value("forest", _matrix_of(estimator), forest=forest)])
+
+    def sources(self, estimator: Estimator, feature: int) -> list[int]:
+        explained, x = estimator.explained, _matrix_of(estimator)
+        players = [i for i, group in enumerate(explained.sharers) if group == [feature]]
+        columns = np.isin(explained.players or range(x.width), players or feature).nonzero()[0]
+        index_of = {x.input: x.place for x in self._source.program.description.columns}
+        return sorted(
+            index + index_of.get(source.attributes["name"], 0)
+            for source, indices in Flow().sources(x, columns).items()
+            for index in indices.tolist()
+        )
 
 
 class GraphFront:
     """It is for another tool's export, or for a model that `accelerate` has rewritten."""
 
-    def __init__(self, graph: Graph, name: str, lacks_checks: bool) -> None:
-        self._input, self._output = name, graph.fresh_name("explanation")
+    def __init__(self, graph: Graph, name: str, open_model: Open) -> None:
+        self._input, self._output, self._open = name, graph.fresh_name("explanation"), open_model
         needed, nodes = {name}, []
         for node in reversed(graph.in_order()):
             if needed.intersection(node.output):
@@ -84,11 +104,9 @@ class GraphFront:
             functions=graph.model.functions,
             ir_version=graph.model.ir_version,
         )
-        self.lacks_checks = lacks_checks
-        self._is_empty = all(node.op_type == "Identity" for node in nodes)
         self._is_whole = graph.element_type(name) in (TensorProto.INT32, TensorProto.INT64)
 
-    def _ending_in(self, last: NodeProto, element: int, rank: int) -> Loadable:
+    def _ending_in(self, last: NodeProto, element: int) -> Read:
         model, source = deepcopy(self._model), self._input
         if self._is_whole:
             source = f"{self._output}_reals"
@@ -97,20 +115,36 @@ class GraphFront:
         last.input[:], last.output[:], last.name = [source], [self._output], self._output
         model.graph.node.append(last)
         model.graph.output.append(
-            helper.make_tensor_value_info(self._output, element, [None] * rank)
+            helper.make_tensor_value_info(self._output, element, [None, None])
         )
         imported = set(map(domain_of, model.opset_import))
         for domain, version in {last.domain: 1, "": 13}.items():
             if domain not in imported:
                 model.opset_import.append(helper.make_opsetid(domain, version))
-        return serialize(model)
+        return self._open(serialize(model))
 
-    def features(self) -> Loadable:
+    def width(self, estimator: Estimator, selection: Selection) -> int:
+        return estimator.explained.feature_count
+
+    def features(self, estimators: Sequence[Estimator], selections: Sequence[Selection]) -> Read:
         cast = helper.make_node("Cast", [], [], to=TensorProto.DOUBLE)
-        return self._ending_in(cast, TensorProto.DOUBLE, 2)
+        read, (selection,) = self._ending_in(cast, TensorProto.DOUBLE), selections
 
-    def ending_in_forest(self, forest: Forest) -> Loadable:
-        return self._ending_in(forest_node(forest, [], [], ""), TensorProto.FLOAT, 2)
+        def selected(data: Any) -> list[Array]:
+            (x,) = read(data)
+            if x.ndim != 2 or x.shape[1] <= selection.kept.max(initial=0):
+                raise InputError(
+                    f"the model needs more columns than data of the shape {x.shape} has"
+                )
+            sums = [
+                (x.take(i, 1) * w).sum(axis=1) for i, each in selection.products for w in each.T
+            ]
+            return [np.column_stack([x[:, selection.kept], *sums])]
 
-    def replaced_by(self, node: NodeProto) -> Loadable | None:
-        return self._ending_in(node, TensorProto.DOUBLE, 3) if self._is_empty else None
+        return selected
+
+    def sums(self, estimator: Estimator, forest: Forest) -> Read:
+        return self._ending_in(forest_node(forest, [], [], ""), TensorProto.FLOAT)
+
+    def sources(self, estimator: Estimator, feature: int) -> list[int]:
+        return []

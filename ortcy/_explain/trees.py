@@ -8,9 +8,8 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from ortcy._dtypes import Array
-from ortcy._explain.columns import Columns
 from ortcy._formats import TRANSIENT_DOMAIN
-from ortcy._ir.explained import Explained, Margin
+from ortcy._ir.explained import Margin
 from ortcy._ir.forest import Aggregate, Decision, Forest, Transform
 from ortcy._system.locks import new_lock
 from ortcy.errors import InputError, ModelError
@@ -26,18 +25,6 @@ def _plain(forest: Forest) -> Forest:
     return replace(
         forest, aggregate=Aggregate.SUM, transform=Transform.NONE, decision=Decision.NONE, **nothing
     )
-
-
-def trees_of_leaves(forest: Forest) -> Array:
-    """The tree that holds each leaf, or 0 if none does."""
-    owners = np.zeros(forest.leaf_count, np.int64)
-    links, trees = forest.roots, np.arange(forest.tree_count)
-    while len(links):
-        owners[~links[links < 0]] = trees[links < 0]
-        branches, first = np.unique(links[links >= 0], return_index=True)
-        trees = np.tile(trees[links >= 0][first], 2)
-        links = np.r_[forest.true_children[branches], forest.false_children[branches]]
-    return owners
 
 
 class LeafNumbers:
@@ -190,43 +177,6 @@ class TreeExplainer:
             takes_weights=kind == "weighted",
             **attributes,
         )
-
-
-def contributions_node(
-    forest: Forest, explained: Explained, covers: Array, columns: Columns
-) -> NodeProto:
-    read = np.unique(forest.features)
-    used, numbers = np.unique(
-        np.array(explained.players)[read] if explained.players else read, return_inverse=True
-    )
-    players = np.zeros(read.max(initial=0) + 1, np.int64)
-    players[read] = numbers
-    sharers = [explained.sharers[p] if explained.sharers else [p] for p in used.tolist()]
-    sizes = np.array(list(map(len, sharers)), np.int64)
-    targets, factors, addends = zip(*explained.margins, strict=True)
-    lists = {
-        "players": players,
-        "covers": covers.astype(np.float64),
-        "margin_targets": np.array(targets, np.int64),
-        "margin_factors": np.array(factors, np.float64),
-        "margin_addends": np.array(addends, np.float64),
-        "portion_players": np.repeat(np.arange(len(used), dtype=np.int64), sizes),
-        "portion_columns": columns.places[[f for own in sharers for f in own]].astype(np.int64),
-        "portion_parts": 1 / np.repeat(sizes, sizes),
-    }
-    attributes = {
-        name: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
-        for name, value in (_plain(forest).attributes() | lists).items()
-    }
-    return helper.make_node(
-        "TreeContributions",
-        ["features"],
-        ["ortcy/contributions"],
-        "contributions",
-        domain=TRANSIENT_DOMAIN,
-        columns=len(columns.names),
-        **attributes,
-    )
 
 
 def alone(

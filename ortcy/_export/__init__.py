@@ -23,8 +23,12 @@ _IR_VERSION = 9
 def _locate_estimator(program: Program, writer: Writer) -> Explained | None:
     """Fills in the names under which the graph holds the last estimator."""
     explained, estimator = program.explained, program.estimator
-    if explained is None or estimator is None:
-        return explained
+    if estimator is None:
+        members = [replace(x, output=writer.names[value]) for value, x in program.members.items()]
+        if not members:
+            return explained
+        return replace(explained or Explained(refused="model"), members=members)
+    assert explained is not None
     (node,) = (node for node in writer.nodes if node.output[:1] == [writer.names[estimator]])
     if estimator.op == "forest":
         return replace(explained, input=node.input[0], trees=node.output[0])

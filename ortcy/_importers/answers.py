@@ -44,7 +44,10 @@ class Answers:
     def explained_by(
         self, data: Data, estimator: Value, margins: list[Margin], **facts: Any
     ) -> "Answers":
-        """Says that the `margins` follow from `estimator`, which reads `data`."""
+        """Says that the `margins` follow from `estimator`, which reads `data`.
+
+        A model that wraps this one is then explained through it, with no word from its importer.
+        """
         is_unchanged = np.array_equal(data.origins, np.arange(data.inputs.count))
         explained = Explained(
             margins=margins,
@@ -53,6 +56,7 @@ class Answers:
             names=list(data.names) if len(data.names) == data.width else [],
             **facts,
         )
+        data.inputs.members[estimator] = explained
         return replace(self, explained=explained, estimator=estimator)
 
     def boosted_by(self, booster: str, **facts: Any) -> "Answers":
@@ -170,6 +174,11 @@ def build_program(
         has_trees=has_trees,
         key_separator=inputs.key_separator,
     )
+    members = inputs.members if answers.estimator is None else {}
     return replace(
-        program, description=description, explained=answers.explained, estimator=answers.estimator
+        program,
+        description=description,
+        explained=answers.explained,
+        estimator=answers.estimator,
+        members={value: member for value, member in members.items() if value in values},
     )

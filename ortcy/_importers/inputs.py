@@ -15,6 +15,7 @@ from ortcy._dtypes import Array
 from ortcy._importers import observing
 from ortcy._inputs.layout import layout_of
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, Column, Switch
+from ortcy._ir.explained import Explained
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, TEXT, DType
 from ortcy._ir.value import Value, concat, encode, in_order
 from ortcy._values.frames import is_float32
@@ -69,6 +70,7 @@ class Inputs:
         has_cuts: Whether some step would notice a change in the last bit of a value.
         observations: Each transformer that was run on the probe, with the Data of its result.
         supplied: By the id of a step that runs in Python, the columns that hold its result.
+        members: The `forest` or `product` of each estimator that can be explained.
         traced: The steps that were compiled by tracing their own code.
         has_fixed_dtypes: Whether all data will have the probe's dtypes, which records need not.
         prepared: By its placeholder, each input that the reader computes from a column.
@@ -103,6 +105,7 @@ class Inputs:
         self.observations: list[tuple[Any, Any]] = []
         self.result: Any = None  # the Data that the last transformer gives
         self.supplied: dict[int, range] = {}
+        self.members: dict[Value, Explained] = {}
         self.traced: list[Any] = []
         self.has_fixed_dtypes = False
         self.prepared: dict[Value, Column] = {}

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -65,15 +64,23 @@ def columns_of(step: Any, memory: Memory, sample: Any = None) -> tuple[int, list
     return (*getattr(sample, "shape", (0,)), 1)[1], []  # a vectorizer takes one column
 
 
-def with_names(data: Data, transformers: Sequence[Any]) -> Data:
-    """Adds the library's names for the result of some steps, if all of them have names."""
-    with suppress(AttributeError, TypeError, ValueError):
-        names = None
-        for step in transformers if data.width <= _MOST_NAMES else ():
-            if step is not None and not isinstance(step, str):
-                names = step.get_feature_names_out(names)
-        return replace(data, names=list(map(str, () if names is None else names)))
-    return data
+def with_names(data: Data, steps: Sequence[Any]) -> Data:
+    """Adds the library's names for the table that the last of some steps reads, if it has any."""
+    *transformers, last = (step for step in steps if step is not None and not isinstance(step, str))
+    if not transformers or data.width > _MOST_NAMES:
+        return data
+    names: Any = None
+    is_lost = False  # a step gave no names, so only one that was fitted on a frame knows them
+    for step in transformers:
+        is_lost &= not hasattr(step, "feature_names_in_")
+        try:
+            names = None if is_lost else step.get_feature_names_out(names)
+        except (AttributeError, TypeError, ValueError):
+            names, is_lost = None, True
+    if is_lost:
+        # LightGBM makes names up for an array.
+        names = [x for x in getattr(last, "feature_names_in_", ()) if not x.startswith("Column_")]
+    return replace(data, names=list(map(str, names)))
 
 
 def _library_of(steps: Sequence[Any]) -> str:
@@ -128,7 +135,7 @@ class Steps:
         for step in transformers:
             data = transform(step, data)
         if not self.gives_features:
-            return answer(last, with_names(data, transformers) if wants_names else data), library
+            return answer(last, with_names(data, self.steps) if wants_names else data), library
         data = transform(last, data)
         if data.inputs.traced and (self.feeds_python or not _is_matrix_of_floats(data.probe)):
             # A program gives floats, where the user's code may give integers, text or a vector.

@@ -4,7 +4,7 @@ It is apart from the description, for only explanations read it.
 """
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ortcy.errors import ModelError
@@ -22,8 +22,38 @@ def damaged(cause: str) -> ModelError:
     )
 
 
+def unexplained(subject: str, cause: str = "") -> ModelError:
+    """Return the error for a kind of model that ortcy cannot explain."""
+    cause = cause or "it is not made of sums of trees with constant leaves and linear models alone"
+    return ModelError(
+        f"cannot explain {subject}: {cause}. The shap package estimates values for any model, as "
+        "in shap.Explainer(predictor.predict, background)"
+    )
+
+
 def _are_within(values: Any, low: int, high: int) -> bool:
     return type(values) is list and all(type(x) is int and low <= x < high for x in values)
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """Where the columns come from that a model's last compiled steps read.
+
+    Attributes:
+        user_names: The names of the user's own columns.
+        names: The name of each column that the steps read.
+        origins: The user's column behind each, or -1 if a step in Python hides that.
+    """
+
+    user_names: list[str]
+    names: list[str]
+    origins: list[int]
+
+    @classmethod
+    def direct(cls, names: list[str], count: int) -> "Lineage":
+        """Return the lineage of the user's own columns, whose names may be unknown."""
+        names = list(map(str, names)) or [f"x{index}" for index in range(count)]
+        return cls(names, names, list(range(count)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +63,12 @@ class Explained:
     Shapley values are computed among *players*. An empty list below maps each thing to itself.
     """
 
-    refused: str = ""  # what the estimator is, if it cannot be explained; then nothing follows
+    refused: str = ""  # what the model is, if it is not one such estimator
+    members: list["Explained"] = field(default_factory=list)  # a stored wrapper's estimators
+    averages_members: bool = False  # a wrapper's margins are the means of its members' margins
+    meaning: str = ""  # what the margins are, unless one of the model's methods gives them
+    output: str = ""  # a stored member's result
+    is_centered: bool = False  # a linear model's features have the mean 0 in training
     input: str = ""
     trees: str = ""  # the output of the tree node; or else
     weights: str = ""  # the initializer that `input` is multiplied by
@@ -51,13 +86,21 @@ class Explained:
         default_factory=list
     )  # the part of the addends that offsets replace
 
+    def _entries(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value}
+
     def as_text(self) -> str:
-        entries = {name: value for name, value in vars(self).items() if value}
-        return json.dumps({"format": _FORMAT, **entries}, separators=(",", ":"))
+        entries = {"format": _FORMAT, **self._entries()}
+        return json.dumps(entries, separators=(",", ":"), default=Explained._entries)
+
+    @classmethod
+    def _from_entries(cls, entries: dict[str, Any]) -> "Explained":
+        record = cls(**{key: entries[key] for key in entries.keys() & cls.__dataclass_fields__})
+        return replace(record, members=[cls._from_entries(dict(x)) for x in record.members])  # type: ignore[call-overload]
 
     def _is_consistent(self, column_count: int) -> bool:
         count = self.feature_count
-        texts = [self.input, self.trees, self.weights, *self.names]
+        texts = [self.input, self.trees, self.weights, self.output, self.meaning, *self.names]
         return (
             all(type(text) is str for text in texts)
             and _are_within([count - 1, self.tree_count, self.round_size], 0, _MOST_FEATURES)
@@ -78,9 +121,10 @@ class Explained:
         try:
             entries = dict(json.loads(text))
             number = entries.get("format")
-            found = cls(**{key: entries[key] for key in entries.keys() & cls.__dataclass_fields__})
-            if number == _FORMAT and (found.refused or found._is_consistent(column_count)):
-                return found
+            record = cls._from_entries(entries)
+            estimators = record.members if record.refused else [record]
+            if number == _FORMAT and all(x._is_consistent(column_count) for x in estimators):
+                return record
         except (ValueError, TypeError, RecursionError) as error:
             raise damaged(str(error)) from None
         if type(number) is int and number > _FORMAT:

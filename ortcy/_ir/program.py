@@ -28,6 +28,7 @@ class Program:
         inputs: The values of the operation `input`. `description` ties them to the user's columns.
         checks: The values of the operation `require`, which run before any output is written.
         estimator: The last estimator's `forest` or `product`, if `explained` describes one.
+        members: Otherwise, each `forest` or `product` that an estimator inside the model ends in.
     """
 
     inputs: list[Value]
@@ -36,6 +37,7 @@ class Program:
     description: Description = field(default_factory=Description)
     explained: Explained | None = None
     estimator: Value | None = None
+    members: dict[Value, Explained] = field(default_factory=dict)
 
     @property
     def roots(self) -> list[Value]:
@@ -72,4 +74,5 @@ class Program:
             outputs=[replace(x, value=new.get(x.value, x.value)) for x in self.outputs],
             checks=[new.get(check, check) for check in self.checks],
             estimator=None if self.estimator is None else new.get(self.estimator, self.estimator),
+            members={new.get(value, value): member for value, member in self.members.items()},
         )

@@ -11,7 +11,7 @@ from ortcy.errors import InputError
 Answer = Callable[[Any], list[Array]]
 
 
-def _answer_part(answer: Answer, part: Any, rows: Sequence[int]) -> list[Array]:
+def answer_part(answer: Answer, part: Any, rows: Sequence[int]) -> list[Array]:
     """`rows` are the indices of the part's rows in the batch."""
     try:
         return answer(part)
@@ -31,7 +31,7 @@ def answer_in_pieces(answer: Answer, pieces: Iterable[Any]) -> list[Array]:
     parts, first, piece = [], 0, None
     for piece in pieces:
         if len(piece):
-            parts.append(_answer_part(answer, piece, range(first, first + len(piece))))
+            parts.append(answer_part(answer, piece, range(first, first + len(piece))))
         first += len(piece)
     return _joined(parts) if parts else answer(piece)
 
@@ -44,7 +44,7 @@ def answer_in_groups(
     for row, key in enumerate(keys):
         groups.setdefault(key, []).append(row)
     parts = [
-        _answer_part(answer_for(key), [items[row] for row in rows], rows)
+        answer_part(answer_for(key), [items[row] for row in rows], rows)
         for key, rows in groups.items()
     ]
     order = np.argsort(np.concatenate(list(groups.values())))

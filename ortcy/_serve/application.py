@@ -90,6 +90,8 @@ class Application:
         absent_is_missing: Whether a column that a record lacks is a missing value, and no error.
         reload_seconds: How often to look whether a file was replaced; 0 for never.
         trust_pickle: Whether to open a pickle or a joblib file, which can run any code.
+        background: Typical rows, which reasons are measured against. It may also be a function that
+            takes a model's name and its Predictor, and returns them; each reload calls it again.
         **options: The options of `Predictor`, for the paths. It gets one thread by default.
 
     Example:
@@ -108,6 +110,7 @@ class Application:
         absent_is_missing: bool = False,
         reload_seconds: float = 1.0,
         trust_pickle: bool = False,
+        background: Any = None,
         **options: Any,
     ) -> None:
         options = {"intra_op_num_threads": 1, **options}
@@ -115,6 +118,7 @@ class Application:
             _by_name(models),
             partial(_open_file, trust_pickle=trust_pickle, options=options),
             Rules(max_bytes, max_rows, absent_is_missing),
+            background,
         )
         self._models, self._reload_seconds = self._repository.models, reload_seconds
         self._is_watching = False

@@ -33,13 +33,13 @@ class Response(NamedTuple):
     status: int = 200
 
 
-def _as_list(array: Any) -> Any:
-    """Serializes the arrays that orjson does not: those of text, and those that are strided."""
-    return array.tolist()
+def _as_plain(value: Any) -> Any:
+    """Serializes what orjson does not: arrays of text, strided arrays, and a reason's odd value."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def to_json(content: Any) -> bytes:
-    return orjson.dumps(content, _as_list, orjson.OPT_SERIALIZE_NUMPY)
+    return orjson.dumps(content, _as_plain, orjson.OPT_SERIALIZE_NUMPY)
 
 
 def json_response(content: Any, status: int = 200) -> Response:

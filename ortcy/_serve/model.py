@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ortcy._serve.columns import Columns
 from ortcy._serve.messages import Refusal
 from ortcy._serve.metrics import ModelMetrics
-from ortcy.errors import InputError, OrtError
+from ortcy.errors import InputError, ModelError, OrtError
 from ortcy.predictor import Predictor
 
 # What a step in Python raises for a value that it cannot take.
@@ -26,17 +24,38 @@ class Rules:
     absent_is_missing: bool
 
 
+@dataclass(frozen=True)
+class ReasonQuery:
+    """The arguments of `Predictor.reasons` that a request chooses."""
+
+    count: int = 0
+    toward: str | None = None
+    output: str = "margin"
+
+
+def _as_objects(reasons: list[Any]) -> list[Any]:
+    return [_as_objects(x) if type(x) is list else x._asdict() for x in reasons]
+
+
 class Model:
     """One version of a served model. A reload makes another, which shares its `metrics`.
 
     Attributes:
+        background: The argument of `Application`.
         methods: The Predictor's methods, of which the first is the default.
         is_quick: Whether a few rows take less time than a hop to another thread and back.
     """
 
-    def __init__(self, name: str, predictor: Predictor, rules: Rules, metrics: ModelMetrics):
+    def __init__(
+        self, name: str, predictor: Predictor, rules: Rules, metrics: ModelMetrics, background: Any
+    ) -> None:
         self.name, self.predictor, self.rules, self.metrics = name, predictor, rules, metrics
-        self.columns = Columns(predictor)
+        self.columns, self.background, self._prepared = Columns(predictor), background, None
+        if background is not None:
+            prepare = predictor.prepare_background
+            self._prepared = prepare(
+                background(name, predictor) if callable(background) else background
+            )
         self.methods = sorted(predictor._positions, key=lambda method: method != "predict")
         self.classes = getattr(predictor, "classes_", None)
         self.is_compiled = all(step.compiled for step in predictor.explain())
@@ -101,22 +120,16 @@ class Model:
         self.metrics.add_rows(count, self.columns.inspect(data) if type(data) is list else {})
         return results
 
-    def reasons(self, rows: list[Any], predictions: Any, count: int) -> list[Any]:
-        """Returns each row's largest SHAP values: for its class, or else for each output."""
+    def reasons(self, rows: list[Any], predictions: Any, query: ReasonQuery) -> list[Any]:
+        """Returns `Predictor.reasons`, with an object for each reason."""
+        predictor = self.predictor
+        labels = None if predictor._predicted_labels() is None else lambda _: predictions
         try:
-            values = self.predictor.contributions(rows)[..., :-1]
-        except AttributeError as error:
-            raise Refusal(400, f"the model gives no reasons: {error}") from None
-        if values.ndim == 3 and isinstance(self.classes, np.ndarray):
-            labels = predictions.reshape(len(values), -1)
-            if labels.shape[1] == 1 and len(self.classes) == values.shape[1]:
-                values = values[np.arange(len(values)), (labels == self.classes).argmax(axis=1)]
-        names = self.predictor.contribution_names()
-
-        def largest(row: Any) -> list[Any]:
-            if row.ndim > 1:
-                return list(map(largest, row))
-            order = np.argsort(-np.abs(row), kind="stable")[:count]
-            return [{"column": names[index], "contribution": row[index]} for index in order]
-
-        return largest(values)
+            explanations = predictor._explanations()
+            explanations.check_reasons(query.toward, query.output)
+        except (ModelError, ValueError) as error:
+            raise Refusal(400, f"the model gives no such reasons: {error}") from None
+        reasons = explanations.reasons(
+            rows, query.count, query.toward, self._prepared, query.output, labels
+        )
+        return _as_objects(reasons)

@@ -16,11 +16,34 @@ _ERROR = {
         "column": {"type": ["string", "integer"]},
     },
 }
+_REASON = {
+    "type": "object",
+    "required": ["column", "value", "contribution", "toward"],
+    "properties": {
+        "column": {"type": "string"},
+        "value": {"description": "The row's value, or an object of the columns it is made of."},
+        "contribution": {"type": "number", "description": "The column's SHAP value."},
+        "toward": {"description": "The class that it speaks for, or 'higher' or 'lower'."},
+    },
+}
 _REASONS = {
-    "name": "reasons",
-    "in": "query",
-    "description": "How many of each row's largest SHAP values to return.",
-    "schema": {"type": "integer", "minimum": 0},
+    "type": "array",
+    "description": "Each row's reasons, the strongest first. Several outputs have a list each.",
+    "items": {"type": "array", "items": {"oneOf": [_REASON, {"type": "array", "items": _REASON}]}},
+}
+_PARAMETERS = {
+    "reasons": (
+        "The most columns to name for each row, of those that push it in one direction.",
+        {"type": "integer", "minimum": 0},
+    ),
+    "toward": (
+        "That direction: a class, or 'higher' or 'lower'. By default, the row's own prediction.",
+        {"type": "string"},
+    ),
+    "output": (
+        "What a row's contributions add up to.",
+        {"enum": ["margin", "probability", "prediction", "decision"], "default": "margin"},
+    ),
 }
 _MOST_EXAMPLES = 20
 
@@ -56,11 +79,14 @@ def _json(schema: dict[str, Any]) -> dict[str, Any]:
 def _operation(model: Model) -> dict[str, Any]:
     keys = ["predictions"] + ["probabilities"] * ("predict_proba" in model.methods)
     keys += ["classes"] * (model.classes is not None)
-    properties = {key: {"type": "array", "items": {}} for key in [*keys, "reasons"]}
+    properties = {key: {"type": "array", "items": {}} for key in keys} | {"reasons": _REASONS}
     answer = {"type": "object", "required": keys, "properties": properties}
     return {
         "summary": f"Score rows with {model.name}",
-        "parameters": [_REASONS],
+        "parameters": [
+            {"name": name, "in": "query", "description": purpose, "schema": schema}
+            for name, (purpose, schema) in _PARAMETERS.items()
+        ],
         "requestBody": {"required": True, **_json(_request(model))},
         "responses": {
             "200": {"description": "The model's answers, in the rows' order.", **_json(answer)},

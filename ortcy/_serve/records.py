@@ -5,23 +5,23 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from ortcy._serve.messages import JSON, Refusal, Request, Response, json_response, parse_json
-from ortcy._serve.model import Model
+from ortcy._serve.model import Model, ReasonQuery
 from ortcy.errors import InputError
 
 _MLFLOW_FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
 
 
-def _reason_count(query: bytes) -> int:
-    count = 0
-    for name, value in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
-        if name != "reasons" or not (value.isdecimal() and len(value) < 10):
-            raise Refusal(400, f"the query has {name!r:.40}={value!r:.40}; it takes reasons=NUMBER")
-        count = int(value)
-    return count
+def _reason_query(query: bytes) -> ReasonQuery:
+    entries = dict(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
+    count = entries.pop("reasons", "")
+    if entries.keys() - {"toward", "output"} or not (count.isdecimal() and len(count) < 10):
+        takes = "reasons=NUMBER, and with that toward=SIDE and output=NAME"
+        raise Refusal(400, f"the query is {query.decode('latin-1')!r:.80}; it takes {takes}")
+    return ReasonQuery(int(count), **entries)
 
 
 def predict(model: Model, request: Request) -> Response:
-    reason_count = _reason_count(request.query) if request.query else 0
+    query = _reason_query(request.query) if request.query else None
     rows = model.rows_of(parse_json(request.body))
     if "predict_proba" in model.methods:
         predictions, probabilities = model.answers(rows, [model.methods[0], "predict_proba"])
@@ -30,8 +30,8 @@ def predict(model: Model, request: Request) -> Response:
         answer = {"predictions": model.answers(rows, model.methods[:1])[0]}
     if model.classes is not None:
         answer["classes"] = model.classes
-    if reason_count:
-        answer["reasons"] = model.reasons(rows, answer["predictions"], reason_count)
+    if query and query.count:
+        answer["reasons"] = model.reasons(rows, answer["predictions"], query)
     return json_response(answer)
 
 

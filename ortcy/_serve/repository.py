@@ -41,10 +41,15 @@ class Repository:
     Args:
         sources: A Predictor or a path, by name.
         open_file: Makes a Predictor of a path.
+        background: The argument of `Application`.
     """
 
     def __init__(
-        self, sources: Mapping[str, Any], open_file: Callable[[str], Predictor], rules: Rules
+        self,
+        sources: Mapping[str, Any],
+        open_file: Callable[[str], Predictor],
+        rules: Rules,
+        background: Any,
     ) -> None:
         self._open_file, self._stopping = open_file, threading.Event()
         self._paths = {
@@ -57,13 +62,13 @@ class Repository:
         self.models: dict[str, Model] = {}
         for name, source in sources.items():
             predictor = open_file(os.fspath(source)) if name in self._paths else source
-            self.models[name] = Model(name, predictor, rules, ModelMetrics())
+            self.models[name] = Model(name, predictor, rules, ModelMetrics(), background)
         self._watcher: threading.Thread | None = None
 
     def _reload(self, name: str, path: str, stamp: Stamp) -> None:
         old = self.models[name]
         try:
-            new = Model(name, self._open_file(path), old.rules, old.metrics)
+            new = Model(name, self._open_file(path), old.rules, old.metrics, old.background)
         except Exception as error:  # a pickle can raise anything
             old.metrics.reloads["failed"] += 1
             logger.error("cannot reload %r, so the old model still serves: %s", path, repr(error))

@@ -4,10 +4,11 @@ Their results become further columns of the data, which the compiled rest then r
 """
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -20,10 +21,12 @@ from ortcy._inputs.names import match_columns
 from ortcy._stages import containers
 from ortcy._stages.compiled import MOST_CHECKED_ROWS, CompiledSteps, LibraryRefuses
 from ortcy._values.frames import as_frame
-from ortcy.errors import InputError
+from ortcy.errors import InputError, ModelError
 
 MOST_COLUMNS = 256  # that one branch in Python may give
 _MOST_LAYOUTS = 256
+_NO_TABLE = "a branch in Python gave a sparse result, or other rows or columns"
+Result = TypeVar("Result")
 
 
 class Supplied(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -131,44 +134,64 @@ class WithBranches:
             return self.compiled.plan(probe, fed, tells_none_apart=not is_records)
 
     def answer(self, data: Any, methods: Sequence[str]) -> list[Any]:
+        return self._after_branches(data, partial(self._answer_rest, methods=methods))
+
+    def to_explain(self, data: Any) -> tuple[Any, Any]:
+        """Returns the plan of the compiled steps for some data, and the columns that it reads."""
+
+        def prepare(data: Any, key: Any, results: Sequence[Any]) -> tuple[Any, Any]:
+            if not self._are_tables(data, results):
+                raise ModelError(f"cannot explain this model: {_NO_TABLE}")
+            return self._plan_for(data, key, results), self._fed(data, results)
+
+        return self._after_branches(data, prepare)
+
+    def _after_branches(self, data: Any, rest: Callable[..., Result]) -> Result:
+        """Runs the branches, and calls `rest` with the data, a key for its plan and the results."""
         layout = layout_of(data)
         if containers.holds_records(data, layout) and not (
             layout.kind == "dict" and self.schema.names
         ):
-            return self.schema.call(lambda frame: self._answer(frame, layout, methods), data)
-        return self._answer(data, layout, methods)
+            return self.schema.call(lambda frame: self._run(frame, layout, rest), data)
+        return self._run(data, layout, rest)
 
-    def _answer(self, data: Any, layout: Layout, methods: Sequence[str]) -> list[Any]:
+    def _run(self, data: Any, layout: Layout, rest: Callable[..., Result]) -> Result:
         results = [self._result_of(branch, data) for branch in self.branches]
         for branch, result in zip(self.branches, results, strict=True):
             branch.supplied.current.result = result
         try:
-            return self._answer_rest(data, (layout, *map(layout_of, results)), results, methods)
+            return rest(data, (layout, *map(layout_of, results)), results)
         finally:
             for branch in self.branches:
                 del branch.supplied.current.result
 
-    def _answer_rest(
-        self, data: Any, key: Any, results: Sequence[Any], methods: Sequence[str]
-    ) -> list[Any]:
-        compiled = self.compiled
-        wanted = compiled.outputs.positions_of(methods)
+    def _are_tables(self, data: Any, results: Sequence[Any]) -> bool:
         pairs = zip(self.branches, results, strict=True)
-        are_tables = all(self._fits(branch, result, data) for branch, result in pairs)
-        if not are_tables and not compiled.notes:
-            reason = "a branch in Python gave a sparse result, or other rows or columns"
-            compiled.notes.append((key[0], NeedsPython(compiled.steps.steps[-1], reason)))
-        if key not in self._plans and are_tables and key[0].kind != "sparse":
+        return all(self._fits(branch, result, data) for branch, result in pairs)
+
+    def _plan_for(self, data: Any, key: Any, results: Sequence[Any]) -> Any:
+        """Returns None if the library has to answer."""
+        if key not in self._plans and key[0].kind != "sparse":
             if len(self._plans) >= _MOST_LAYOUTS:
                 self._plans.clear()
             try:
                 self._plans[key] = self._plan(data, results)
             except NeedsPython as need:
                 self._plans[key] = None
-                compiled.notes.append((key[0], need))
+                self.compiled.notes.append((key[0], need))
             except LibraryRefuses:
-                pass  # it says why below
-        if not are_tables or (plan := self._plans.get(key)) is None:
+                pass  # it says why when it is asked
+        return self._plans.get(key)
+
+    def _answer_rest(
+        self, data: Any, key: Any, results: Sequence[Any], methods: Sequence[str]
+    ) -> list[Any]:
+        compiled = self.compiled
+        wanted = compiled.outputs.positions_of(methods)
+        are_tables = self._are_tables(data, results)
+        if not are_tables and not compiled.notes:
+            compiled.notes.append((key[0], NeedsPython(compiled.steps.steps[-1], _NO_TABLE)))
+        if not are_tables or (plan := self._plan_for(data, key, results)) is None:
             return compiled.outputs.finished(methods, compiled.ask_library(data, wanted))
         fed = self._fed(data, results)
         try:

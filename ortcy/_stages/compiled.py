@@ -184,7 +184,10 @@ class CompiledSteps:
         checks = [check for check in program.checks if check not in inputs.deferrals]
         named = program.explained and self.program.explained
         explained = replace(program.explained, names=named.names) if named else None  # type: ignore[type-var]
-        original = Original(program=replace(program, checks=checks, explained=explained))
+        pairs = zip(program.members.items(), self.program.members.values(), strict=False)
+        members = {value: replace(member, names=first.names) for (value, member), first in pairs}
+        program = replace(program, checks=checks, explained=explained, members=members)
+        original = Original(program=program)
         self._originals.setdefault(getattr(plan, "served", plan), original)
         return plan
 
@@ -349,7 +352,12 @@ class CompiledSteps:
 
     def to_explain(self, data: Any) -> tuple[Original, Setting]:
         """Returns the program that answers such data, and the setting of its switches."""
-        plan = self.default if data is None else self.dispatcher.plan_for(data)
+        return self.original_of(
+            self.default if data is None else self.dispatcher.plan_for(data), data
+        )
+
+    def original_of(self, plan: Any, data: Any) -> tuple[Original, Setting]:
+        """Returns the program behind a plan, and the setting of its switches for such data."""
         if original := self._originals.get(getattr(plan, "served", plan)):
             return original, Precisions(original.description or self.description).setting_for(data)
         original = self._originals.setdefault(None, Original(program=self.program))

@@ -13,12 +13,14 @@ from ortcy._importers.errors import NeedsPython, NotFitted
 from ortcy._importers.steps import Steps
 from ortcy._inputs.layout import Layout, layout_of
 from ortcy._ir.description import Description
+from ortcy._ir.explained import unexplained
 from ortcy._ir.program import Program
 from ortcy._predict.original import Original, Setting
 from ortcy._predict.stored import Outputs, StoredModel
 from ortcy._stages.chain import Chain, PythonStage, flattened, refusal, serve, stock_class
 from ortcy._stages.compiled import CompiledSteps
 from ortcy._stages.containers import has_rows, without_rows
+from ortcy._stages.last_stage import LastStage
 from ortcy._stages.library import METHODS, as_array, ask, methods_of
 from ortcy.errors import ModelError
 from ortcy.report import StepReport
@@ -176,10 +178,17 @@ class ObjectModel:
                 return compiled.session
         raise AttributeError("this model has no session, for it runs wholly in Python")
 
+    def last_stage(self) -> LastStage:
+        """Returns the compiled steps that end the model, or raises ModelError if none do."""
+        if isinstance(last := self._chain.stages[-1], PythonStage):
+            name = type(last.step).__name__
+            raise unexplained(f"this {name}", f"it runs in Python, for {last.reason}")
+        return LastStage(self._chain)
+
     def to_explain(self, data: Any) -> tuple[Original, Setting]:
         if self.compiled is None:
             name = next(report.step for report in self.reports() if not report.compiled)
-            raise ModelError(f"cannot explain this model: its step {name} runs in Python")
+            raise ModelError(f"a booster's arguments need a compiled model, and its {name} is not")
         return self.compiled.to_explain(data)
 
     def as_stored(self) -> StoredModel | None:

@@ -216,8 +216,8 @@ def test_catboost_with_several_classes(cli):
     assert scores.prediction.tolist() == labels.tolist()
     values = model.get_feature_importance(catboost.Pool(frame), type="ShapValues", thread_count=1)
     np.testing.assert_allclose(scores.contribution_1_a, values[:, 0, 0], atol=1e-5)
-    largest = np.abs(values[np.arange(len(x)), labels - 1, :-1]).max(axis=1)
-    np.testing.assert_allclose(scores.reason_1_contribution.abs(), largest, atol=1e-5)
+    largest = values[np.arange(len(x)), labels - 1, :-1].max(axis=1).clip(0)
+    np.testing.assert_allclose(scores.reason_1_contribution.fillna(0), largest, atol=1e-5)
     report = cli("check", "model.cbm", "--against", "model.cbm", "-i", "rows.csv", "--json").json
     assert report["passed"]
     assert len(report["outputs"]) == 2
@@ -245,12 +245,35 @@ def test_contributions_and_reasons(predict, estimator):
     for k in range(3):
         columns = [*(f"contribution_{k}_{name}" for name in names), f"bias_{k}"]
         np.testing.assert_allclose(scores[columns], expected[:, k], atol=1e-4)
-    own = expected[np.arange(60), scores.prediction, :-1]
-    for rank, places in enumerate(np.argsort(-np.abs(own)).T[:2], 1):
-        assert scores[f"reason_{rank}"].tolist() == names[places].tolist()
-        values = own[np.arange(60), places]
-        np.testing.assert_allclose(scores[f"reason_{rank}_contribution"], values, atol=1e-4)
-    assert len(scores.columns) == 4 + 18 + 4
+    assert scores.reason_toward.tolist() == scores.prediction.tolist()
+    pushes = expected[np.arange(60), scores.prediction, :-1]
+    for rank, indices in enumerate(np.argsort(-pushes).T[:2], 1):
+        values = pushes[np.arange(60), indices].clip(0)
+        columns = np.where(values > 0, names[indices], "")
+        assert scores[f"reason_{rank}"].fillna("").tolist() == columns.tolist()
+        ours = scores[f"reason_{rank}_contribution"].fillna(0)
+        np.testing.assert_allclose(ours, values, atol=1e-4)
+    assert len(scores.columns) == 4 + 18 + 7
+
+
+def test_reasons_toward_one_class_come_with_their_values(predict, estimator):
+    lines = predict(CSV, "--reasons=5", "--toward=2", "--to=jsonl").out.splitlines()
+    pushes = estimator.predict(ROWS[list(FRAME)], pred_contrib=True).reshape(60, 3, 6)[:, 2, :-1]
+    table = ROWS[list(FRAME)].set_axis(estimator.feature_name_, axis=1)
+    for row, record in enumerate(map(json.loads, lines)):
+        named = {record[f"reason_{k}"]: record[f"reason_{k}_value"] for k in range(1, 6)}
+        cells = table.iloc[row][pushes[row] > 0].items()
+        named.pop(None, None)
+        assert named == {name: None if pd.isna(cell) else cell for name, cell in cells}
+    predict(CSV, "--reasons=1", "--toward=late").assert_refused("'late'", "[0, 1, 2]")
+    predict(CSV, "--toward=2").assert_refused("--toward", "--reasons")
+
+
+def test_contributions_that_add_up_to_the_probability(predict):
+    scores = table_in(predict(CSV, "--contributions", "--adds-up-to=probability"))
+    sums = scores.filter(regex="^(contribution_1_|bias_1)").sum(axis=1)
+    np.testing.assert_allclose(sums, scores.probability_1, atol=1e-5)
+    predict(CSV, "--contributions", "--adds-up-to=prediction").assert_refused("no output")
 
 
 def test_a_linear_model_is_explained_against_a_background(cli, small_batches):

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse
 import xgboost
 from booster_data import classes, customers, numbers
+from brute_force import shapley_values
 
 import ortcy
 
@@ -104,10 +105,11 @@ def test_catboost(x, y, options):
     ],
 )
 def test_catboost_where_its_own_values_do_not_add_up(options):
-    """Covers that are counted through the trees must agree with the stored ones."""
     model = catboost.CatBoostRegressor(iterations=20, **QUIET, **options).fit(X, Y)
     predictor, rows = ortcy.Predictor(model), numbers(seed=1)[0]
-    expected = predictor.contributions(rows, background=X)
-    assert_explains(model, rows, expected, model.calc_leaf_indexes(rows))
-    np.testing.assert_allclose(expected.sum(axis=1), model.predict(rows), atol=1e-5)
-    np.testing.assert_allclose(expected[:, -1], model.predict(X).mean(), atol=1e-5)
+    values = predictor.contributions(rows)
+    np.testing.assert_allclose(values.sum(axis=1), model.predict(rows), atol=1e-5)
+    np.testing.assert_allclose(values[:, -1], model.predict(X).mean(), atol=1e-5)
+    np.testing.assert_array_equal(predictor.apply(rows), model.calc_leaf_indexes(rows))
+    expected = shapley_values(model.predict, rows[:3], X[:5])
+    np.testing.assert_allclose(predictor.contributions(rows[:3], X[:5]), expected, atol=1e-5)

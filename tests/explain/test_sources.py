@@ -43,7 +43,7 @@ def boosting():
     ],
     ids=name_of,
 )
-def test_an_export_with_its_training_rows_equals_the_trained_model(estimator, labels):
+def test_an_export_with_a_background_equals_the_trained_model(estimator, labels):
     estimator.fit(X, classes(Y, labels) if labels else Y)
     export, trained = ortcy.Predictor(to_onnx(estimator, X[:1])), ortcy.Predictor(estimator)
     with pytest.raises(ortcy.InputError, match="`background`"):
@@ -51,7 +51,7 @@ def test_an_export_with_its_training_rows_equals_the_trained_model(estimator, la
     with pytest.raises(ortcy.InputError, match="background has no rows"):
         export.contributions(X, X[:0])
     is_linear = hasattr(estimator, "coef_")
-    expected = trained.contributions(X, X if is_linear else None)
+    expected = trained.contributions(X, X)
     assert not np.allclose(export.contributions(X, X[:20]), expected, atol=1e-3)
     np.testing.assert_allclose(export.contributions(X, X), expected, atol=1e-5)
     assert export.contribution_names() == ["x0", "x1", "x2", "x3"]
@@ -134,12 +134,11 @@ def test_a_fused_pipeline_is_refused(last):
         (make_pipeline(PCA(), svm.SVR()), "this SVR", "SVMRegressor node"),
         (MLPRegressor(hidden_layer_sizes=(3,), max_iter=2), "this MLPRegressor", "MatMul node"),
         (
-            ensemble.VotingRegressor([("a", boosting()), ("b", linear_model.Ridge())]),
+            ensemble.VotingRegressor([("a", svm.SVR()), ("b", linear_model.Ridge())]),
             "this VotingRegressor",
-            "only a part",
+            "",
         ),
-        (ensemble.StackingRegressor([("a", boosting())], cv=2), "this StackingRegressor", ""),
-        (CalibratedClassifierCV(svm.LinearSVC(), cv=2), "this CalibratedClassifierCV", ""),
+        (CalibratedClassifierCV(svm.SVC(), cv=2), "this CalibratedClassifierCV", ""),
         (lightgbm.LGBMRegressor(linear_tree=True, verbose=-1, **FEW), "linear trees", ""),
     ],
     ids=lambda value: type(value).__name__,
@@ -152,6 +151,12 @@ def test_other_models_are_refused_by_name(estimator, name, in_export):
     if in_export:
         with pytest.raises(ortcy.ModelError, match=in_export):
             ortcy.Predictor(to_onnx(estimator, X[:1])).contributions(X, X)
+
+
+def test_an_export_of_a_blend_is_refused():
+    blend = ensemble.VotingRegressor([("a", boosting()), ("b", linear_model.Ridge())]).fit(X, Y)
+    with pytest.raises(ortcy.ModelError, match="only a part"):
+        ortcy.Predictor(to_onnx(blend, X[:1])).contributions(X, X)
 
 
 @pytest.mark.parametrize("estimator", [boosting(), linear_model.Ridge()], ids=name_of)

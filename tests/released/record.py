@@ -24,6 +24,7 @@ from random_graphs import RandomGraph
 from released_operators import TOTAL, Cumulative, scale
 from skl2onnx import to_onnx
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_extraction import DictVectorizer
@@ -236,6 +237,21 @@ def record_saved(folder, name, estimator, data):
     ortcy.Predictor(estimator).save(folder / f"{name}.onnx")
 
 
+def record_calibrated(folder):
+    """A saved wrapper, whose members are the folds of a calibration."""
+    rows = np.random.default_rng(0).normal(size=(90, 3)).round(2)
+    booster = LGBMClassifier(n_estimators=2, min_child_samples=9, verbose=-1)
+    model = CalibratedClassifierCV(booster, cv=2).fit(rows, rows[:, 0] + rows[:, 1] > 0)
+    folds, rows = [fold.estimator for fold in model.calibrated_classifiers_], rows[:8]
+    answers = {
+        "rows": rows.tolist(),
+        "predict_proba": model.predict_proba(rows).tolist(),
+        "contributions": np.mean([x.predict(rows, pred_contrib=True) for x in folds], 0).tolist(),
+    }
+    (folder / "saved/calibrated.json").write_text(json.dumps(answers))
+    ortcy.Predictor(model).save(folder / "saved/calibrated.onnx")
+
+
 def record_in_python(folder):
     """A pickled Predictor of an object that only Python can run."""
     rows, predictor = [[3.0, 1.0], [2.0, 5.0]], ortcy.Predictor(Cumulative(2.0))
@@ -306,6 +322,7 @@ if __name__ == "__main__":
         recorders[name] = partial(record_program, target, name, make)
     booster = next(case[1:] for case in converted_cases() if case[0] == "lightgbm")
     recorders["booster"] = partial(record_saved, target, "booster", *booster)
+    recorders["calibrated"] = partial(record_calibrated, target)
     recorders["in_python"] = partial(record_in_python, target)
     recorders["objects"] = partial(record_objects, target)
     for name in names or recorders:

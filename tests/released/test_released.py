@@ -85,7 +85,7 @@ def test_converted_model_or_pickled_predictor(path):
 @pytest.mark.parametrize("path", SAVED, ids=name_of)
 def test_saved_predictor(path):
     recorded, predictor = json.loads(path.with_suffix(".json").read_text()), ortcy.Predictor(path)
-    for method in ("predict_proba", "contributions", "apply"):
+    for method in recorded.keys() - {"rows"}:
         answers = getattr(predictor, method)(recorded["rows"])
         np.testing.assert_allclose(answers, recorded[method], rtol=1e-5, atol=1e-5)
 

@@ -49,9 +49,24 @@ def test_reasons_are_those_of_the_predicted_class(client, booster, frame, record
     values = booster.predict(frame, pred_contrib=True).reshape(30, 3, -1)
     chosen = values[np.arange(30), booster.predict_proba(frame).argmax(axis=1), :-1]
     for row, expected in zip(reasons, chosen, strict=True):
-        order = np.argsort(-abs(expected))[:2]
+        order = [index for index in np.argsort(-expected)[:2] if expected[index] > 0]
         assert [x["column"] for x in row] == [booster.feature_name_[i] for i in order]
         assert_close(np.array([x["contribution"] for x in row]), expected[order])
+
+
+def test_reasons_toward_one_class_against_a_background(serve, churn, booster, frame, records):
+    client, side = serve(churn, background=frame[:9]), booster.classes_.tolist()[0]
+    answer = client(f"/predict?reasons=3&toward={side}&output=probability", records).json
+    expected = ortcy.Predictor(churn).reasons(
+        records, 3, toward=side, background=frame[:9], output="probability"
+    )
+    assert answer["reasons"] == [[reason._asdict() for reason in row] for row in expected]
+    assert answer["reasons"] != client(f"/predict?reasons=3&toward={side}", records).json["reasons"]
+    client("/predict?reasons=1&toward=%FF", records).assert_refused(400, "choose one of")
+    client("/predict?reasons=1&output=odds", records).assert_refused(400, "must be one of")
+    client("/predict?toward=0", records).assert_refused(400, "reasons=NUMBER")
+    operation = client("/openapi.json").json["paths"]["/predict"]["post"]
+    assert [x["name"] for x in operation["parameters"]] == ["reasons", "toward", "output"]
 
 
 def test_a_bad_value_is_named_by_row_and_column(client, records):
@@ -221,7 +236,7 @@ def test_a_step_in_python_holds_up_no_other_request(serve):
 
     assert_close(np.array(asyncio.run(both()).json["predictions"]), model.predict([[99, 1, 2, 3]]))
     client("/predict", [["a", "b", "c", "d"]]).assert_refused(422, "")
-    client("/predict?reasons=1", x.tolist()).assert_refused(400, "runs in Python")
+    client("/predict?reasons=1", x.tolist()).assert_refused(422, "background")
     assert client("/v2/models/model").json["outputs"][0]["name"] == "predict"
 
 

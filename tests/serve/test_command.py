@@ -74,9 +74,14 @@ def test_a_reload_and_then_sigterm_lose_no_request(start, churn, booster, frame,
 
 def test_workers_serve_a_trusted_pickle(start, churn, booster, frame, records, tmp_path):
     (tmp_path / "risk.pkl").write_bytes(pickle.dumps(ortcy.Predictor(churn)))
-    server, opened = start(tmp_path / "risk.pkl", "--trust-pickle", "--workers=2")
+    frame[:9].to_csv(tmp_path / "typical.csv")
+    options = "--trust-pickle", "--workers=2", "--background", tmp_path / "typical.csv"
+    server, opened = start(tmp_path / "risk.pkl", *options, "--from=csv")
     wait_for(server, "startup complete")
     wait_for(server, "startup complete")
     with opened as connection:
-        connection.request("POST", "/models/risk/predict", json.dumps(records))
-        assert answer_of(connection)["predictions"] == booster.predict(frame).tolist()
+        connection.request("POST", "/models/risk/predict?reasons=2", json.dumps(records))
+        answer = answer_of(connection)
+    assert answer["predictions"] == booster.predict(frame).tolist()
+    expected = ortcy.Predictor(churn).reasons(records, 2, background=frame[:9])
+    assert answer["reasons"] == [[reason._asdict() for reason in row] for row in expected]

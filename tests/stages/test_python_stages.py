@@ -142,7 +142,16 @@ def test_refusals_name_the_step_and_the_way_out(served):
     for make in (ortcy.convert, lambda model: ortcy.Predictor(model, allow_python=False)):
         with pytest.raises(ortcy.ModelError, match=r"(ranked|with_rank|Shifted).*Predictor\(model"):
             make(served[0])
-    assert not hasattr(served[1], "contributions") and not hasattr(served[1], "apply")
+
+
+def test_contributions_add_up_unless_the_estimator_runs_in_python(served):
+    model, predictor, frame = served
+    if predictor.explain()[-1].compiled:
+        values = predictor.contributions(frame, frame, output="prediction")
+        assert_agrees(values.sum(axis=1), model.predict(frame))
+    else:
+        with pytest.raises(ortcy.ModelError, match=r"runs in Python.*Shifted.*shap"):
+            predictor.contributions(frame, frame)
 
 
 def test_explain_gives_the_line():

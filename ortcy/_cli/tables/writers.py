@@ -1,6 +1,7 @@
 """Writes tables. `encode` may run on any thread, and `write` takes its results in order."""
 
 import json
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,28 @@ def table_of(columns: list[tuple[str, Any]], rows: int) -> Any:
             values = pa.array(values, pa.string() if values.dtype.kind == "O" else None)
         arrays.append(values)
     return pa.record_batch(arrays, [name for name, _ in columns])
+
+
+def _json_of(value: Any) -> str | None:
+    if isinstance(value, dict):
+        cells = ((name, (_json_of(cell) or "missing").strip('"')) for name, cell in value.items())
+        value = ", ".join(f"{name}={cell}" for name, cell in cells)
+    if isinstance(value, float):  # a table's integers are read as floats
+        if math.isfinite(value):
+            return repr(value).removesuffix(".0")
+        value = str(value)
+    return None if value is None else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def mixed_column(values: list[Any]) -> Cells:
+    """Makes one column of numbers and texts, each of which keeps its type in JSON."""
+    texts = pa.array(list(map(_json_of, values)), pa.string())
+    return pa.ExtensionArray.from_storage(pa.json_(), texts)
+
+
+def typed_column(values: Any, like: list[Any]) -> Cells:
+    """Makes a column with the type of the values in `like`, and with nulls for NaN."""
+    return pa.array(values, pa.array(like).type, from_pandas=True)
 
 
 def _is_numeric(kind: Any) -> bool:

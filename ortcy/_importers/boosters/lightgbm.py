@@ -110,7 +110,9 @@ class LightGBMModel:
         if self._classes is None:
             answers = replace(answers, bare_prediction=output)
         if len(rounds) > 1:
-            return answers.named("CVBooster")
+            if not any(leaves):
+                answers = answers.explained_by(data, sums, margins_of(sums), players=players)
+            return answers.unexplained().named("CVBooster")
         if any(leaves):
             return answers.named("LightGBM model with linear trees").boosted_by("lightgbm")
         return answers.explained_by(

@@ -20,7 +20,12 @@ from ortcy._ir.program import Program
 def _with_estimator(program: Program, reader: GraphReader, text: str) -> Program:
     explained = Explained.from_text(text, program.description.feature_count)
     if explained.refused:
-        return replace(program, explained=explained)
+        tensors = [reader.tensors.get(member.output) for member in explained.members]
+        values = [x.value for x in tensors if x and x.value.op in ("forest", "product")]
+        if len(values) < len(tensors):
+            raise damaged("it does not fit the graph")
+        members = dict(zip(values, explained.members, strict=True))
+        return replace(program, explained=replace(explained, members=[]), members=members)
     for node in reader.model.graph.node:
         is_product = explained.weights and node.input == [explained.input, explained.weights]
         if is_product or (node.input, node.output) == ([explained.input], [explained.trees]):

@@ -114,4 +114,4 @@ def _machine(machine: Any, data: Data) -> Answers:
         answers = by_margin(machine.classes_, margin, response)
     else:
         answers = Answers(prediction=response, margin=None if response is margin else margin)
-    return answers.explained_by(terms, sums, margins_of(sums, addends=intercept))
+    return answers.explained_by(terms, sums, margins_of(sums, addends=intercept), is_centered=True)

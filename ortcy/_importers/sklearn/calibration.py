@@ -11,6 +11,7 @@ from ortcy._importers.data import Data
 from ortcy._importers.sklearn.curves import interpolated
 from ortcy._importers.sklearn.members import response, weighted_mean
 from ortcy._importers.sklearn.registry import answer, model, release
+from ortcy._ir.explained import Explained
 from ortcy._ir.ops import FLOAT64
 from ortcy._ir.value import Value, concat, softmax
 from ortcy.errors import ModelError
@@ -42,8 +43,7 @@ def _last_zero(calibrator: Any) -> float:
     return last + min(rounding, (following - last) * 1e-3)
 
 
-def _calibrated_once(fold: Any, data: Data) -> Value:
-    answers = answer(fold.estimator, data)
+def _calibrated_once(fold: Any, answers: Answers) -> Value:
     scores, count, calibrators = _uncalibrated(fold, answers), len(fold.classes), fold.calibrators
     if fold.method == "temperature":
         logits = concat([-scores, scores]) if scores.width == 1 else scores
@@ -69,8 +69,22 @@ def _calibrated_once(fold: Any, data: Data) -> Value:
 
 @model("CalibratedClassifierCV")
 def _calibrated(estimator: Any, data: Data) -> Answers:
-    folds = [_calibrated_once(fold, data) for fold in estimator.calibrated_classifiers_]
-    return classified(estimator.classes_, weighted_mean(folds))
+    folds = estimator.calibrated_classifiers_
+    inner = [answer(fold.estimator, data) for fold in folds]
+    answers = classified(
+        estimator.classes_, weighted_mean(list(map(_calibrated_once, folds, inner)))
+    )
+    # The folds' margins stand for the model only if a higher one means a likelier class.
+    are_rising = all(getattr(x, "a_", -1) < 0 for fold in folds for x in fold.calibrators)
+    are_whole = all(
+        x.estimator is not None and len(x.classes) == len(answers.classes) for x in inner
+    )
+    if not (are_rising and are_whole):
+        return answers
+    explained = Explained(
+        refused=type(estimator).__name__, averages_members=True, meaning="uncalibrated margin"
+    )
+    return replace(answers, explained=explained)
 
 
 @model("FixedThresholdClassifier TunedThresholdClassifierCV")

@@ -30,7 +30,9 @@ def _pipeline(pipeline: Any, data: Data) -> Answers:
     *transformers, last = (step for _, step in pipeline.steps)
     for step in transformers:
         data = transform(step, data)
-    return answer(last, data if data.inputs.has_library else with_names(data, transformers))
+    return answer(
+        last, data if data.inputs.has_library else with_names(data, [*transformers, last])
+    )
 
 
 def _joined(owner: Any, branches: Iterable[tuple[str, Any, Data]]) -> Data:

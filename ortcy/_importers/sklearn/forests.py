@@ -190,7 +190,8 @@ def _boosting(estimator: Any, data: Data) -> Answers:
         start = estimator._raw_predict_init(np.zeros((1, data.width), FLOAT32))[0]
         return _boosted(estimator, data, x, trees, start)
     sums = sum_of_trees(x, trees, Mode.LEQ, estimator.estimators_.shape[1])
-    return _linked(estimator, sums + _initial_margin(estimator, data))
+    answers = _linked(estimator, sums + _initial_margin(estimator, data))
+    return answers.explained_by(data, sums, margins_of(sums)).unexplained()
 
 
 def _histogram_tree(predictor: Any, features: Array, target: int) -> Tree:
@@ -247,4 +248,8 @@ def _isolation(estimator: Any, data: Data) -> Answers:
     depths = sum_of_trees(features_for(data, trees), trees, Mode.LEQ, 1, data=data)
     usual = len(trees) * _average_path_length([estimator._max_samples])[0]
     exponent = depths / usual if usual else depths * 0 + 1
-    return outlier_answers(-estimator.offset_ - np.exp(exponent * -np.log(2)))
+    answers = outlier_answers(-estimator.offset_ - np.exp(exponent * -np.log(2)))
+    margins = margins_of(depths, 1 / len(trees))
+    return answers.explained_by(
+        data, depths, margins, tree_count=len(trees), meaning="mean path length"
+    )

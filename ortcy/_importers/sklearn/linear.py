@@ -45,11 +45,11 @@ def product(data: Data, weights: Array, bias: Any) -> Value:
     return result
 
 
-def _explained(answers: Answers, data: Data, margin: Value, bias: Any) -> Answers:
+def _explained(answers: Answers, data: Data, margin: Value, bias: Any, **facts: Any) -> Answers:
     """`margin` is a result of `product`. If it has two precisions, float64 is explained."""
     biased = margin.arguments[-1] if margin.op == "where" else margin
     unbiased = biased.arguments[0]
-    return answers.explained_by(data, unbiased, margins_of(unbiased, addends=bias))
+    return answers.explained_by(data, unbiased, margins_of(unbiased, addends=bias), **facts)
 
 
 def _weights(estimator: Any) -> Array:
@@ -146,11 +146,13 @@ def _discrete_bayes(estimator: Any, data: Data) -> Answers:
         data = binarized(data, estimator.binarize)
     # A class without rows has a prior of 0, whose logarithm would look like a refused value.
     is_impossible = np.isneginf(weights.T)  # without smoothing, a word that a class never had
-    logarithms = product(data, np.where(is_impossible, 0, weights.T), 0) + bias
-    if is_impossible.any():
-        if not data.is_sparse:
-            raise ModelError("it is not smoothed, so scikit-learn multiplies zeros by infinity")
-        logarithms = np.where(data.values(FLOAT64) @ is_impossible > 0, -np.inf, logarithms)
+    sums = product(data, np.where(is_impossible, 0, weights.T), 0)
+    if not is_impossible.any():
+        answers = _by_likelihood(estimator, sums + bias)
+        return _explained(answers, data, sums, bias, meaning="joint log-likelihood")
+    if not data.is_sparse:
+        raise ModelError("it is not smoothed, so scikit-learn multiplies zeros by infinity")
+    logarithms: Any = np.where(data.values(FLOAT64) @ is_impossible > 0, -np.inf, sums + bias)
     return _by_likelihood(estimator, logarithms)
 
 
