@@ -8,6 +8,8 @@ cdef extern from "ortcy/ort_abi.h" nogil:
     enum:
         ORTCY_API_VERSION
 
+    ctypedef char ORTCHAR_T  # a character of a path, which is a wchar_t on Windows
+
     ctypedef enum ONNXTensorElementDataType:
         ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED
         ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT
@@ -218,7 +220,7 @@ cdef extern from "ortcy/ort_abi.h" nogil:
         OrtStatus* (*EnableTelemetryEvents)(const OrtEnv*) nogil
         OrtStatus* (*DisableTelemetryEvents)(const OrtEnv*) nogil
         OrtStatus* (*CreateSession)(
-            const OrtEnv*, const char*, const OrtSessionOptions*, OrtSession**
+            const OrtEnv*, const ORTCHAR_T*, const OrtSessionOptions*, OrtSession**
         ) nogil
         OrtStatus* (*CreateSessionFromArray)(
             const OrtEnv*, const void*, size_t, const OrtSessionOptions*, OrtSession**
@@ -228,10 +230,10 @@ cdef extern from "ortcy/ort_abi.h" nogil:
             const char* const*, size_t, OrtValue**
         ) nogil
         OrtStatus* (*CreateSessionOptions)(OrtSessionOptions**) nogil
-        OrtStatus* (*SetOptimizedModelFilePath)(OrtSessionOptions*, const char*) nogil
+        OrtStatus* (*SetOptimizedModelFilePath)(OrtSessionOptions*, const ORTCHAR_T*) nogil
         OrtStatus* (*CloneSessionOptions)(const OrtSessionOptions*, OrtSessionOptions**) nogil
         OrtStatus* (*SetSessionExecutionMode)(OrtSessionOptions*, ExecutionMode) nogil
-        OrtStatus* (*EnableProfiling)(OrtSessionOptions*, const char*) nogil
+        OrtStatus* (*EnableProfiling)(OrtSessionOptions*, const ORTCHAR_T*) nogil
         OrtStatus* (*DisableProfiling)(OrtSessionOptions*) nogil
         OrtStatus* (*EnableMemPattern)(OrtSessionOptions*) nogil
         OrtStatus* (*DisableMemPattern)(OrtSessionOptions*) nogil
@@ -456,7 +458,7 @@ cdef extern from "ortcy/ort_abi.h" nogil:
         OrtStatus* (*CreatePrepackedWeightsContainer)(OrtPrepackedWeightsContainer**) nogil
         void (*ReleasePrepackedWeightsContainer)(OrtPrepackedWeightsContainer*) nogil
         OrtStatus* (*CreateSessionWithPrepackedWeightsContainer)(
-            const OrtEnv*, const char*, const OrtSessionOptions*, OrtPrepackedWeightsContainer*,
+            const OrtEnv*, const ORTCHAR_T*, const OrtSessionOptions*, OrtPrepackedWeightsContainer*,
             OrtSession**
         ) nogil
         OrtStatus* (*CreateSessionFromArrayWithPrepackedWeightsContainer)(
@@ -577,7 +579,7 @@ cdef extern from "ortcy/ort_abi.h" nogil:
         void (*MemoryInfoGetDeviceType)(const OrtMemoryInfo*, OrtMemoryInfoDeviceType*) nogil
         OrtStatus* (*UpdateEnvWithCustomLogLevel)(OrtEnv*, OrtLoggingLevel) nogil
         OrtStatus* (*SetGlobalIntraOpThreadAffinity)(OrtThreadingOptions*, const char*) nogil
-        OrtStatus* (*RegisterCustomOpsLibrary_V2)(OrtSessionOptions*, const char*) nogil
+        OrtStatus* (*RegisterCustomOpsLibrary_V2)(OrtSessionOptions*, const ORTCHAR_T*) nogil
         OrtStatus* (*RegisterCustomOpsUsingFunction)(OrtSessionOptions*, const char*) nogil
         OrtStatus* (*KernelInfo_GetInputCount)(const OrtKernelInfo*, size_t*) nogil
         OrtStatus* (*KernelInfo_GetOutputCount)(const OrtKernelInfo*, size_t*) nogil
@@ -609,7 +611,7 @@ cdef extern from "ortcy/ort_abi.h" nogil:
         OrtStatus* (*KernelInfo_GetLogger)(const OrtKernelInfo*, const OrtLogger**) nogil
         OrtStatus* (*KernelContext_GetLogger)(const OrtKernelContext*, const OrtLogger**) nogil
         OrtStatus* (*Logger_LogMessage)(
-            const OrtLogger*, OrtLoggingLevel, const char*, const char*, int, const char*
+            const OrtLogger*, OrtLoggingLevel, const char*, const ORTCHAR_T*, int, const char*
         ) nogil
         OrtStatus* (*Logger_GetLoggingSeverityLevel)(const OrtLogger*, OrtLoggingLevel*) nogil
         OrtStatus* (*KernelInfoGetConstantInput_tensor)(

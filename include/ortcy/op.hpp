@@ -174,8 +174,6 @@ OrtStatus* register_library(OrtSessionOptions* options, const OrtApiBase* base) 
 }  // namespace detail
 }  // namespace ortcy
 
-#define ORTCY_EXPORT extern "C" __attribute__((visibility("default")))
-
 // Defines a library's entry points. The block that follows adds its operators to `table`.
 #define ORTCY_OPERATOR_LIBRARY(table)                                                             \
   static void ortcy_fill_table(ortcy::OperatorTable&);                                            \

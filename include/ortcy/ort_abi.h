@@ -1,4 +1,4 @@
-/* The binary interface of onnxruntime's C API at version 16, on POSIX systems.
+/* The binary interface of onnxruntime's C API at version 16, on 64-bit systems.
  *
  * Names are onnxruntime's, so that its manual applies. A translation unit that includes
  * onnxruntime's own header first uses that one instead. */
@@ -10,7 +10,21 @@
 
 #define ORTCY_API_VERSION 16
 
+/* Marks a C++ function that its library exports, under its plain name. */
+#ifdef _WIN32
+#define ORTCY_EXPORT extern "C" __declspec(dllexport)
+#else
+#define ORTCY_EXPORT extern "C" __attribute__((visibility("default")))
+#endif
+
 #ifndef ORT_API_VERSION
+
+/* A character of a path. */
+#ifdef _WIN32
+#define ORTCHAR_T wchar_t
+#else
+#define ORTCHAR_T char
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -229,16 +243,17 @@ struct OrtApi {
                                           OrtEnv**);
   OrtStatus* (*EnableTelemetryEvents)(const OrtEnv*);
   OrtStatus* (*DisableTelemetryEvents)(const OrtEnv*);
-  OrtStatus* (*CreateSession)(const OrtEnv*, const char*, const OrtSessionOptions*, OrtSession**);
+  OrtStatus* (*CreateSession)(const OrtEnv*, const ORTCHAR_T*, const OrtSessionOptions*,
+                              OrtSession**);
   OrtStatus* (*CreateSessionFromArray)(const OrtEnv*, const void*, size_t, const OrtSessionOptions*,
                                        OrtSession**);
   OrtStatus* (*Run)(OrtSession*, const OrtRunOptions*, const char* const*, const OrtValue* const*,
                     size_t, const char* const*, size_t, OrtValue**);
   OrtStatus* (*CreateSessionOptions)(OrtSessionOptions**);
-  OrtStatus* (*SetOptimizedModelFilePath)(OrtSessionOptions*, const char*);
+  OrtStatus* (*SetOptimizedModelFilePath)(OrtSessionOptions*, const ORTCHAR_T*);
   OrtStatus* (*CloneSessionOptions)(const OrtSessionOptions*, OrtSessionOptions**);
   OrtStatus* (*SetSessionExecutionMode)(OrtSessionOptions*, ExecutionMode);
-  OrtStatus* (*EnableProfiling)(OrtSessionOptions*, const char*);
+  OrtStatus* (*EnableProfiling)(OrtSessionOptions*, const ORTCHAR_T*);
   OrtStatus* (*DisableProfiling)(OrtSessionOptions*);
   OrtStatus* (*EnableMemPattern)(OrtSessionOptions*);
   OrtStatus* (*DisableMemPattern)(OrtSessionOptions*);
@@ -407,7 +422,7 @@ struct OrtApi {
   OrtStatus* (*AddRunConfigEntry)(OrtRunOptions*, const char*, const char*);
   OrtStatus* (*CreatePrepackedWeightsContainer)(OrtPrepackedWeightsContainer**);
   void (*ReleasePrepackedWeightsContainer)(OrtPrepackedWeightsContainer*);
-  OrtStatus* (*CreateSessionWithPrepackedWeightsContainer)(const OrtEnv*, const char*,
+  OrtStatus* (*CreateSessionWithPrepackedWeightsContainer)(const OrtEnv*, const ORTCHAR_T*,
                                                            const OrtSessionOptions*,
                                                            OrtPrepackedWeightsContainer*,
                                                            OrtSession**);
@@ -498,7 +513,7 @@ struct OrtApi {
   void (*MemoryInfoGetDeviceType)(const OrtMemoryInfo*, OrtMemoryInfoDeviceType*);
   OrtStatus* (*UpdateEnvWithCustomLogLevel)(OrtEnv*, OrtLoggingLevel);
   OrtStatus* (*SetGlobalIntraOpThreadAffinity)(OrtThreadingOptions*, const char*);
-  OrtStatus* (*RegisterCustomOpsLibrary_V2)(OrtSessionOptions*, const char*);
+  OrtStatus* (*RegisterCustomOpsLibrary_V2)(OrtSessionOptions*, const ORTCHAR_T*);
   OrtStatus* (*RegisterCustomOpsUsingFunction)(OrtSessionOptions*, const char*);
   OrtStatus* (*KernelInfo_GetInputCount)(const OrtKernelInfo*, size_t*);
   OrtStatus* (*KernelInfo_GetOutputCount)(const OrtKernelInfo*, size_t*);
@@ -521,8 +536,8 @@ struct OrtApi {
   OrtStatus* (*KernelInfo_GetNodeName)(const OrtKernelInfo*, char*, size_t*);
   OrtStatus* (*KernelInfo_GetLogger)(const OrtKernelInfo*, const OrtLogger**);
   OrtStatus* (*KernelContext_GetLogger)(const OrtKernelContext*, const OrtLogger**);
-  OrtStatus* (*Logger_LogMessage)(const OrtLogger*, OrtLoggingLevel, const char*, const char*, int,
-                                  const char*);
+  OrtStatus* (*Logger_LogMessage)(const OrtLogger*, OrtLoggingLevel, const char*, const ORTCHAR_T*,
+                                  int, const char*);
   OrtStatus* (*Logger_GetLoggingSeverityLevel)(const OrtLogger*, OrtLoggingLevel*);
   OrtStatus* (*KernelInfoGetConstantInput_tensor)(const OrtKernelInfo*, size_t, int*,
                                                   const OrtValue**);

@@ -10,9 +10,8 @@ from ortcy._runtime.domains cimport OrtcyOpTable
 from ortcy._runtime.execute cimport RunWatch, begin_call, end_call, end_watch, start_watch
 from ortcy._runtime.later cimport OrtEpDevice
 from ortcy._runtime.package cimport handle_of, later
+from ortcy._system.calls cimport as_path
 from ortcy.capi cimport OrtSessionOptions, OrtStatus
-
-import os
 
 from ortcy._files import get_ort_ext_libs
 from ortcy._load import session_options
@@ -20,6 +19,7 @@ from ortcy._load.options import CUDA, TENSORRT
 from ortcy._load.source import serialize
 from ortcy._runtime.api import ort_get_available_providers
 from ortcy._runtime.package import ep_devices, package
+from ortcy._system import encode_path
 from ortcy.errors import ModelError, RuntimeUnavailable
 
 ctypedef const OrtcyOpTable* (*GetTable)() noexcept nogil
@@ -61,9 +61,11 @@ cdef int apply_settings(OrtSessionOptions* handle, object options) except -1:
     set_arena = ort.EnableCpuMemArena if options.enable_cpu_mem_arena else ort.DisableCpuMemArena
     check(set_arena(handle))
     check((ort.EnableMemPattern if options.enable_mem_pattern else ort.DisableMemPattern)(handle))
-    check(ort.SetOptimizedModelFilePath(handle, os.fsencode(options.optimized_file_path or "")))
+    path = encode_path(options.optimized_file_path or "")
+    check(ort.SetOptimizedModelFilePath(handle, as_path(path)))
     if options.profile_prefix:
-        check(ort.EnableProfiling(handle, os.fsencode(options.profile_prefix)))
+        path = encode_path(options.profile_prefix)
+        check(ort.EnableProfiling(handle, as_path(path)))
     else:
         check(ort.DisableProfiling(handle))
     present = options.given.entries() if options.given and options.given.applies else {}
@@ -207,7 +209,7 @@ cdef OrtSession* load_model(
 ) except NULL:
     load_bundle()
     cdef bint from_file = source.path is not None
-    cdef bytes argument = os.fsencode(source.path) if from_file else source.read()
+    cdef bytes argument = encode_path(source.path) if from_file else source.read()
     cdef const char* data = argument
     cdef size_t size = len(argument)
     cdef OrtSession* session = NULL
@@ -218,7 +220,7 @@ cdef OrtSession* load_model(
         begin_call()
         library.collect_offers(offers)
         if from_file:
-            status = ort.CreateSession(env, data, handle, &session)
+            status = ort.CreateSession(env, as_path(data), handle, &session)
         else:
             status = ort.CreateSessionFromArray(env, data, size, handle, &session)
         library.collect_offers(NULL)

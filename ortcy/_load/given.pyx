@@ -6,10 +6,10 @@ from libc.stdint cimport int64_t
 cimport ortcy.capi as capi
 from ortcy._runtime.later cimport OrtKeyValuePairs, Texts, later_api
 from ortcy._runtime.package cimport handle_of, package_base
+from ortcy._system.calls cimport as_path
 from ortcy.capi cimport OrtStatus
 
-import os
-
+from ortcy._system import encode_path
 from ortcy.errors import OrtError
 
 
@@ -73,6 +73,7 @@ cdef class GivenOptions:
         cdef size_t size = sizeof(number)
         cdef char* content = <char*>&number
         cdef const char* text
+        cdef const capi.ORTCHAR_T* path
         cdef capi.OrtMemoryInfo* memory = NULL
         cdef capi.OrtValue* value = NULL
         cdef OrtSessionOptions* scratch = self.clone()
@@ -85,10 +86,10 @@ cdef class GivenOptions:
                 memory, content, size, &length, 1, capi.ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, &value
             ))
             for file in set(initializers.values()) - {None}:
-                encoded = os.fsencode(file)
-                text = encoded
+                encoded = encode_path(file)
+                path = as_path(encoded)
                 if refuses(api, self.later.AddExternalInitializersFromFilesInMemory(
-                    scratch, &text, &content, &size, 1
+                    scratch, &path, &content, &size, 1
                 )):
                     files.add(file)
             for name, file in initializers.items():

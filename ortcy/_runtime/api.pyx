@@ -3,7 +3,7 @@
 from cpython.ref cimport PyObject
 
 from ortcy._runtime.later cimport later_api
-from ortcy._system.calls cimport find_symbol, load_library, loading_error
+from ortcy._system.calls cimport as_path, find_symbol, load_library, loading_error
 from ortcy.capi cimport (
     ORT_FAIL, ORT_LOGGING_LEVEL_WARNING, ORTCY_API_VERSION, OrtDeviceAllocator, OrtLoggingLevel,
     OrtMemTypeDefault,
@@ -14,6 +14,7 @@ import os
 import re
 
 from ortcy._runtime.locate import INSTALL, find_library
+from ortcy._system import encode_path
 from ortcy._system.locks import new_lock
 from ortcy.errors import OrtError, RuntimeUnavailable
 
@@ -41,7 +42,8 @@ cdef Py_ssize_t MOST_IN_TRANSIT = 256
 
 
 cdef void* open_library(object path, object error_type, str advice) except NULL:
-    cdef void* handle = load_library(os.fsencode(path))
+    encoded = encode_path(path)
+    cdef void* handle = load_library(as_path(encoded))
     if handle == NULL:
         cause = os.fsdecode(loading_error())
         raise error_type(f"cannot load {os.fsdecode(path)}: {cause}; {advice}")

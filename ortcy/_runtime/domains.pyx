@@ -4,10 +4,11 @@ cimport cython
 from libc.stdlib cimport calloc, free
 
 from ortcy._runtime.api cimport check, error_from, load, open_library, ort, runtime
-from ortcy._system.calls cimport find_symbol
+from ortcy._system.calls cimport as_path, find_symbol
 
 import os
 
+from ortcy._system import encode_path
 from ortcy.errors import OrtError
 
 ctypedef const OrtcyOpTable* (*GetTable)() noexcept nogil
@@ -61,7 +62,8 @@ cdef class Domains:
                 if names is None or table.specs[i].name.decode() in names:
                     self.add(&table.specs[i], None)
             return 0
-        cdef OrtStatus* status = ort.RegisterCustomOpsLibrary_V2(options, os.fsencode(path))
+        encoded = encode_path(path)
+        cdef OrtStatus* status = ort.RegisterCustomOpsLibrary_V2(options, as_path(encoded))
         if status != NULL:
             raise error_from(status, OrtError, f"cannot register {os.fsdecode(path)}: ")
         return 0

@@ -3,8 +3,8 @@
 from libc.stdint cimport int64_t, uint32_t
 
 from ortcy.capi cimport (
-    ONNXTensorElementDataType, OrtApiBase, OrtEnv, OrtMemoryInfo, OrtRunOptions, OrtSession,
-    OrtSessionOptions, OrtStatus, OrtValue,
+    ORTCHAR_T, ONNXTensorElementDataType, OrtApiBase, OrtEnv, OrtMemoryInfo, OrtRunOptions,
+    OrtSession, OrtSessionOptions, OrtStatus, OrtValue,
 )
 
 ctypedef const char* const* Texts
@@ -19,7 +19,7 @@ cdef extern from "_runtime/later_api.hpp" nogil:
 
     ctypedef struct LaterApi "ortcy::LaterApi":
         OrtStatus* (*AddExternalInitializersFromFilesInMemory)(
-            OrtSessionOptions*, Texts, char* const*, const size_t*, size_t
+            OrtSessionOptions*, const ORTCHAR_T* const*, char* const*, const size_t*, size_t
         ) nogil
         OrtStatus* (*SetEpDynamicOptions)(OrtSession*, Texts, Texts, size_t) nogil
         void (*GetKeyValuePairs)(const OrtKeyValuePairs*, Texts*, Texts*, size_t*) nogil

@@ -17,7 +17,7 @@ struct OrtKeyValuePairs;
 // Name, first version, slot in OrtApi, result and parameters.
 #define ORTCY_LATER_CALLS(CALL)                                                                    \
   CALL(AddExternalInitializersFromFilesInMemory, 18, 279, OrtStatus*, OrtSessionOptions*,          \
-       const char* const*, char* const*, const size_t*, size_t)                                    \
+       const ORTCHAR_T* const*, char* const*, const size_t*, size_t)                               \
   CALL(SetEpDynamicOptions, 20, 284, OrtStatus*, OrtSession*, const char* const*,                  \
        const char* const*, size_t)                                                                 \
   CALL(GetKeyValuePairs, 22, 298, void, const OrtKeyValuePairs*, const char* const**,              \

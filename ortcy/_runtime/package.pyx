@@ -17,6 +17,7 @@ from ortcy.errors import RuntimeUnavailable
 
 cdef extern from "package_objects.hpp" namespace "ortcy":
     void* wrapped_object(PyObject* instance)
+    const bint kHasOurStandardLibrary
     void share_value(void* target, const void* source)
     long owner_count(const void* value)
     bint have_value_layout(const void* first, const void* second)
@@ -105,11 +106,16 @@ cdef bint is_readable(str kind) except -1:
 
 
 cdef bint shares_values() except -1:
-    return api.is_shared() and is_readable("OrtValue")
+    return kHasOurStandardLibrary and api.is_shared() and is_readable("OrtValue")
 
 
 cdef void* handle_of(object instance, str kind) except NULL:
     cdef void* handle = NULL
+    if kind == "OrtValue" and not kHasOurStandardLibrary:
+        raise RuntimeUnavailable(
+            "on Windows, ortcy takes an onnxruntime.OrtValue only if it is a tensor on the CPU; "
+            "pass numpy arrays, or make the value with ortcy.OrtValue"
+        )
     if not is_readable(kind):
         raise RuntimeUnavailable(
             f"ortcy cannot read the {kind} of onnxruntime {api.get_ort_version()}; upgrade ortcy, "

@@ -11,6 +11,14 @@ namespace ortcy {
 // A pybind11 instance begins with a pointer to its C++ object.
 inline void* wrapped_object(PyObject* instance) { return *reinterpret_cast<void**>(instance + 1); }
 
+// On Windows the package is built by MSVC, whose shared_ptr counts its owners in another way than
+// ours. An OrtValue's content is then never shared.
+#ifdef _WIN32
+constexpr bool kHasOurStandardLibrary = false;
+#else
+constexpr bool kHasOurStandardLibrary = true;
+#endif
+
 struct ValueLayout {
   std::shared_ptr<void> content;
   const void* type;

@@ -10,8 +10,7 @@ inline const OrtApiBase* registrar = nullptr;
 inline const void* registered_options = nullptr;
 }  // namespace ortcy
 
-extern "C" __attribute__((visibility("default"))) OrtStatus* RegisterCustomOps(
-    OrtSessionOptions* options, const OrtApiBase* base) {
+ORTCY_EXPORT OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
   ortcy::registrar = base;
   ortcy::registered_options = options;
   return nullptr;

@@ -1,6 +1,10 @@
 // The choice of instruction set. per_isa.hpp compiles one source for each.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
 namespace ortcy {
 
 // Avx2 includes FMA, F16C, BMI1, BMI2 and POPCNT. Avx512 is its F, BW, DQ and VL parts.

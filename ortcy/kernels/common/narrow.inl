@@ -1,16 +1,14 @@
 // The narrowing loops of floats.cpp.
 
-using Ints = int32_t __attribute__((vector_size(ORTCY_VECTOR_BYTES)));
-using Floats = float __attribute__((vector_size(ORTCY_VECTOR_BYTES)));
-using Bytes = int8_t __attribute__((vector_size(ORTCY_VECTOR_BYTES)));
-using Halves = uint16_t __attribute__((vector_size(ORTCY_VECTOR_BYTES / 2)));
-constexpr size_t kLanes = ORTCY_VECTOR_BYTES / 4, kStep = 4 * kLanes;
+#include "common/simd.inl"
 
-ORTCY_INLINE Ints load(const float* source) {
-  Ints bits;
-  __builtin_memcpy(&bits, source, sizeof bits);
-  return bits;
-}
+using Ints = Vector<int32_t>;
+using Floats = Vector<float>;
+using Bytes = Vector<int8_t>;
+using Halves = Vector<uint16_t, kLanes<float>>;
+constexpr size_t kStep = 4 * kLanes<float>;
+
+ORTCY_INLINE Ints load_bits(const float* source) { return Ints(load(source)); }
 
 // The lanes of four vectors, clamped to bytes, in an order that `in_order` undoes.
 #if ORTCY_VECTOR_BYTES == 64
@@ -73,8 +71,8 @@ ORTCY_INLINE Ints round_magnitudes(Ints bits, Ints limit, Ints smallest_normal) 
 template <class Format>
 ORTCY_INLINE void encode_step(Format, const float* source, uint8_t* target, Ints limit,
                               Ints normal) {
-  const Ints a = load(source), b = load(source + kLanes);
-  const Ints c = load(source + 2 * kLanes), d = load(source + 3 * kLanes);
+  const Ints a = load_bits(source), b = load_bits(source + kLanes<float>);
+  const Ints c = load_bits(source + 2 * kLanes<float>), d = load_bits(source + 3 * kLanes<float>);
   constexpr int8_t kTop = -128;
   const Bytes codes = kTop ^ pack(round_magnitudes<Format, kTop>(a, limit, normal),
                                   round_magnitudes<Format, kTop>(b, limit, normal),
@@ -92,11 +90,11 @@ ORTCY_INLINE void encode_step(Float16, const float* source, uint16_t* target,
   for (size_t i = 0; i < kStep; i += 8) {
     const __m128i codes = _mm256_cvtps_ph(_mm256_loadu_ps(source + i), _MM_FROUND_TO_NEAREST_INT);
 #elif defined(__aarch64__)
-  for (size_t i = 0; i < kStep; i += kLanes) {
+  for (size_t i = 0; i < kStep; i += kLanes<float>) {
     const float16x4_t codes = vcvt_f16_f32(vld1q_f32(source + i));
 #else
-  for (size_t i = 0; i < kStep; i += kLanes) {
-    const Ints bits = load(source + i), signs = bits >> 16 & 0x8000;
+  for (size_t i = 0; i < kStep; i += kLanes<float>) {
+    const Ints bits = load_bits(source + i), signs = bits >> 16 & 0x8000;
     const Halves codes =
         __builtin_convertvector(round_magnitudes<Float16, 0>(bits, limit, normal) | signs, Halves);
 #endif

@@ -1,17 +1,8 @@
 // Elementary functions on whole vectors, for per_isa.hpp. They use only IEEE's basic operations and
-// fuse none, so every width gives the same bits. Needs <cstring>, <limits> and <type_traits>.
+// fuse none, so every width gives the same bits. Needs <limits>.
 
-template <class T>
-struct VectorOf {
-  typedef T Type __attribute__((vector_size(ORTCY_VECTOR_BYTES)));
-};
-template <class T>
-using Vector = typename VectorOf<T>::Type;
-// Unsigned integers as wide as T, for its bits.
-template <class T>
-using Bits = Vector<std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
-template <class T>
-constexpr size_t kLanes = ORTCY_VECTOR_BYTES / sizeof(T);
+#include "common/simd.inl"
+
 template <class T>
 constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
 template <class T>
@@ -24,28 +15,6 @@ template <class T>
 constexpr T kLn2High = T(sizeof(T) == 4 ? 0.693359375 : 0.6931471803691238);
 template <class T>
 constexpr T kLn2Low = T(sizeof(T) == 4 ? -2.12194440e-4 : 1.9082149292705877e-10);
-
-template <class T>
-ORTCY_INLINE Vector<T> load(const T* from) {
-  Vector<T> values;
-  std::memcpy(&values, from, sizeof values);
-  return values;
-}
-
-template <class T>
-ORTCY_INLINE void store(T* to, Vector<T> values) {
-  std::memcpy(to, &values, sizeof values);
-}
-
-template <class T>
-ORTCY_INLINE Vector<T> splat(T value) {
-  return value - Vector<T>{};  // adding would lose the sign of -0
-}
-
-template <class T>
-ORTCY_INLINE Vector<T> magnitude(Vector<T> x) {
-  return Vector<T>(Bits<T>(x) << 1 >> 1);
-}
 
 // 2^n for whole n within the normal exponents.
 template <class T>

@@ -1,6 +1,5 @@
 // One vector's share of measuring samples, and of picking out the near ones.
 #include "common/vector_math.inl"
-#include "rows/multiply_add.inl"
 
 template <Measure M, class T>
 ORTCY_INLINE Vector<T> accumulate(Vector<T> total, Vector<T> x, Vector<T> sample) {

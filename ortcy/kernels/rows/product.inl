@@ -1,5 +1,4 @@
 #include "common/vector_math.inl"
-#include "rows/multiply_add.inl"
 
 template <class T>
 struct Multiplier {

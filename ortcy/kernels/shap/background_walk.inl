@@ -13,7 +13,7 @@
 // so costs no more for a deeper tree than its path is longer. But a short path has few masks that a
 // row can have, so for those the answers are computed beforehand, and the walk looks them up.
 
-#include "shap/vectors.inl"
+#include "shap/lanes.inl"
 
 // How many vectors of rows go through a leaf's patterns together.
 constexpr size_t kGroup = 8;
@@ -21,7 +21,7 @@ constexpr size_t kGroup = 8;
 // All ones in the lanes that pass.
 ORTCY_INLINE void ask(Test test, const Block& block, const uint32_t* sets, Words* passes) {
   const Words* codes = reinterpret_cast<const Words*>(block.codes + test.source * block.lanes);
-  for (size_t v = 0, end = block.lanes / kLanes; v < end; ++v)
+  for (size_t v = 0, end = block.lanes / kLanes<float>; v < end; ++v)
     passes[v] = passing(test, codes[v], sets);
 }
 
@@ -46,12 +46,12 @@ class Walker {
   Walker(const Background& game, const Block& block, size_t accounts, size_t slots, size_t players)
       : game_(game),
         block_(block),
-        vectors_(block.lanes / kLanes),
+        vectors_(block.lanes / kLanes<float>),
         slot_size_(words_for(players) * vectors_),
         sum_count_(accounts * vectors_) {
     const size_t leaf_size = (game.pattern_count + 2 * players + 1) * kGroup;
     sums_ = reinterpret_cast<Floats*>(thread_scratch<WalkScratch, float>(
-        (sum_count_ + leaf_size + vectors_ + slots * slot_size_) * kLanes));
+        (sum_count_ + leaf_size + vectors_ + slots * slot_size_) * kLanes<float>));
     terms_ = sums_ + sum_count_;
     gains_ = terms_ + game.pattern_count * kGroup;
     factors_ = gains_ + players * kGroup;
@@ -79,7 +79,7 @@ class Walker {
 
   ORTCY_INLINE void move_sums(double* totals) {
     float* sums = reinterpret_cast<float*>(sums_);
-    for (size_t i = 0; i < sum_count_ * kLanes; ++i) totals[i] += sums[i];
+    for (size_t i = 0; i < sum_count_ * kLanes<float>; ++i) totals[i] += sums[i];
     std::memset(sums_, 0, sum_count_ * sizeof(Floats));
   }
 
@@ -87,8 +87,8 @@ class Walker {
   ORTCY_INLINE void tabulate(const Split& split, float* table) {
     const uint32_t width = split.width(), outcome = uint32_t(1) << split.above;
     for (uint32_t lane = 0; lane < block_.lanes; ++lane) {
-      masks_[lane / kLanes][lane % kLanes] = lane & (outcome - 1);
-      passes_[lane / kLanes][lane % kLanes] = lane & outcome ? ~0u : 0;
+      masks_[lane / kLanes<float>][lane % kLanes<float>] = lane & (outcome - 1);
+      passes_[lane / kLanes<float>][lane % kLanes<float>] = lane & outcome ? ~0u : 0;
     }
     std::iota(players_, players_ + width, 0);
     descend(split, passes_, vectors_, masks_, slot_size_);
@@ -292,13 +292,13 @@ void walk_splits(const Background& game, const std::vector<Split>& splits, const
 
 void tabulate_split(const Background& game, Split split, float* table) {
   split.slot = 0;
-  const Block block{std::max(kLanes, size_t(2) << split.above), nullptr, nullptr};
+  const Block block{std::max(kLanes<float>, size_t(2) << split.above), nullptr, nullptr};
   Walker(game, block, split.width(), 4, split.width()).tabulate(split, table);
 }
 
 void descend_split(const Background& game, const Split& split, const Block& block,
                    uint32_t* masks) {
-  const size_t vectors = block.lanes / kLanes;
+  const size_t vectors = block.lanes / kLanes<float>;
   Words* passes = reinterpret_cast<Words*>(thread_scratch<WalkScratch, float>(block.lanes));
   ask(split.test, block, game.codes.set_words(), passes);
   descend(split, passes, vectors, reinterpret_cast<Words*>(masks),

@@ -12,10 +12,10 @@ class RowWalker {
     const size_t lanes = (count_ + 1) * kStripLanes;
     states_ = thread_scratch<WalkScratch, float>(7 * lanes);
     chances_ = reinterpret_cast<Floats*>(states_ + lanes);
-    weights_ = chances_ + lanes / kLanes;
-    pulls_ = weights_ + lanes / kLanes;
-    gains_ = pulls_ + lanes / kLanes;
-    outcomes_ = gains_ + lanes / kLanes;
+    weights_ = chances_ + lanes / kLanes<float>;
+    pulls_ = weights_ + lanes / kLanes<float>;
+    gains_ = pulls_ + lanes / kLanes<float>;
+    outcomes_ = gains_ + lanes / kLanes<float>;
     outcomes_[0][0] = 1;
     std::fill_n(states_, lanes, 0.f);  // unused lanes could hold subnormals, which are slow
   }
@@ -34,32 +34,32 @@ class RowWalker {
   }
 
  private:
-  static constexpr size_t kVectors = kStripLanes / kLanes;
+  static constexpr size_t kVectors = kStripLanes / kLanes<float>;
 
   static ORTCY_INLINE uint32_t parents_in(const Strip& strip, size_t side, size_t v) {
-    return strip.parents[side] >> v * kLanes & ((1 << kLanes) - 1);
+    return strip.parents[side] >> v * kLanes<float> & ((1 << kLanes<float>)-1);
   }
   static ORTCY_INLINE size_t children_of(const Strip& strip, size_t side, size_t v) {
-    const uint32_t before = strip.parents[side] & ((1 << v * kLanes) - 1);
+    const uint32_t before = strip.parents[side] & ((1 << v * kLanes<float>)-1);
     return strip.children[side] + count_bits(before);
   }
 
   ORTCY_INLINE void ask(size_t i) const {
     const Strip& strip = strips_[i];
     for (size_t v = 0; v < kVectors; ++v) {
-      const size_t lane = v * kLanes;
-      const Words codes = gather(codes_, load<Words>(strip.sources + lane));
-      const Words low = load<Words>(strip.lows + lane), span = load<Words>(strip.spans + lane);
-      const Floats faithful = Floats(gather(outcomes_, load<Words>(strip.earlier + lane)));
+      const size_t lane = v * kLanes<float>;
+      const Words codes = gather(codes_, load(strip.sources + lane));
+      const Words low = load(strip.lows + lane), span = load(strip.spans + lane);
+      const Floats faithful = Floats(gather(outcomes_, load(strip.earlier + lane)));
       Floats passing = codes - low <= span ? faithful : Floats{};
       if (strip.has_sets) {
         const auto is_set = span == Test::kIsSet;
         const Words words = gather(sets_, is_set ? low + (codes >> 5) : Words{});
         passing = is_set ? if_member(words, codes, faithful) : passing;
       }
-      outcomes_[outcome_place(i * kStripLanes, 0) / kLanes + v] = passing;
-      outcomes_[outcome_place(i * kStripLanes, 1) / kLanes + v] = faithful - passing;
-      pulls_[i * kVectors + v] = passing - load<Floats>(strip.shares + lane) * faithful;
+      outcomes_[outcome_place(i * kStripLanes, 0) / kLanes<float> + v] = passing;
+      outcomes_[outcome_place(i * kStripLanes, 1) / kLanes<float> + v] = faithful - passing;
+      pulls_[i * kVectors + v] = passing - load(strip.shares + lane) * faithful;
       gains_[i * kVectors + v] = Floats{};
     }
   }
@@ -68,9 +68,9 @@ class RowWalker {
     const Strip& strip = strips_[i];
     Floats reaches[2][kVectors];
     for (size_t v = 0, at = i * kVectors; v < kVectors; ++v, ++at) {
-      const auto factors = factors_at<Floats>(point, load<Floats>(strip.priors + v * kLanes));
-      const Floats chance = load<Floats>(strip.shares + v * kLanes) + pulls_[at] * factors.known;
-      const Floats reach = load<Floats>(states_ + at * kLanes);
+      const auto factors = factors_at<Floats>(point, load(strip.priors + v * kLanes<float>));
+      const Floats chance = load(strip.shares + v * kLanes<float>) + pulls_[at] * factors.known;
+      const Floats reach = load(states_ + at * kLanes<float>);
       chances_[at] = chance;
       weights_[at] = factors.weight;
       reaches[0][v] = reach * chance;
@@ -84,7 +84,7 @@ class RowWalker {
 
   ORTCY_INLINE Floats values_of(const Strip& strip, size_t side, size_t v) const {
     return expand(states_ + children_of(strip, side, v), parents_in(strip, side, v),
-                  load<Floats>(strip.leaves[side] + v * kLanes));
+                  load(strip.leaves[side] + v * kLanes<float>));
   }
 
   ORTCY_INLINE void close(size_t i) const {

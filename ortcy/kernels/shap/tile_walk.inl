@@ -1,8 +1,8 @@
 // The walk of many rows. It has a row in each lane, and goes depth first, so that its memory
 // follows the trees' depth and not their size.
 
-typedef float Points __attribute__((vector_size(kPointsAtOnce * 4)));
-constexpr size_t kTileVectors = 4, kTileRows = kTileVectors * kLanes;
+using Points = Vector<float, kPointsAtOnce>;
+constexpr size_t kTileVectors = 4, kTileRows = kTileVectors * kLanes<float>;
 
 size_t tile_floats(const Program& program) {
   const size_t tiles = (program.slot_count + program.slot_points) * 3 / 2;
@@ -60,8 +60,9 @@ class TileWalker {
   ORTCY_INLINE void ask(const Branch& branch, const Rule& rule, Tile& passing, Tile& pull) const {
     Factors<Points>* const factors = factors_ + branch.slot / 2 * groups_;
     for (size_t group = 0, i = 0; group < groups_; ++group, i += kPointsAtOnce) {
-      const Point<Points> points{load<Points>(&rule.points[i]), load<Points>(&rule.complements[i]),
-                                 load<Points>(&rule.weights[i])};
+      const Point<Points> points{load<float, kPointsAtOnce>(&rule.points[i]),
+                                 load<float, kPointsAtOnce>(&rule.complements[i]),
+                                 load<float, kPointsAtOnce>(&rule.weights[i])};
       factors[group] = factors_at<Points>(points, branch.prior);
     }
     for (size_t point = 0; branch.slot == 0 && point < points_; ++point)

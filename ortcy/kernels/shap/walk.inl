@@ -19,7 +19,7 @@
 // reach grows with that player's own t. It is (1 - z) / a while the row is faithful, and else -1 /
 // (1 - t). The pair gains the integral of the branch's gain times that slope.
 
-#include "shap/vectors.inl"
+#include "shap/lanes.inl"
 
 template <class T>
 struct Point {

@@ -1,5 +1,5 @@
 // A table lookup in each lane of a vector.
-#include "trees/engine/vectors.inl"
+#include "trees/engine/shuffles.inl"
 
 template <int Bits, class Key>
 ORTCY_INLINE Vector<Key> lookup_in_registers(const Key* table, Vector<Key> index) {

@@ -370,7 +370,7 @@ class Block {
       bit0 ^= reach[m + 1] ^ reach[m + 3] ^ reach[m + 5] ^ reach[m + 7];
       bit1 ^= reach[m + 2] ^ reach[m + 6];
       bit2 ^= reach[m + 4];
-      bits[__builtin_ctzl(m + 8)] ^= reach[m + 8];
+      bits[__builtin_ctzll(m + 8)] ^= reach[m + 8];
     }
     bits[0] = bit0, bits[1] = bit1, bits[2] = bit2;
   }

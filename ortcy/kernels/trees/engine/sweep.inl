@@ -1,5 +1,5 @@
 // Runs the program that sweep_program.hpp describes. Compiled once for each instruction set.
-#include "trees/engine/vectors.inl"
+#include "trees/engine/shuffles.inl"
 
 template <class T, class S>
 class Sweep {

@@ -1,22 +1,8 @@
-// Vectors, and the few primitives that differ between instruction sets.
+// The shuffles with which each instruction set looks up small tables of a forest.
 
-constexpr size_t kVectorBytes = ORTCY_VECTOR_BYTES;
+#include "common/simd.inl"
 
-template <class Lane>
-struct VectorOf {
-  typedef Lane Type __attribute__((vector_size(kVectorBytes), may_alias));
-  typedef Lane Unaligned __attribute__((vector_size(kVectorBytes), may_alias, aligned(1)));
-};
-template <class Lane>
-using Vector = typename VectorOf<Lane>::Type;
-template <class Lane>
-constexpr size_t kLanes = kVectorBytes / sizeof(Lane);
 using Bytes = Vector<int8_t>;
-
-template <class Lane>
-ORTCY_INLINE Vector<Lane> load(const Lane* from) {
-  return *reinterpret_cast<const typename VectorOf<Lane>::Unaligned*>(from);
-}
 
 // Piece k of 16 bytes comes from `rows[k * step] + offset`.
 template <class Lane>
