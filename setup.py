@@ -14,15 +14,18 @@ from setuptools.command.build_ext import build_ext
 
 sys.path.insert(0, "build_support")
 import cuda_build
+import windows_build
 
 # Here and not in pyproject.toml, because ORTCY_CUDA=1 may add cuBLAS.
 DEPENDENCIES = [
     "numpy>=1.26",
+    "numpy>=2.0; sys_platform == 'win32'",  # the first there whose integers have 64 bits by default
     "onnxruntime>=1.19",
     "onnxruntime>=1.20; sys_platform == 'darwin'",  # the first there to ship its C library
     "onnx>=1.16",
     "ml_dtypes>=0.5",
 ]
+ON_WINDOWS = sys.platform == "win32"
 KERNELS = Path("ortcy/kernels")
 CUDA = KERNELS / "cuda"
 GENERATED = Path("build/cython")
@@ -33,6 +36,7 @@ INCLUDE_DIRS = ["include", str(KERNELS), "ortcy", NUMPY_HEADERS]
 COMMON_FLAGS = ["-std=c++17", "-fvisibility=hidden", "-ffp-contract=off", "-g0"]
 KERNEL_FLAGS = ["-O3", "-fno-math-errno", "-fno-wrapv", "-Wall", "-Wextra"]
 CYTHON_FLAGS = ["-O2", "-DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION"]
+MOST_JOBS = 61  # a larger pool of processes is an error on Windows
 DIRECTIVES = {
     "language_level": 3,
     "embedsignature": True,
@@ -64,7 +68,8 @@ class PooledBuild(build_ext):
 
     def get_ext_filename(self, fullname: str) -> str:
         if isinstance(self.ext_map.get(fullname), OperatorLibrary):
-            return os.path.join(*fullname.split(".")) + (".dylib" if self.for_macos else ".so")
+            suffix = ".dll" if ON_WINDOWS else ".dylib" if self.for_macos else ".so"
+            return os.path.join(*fullname.split(".")) + suffix
         return super().get_ext_filename(fullname)
 
     def run(self) -> None:
@@ -81,8 +86,10 @@ class PooledBuild(build_ext):
         super().copy_extensions_to_source()
 
     def build_extensions(self) -> None:
+        # Without clang, a build on Windows stops here, before it has spent any time.
+        self.command = windows_build.compiler() if ON_WINDOWS else self.compiler.compiler_so
         shutil.copytree(numpy.get_include(), NUMPY_HEADERS, dirs_exist_ok=True)
-        jobs = self.parallel or os.cpu_count()
+        jobs = self.parallel or min(os.cpu_count(), MOST_JOBS)
         # Not before setup(), for metadata and an sdist need no translation.
         extensions = cythonize(
             self.extensions, nthreads=jobs, build_dir=str(GENERATED), compiler_directives=DIRECTIVES
@@ -90,14 +97,20 @@ class PooledBuild(build_ext):
         # cythonize copies headers beside its output, where `#pragma once` takes them for others.
         for copy in [*GENERATED.rglob("*.hpp"), *GENERATED.rglob("*.h")]:
             copy.unlink()
-        sources = sorted({source for extension in extensions for source in extension.sources})
+        # On Windows, Cython's comments and this file spell one source with different slashes.
+        sources = sorted({Path(source) for extension in extensions for source in extension.sources})
         with ThreadPoolExecutor(jobs) as pool:
-            objects = dict(zip(sources, pool.map(self.compile_source, sources), strict=True))
+            objects = dict(
+                zip(sources, pool.map(self.compile_source, map(str, sources)), strict=True)
+            )
         for extension in extensions:
-            self.link(extension, [objects[source] for source in extension.sources])
+            self.link(extension, [objects[Path(source)] for source in extension.sources])
 
     def link(self, extension: Extension, objects: list[str]) -> None:
         target = Path(self.get_ext_fullpath(extension.name))
+        if ON_WINDOWS:
+            windows_build.link(objects, target, with_python=target.suffix == ".pyd")
+            return
         flags = list(extension.extra_link_args)
         # onnxruntime unloads a library with its last session, but the domains are built once.
         # macOS needs no flag: it never unloads a library that has thread-local variables.
@@ -130,17 +143,20 @@ class PooledBuild(build_ext):
             flags += cuda_build.toolkit().include_flags()
         target = Path(self.build_temp, source).with_suffix(".o")
         headers, recipe = target.with_suffix(".d"), target.with_suffix(".flags")
-        command = " ".join(self.compiler.compiler_so + flags)
-        if not self.force and recipe.exists() and recipe.read_text() == command:
-            inputs = headers.read_text().replace("\\\n", " ").partition(":")[2].split()
+        command = " ".join(self.command + flags)
+        if not self.force and recipe.exists() and recipe.read_text("utf-8") == command:
+            inputs = headers.read_text("utf-8").replace("\\\n", " ").partition(": ")[2].split()
             if is_fresh(target, [Path(name) for name in inputs]):
                 return str(target)
         recipe.unlink(missing_ok=True)
         listing = ["-MMD", "-MF", str(headers)]
+        beside = [str(Path(source).parent.relative_to(GENERATED))] if generated else []
         if source.endswith(".cu"):
             cuda_build.toolkit().compile(source, target, [f"-I{KERNELS}", *listing])
+        elif ON_WINDOWS:
+            includes = [f"-I{folder}" for folder in INCLUDE_DIRS + beside]
+            windows_build.compile_source(source, target, includes + flags + listing)
         else:
-            beside = [str(Path(source).parent.relative_to(GENERATED))] if generated else []
             self.compiler.compile(
                 [source],
                 self.build_temp,
@@ -148,7 +164,7 @@ class PooledBuild(build_ext):
                 INCLUDE_DIRS + beside,
                 extra_postargs=flags + listing,
             )
-        recipe.write_text(command)
+        recipe.write_text(command, "utf-8")
         return str(target)
 
 
@@ -158,6 +174,8 @@ def extensions() -> list[Extension]:
         for path in sorted(Path("ortcy").rglob("*.pyx"))
     ]
     cpu_sources = [path for path in KERNELS.rglob("*.cpp") if CUDA not in path.parents]
+    if ON_WINDOWS:
+        cpu_sources.append(Path("ortcy/_system/stay_loaded.cpp"))
     libraries = [OperatorLibrary("ortcy.lib.libortcy_kernels", cpu_sources)]
     if cuda_build.requested():
         name = f"ortcy.lib.libortcy_cuda{cuda_build.toolkit().major}"

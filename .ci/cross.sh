@@ -1,4 +1,4 @@
-# What .ci/check-aarch64 and .ci/build-macos share. They source it from the root of the repository,
+# What the checks of other platforms share. They source it from the root of the repository,
 # with $work set, and the target named as conda does ($platform), Python ($tag) and pip ($wheels).
 python=$(realpath --no-symlinks "${VENV:-.venv}/bin/python")
 version=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')
@@ -16,10 +16,14 @@ install_for_target() {
     "${wheels[@]/#/--platform=}" --target "$@"
 }
 
-# This machine's Python runs setup.py, with the headers and the build settings of the target's.
-cross_build() {
+install_python() {
   [ -d "$target_python" ] ||
     micromamba create -q -y -p "$target_python" --platform "$platform" -c conda-forge "python=$version"
+}
+
+# This machine's Python runs setup.py, with the headers and the build settings of the target's.
+cross_build() {
+  install_python
   [ -d "$work/numpy" ] ||
     install_for_target "$work/numpy" "numpy==$("$python" -c 'import numpy; print(numpy.__version__)')"
   local settings=("$target_python/lib/python$version"/_sysconfigdata__*.py)

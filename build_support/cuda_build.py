@@ -21,6 +21,8 @@ def requested() -> bool:
     value = os.environ.get("ORTCY_CUDA", "")
     if value not in ("", "0", "1"):
         raise SystemExit(f"error: ORTCY_CUDA is {value!r}; set it to 1 or 0")
+    if value == "1" and sys.platform == "win32":
+        raise SystemExit("error: the CUDA operators do not build on Windows; unset ORTCY_CUDA")
     return value == "1"
 
 

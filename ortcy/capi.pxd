@@ -458,8 +458,8 @@ cdef extern from "ortcy/ort_abi.h" nogil:
         OrtStatus* (*CreatePrepackedWeightsContainer)(OrtPrepackedWeightsContainer**) nogil
         void (*ReleasePrepackedWeightsContainer)(OrtPrepackedWeightsContainer*) nogil
         OrtStatus* (*CreateSessionWithPrepackedWeightsContainer)(
-            const OrtEnv*, const ORTCHAR_T*, const OrtSessionOptions*, OrtPrepackedWeightsContainer*,
-            OrtSession**
+            const OrtEnv*, const ORTCHAR_T*, const OrtSessionOptions*,
+            OrtPrepackedWeightsContainer*, OrtSession**
         ) nogil
         OrtStatus* (*CreateSessionFromArrayWithPrepackedWeightsContainer)(
             const OrtEnv*, const void*, size_t, const OrtSessionOptions*,

@@ -32,7 +32,11 @@ SUBJECTS = {
     # Other boosters, pandas, polars or pyarrow.
     "libraries": "convert/* explain/test_libraries.py tracing/*",
     "scikit-learn": "packages/* sklearn_import/* stages/*",
-    "commands": "cli/* serve/*",
+    "commands": "cli/* serve/* system/*",
+    # Another operating system: a little of each layer, for .ci/check-windows.
+    "windows": "cli/test_commands.py cli/test_delimited.py cli/test_predict.py dropin/* "
+    "convert/test_predictor.py convert/test_xgboost.py */test_recorded* released/* serve/* "
+    "session/* system/* test_isa.py",
 }
 # Slow tests that show nothing new in another build or install, and so belong to no subject.
 ONLY_ONCE = [

@@ -10,7 +10,7 @@ import ortcy
 
 RELEASE = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
 # Elsewhere, onnxruntime fuses products into sums, and reads NaN as the member 0 of a large set.
-IS_X86 = platform.machine() == "x86_64"
+IS_X86 = platform.machine() in ("x86_64", "AMD64")
 
 
 def stock_session(model, *, libs=(), threads=1):

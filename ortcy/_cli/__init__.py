@@ -1,7 +1,6 @@
 """The `ortcy` command. The manual's reference of it comes from the parser in `arguments`."""
 
 import importlib
-import io
 import json
 import os
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Sequence
 
 from ortcy._cli.arguments import make_parser
 from ortcy._cli.terminal import Outcome, UserError, tell
+from ortcy._system.streams import prepare_streams
 from ortcy.errors import OrtError
 
 
@@ -30,8 +30,7 @@ def _run(arguments: Sequence[str] | None) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 for success, 1 if answers differ, and 2 if the command could not be carried out."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_streams()
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
         try:

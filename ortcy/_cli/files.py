@@ -22,7 +22,7 @@ def check_destination(path: str, inputs: Iterable[str | Path]) -> None:
         target = Path(os.path.realpath(path))
         if os.path.exists(path) and not os.path.isfile(path):
             raise UserError(f"{path}: it is not a regular file; name a file to write")
-        if path.endswith(os.sep) or not target.parent.is_dir():
+        if path.endswith((os.sep, "/")) or not target.parent.is_dir():
             raise UserError(f"{path}: its folder does not exist")
         for source in filter(os.path.exists, inputs):
             if target.exists() and target.samefile(source):
@@ -37,7 +37,10 @@ def _temporary_path(folder: Path, suffix: str) -> Iterator[Path]:
     path = folder / temporary_name(suffix)
 
     def remove_and_end(number: int, _: object) -> None:
-        path.unlink(missing_ok=True)
+        try:
+            path.unlink(missing_ok=True)
+        except PermissionError:  # Windows removes no open file, so let the callers close it first
+            raise SystemExit(128 + number) from None
         signal.signal(number, previous[number])
         signal.raise_signal(number)
 

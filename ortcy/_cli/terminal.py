@@ -106,6 +106,7 @@ class ProgressBar:
     """One line on stderr, if that is a terminal."""
 
     WIDTH = 30
+    _drawn = 0  # how many characters the line has
 
     def show(self, share: float, label: str) -> None:
         filled = "#" * round(self.WIDTH * min(share, 1))
@@ -113,4 +114,6 @@ class ProgressBar:
 
     def draw(self, line: str) -> None:
         if sys.stderr.isatty():
-            print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
+            # Spaces erase the last line, for the older consoles of Windows know no escape codes.
+            print(f"\r{line:<{self._drawn}}\r", end="", file=sys.stderr, flush=True)
+            self._drawn = len(line)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ortcy._importers.files import HEAD_BYTES, refuse_folder, refuse_native
 from ortcy._load import scan
 from ortcy._load.external import ExternalFiles
+from ortcy._system import hold_content
 from ortcy.errors import ModelError
 
 if TYPE_CHECKING:
@@ -58,11 +59,12 @@ class Source:
         with open(path, "rb") as file:
             if not os.path.isfile(path):  # a pipe can be read only once
                 return cls(file.read())
-            stamp = _stamp_of(file.fileno())
-            if stamp[0] <= LARGEST_IN_MEMORY:
+            if os.fstat(file.fileno()).st_size <= LARGEST_IN_MEMORY:
                 return cls(file.read(), path=path, folder=os.path.dirname(path))
             source = cls(b"", path=path, folder=os.path.dirname(path))
-            source._descriptor, source._stamp, source.size = os.dup(file.fileno()), stamp, stamp[0]
+            source._descriptor = hold_content(file.fileno())
+        source._stamp = _stamp_of(source._descriptor)
+        source.size = source._stamp[0]
         weakref.finalize(source, os.close, source._descriptor)
         return source
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 if sys.platform == "win32":
     LIBRARY_SUFFIX = ".dll"
-    ENDING_SIGNALS = (signal.SIGTERM, signal.SIGBREAK)  # Ctrl-Break and a closed console send this
+    ENDING_SIGNALS = (signal.SIGBREAK,)  # Ctrl-Break. A process that is killed is not told
 else:
     LIBRARY_SUFFIX = ".dylib" if sys.platform == "darwin" else ".so"
     # What `kill`, a closed terminal, Ctrl-\ and a limit on processor time send.
@@ -19,6 +19,18 @@ def encode_path(path: str | bytes | os.PathLike[str]) -> bytes:
     if sys.platform == "win32":
         return f"{os.fsdecode(path)}\0".encode("utf-16-le", "surrogatepass")
     return os.fsencode(path)
+
+
+def hold_content(descriptor: int) -> int:
+    """Returns a new descriptor that reads a file even after it is deleted or replaced."""
+    if sys.platform == "win32":  # no one could do either to an open file, so a copy is held
+        import shutil
+        import tempfile
+
+        with open(descriptor, "rb", closefd=False) as file, tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            return os.dup(copy.fileno())
+    return os.dup(descriptor)
 
 
 def before_fork(prepare: Callable[[], object]) -> None:
@@ -36,6 +48,10 @@ def after_fork(reset: Callable[[], object]) -> None:
 def is_loaded(library: str) -> bool:
     import ctypes
 
+    if sys.platform == "win32":
+        find_module = ctypes.WinDLL("kernel32").GetModuleHandleW
+        find_module.restype = ctypes.c_void_p
+        return find_module(library) is not None
     try:
         ctypes.CDLL(library, mode=os.RTLD_NOLOAD)
     except OSError:

@@ -1,4 +1,5 @@
-from ortcy.capi cimport ORTCHAR_T
+cdef extern from "ortcy/ort_abi.h":
+    ctypedef char ORTCHAR_T
 
 
 cdef extern from "_system/calls.hpp" namespace "ortcy::os" nogil:

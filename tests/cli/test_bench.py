@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from array import array
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from small_models import add, parse, rows
+from systems import not_on_windows
 
 from ortcy._cli.bench import Timing, _summary
 
@@ -61,13 +63,14 @@ def test_plots(cli, monkeypatch):
     cli("bench", "trees.onnx", "--plot", "times.png").assert_refused("pip install matplotlib")
 
 
+@not_on_windows("Windows has no openpty")
 def test_the_progress_bar_is_only_for_a_terminal(cli, monkeypatch):
     screen, device = os.openpty()
     with open(device, "w") as terminal, monkeypatch.context() as patch:
         patch.setattr(sys, "stderr", terminal)
         done = cli("bench", "add.onnx", "--batch", "500", *BRIEF)
         shown = b""
-        while not shown.endswith(b"\r\x1b[K"):
+        while not re.search(rb"\r +\r$", shown):
             shown += os.read(screen, 4096)
     os.close(screen)
     assert b"[######" in shown and b"batches of 500" in shown

@@ -12,6 +12,7 @@ import onnxruntime
 import pytest
 from small_models import parse, rows, stumps
 from stock import stock_session, stock_session_with_kernels
+from systems import IS_WINDOWS, make_link
 from tree_models import CASES, assert_same_answers, stump, tree_model
 
 import ortcy
@@ -90,7 +91,7 @@ def test_accelerate_never_overwrites_an_input(cli):
     model = parse("g (float[N] X) => (float[N] Y) { Y = Add(X, W) }")
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(1, "f"), "W"))
     onnx.save(model, "m.onnx", save_as_external_data=True, location="weights", size_threshold=0)
-    os.symlink("m.onnx", "soft")
+    make_link("m.onnx", "soft")
     os.link("m.onnx", "hard")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     for output in ("m.onnx", "./m.onnx", "soft", "hard", "weights"):
@@ -113,7 +114,7 @@ def test_a_failed_write_leaves_the_old_file(cli, monkeypatch):
     assert Path("out.onnx").read_text() == "old"
     assert sorted(os.listdir()) == ["add.onnx", "out.onnx", "trees.onnx"]
     assert cli("accelerate", "trees.onnx", "-o", "out.onnx").status == 0
-    assert os.stat("out.onnx").st_mode & 0o777 == 0o640
+    assert os.stat("out.onnx").st_mode & 0o777 == (0o666 if IS_WINDOWS else 0o640)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import csv
 import gzip
 import io
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -35,6 +34,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from stock import stock_session
+from systems import make_link
 
 import ortcy
 
@@ -80,7 +80,7 @@ def test_refusals(predict, cli):
     predict(CSV, "-o", "out.xls").assert_refused("--to")
     predict(CSV.replace("id,", "prediction,"), "--keep=prediction").assert_refused("twice")
     predict(GERMAN + "x;1.5;Oslo;1;7;1\n").assert_refused("line ")
-    os.symlink("rows.csv", "link.csv")
+    make_link("rows.csv", "link.csv")
     for name in ("rows.csv", "link.csv", "model.txt"):
         predict(CSV, "-o", name).assert_refused("it is an input")
     cli("predict", "model.txt", "absent.csv").assert_refused("absent.csv")

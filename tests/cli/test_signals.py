@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 from cli_data import CSV
+from systems import not_on_windows
 
 from ortcy._cli.files import whole_file
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.unsanitized, not_on_windows("a process that is killed there is not told")]
 # Stops where both the copy of standard input and the partial output exist.
 PAUSED = """
 import sys, time
@@ -23,8 +24,9 @@ sys.exit(main(["predict", "model.txt", "-", "-o", "work/out.csv"]))
 """
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP], ids=["TERM", "HUP"])
-def test_a_signal_leaves_no_files(predict, number):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_no_files(predict, name):
+    number = getattr(signal, name)
     Path("work").mkdir()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     environment = os.environ | {"TMPDIR": os.path.abspath("work")}

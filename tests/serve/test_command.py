@@ -11,10 +11,13 @@ from contextlib import closing
 from http.client import HTTPConnection
 
 import pytest
+from systems import IS_WINDOWS
 
 import ortcy
 
 pytestmark = pytest.mark.unsanitized
+# Windows has no SIGTERM. A service manager there sends Ctrl-Break to a group of processes.
+STOP = signal.CTRL_BREAK_EVENT if IS_WINDOWS else signal.SIGTERM
 
 
 def wait_for(server, pattern):
@@ -32,13 +35,18 @@ def start():
 
     def run(*arguments):
         command = [sys.executable, "-m", "ortcy", "serve", "--port=0", *map(str, arguments)]
-        servers.append(server := subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+        servers.append(
+            server := subprocess.Popen(
+                command, stderr=subprocess.PIPE, encoding="utf-8", creationflags=group
+            )
+        )
         port = int(wait_for(server, r"http://127\.0\.0\.1:(\d+)")[1])
         return server, closing(HTTPConnection("127.0.0.1", port, timeout=120))
 
     yield run
     for server in servers:
-        server.terminate()
+        server.send_signal(STOP)
         server.communicate(timeout=120)
 
 
@@ -65,11 +73,11 @@ def test_a_reload_and_then_sigterm_lose_no_request(start, churn, booster, frame,
         headers = {"Content-Length": len(body), "Expect": "100-continue"}
         connection.request("POST", "/predict", headers=headers)
         assert connection.sock.recv(25).startswith(b"HTTP/1.1 100")
-        server.send_signal(signal.SIGTERM)
+        server.send_signal(STOP)
         wait_for(server, "Waiting for connections")
         connection.send(body)
         assert answer_of(connection)["predictions"] == indices
-    assert server.wait(120) in (0, -signal.SIGTERM)
+    assert server.wait(120) in (0, 3 if IS_WINDOWS else -signal.SIGTERM)
 
 
 def test_workers_serve_a_trusted_pickle(start, churn, booster, frame, records, tmp_path):

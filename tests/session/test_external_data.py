@@ -11,6 +11,7 @@ import pytest
 from onnx import TensorProto, helper
 from small_models import parse
 from stock import stock_session
+from systems import IS_WINDOWS, needs_fork, needs_links
 
 import ortcy
 from ortcy import ModelError, OrtSession
@@ -56,6 +57,7 @@ def assert_adds(path, weights=W):
 
 
 @pytest.mark.parametrize("zipmap", [False, True])
+@needs_links
 def test_the_links_of_a_hugging_face_cache(tmp_path, zipmap):
     saved(tmp_path / "blobs", adding(external(), zipmap=zipmap))
     (tmp_path / "snapshot").mkdir()
@@ -65,7 +67,7 @@ def test_the_links_of_a_hugging_face_cache(tmp_path, zipmap):
     assert_adds(tmp_path / "snapshot/model.onnx")
 
 
-@pytest.mark.parametrize("link", [os.link, os.symlink])
+@pytest.mark.parametrize("link", [os.link, pytest.param(os.symlink, marks=needs_links)])
 def test_a_link_within_the_folder(tmp_path, link):
     path = saved(tmp_path, adding(external(location="link.bin"), zipmap=True))
     link(tmp_path / "w.bin", tmp_path / "link.bin")
@@ -88,7 +90,7 @@ def test_a_sparse_initializer(tmp_path, zipmap):
     ("entries", "cause"),
     [
         ({"location": "../other/w.bin"}, "outside"),
-        ({"location": "leaves.bin"}, "outside"),
+        pytest.param({"location": "leaves.bin"}, "outside", marks=needs_links),
         ({"location": "absent.bin"}, "absent.bin"),
         ({"location": "pipe"}, "not a regular file"),
         ({"offset": 4}, "no 12 bytes at offset 4"),
@@ -100,8 +102,11 @@ def test_a_sparse_initializer(tmp_path, zipmap):
 def test_data_that_cannot_be_read(tmp_path, entries, cause):
     saved(tmp_path / "other", b"")
     path = saved(tmp_path / "model", adding(external(**entries), zipmap=True))
-    (tmp_path / "model/leaves.bin").symlink_to("../other/w.bin")
-    os.mkfifo(tmp_path / "model/pipe")
+    if IS_WINDOWS:  # its pipes are not in folders
+        os.mkdir(tmp_path / "model/pipe")
+    else:
+        (tmp_path / "model/leaves.bin").symlink_to("../other/w.bin")
+        os.mkfifo(tmp_path / "model/pipe")
     with pytest.raises(ModelError, match=f"external data.*{cause}"):
         OrtSession(path)
 
@@ -121,6 +126,7 @@ def test_pickling_refuses_data_that_has_changed(tmp_path, how):
         pickle.dumps(session)
 
 
+@needs_fork
 def test_a_reload_after_a_fork_refuses_data_that_has_changed(tmp_path):
     saved(tmp_path, adding(external()))
     script = """if True:

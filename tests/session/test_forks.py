@@ -7,11 +7,15 @@ from pathlib import Path
 
 import pytest
 from outside import EMULATOR
+from systems import needs_fork
 from tree_models import CASES
 
 import ortcy
 
-pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="qemu aborts if a child starts a thread")
+pytestmark = [
+    needs_fork,
+    pytest.mark.skipif(bool(EMULATOR), reason="qemu aborts if a child starts a thread"),
+]
 
 PRELUDE = f"""
 import os, signal, sys, threading

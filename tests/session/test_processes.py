@@ -9,6 +9,7 @@ import onnx
 import pytest
 from outside import EMULATOR
 from small_models import add, counting_loop, identity, parse, stumps
+from systems import needs_cc, needs_fork, needs_proc, not_on_windows
 
 import ortcy
 
@@ -32,6 +33,7 @@ def python(tmp_path_factory):
         onnx.save(model, folder / f"{name}.onnx")
 
     def run(script, status=0, **environment):
+        environment["PYTHONIOENCODING"] = "utf-8"
         done = subprocess.run(
             [
                 sys.executable,
@@ -43,7 +45,7 @@ def python(tmp_path_factory):
             cwd=folder,
             env={k: v for k, v in (os.environ | environment).items() if v is not None},
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             timeout=600,
         )
         assert (done.returncode, done.stderr) == (status, "")
@@ -94,19 +96,24 @@ def test_a_named_runtime(python, tmp_path):
     assert (
         python(ASK_VERSION, ORTCY_RUNTIME=ortcy.get_ort_library_path()) == ortcy.get_ort_version()
     )
+    for library, cause in [
+        (tmp_path / "absent.so", "cannot load"),
+        (ortcy.get_ort_ext_libs()[0], "is not onnxruntime's C library"),
+    ]:
+        message = python(ASK_VERSION, ORTCY_RUNTIME=str(library))
+        assert cause in message and "pip install" in message
+
+
+@needs_cc
+def test_a_named_runtime_that_is_too_old(python, tmp_path):
     (tmp_path / "old.c").write_text("""
         static const char* version(void) { return "1.15.1"; }
         static const void* base[] = {0, (const void*)version};
         const void* OrtGetApiBase(void) { return base; }
     """)
     subprocess.run(["cc", "-shared", "-fPIC", "old.c", "-o", "old.so"], cwd=tmp_path, check=True)
-    for library, cause in [
-        (tmp_path / "absent.so", "cannot load"),
-        (ortcy.get_ort_ext_libs()[0], "is not onnxruntime's C library"),
-        (tmp_path / "old.so", "1.15.1, which lacks version 16"),
-    ]:
-        message = python(ASK_VERSION, ORTCY_RUNTIME=str(library))
-        assert cause in message and "pip install" in message
+    message = python(ASK_VERSION, ORTCY_RUNTIME=str(tmp_path / "old.so"))
+    assert "1.15.1, which lacks version 16" in message and "pip install" in message
 
 
 def test_a_wheel_without_the_library(python, tmp_path):
@@ -124,7 +131,7 @@ def test_sharing_the_python_packages_runtime(python):
     script = """
         import onnxruntime
         stock, ours = onnxruntime.InferenceSession("add.onnx"), ortcy.OrtSession("add.onnx")
-        assert "libonnxruntime.so" not in open("/proc/self/maps").read()
+        assert not ortcy._system.is_loaded(ortcy.get_ort_library_path())
         print(stock.run(None, {"X": x})[0].sum(), ours.run_1_1(x).sum())
     """
     assert python(script, ORTCY_RUNTIME=None) == "8.0 8.0"
@@ -146,6 +153,7 @@ def test_exit_with_live_objects(python):
 
 
 @pytest.mark.parametrize("work", ["loop.run([10**15])", "ortcy.OrtSession('loop.onnx')"])
+@not_on_windows("calls the C library as POSIX has it")
 def test_exit_under_a_daemon_keeps_the_output_and_status(python, work):
     script = f"""
         import ctypes, signal
@@ -171,6 +179,7 @@ def test_exit_under_a_daemon_keeps_the_output_and_status(python, work):
 @pytest.mark.parametrize(
     "state", ["idle", pytest.param("running", marks=pytest.mark.unsanitized), "parallel"]
 )
+@needs_fork
 def test_fork(python, state):
     script = f"""
         import signal, warnings
@@ -207,6 +216,7 @@ def test_fork(python, state):
 
 
 @pytest.mark.unsanitized
+@needs_proc
 def test_memory_stays_flat(python):
     script = """
         def resident():

@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 from small_models import add, parse, rows, stumps
 from stock import stock_session
+from systems import needs_proc
 
 import ortcy
 from ortcy import InputError, ModelError, OrtError, OrtSession, RuntimeUnavailable
@@ -126,6 +127,7 @@ def test_configuration_entries_reach_the_runtime(tmp_path):
     same(OrtSession(saved.read_bytes()).run_1_1(X), X + X)
 
 
+@needs_proc
 def test_thread_count():
     before = len(os.listdir("/proc/self/task"))
     with OrtSession(add(), intra_op_num_threads=4):

@@ -19,6 +19,7 @@ from onnx import TensorProto, helper
 from outside import EMULATOR
 from shapley_games import explainer_of, random_forest
 from small_models import add, counting_loop, parse, rows
+from systems import IS_WINDOWS, not_on_windows
 from tree_models import classic_attributes, leaf, tree_model
 
 from ortcy import OrtSession, RunCancelled, RunTimeout
@@ -106,13 +107,18 @@ def stopped_by(error):
 
 @contextmanager
 def alarm(handler, seconds, again=0.0):
-    previous = signal.signal(signal.SIGALRM, handler)
-    signal.setitimer(signal.ITIMER_REAL, seconds, again)
+    """Windows has no timer that sends a signal. It raises Ctrl-C on a new thread, as this does."""
+    number = signal.SIGINT if IS_WINDOWS else signal.SIGALRM
+    previous = signal.signal(number, handler)
+    if IS_WINDOWS:
+        (timer := threading.Timer(seconds, signal.raise_signal, [number])).start()
+    else:
+        signal.setitimer(signal.ITIMER_REAL, seconds, again)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+        timer.join() if IS_WINDOWS else signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(number, previous)
 
 
 def test_a_time_limit(long_run):
@@ -202,6 +208,7 @@ def test_run_options_that_raise_end_only_their_own_run(looping):
         looping.run([FOR_EVER], timeout=0.02)
 
 
+@not_on_windows("needs a timer that sends a signal every 100 microseconds")
 def test_time_limits_outlive_ctrl_c_at_any_moment(looping):
     session, x, armed = OrtSession(add()), rows(1), []
 

@@ -24,7 +24,7 @@ constexpr size_t kMostBlockBytes = size_t(64) << 20;
 }  // namespace
 
 size_t Background::block_rows() const {
-  const size_t lanes = ORTCY_FOR_ISA(isa, kLanes);
+  const size_t lanes = ORTCY_FOR_ISA(isa, kLanes<float>);
   size_t rows = untabled_patterns <= kMostPatternsForTables && !tables.empty()
                     ? kRowsForTables
                     : ORTCY_FOR_ISA(isa, kGroup) * lanes;
@@ -38,7 +38,7 @@ size_t Background::lanes_for(size_t count) const {
   if (count <= kMostLoneRows && !accounts.has_pairs() && !weight_count &&
       path_players <= kMostRowPlayers)
     return 1;
-  const size_t lanes = ORTCY_FOR_ISA(isa, kLanes);
+  const size_t lanes = ORTCY_FOR_ISA(isa, kLanes<float>);
   return std::min(block_rows(), (count + lanes - 1) / lanes * lanes);
 }
 

@@ -4,6 +4,10 @@
 #include <cstring>
 #include <numeric>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace ortcy::text {
 namespace {
 
@@ -24,15 +28,18 @@ void clear_uncached(T* values, size_t count) {
   std::fill(values + kStreams * stream_size, values + count, T{});
 }
 
-}  // namespace
-
-bool clears_fastest_by_rows() {
+const bool kIsIntel = [] {
 #if defined(__x86_64__)
-  return __builtin_cpu_is("intel");
+  unsigned eax, ebx, ecx, edx;
+  return __get_cpuid(0, &eax, &ebx, &ecx, &edx) && ebx == signature_INTEL_ebx;
 #else
   return false;
 #endif
-}
+}();
+
+}  // namespace
+
+bool clears_fastest_by_rows() { return kIsIntel; }
 
 template <class T>
 void Gathered<T>::add(size_t index, const Row<T>& row) {
