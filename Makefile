@@ -28,7 +28,7 @@ $(VENV)/docs-tools: $(VENV)/installed
 	touch $@
 
 $(VENV)/peers: $(VENV)/installed
-	$(INSTALL) ".[bench,serve]"
+	$(INSTALL) ".[bench,test]"
 	touch $@
 
 build: $(VENV)/installed

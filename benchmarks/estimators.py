@@ -5,15 +5,17 @@
 
 Speeds are multiples of the model's own method, on one thread. By default one model of each family
 is timed, and with --all every class. A NAME selects the models whose description contains it.
+The models that gain least on a batch come first.
 """
 
 import argparse
+import sys
 import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from timing import cpu_name, time_in_turn  # isort: skip
+from timing import cpu_name, multiple, print_table, time_in_turn  # isort: skip
 
 import numpy as np
 from sklearn import (
@@ -137,8 +139,9 @@ def fitted(estimator: Any, options: argparse.Namespace) -> tuple[Any, Any]:
         return estimator.fit(x[:rows], np.c_[y, y] if "MultiTask" in name else y), x[rows:]
 
 
-def speeds(estimator: Any, batch: Any, rounds: int) -> list[str]:
-    predictor, cells = ortcy.Predictor(estimator, intra_op_num_threads=1), []
+def speeds(estimator: Any, batch: Any, rounds: int) -> list[float]:
+    """Returns the speed on the batch, and that on one row."""
+    predictor, ratios = ortcy.Predictor(estimator, intra_op_num_threads=1), []
     method = next(x for x in ("predict_proba", "predict", "transform") if hasattr(estimator, x))
     sides = {"ortcy": getattr(predictor, method), "library": getattr(estimator, method)}
     ours, theirs = (side(batch) for side in sides.values())
@@ -146,9 +149,8 @@ def speeds(estimator: Any, batch: Any, rounds: int) -> list[str]:
     np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-6)
     for rows in (batch, batch[:1]):
         times = time_in_turn({n: partial(side, rows) for n, side in sides.items()}, rounds, 0.003)
-        cells += [f"{times['ortcy'] / len(rows) * 1e6:.2f}"]
-        cells += [f"{times['library'] / times['ortcy']:.1f}x"]
-    return cells
+        ratios.append(times["library"] / times["ortcy"])
+    return ratios
 
 
 def main() -> None:
@@ -160,12 +162,13 @@ def main() -> None:
     parser.add_argument("--classes", type=int, default=3)
     parser.add_argument("--text", action="store_true", help="put TF-IDF before each model")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--slowest", type=int, help="list only so many, and the median")
     options = parser.parse_args()
 
     estimators = families()
     estimators += list(others(estimators)) if options.all else []
-    print(f"{cpu_name()}\n\n| Model | Batch, us a row | Speed | One row, us | Speed |")
-    print("|---|---|---|---|---|")
+    print(cpu_name())
+    results = []
     for estimator in estimators:
         title = " ".join(repr(estimator).split())[:60]
         if options.names and not any(name in title for name in options.names):
@@ -175,10 +178,13 @@ def main() -> None:
             try:
                 trained, batch = fitted(estimator, options)
             except (TypeError, ValueError) as error:
-                cells = [f"scikit-learn cannot fit this data: {error!s:.40}", "", "", ""]
+                print(f"scikit-learn cannot fit {title}: {error!s:.40}", file=sys.stderr)
             else:
-                cells = speeds(trained, batch, options.rounds)
-        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+                results.append((speeds(trained, batch, options.rounds), title))
+    median = np.median([ratios for ratios, _ in results], axis=0), f"The median of {len(results)}"
+    listed = [*sorted(results)[: options.slowest], median]
+    rows = [[title, *map(multiple, ratios)] for ratios, title in listed]
+    print_table(["Model", f"{BATCH:,} rows", "One row"], rows)
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ def measure(name: str, model: Any, frame: pd.DataFrame) -> list[str]:
 def main() -> None:
     print(cpu_name())
     frame, target = loans()
-    header = ["Model", "A record, µs", "Faster", f"{ROWS:,} rows, ms", "Faster"]
+    header = ["Model", "A record, µs", "Speed", f"{ROWS:,} rows, ms", "Speed"]
     print_table(header, (measure(*pair, frame) for pair in models(frame, target)))
 
 

@@ -1,3 +1,39 @@
+// The steps of plane_program.hpp, by example. Take one tree, with its leaves numbered from the low
+// side, and a block of four rows. A plane is written with row 0 first.
+//
+//              A: x > 3                      row     0  1  2  3
+//           no /      \ yes                  x       1  4  9  8
+//        leaf 0        B: y > 5              y       9  2  0  6
+//                   no /      \ yes
+//               C: x > 7       leaf 3
+//            no /      \ yes
+//         leaf 1        leaf 2
+//
+// 1. Each threshold gets a plane, which all trees share: x > 3 is 0111, x > 7 is 0011, and y > 5
+//    is 1001.
+//
+// 2. reach[0] is all rows, and reach[4] is none. A row ends at `middle` or later if it lies beyond
+//    the branch, or gets as far as the branch and passes its test. Parents go first, so both
+//    operands are known.
+//
+//      branch  first  middle  end
+//      A       0      1       4      reach[1] = 0000 | (1111 & 0111) = 0111
+//      B       1      3       4      reach[3] = 0000 | (0111 & 1001) = 0001
+//      C       1      2       3      reach[2] = 0001 | (0111 & 0011) = 0011
+//
+// 3. Between leaf m - 1 and leaf m, the Gray code of the leaf's number changes in one bit, whose
+//    index is the count of trailing zeros in m. A row in leaf n is in reach[1] to reach[n], so
+//    XOR-ing each reach[m] into that bit spells the Gray code of n.
+//
+//                                     row  0  1  2  3
+//      bit 0 = reach[1] ^ reach[3]         0  1  1  0
+//      bit 1 = reach[2]                    0  0  1  1
+//      index                               0  1  3  2
+//      leaf                                0  1  2  3
+//
+// A transposition of bits reads the columns of that table as bytes. The tree's weights are stored
+// in the order of the Gray code, so each byte indexes them directly. In a symmetric tree, each
+// level's test is already one bit of the leaf's number, and step 2 and the XORs fall away.
 #include "trees/engine/plane_program.hpp"
 
 #include <array>

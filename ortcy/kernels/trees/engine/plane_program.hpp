@@ -16,7 +16,7 @@
 // The rows that get to a branch are split between its children, and those that go high are added to
 // the level's bit. That needs more operations, but the lowest levels stay in registers.
 //
-// docs/contributing/tree-engine.md follows four rows through these steps.
+// plane_program.cpp follows four rows through these steps.
 #pragma once
 
 #include <optional>
