@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
-from sklearn.svm import SVR
+from sklearn.svm import SVC, SVR
 from stock import stock_session_with_kernels
 from text_models import model_of, random_texts
 
@@ -102,7 +102,7 @@ def sparse_case(returns_counts=False):
 
 
 def neighbors_model():
-    """Walks both kinds of tree, and measures sparse samples. Returns the model and its rows."""
+    """Walks both kinds of tree, measures sparse samples, and votes. Returns the model and its rows."""
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.random((40, 2)), columns=["north", "east"])
     frame["body"] = [" ".join(f"w{i}" for i in rng.integers(90, size=9)) for _ in range(40)]
@@ -113,6 +113,7 @@ def neighbors_model():
         "radius": make_pipeline(
             places, RadiusNeighborsClassifier(0.3, metric="haversine", leaf_size=4)
         ),
+        "pairs": make_pipeline(places, SVC()),
         "words": make_pipeline(words, KNeighborsClassifier(1, metric="cosine")),
     }
     return VotingClassifier(list(members.items())).fit(frame, np.arange(40) % 3), frame

@@ -306,6 +306,11 @@ class Lowering:
         samples = formulas.SearchTree(**tree)
         return BySample(Measured(Measure[measure.upper()], self.columns(x), samples), FLOAT64)
 
+    def _votes(self, value: Value, sums: Value, *, intercepts: Array) -> Array:
+        step = Step(Opcode.VOTES, Kind.DOUBLE, 0, self.columns(sums), value.width)
+        step.numbers = [intercepts]
+        return self.builder.add(step)
+
     def _couple(self, value: Value, matrix: Value) -> Array:
         if value.width > MOST_COUPLED:
             raise NotFused(f"it has over {MOST_COUPLED} classes")

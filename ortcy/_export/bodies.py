@@ -35,11 +35,24 @@ _SPARSE_TERMS = {
     "product": "new = Mul (picked, entries) old = Sub (picked, picked)",
 }
 _AGAINST_ZEROS = {"squares": "ReduceSumSquare", "magnitudes": "ReduceL1"}
+# `pairs` has four runs: the columns of the first and second sums, and the first and second classes.
+_WINNERS = """
+    of_first, of_second, first, second = Split <num_outputs = 4> (pairs)
+    left = Gather <axis = 1> (sums, of_first)
+    right = Gather <axis = 1> (sums, of_second)
+    both = Add (left, right)
+    decisions = Add (both, intercepts)
+    zero = Constant <value = double {0}> ()
+    second_wins = LessOrEqual (decisions, zero)
+    indices = Where (second_wins, second, first)
+    pairs_shape = Shape (decisions)
+    weights = ConstantOfShape <value = double[1] {1}> (pairs_shape)"""
 BINCOUNT = """
     rows = Shape <end = 1> (weights)
     shape = Concat <axis = 0> (rows, width)
     zeros = ConstantOfShape <value = double[1] {0}> (shape)
     result = ScatterElements <axis = 1, reduction = "add"> (zeros, indices, weights)"""
+VOTES = _WINNERS + BINCOUNT
 
 
 def measure(name: str, dtype: DType, output: str = "result") -> str:

@@ -12,7 +12,7 @@ from ortcy._export import bodies
 from ortcy._export.trees import forest_body
 from ortcy._export.writer import Writer, cast_node
 from ortcy._graph.graph import ML, ortcy_node
-from ortcy._ir.ops import ELEMENTWISE, FLOAT64, INT64, OPERATIONS, TEXT
+from ortcy._ir.ops import ELEMENTWISE, FLOAT64, INT64, OPERATIONS, TEXT, sums_of_pairs
 from ortcy._ir.value import Value, in_order
 from ortcy.errors import ModelError
 
@@ -109,6 +109,13 @@ def _bincount(writer: Writer, value: Value, indices: str, weights: str, *, width
     return writer.call("bincount", inputs, bodies.BINCOUNT)
 
 
+def _votes(writer: Writer, value: Value, sums: str, *, intercepts: Array) -> str:
+    pairs = np.concatenate([*sums_of_pairs(value.width), *np.triu_indices(value.width, 1)])
+    inputs = {"sums": sums, "intercepts": writer.constant(intercepts)}
+    inputs |= {"pairs": writer.constant(pairs.astype(INT64)), "width": writer.integers(value.width)}
+    return writer.call("votes", inputs, bodies.VOTES)
+
+
 def _hash(writer: Writer, value: Value, x: str) -> str:
     if value.arguments[0].dtype != TEXT:
         x = writer.add(cast_node(x, "", TEXT))
@@ -154,6 +161,7 @@ _RULES: dict[str, Callable[..., str]] = {
     "tree_measure": _tree_measure,
     "within": _within,
     "bincount": _bincount,
+    "votes": _votes,
     "couple": lambda w, value, x: w.call("couple", {"matrix": x}, bodies.couple(value.width)),
     "hash": _hash,
     "counts": _counts,

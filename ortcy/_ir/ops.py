@@ -408,6 +408,23 @@ def _bincount(indices: Typed, weights: Typed, *, width: int) -> ResultType:
     return _common_dtype((weights,), (FLOAT64,)), width
 
 
+def _votes(sums: Typed, *, intercepts: Array) -> ResultType:
+    """How many of its pairs each class of an SVC wins. Each class has a sum for each rival.
+
+    The second class wins a pair if their two sums and the pair's intercept add up to at most 0.
+    """
+    classes = round(sums.width**0.5 + 0.5)
+    _expect(_is_vector(intercepts, FLOAT64), "intercepts")
+    _expect(classes * (classes - 1) == sums.width == 2 * len(intercepts), "two sums for each pair")
+    return _common_dtype((sums,), (FLOAT64,)), classes
+
+
+def sums_of_pairs(classes: int) -> tuple[Array, Array]:
+    """Returns, for each pair, the indices of its two columns among the sums of `votes`."""
+    first, second = np.triu_indices(classes, 1)
+    return first * (classes - 1) + second - 1, second * (classes - 1) + first
+
+
 def _couple(matrix: Typed) -> ResultType:
     """libsvm's search for the probabilities p that make `p' q p` least. Each row holds a q."""
     classes = round(matrix.width**0.5)
@@ -473,6 +490,7 @@ OPERATIONS: dict[str, Operation] = {
     "tree_measure": Operation(_tree_measure),
     "within": Operation(_within),
     "bincount": Operation(_bincount),
+    "votes": Operation(_votes),
     "couple": Operation(_couple),
     "hash": Operation(_hash),
     "counts": Operation(_counts),

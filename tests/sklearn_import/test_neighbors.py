@@ -130,6 +130,20 @@ def test_support_vectors_of_many_classes(model):
     assert_same(fitted(model, x[:700], labels), x[700:])
 
 
+@pytest.mark.parametrize("width", [16, 41])
+@pytest.mark.parametrize("outlier", [1, 30, 1e6])
+def test_a_scan_finds_the_nearest_however_far_rows_and_samples_lie(width, outlier, isa):
+    rng = np.random.default_rng(0)
+    x = rng.normal(100, size=(5000, width))
+    x[0] = 100 + outlier * rng.normal(size=width)
+    new = 100 + rng.normal(size=(40, width)) * np.geomspace(1e-3, 1e3, 40)[:, None]
+    new[:5] = x[1:6] + 1e-7
+    model = neighbors.KNeighborsRegressor(algorithm="brute").fit(x, np.arange(5000.0))
+    squares = ((new[:, None] - x) ** 2).sum(axis=2)
+    expected = squares.argsort(axis=1)[:, :5].mean(axis=1)
+    np.testing.assert_array_equal(ortcy.Predictor(ortcy.convert(model)).predict(new), expected)
+
+
 def test_an_svc_past_the_limit_of_classes_runs_in_python(monkeypatch):
     monkeypatch.setattr("ortcy._importers.sklearn.svm._MOST_CLASSES", 9)
     x = np.random.default_rng(0).normal(size=(40, 3))

@@ -265,6 +265,9 @@ class GraphReader:
     def call_bincount(self, _: Any, indices: str, weights: str, width: str) -> Value:
         return bincount(self.matrix(indices), self.matrix(weights), self.constant(width).item())
 
+    def call_votes(self, _: Any, sums: str, intercepts: str, pairs: str, width: str) -> Value:
+        return Value("votes", self.matrix(sums), intercepts=self.constant(intercepts))
+
     def call_couple(self, _: Any, matrix: str) -> Value:
         return Value("couple", self.matrix(matrix))
 

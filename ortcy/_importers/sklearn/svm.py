@@ -14,7 +14,7 @@ from ortcy._importers.sklearn.linear import product
 from ortcy._importers.sklearn.multiclass import by_rival, pair_votes, ranked_votes
 from ortcy._importers.sklearn.registry import model
 from ortcy._importers.sklearn.samples import MOST_SAMPLE_VALUES, dense, measured, stays_sparse
-from ortcy._ir.ops import FLOAT64
+from ortcy._ir.ops import FLOAT64, sums_of_pairs
 from ortcy._ir.value import Value, concat
 from ortcy.errors import ModelError
 
@@ -51,19 +51,24 @@ def _decision(estimator: Any, data: Data) -> Value:
     return _kernel_sums(estimator, data, weights, [slice(None)]) + estimator._intercept_
 
 
-def _pair_decisions(estimator: Any, data: Data, count: int) -> Value:
-    """Each class's support vectors have a weight for each rival, and a pair adds two such sums."""
-    if count == 2:
-        return _decision(estimator, data)
+def _pair_decisions(estimator: Any, data: Data, count: int) -> tuple[Value, Value]:
+    """Returns the decision of each pair of classes, and the votes of each class.
+
+    Each class's support vectors have a weight for each rival, and a pair adds two such sums.
+    """
     groups = [slice(*bounds) for bounds in pairwise(np.r_[0, np.cumsum(estimator._n_support)])]
     vectors, weights = estimator.support_vectors_, dense(estimator._dual_coef_).T
-    first, second = np.triu_indices(count, 1)
-    of_first, of_second = first * (count - 1) + second - 1, second * (count - 1) + first
-    if estimator.kernel == "linear" and data.width * len(first) <= MOST_SAMPLE_VALUES // 16:
+    (of_first, of_second), intercepts = sums_of_pairs(count), estimator._intercept_
+    if count == 2:
+        decisions = _decision(estimator, data)
+    elif estimator.kernel == "linear" and data.width * len(intercepts) <= MOST_SAMPLE_VALUES // 16:
         planes = np.hstack([vectors[rows].T @ weights[rows] for rows in groups])
-        return product(data, planes[:, of_first] + planes[:, of_second], estimator._intercept_)
-    sums = _kernel_sums(estimator, data, weights, groups)
-    return sums[:, of_first] + sums[:, of_second] + estimator._intercept_
+        decisions = product(data, planes[:, of_first] + planes[:, of_second], intercepts)
+    else:
+        sums = _kernel_sums(estimator, data, weights, groups)
+        decisions = sums[:, of_first] + sums[:, of_second] + intercepts
+        return decisions, Value("votes", sums, intercepts=intercepts)
+    return decisions, pair_votes(decisions <= 0, count)
 
 
 @model("SVR NuSVR OneClassSVM")
@@ -92,8 +97,8 @@ def _support_classifier(estimator: Any, data: Data) -> Answers:
     if count > (most := _MOST_WITH_PROBABILITIES if has_probabilities else _MOST_CLASSES):
         kind = "with probabilities " * has_probabilities
         raise ModelError(f"it has {count:,} classes, and an SVC {kind}may have {most:,}")
-    decisions = _pair_decisions(estimator, data, count)
-    margin, prediction = -decisions, best_class(classes, pair_votes(decisions <= 0, count))
+    decisions, votes = _pair_decisions(estimator, data, count)
+    margin, prediction = -decisions, best_class(classes, votes)
     if count > 2 and estimator.decision_function_shape == "ovr":
         margin = ranked_votes(decisions < 0, margin, count)
         prediction = best_class(classes, margin) if estimator.break_ties else prediction

@@ -48,6 +48,7 @@ std::vector<uint64_t> purposes_of(const Program& program) {
 
 std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) {
   if (instruction.opcode == Opcode::Symmetric) return make_symmetric_step(instruction, blueprint);
+  if (instruction.opcode == Opcode::Votes) return make_sample_step(instruction, blueprint);
   if (instruction.opcode >= Opcode::Neighbors && instruction.opcode <= Opcode::Tally)
     return make_neighbor_step(instruction, blueprint);
   if (instruction.opcode == Opcode::Load &&

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "rows/samples.hpp"
+#include "rows/screens.hpp"
 
 namespace ortcy::rows {
 
@@ -58,13 +58,14 @@ void write_nearest(const NearestList<T>* lists, size_t rows, size_t wanted, Colu
   }
 }
 
-// Scans all samples for those at a small Euclidean distance. A product in floats gives lower
-// bounds, which only shortlist: the exact distances of the few that remain decide.
+// Scans all samples for those at a small Euclidean distance. A screen's estimates only
+// shortlist: the exact distances of the few that remain decide.
 template <class T>
 class Shortlist {
  public:
   struct Scratch {
-    float *prepared, *squares, *bounds;
+    uint32_t* prepared;
+    float *of_rows, *estimates;
     uint32_t* indices;
   };
 
@@ -75,8 +76,7 @@ class Shortlist {
         features_(features),
         takes_root_(takes_root),
         part_(part_size(count)),
-        slack_(float(features + 16) * 0x1p-22f),
-        expansion_(samples, count, features, part_, 1, slack_, isa),
+        screen_(Screen<T>::of(samples, count, features, part_, isa)),
         loops_(SampleLoops<float>::of(isa)) {}
 
   static bool suits(const T* samples, size_t count, size_t features) {
@@ -85,13 +85,13 @@ class Shortlist {
   }
 
   Scratch carve(Carver& carver, size_t rows) const {
-    return {carver.take<float>(rows * expansion_.row_size()), carver.take<float>(rows),
+    return {carver.take<uint32_t>(rows * (features_ + 2)), carver.take<float>(rows),
             carver.take<float>(kRows * part_), carver.take<uint32_t>(part_ + kAtOnce)};
   }
 
   void find_nearest(const T* rows, size_t count, Scratch scratch, NearestList<T>* lists) const {
-    scan(rows, count, scratch, [&](size_t i, size_t start, const float* bounds) {
-      search(rows + i * features_, scratch.squares[i], start, bounds, scratch.indices, lists[i]);
+    scan(rows, count, scratch, [&](size_t i, size_t start, const float* estimates) {
+      search(rows + i * features_, scratch.of_rows[i], start, estimates, scratch.indices, lists[i]);
     });
   }
 
@@ -100,15 +100,16 @@ class Shortlist {
   template <class Visitor>
   void find_within(const T* rows, size_t count, double limit, Scratch scratch,
                    Visitor visit) const {
-    scan(rows, count, scratch, [&](size_t i, size_t start, const float* bounds) {
-      const float high = scratch.squares[i] < kInfinity ? widened(limit) : kInfinity;
-      measure_between(rows + i * features_, start, bounds, NAN, high, scratch.indices,
+    scan(rows, count, scratch, [&](size_t i, size_t start, const float* estimates) {
+      const float of_row = scratch.of_rows[i];
+      const float high = of_row < kInfinity ? screen_->limit_for_square(limit, of_row) : kInfinity;
+      measure_between(rows + i * features_, start, estimates, NAN, high, scratch.indices,
                       [&](T square, uint32_t index) { visit(i, square, index); });
     });
   }
 
  private:
-  static constexpr size_t kRows = 6, kMostInPart = 4096, kAtOnce = 8;
+  static constexpr size_t kRows = Screen<T>::kRows, kMostInPart = 4096, kAtOnce = 8;
   static constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
   static size_t part_size(size_t count) {
@@ -116,51 +117,46 @@ class Shortlist {
     return ((count + parts - 1) / parts + 63) / 64 * 64;
   }
 
-  // Calls `visit(row, first sample, bounds)` for each row and each part of the samples.
+  // Calls `visit(row, first sample, estimates)` for each row and each part of the samples.
   template <class Visitor>
   void scan(const T* rows, size_t count, Scratch scratch, Visitor visit) const {
-    const size_t size = expansion_.row_size();
+    const size_t size = features_ + 2;
     for (size_t i = 0; i < count; ++i)
-      scratch.squares[i] = expansion_.prepare(rows + i * features_, scratch.prepared + i * size);
+      scratch.of_rows[i] = screen_->prepare(rows + i * features_, scratch.prepared + i * size);
     for (size_t start = 0; start < count_; start += part_) {
       for (size_t first = 0; first < count; first += kRows) {
         const size_t group = std::min(kRows, count - first);
-        expansion_.multiply(start / part_, scratch.prepared + first * size, size, group,
-                            scratch.bounds);
-        for (size_t i = 0; i < group; ++i) visit(first + i, start, scratch.bounds + i * part_);
+        screen_->estimate(start / part_, scratch.prepared + first * size, group, scratch.estimates);
+        for (size_t i = 0; i < group; ++i) visit(first + i, start, scratch.estimates + i * part_);
       }
     }
   }
 
-  // Above the bound of every square that could tie with this one.
-  float widened(double square) const { return float(square * (1 + slack_) + 1e-30); }
-  float limit_of(const NearestList<T>& list) const {
+  float limit_of(const NearestList<T>& list, float of_row) const {
     const double worst = list.worst();
-    return widened(takes_root_ ? worst * worst : worst);
+    return screen_->limit_for_square(takes_root_ ? worst * worst : worst, of_row);
   }
 
-  void search(const T* row, float square, size_t start, const float* bounds, uint32_t* indices,
+  void search(const T* row, float of_row, size_t start, const float* estimates, uint32_t* indices,
               NearestList<T>& list) const {
-    const bool is_ordinary = square < kInfinity;
-    float low = NAN, high = is_ordinary ? limit_of(list) : kInfinity;
-    if (is_ordinary && start == 0 && list.wanted <= SampleLoops<float>::kMostBounded) {
-      const float bound = loops_.bound(bounds, part_, list.wanted);
-      high = bound + 16 * slack_ * (std::abs(bound) + square);
-    }
+    const bool is_ordinary = of_row < kInfinity;
+    float low = NAN, high = is_ordinary ? limit_of(list, of_row) : kInfinity;
+    if (is_ordinary && start == 0 && list.wanted <= SampleLoops<float>::kMostBounded)
+      high = screen_->limit_for_estimate(loops_.bound(estimates, part_, list.wanted), of_row);
     for (;;) {
-      measure_between(row, start, bounds, low, high, indices, [&](T exact, uint32_t index) {
+      measure_between(row, start, estimates, low, high, indices, [&](T exact, uint32_t index) {
         list.offer({takes_root_ ? std::sqrt(exact) : exact, index});
       });
-      if (!(limit_of(list) > high)) return;
-      low = high, high = limit_of(list);
+      low = high, high = limit_of(list, of_row);
+      if (!(high > low)) return;
     }
   }
 
-  // Calls `visit(exact square, index)` for the samples whose bounds lie between two limits.
+  // Calls `visit(exact square, index)` for the samples whose estimates lie between two limits.
   template <class Visitor>
-  void measure_between(const T* row, size_t start, const float* bounds, float low, float high,
+  void measure_between(const T* row, size_t start, const float* estimates, float low, float high,
                        uint32_t* indices, Visitor visit) const {
-    size_t count = loops_.between(bounds, part_, low, high, indices);
+    size_t count = loops_.between(estimates, part_, low, high, indices);
     while (count && start + indices[count - 1] >= count_) --count;
     std::fill_n(indices + count, kAtOnce, 0);
     // Several sums advance together, for each term waits for the one before.
@@ -181,8 +177,7 @@ class Shortlist {
   size_t count_, features_;
   bool takes_root_;
   size_t part_;  // the samples of one product
-  float slack_;  // above the product's error, relative to the two squared lengths
-  Expansion<T, float> expansion_;
+  std::unique_ptr<Screen<T>> screen_;
   SampleLoops<float> loops_;
 };
 

@@ -5,15 +5,17 @@
 #include "rows/nearest.hpp"
 #include "rows/search_tree.hpp"
 #include "rows/sparse_rows.hpp"
+#include "trees/engine/keys.hpp"
 
 namespace ortcy::rows {
 namespace {
 
+using trees::bit_cast;
 using List = NearestList<double>;
 using Entry = List::Entry;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Two measures that differ by a smaller share may fare either way among the rounded bounds.
-constexpr double kTie = 1e-9;
+constexpr double kTie = 1e-7;
 
 // The nearest samples so far, with the farthest on top. A newcomer must be strictly nearer, and
 // sinks by way of the larger child, or the left of equal ones. That decides which of several
@@ -36,15 +38,50 @@ class Heap {
     }
     entries_[hole] = {value, index};
   }
-  void sort() {
-    std::sort(entries_, entries_ + size_, [](const Entry& a, const Entry& b) {
-      return a.value < b.value || (a.value == b.value && a.index < b.index);
-    });
-  }
 
  private:
   Entry* entries_;
   size_t size_;
+};
+
+// The nearest samples so far in increasing order, kept without a branch. A key is a measure whose
+// last bits give way to the sample's index, so the order of near ties is not to be trusted.
+class Ranking {
+ public:
+  static constexpr bool kKeepsOrder = false;
+  static constexpr size_t kMostSize = 128;
+
+  explicit Ranking(size_t size)
+      : pairs_((size + 1) / 2), last_pair_((size - 1) % pairs_), last_lane_((size - 1) / pairs_) {
+    std::fill_n(keys_, pairs_, Pair{kNone, kNone});
+  }
+  double limit() const { return keys_[last_pair_][last_lane_]; }
+  void offer(double value, uint32_t index) {
+    // The addend keeps a key from being denormal.
+    const uint64_t bits = bit_cast<uint64_t>(std::abs(value) + 1e-290);
+    const double key = bit_cast<double>((bits & ~kIndexMask) | index);
+    const Pair both{key, key};
+    Pair before{0, keys_[pairs_ - 1][0]};
+    for (size_t j = 0; j < pairs_; ++j) {
+      const Pair current = keys_[j], moved = both > before ? both : before;
+      keys_[j] = moved < current ? moved : current;
+      before = current;
+    }
+  }
+  bool is_full() const { return limit() < kNone; }
+  uint32_t index_at(size_t rank) const {
+    const bool lane = rank >= pairs_;
+    return uint32_t(bit_cast<uint64_t>(double(keys_[rank - lane * pairs_][lane])) & kIndexMask);
+  }
+
+ private:
+  typedef double Pair __attribute__((vector_size(16)));
+  static constexpr uint64_t kIndexMask = kMaxColumns - 1;
+  static constexpr double kNone = 1e300;
+
+  // The first half of the ranks lies in lane 0, so a key's predecessor is in the pair before.
+  Pair keys_[kMostSize / 2];
+  size_t pairs_, last_pair_, last_lane_;
 };
 
 // Among many dimensions a walk visits most samples, and a scan of all is quicker.
@@ -58,17 +95,17 @@ class TreeStep : public Step {
   // Tries `walk` on some of the samples themselves. The costs are about nanoseconds.
   template <class Walk>
   void choose_search(const Instruction& instruction, Isa isa, Walk walk) {
-    if (instruction.formula.measure != Measure::Squares) return;
     constexpr size_t kTrials = 16;
     const auto features = double(operand_count_);
-    double excess = -double(kTrials * count_) * (0.04 * features + 0.2);
-    for (size_t trial = 0; trial < kTrials && excess <= 0; ++trial) {
+    double excess = -double(kTrials * count_) * (0.025 * features + 0.2);
+    for (size_t trial = 0; trial < kTrials; ++trial) {
       const double* const row = tree_.samples() + count_ * trial / kTrials * operand_count_;
       const SearchTree::Effort effort = walk(tree_.query_for(row));
       excess += double(effort.nodes) * (2 * features + 10) +
                 double(effort.samples) * (0.2 * features + 0.3);
     }
-    if (excess > 0 && Shortlist<double>::suits(tree_.samples(), count_, operand_count_))
+    if (excess > 0 && instruction.formula.measure == Measure::Squares &&
+        Shortlist<double>::suits(tree_.samples(), count_, operand_count_))
       scan_.emplace(tree_.samples(), count_, operand_count_, false, isa);
   }
 
@@ -88,10 +125,14 @@ class Neighbors final : public TreeStep {
       : TreeStep(instruction, blueprint),
         wanted_(width_ / 2),
         listed_(std::min(wanted_ + 1, count_)) {
-    std::vector<Entry> entries(wanted_);
+    std::vector<Entry> entries(listed_);
+    size_t trials = 0, ties = 0;
     choose_search(instruction, blueprint.isa, [&](const SearchTree::Query& query) {
-      return walk<false>(query, entries.data(), wanted_);
+      const SearchTree::Effort effort = walk<false>(query, entries.data(), listed_);
+      ++trials, ties += ends_in_tie(entries.data());
+      return effort;
     });
+    tries_ranking_ = listed_ <= Ranking::kMostSize && (tree_.has_balls() || 3 * ties <= trials);
   }
 
   size_t spare_bytes(size_t rows) const override {
@@ -110,12 +151,12 @@ class Neighbors final : public TreeStep {
     for (size_t i = 0; i < block.count; ++i) {
       const SearchTree::Query query = tree_.query_for(rows + i * operand_count_);
       Entry* const entries = lists[i].entries;
-      if (tree_.has_balls()) {
-        if (!scan_) walk<false>(query, entries, listed_);
-        if (ends_in_tie(entries)) walk<true>(query, entries, wanted_);
-      } else if (!scan_ || ends_in_tie(entries)) {
+      const bool is_listed = scan_ || (tries_ranking_ && rank(query, entries));
+      if (is_listed && !ends_in_tie(entries)) continue;
+      if (tree_.has_balls())
+        walk<true>(query, entries, wanted_);
+      else
         walk<false>(query, entries, wanted_);
-      }
     }
     write_nearest(lists, block.count, wanted_, results<double>(block));
   }
@@ -125,14 +166,26 @@ class Neighbors final : public TreeStep {
   SearchTree::Effort walk(const SearchTree::Query& query, Entry* entries, size_t count) const {
     Heap heap(entries, count);
     const SearchTree::Effort effort = tree_.walk<kByBalls>(query, heap);
-    heap.sort();
+    std::sort(entries, entries + count, [](Entry a, Entry b) { return a.precedes(b); });
     return effort;
   }
+  // False if the measures overflow.
+  bool rank(const SearchTree::Query& query, Entry* entries) const {
+    Ranking ranking(listed_);
+    tree_.walk<false>(query, ranking);
+    if (!ranking.is_full()) return false;
+    List list{entries, listed_, 0};
+    for (size_t i = 0; i < listed_; ++i)
+      list.offer({tree_.measure(query, ranking.index_at(i)), ranking.index_at(i)});
+    return true;
+  }
   bool ends_in_tie(const Entry* entries) const {
-    return listed_ > wanted_ && !(entries[wanted_].value > entries[wanted_ - 1].value * (1 + kTie));
+    return listed_ > wanted_ &&
+           !(entries[wanted_].value > entries[wanted_ - 1].value * (1 + kTie) + 1e-280);
   }
 
   size_t wanted_, listed_;
+  bool tries_ranking_;  // which is wasted on a row with a tie
 };
 
 class Within final : public TreeStep {

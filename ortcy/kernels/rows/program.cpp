@@ -139,6 +139,7 @@ class Decoder {
       case Opcode::Neighbors: neighbors(step); break;
       case Opcode::Within: within(step); break;
       case Opcode::Tally: tally(step); break;
+      case Opcode::Votes: votes(step); break;
       case Opcode::SparseBest: sparse_best(step); break;
       case Opcode::Require: check(step); break;
       default: refuse("its opcode is unknown");
@@ -490,6 +491,13 @@ class Decoder {
     const size_t width = sole_sparse(step).width;
     require(step.width == 1 && width <= kMaxColumns, "it gives one code, of up to 2^24 columns");
     define(1, Kind::Code, width);
+  }
+
+  void votes(Instruction& step) {
+    require(step.kind == Kind::Double, "it needs doubles");
+    expect_operands(step, step.width * (step.width - 1), step.kind);
+    take_numbers(step, step.operands.size() / 2);
+    define(step.width, step.kind);
   }
 
   void couple(Instruction& step) {

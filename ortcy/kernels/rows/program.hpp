@@ -57,6 +57,7 @@ enum class Opcode : int32_t {
   Within,
   Tally,
   SparseBest,
+  Votes,
   kCount
 };
 

@@ -166,17 +166,17 @@ class WideSum final : public FormulaStep<double> {
     Carver carver(block.spare);
     const Scratch scratch = carve(carver, block.count);
     double* const sums = carver.take<double>((kRows + block.count) * step);
-    double* const totals = sums + kRows * step;
+    double* const totals = block.is_one_row() ? results<double>(block)[0] : sums + kRows * step;
     evaluate(block, scratch, [&](size_t tile, size_t first, size_t count) {
       products_[tile]->multiply(comparison_.register_in(scratch.second, source_), tile_, count,
                                 sums);
       for (size_t i = 0; i < count; ++i) {
         double* const total = totals + (first + i) * step;
-        if (tile == 0) std::copy(biases_.begin(), biases_.end(), total);
-        for (size_t j = 0; j < width_; ++j) total[j] += sums[i * step + j];
+        const double* const earlier = tile ? total : biases_.data();
+        for (size_t j = 0; j < width_; ++j) total[j] = earlier[j] + sums[i * step + j];
       }
     });
-    to_columns(totals, step, width_, block.count, results<double>(block));
+    if (!block.is_one_row()) to_columns(totals, step, width_, block.count, results<double>(block));
   }
 
  private:
@@ -319,9 +319,42 @@ class Couple final : public Step {
   }
 };
 
+// The votes of an SVC's pairs of classes.
+class Votes final : public Step {
+ public:
+  Votes(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts), intercepts_(instruction.take_numbers<double>()) {}
+
+  size_t spare_bytes(size_t) const override { return width_ * sizeof(uint32_t); }
+
+  void run(const Block& block) const override {
+    const size_t count = width_, rivals = count - 1;
+    const Columns<double> sums = operands<double>(block);
+    auto* const votes = reinterpret_cast<uint32_t*>(block.spare);
+    for (size_t row = 0; row < block.count; ++row) {
+      const double* intercept = intercepts_.data();
+      std::fill_n(votes, count, 0);
+      for (size_t first = 0; first < rivals; ++first) {
+        uint32_t losses = 0;
+        for (size_t second = first + 1; second < count; ++second) {
+          const double decision = sums[first * rivals + second - 1][row] +
+                                  sums[second * rivals + first][row] + *intercept++;
+          votes[second] += decision <= 0, losses += decision <= 0;
+        }
+        votes[first] += uint32_t(rivals - first) - losses;
+      }
+      for (size_t j = 0; j < count; ++j) results<double>(block)[j][row] = votes[j];
+    }
+  }
+
+ private:
+  std::vector<double> intercepts_;
+};
+
 }  // namespace
 
 std::unique_ptr<Step> make_sample_step(Instruction& instruction, Blueprint& blueprint) {
+  if (instruction.opcode == Opcode::Votes) return std::make_unique<Votes>(instruction, blueprint);
   if (instruction.opcode == Opcode::Sum && WideSum::suits(instruction))
     return std::make_unique<WideSum>(instruction, blueprint);
   if (instruction.opcode == Opcode::Sum)

@@ -15,14 +15,6 @@ constexpr double kLog2OfE = 1.4426950408889634;
 // A squared length that stands for all larger ones, and leaves room for the product's sums.
 constexpr double kFar = 1e30;
 
-template <class T>
-std::vector<T> mean_of(const T* samples, size_t count, size_t features) {
-  std::vector<double> sums(features);
-  for (size_t i = 0; i < count; ++i)
-    for (size_t k = 0; k < features; ++k) sums[k] += samples[i * features + k] / double(count);
-  return {sums.begin(), sums.end()};
-}
-
 // Each tile has its samples' first features side by side, then their second ones, and so on.
 template <class T>
 AlignedNumbers<T> in_panels(const T* samples, size_t count, size_t features, size_t tile) {

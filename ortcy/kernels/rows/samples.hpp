@@ -62,6 +62,14 @@ struct AlignedNumbers {
   T* data;
 };
 
+template <class T>
+std::vector<T> mean_of(const T* samples, size_t count, size_t features) {
+  std::vector<double> sums(features);
+  for (size_t i = 0; i < count; ++i)
+    for (size_t k = 0; k < features; ++k) sums[k] += samples[i * features + k] / double(count);
+  return {sums.begin(), sums.end()};
+}
+
 // Squared distances as |x|^2 - 2 x.s + |s|^2, which is one product. Both are taken from the
 // samples' mean, so that an offset in the data costs no digits. S is the type of the product.
 template <class T, class S>

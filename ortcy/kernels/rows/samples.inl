@@ -43,7 +43,7 @@ void measure(Measure kind, T parameter, const T* row, const T* panels, size_t fe
   }
 }
 
-// 2^r for r from -1/2 to 1/2: in floats the polynomial of least error, and in doubles Taylor's.
+// 2^r for r from -1/2 to 1/2: by polynomials of about the least error.
 template <class T>
 ORTCY_INLINE Vector<T> small_power_of_two(Vector<T> r) {
   if constexpr (sizeof(T) == 4) {
@@ -52,12 +52,14 @@ ORTCY_INLINE Vector<T> small_power_of_two(Vector<T> r) {
       sum = multiply_add(sum, r, splat(factor));
     return sum;
   } else {
-    const Vector<T> y = r * 0.6931471805599453, y2 = y * y, y4 = y2 * y2;
-    const Vector<T> low = (y + 1) + y2 * (y * (1.0 / 6) + 0.5);
-    const Vector<T> middle = (y * (1.0 / 120) + 1.0 / 24) + y2 * (y * (1.0 / 5040) + 1.0 / 720);
+    const Vector<T> r2 = r * r, r4 = r2 * r2;
+    const Vector<T> low =
+        (r * 0.6931471805599462 + 1) + r2 * (r * 0.05550410866465167 + 0.24022650695910075);
+    const Vector<T> middle = (r * 0.0013333558200794592 + 0.009618129107618665) +
+                             r2 * (r * 1.5252672924850737e-05 + 0.00015403530424776529);
     const Vector<T> high =
-        (y * (1.0 / 362880) + 1.0 / 40320) + y2 * (y * (1.0 / 39916800) + 1.0 / 3628800);
-    return low + y4 * (middle + y4 * high);
+        (r * 1.0205905413765595e-07 + 1.3215451633221434e-06) + r2 * 7.070977866508139e-09;
+    return low + r4 * (middle + r4 * high);
   }
 }
 

@@ -30,6 +30,8 @@ class SearchTree {
   const double* samples() const { return numbers_.data(); }
   bool has_balls() const { return has_balls_; }
   Query query_for(const double* row) const;
+  // `index` is a sample's, or `count_` plus that of a node, for its ball's centre.
+  double measure(const Query& query, size_t index) const;
   // The measure that goes with a distance.
   double reduced(double distance) const;
 
@@ -39,22 +41,29 @@ class SearchTree {
   Effort walk(const Query& query, Visitor& visitor) const {
     struct Pending {
       size_t node, begin, count;
-      double bound;
+      double box, ball;  // the least measures that each allows
     };
-    Pending stack[Formula::kMaxLevels], next{0, 0, count_, 0};
+    Pending stack[Formula::kMaxLevels], next{0, 0, count_, 0, 0};
     Effort effort;
     for (size_t depth = 0;; next = stack[--depth]) {
-      const double limit = kByBalls ? visitor.limit() : widened(visitor.limit());
-      for (; !(next.bound > limit) && next.node < first_leaf_; ++effort.nodes) {
+      const double limit = visitor.limit(), box_limit = widened(limit);
+      // A node whose box is too far has nothing to offer, so its ball need not be measured.
+      const auto is_near = [&] {
+        return !(next.box > box_limit || (kByBalls && next.ball > limit));
+      };
+      for (; is_near() && next.node < first_leaf_; ++effort.nodes) {
         const size_t left = 2 * next.node + 1, half = next.count / 2;
-        const Pair bounds = kByBalls ? Pair{ball_bound(query, left), ball_bound(query, left + 1)}
-                                     : box_bounds(query, next.node + 1);
-        const Pending children[2] = {{left, next.begin, half, bounds[0]},
-                                     {left + 1, next.begin + half, next.count - half, bounds[1]}};
+        const Pair boxes = box_bounds(query, next.node + 1);
+        Pair bounds = boxes;
+        for (size_t i = 0; kByBalls && i < 2; ++i)
+          if (!(boxes[i] > box_limit)) bounds[i] = ball_bound(query, left + i);
+        const Pending children[2] = {
+            {left, next.begin, half, boxes[0], bounds[0]},
+            {left + 1, next.begin + half, next.count - half, boxes[1], bounds[1]}};
         const bool is_reversed = !Visitor::kKeepsOrder && !(bounds[0] <= bounds[1]);
         next = children[is_reversed], stack[depth++] = children[!is_reversed];
       }
-      if (!(next.bound > limit)) {
+      if (is_near()) {
         visit_leaf(query, next.begin, next.count, visitor);
         effort.samples += next.count;
       }
@@ -79,8 +88,6 @@ class SearchTree {
   }
   // A haversine is the squared distance of two points on a sphere of diameter 1, but for rounding.
   double widened(double limit) const { return is_spherical() ? limit * (1 + 1e-6) + 1e-18 : limit; }
-  // `index` is a sample's, or `count_` plus that of a node, for its ball's centre.
-  double measure(const Query& query, size_t index) const;
   double distance(double measure) const;
   double ball_bound(const Query& query, size_t node) const;
   // The least and the largest distance that a node's samples could have.

@@ -71,7 +71,7 @@ std::unique_ptr<Step> make_moving_step(Instruction& instruction, Blueprint& blue
 std::unique_ptr<Step> make_arithmetic_step(Instruction& instruction, Blueprint& blueprint);
 // Product and Forest.
 std::unique_ptr<Step> make_model_step(Instruction& instruction, Blueprint& blueprint);
-// Sum, Nearest and Couple.
+// Sum, Nearest, Couple and Votes.
 std::unique_ptr<Step> make_sample_step(Instruction& instruction, Blueprint& blueprint);
 // Neighbors, Within and Tally.
 std::unique_ptr<Step> make_neighbor_step(Instruction& instruction, Blueprint& blueprint);

@@ -146,8 +146,28 @@ bool holds_only_floats(const Matrix& matrix) {
   return true;
 }
 
-size_t rows_at_once(size_t columns) {
-  return std::max<size_t>(kBytesAtOnce / sizeof(float) / std::max<size_t>(columns, 1), 1);
+// Has `scorer` answer `count` rows, a block at a time. `fill(first, size, block)` writes each.
+template <class T, class Fill>
+void predict_in_blocks(const Scorer& scorer, size_t columns, size_t score_columns, size_t count,
+                       Answers answers, Fill fill) {
+  const size_t row_bytes = sizeof(float) * std::max<size_t>(columns, 1);
+  const size_t step =
+      count * row_bytes <= kBytesAtOnce ? count : std::max<size_t>(kBytesAtOnce / row_bytes, 1);
+  T* const block = thread_scratch<Boundaries, T>(step * columns);
+  for (size_t done = 0; done < count; done += step) {
+    const size_t size = std::min(step, count - done);
+    fill(done, size, block);
+    scorer.predict(DenseRows<T>{block, columns}, 0, size, answers.from_row(done, score_columns));
+  }
+}
+
+template <class T>
+void predict_copies(const Scorer& scorer, size_t columns, size_t score_columns,
+                    const Matrix& matrix, size_t first, size_t count, Answers answers) {
+  predict_in_blocks<T>(scorer, columns, score_columns, count, answers,
+                       [&](size_t done, size_t size, T* block) {
+                         read_rows(matrix, first + done, size, columns, block);
+                       });
 }
 
 // Some rows of a sparse matrix, with room for their values as floats.
@@ -172,23 +192,16 @@ struct SparseCopy {
 class NarrowingScorer final : public Scorer {
  public:
   NarrowingScorer(Boundaries boundaries, std::shared_ptr<const Scorer> floats)
-      : Scorer(*floats),
-        boundaries_(std::move(boundaries)),
-        floats_(std::move(floats)),
-        rows_at_once_(rows_at_once(min_columns_)) {}
+      : Scorer(*floats), boundaries_(std::move(boundaries)), floats_(std::move(floats)) {}
 
   void predict(const AnyRows& rows, size_t first, size_t count, Answers answers) const override {
     const auto& dense = std::get<DenseRows<double>>(rows);
-    const size_t step = std::min(count, rows_at_once_);
-    float* const block = thread_scratch<Boundaries, float>(step * min_columns_);
-    for (size_t done = 0; done < count; done += step) {
-      const size_t size = std::min(step, count - done);
+    const auto narrow = [&](size_t done, size_t size, float* block) {
       for (size_t i = 0; i < size; ++i)
         boundaries_.narrow_row(dense.values + (first + done + i) * dense.columns, min_columns_,
                                block + i * min_columns_);
-      floats_->predict(DenseRows<float>{block, min_columns_}, 0, size,
-                       answers.from_row(done, score_columns_));
-    }
+    };
+    predict_in_blocks<float>(*floats_, min_columns_, score_columns_, count, answers, narrow);
   }
 
   void predict_matrix(const Matrix& matrix, size_t first, size_t count,
@@ -197,14 +210,7 @@ class NarrowingScorer final : public Scorer {
     if (matrix.is_sparse()) return predict_sparse(matrix, first, count, answers);
     if (const DenseBlock<double> rows = rows_in_place<double>(matrix, first); rows.values)
       return predict(DenseRows<double>{rows.values, rows.stride}, 0, count, answers);
-    const size_t step = std::min(count, rows_at_once_);
-    double* const block = thread_scratch<Boundaries, double>(step * min_columns_);
-    for (size_t done = 0; done < count; done += step) {
-      const size_t size = std::min(step, count - done);
-      read_rows(matrix, first + done, size, min_columns_, block);
-      predict(DenseRows<double>{block, min_columns_}, 0, size,
-              answers.from_row(done, score_columns_));
-    }
+    predict_copies<double>(*this, min_columns_, score_columns_, matrix, first, count, answers);
   }
 
  private:
@@ -219,7 +225,6 @@ class NarrowingScorer final : public Scorer {
 
   Boundaries boundaries_;
   std::shared_ptr<const Scorer> floats_;
-  size_t rows_at_once_;
 };
 
 // Feeds rows of floats to a scorer of doubles.
@@ -246,14 +251,7 @@ class WideningScorer final : public Scorer {
       read_column(matrix.first, copy.begin, copy.entries, copy.values);
       return doubles_->predict_matrix(copy.matrix, 0, count, answers);
     }
-    const size_t step = std::min(count, rows_at_once(min_columns_));
-    float* const block = thread_scratch<Boundaries, float>(step * min_columns_);
-    for (size_t done = 0; done < count; done += step) {
-      const size_t size = std::min(step, count - done);
-      read_rows(matrix, first + done, size, min_columns_, block);
-      predict(DenseRows<float>{block, min_columns_}, 0, size,
-              answers.from_row(done, score_columns_));
-    }
+    predict_copies<float>(*this, min_columns_, score_columns_, matrix, first, count, answers);
   }
 
  private:

@@ -16,6 +16,8 @@ constexpr size_t kPaths = kBlockRows;
 constexpr size_t kColumnBytes = 256 << 10;
 
 constexpr size_t kWideRowBytes = 2048;
+// One row's walk through more nodes than this mostly waits for them.
+constexpr size_t kCachedNodeBytes = 2 << 20;
 
 // How lanes begin: with so many steps, after which all have arrived if `finishes`.
 struct Start {
@@ -24,14 +26,15 @@ struct Start {
 };
 
 // Fetches what is needed next, a little with each of so many steps.
+template <size_t kLines>
 class Prefetcher {
  public:
   Prefetcher(const void* first, size_t bytes, size_t steps)
       : at_(reinterpret_cast<uintptr_t>(first)),
-        stride_(std::min<uint32_t>(uint32_t(bytes) / uint32_t(2 * steps + 1), 64)) {}
+        stride_(std::min<uint32_t>(uint32_t(bytes) / uint32_t(kLines * steps + 1), 64)) {}
 
   ORTCY_INLINE void advance() {
-    for (int i = 0; i < 2; ++i, at_ += stride_)
+    for (size_t i = 0; i < kLines; ++i, at_ += stride_)
       __builtin_prefetch(reinterpret_cast<const void*>(at_), 0, 2);
   }
 
@@ -135,9 +138,9 @@ class Walk final : public Method<T, S> {
   }
 
   // Lane i reads row i % Step.
-  template <size_t Step>
+  template <size_t Step, class Ahead>
   static ORTCY_INLINE void begin(const Reader& reader, const Node* (&at)[kLanes], const Cell* cells,
-                                 Start start, Key* payloads, Straggler*& end, Prefetcher& ahead) {
+                                 Start start, Key* payloads, Straggler*& end, Ahead& ahead) {
     for (size_t left = start.steps; left > 0; --left) {
 #pragma GCC unroll 16
       for (size_t i = 0; i < kLanes; ++i) step<Step>(reader, at[i], cells, i % Step);
@@ -177,17 +180,36 @@ class Walk final : public Method<T, S> {
     }
   }
 
+  // Takes a step in every tree before the next in any, so that many more loads are under way.
+  void begin_by_level(const Reader& reader, size_t first, size_t count, Key* payloads,
+                      Straggler*& end) const {
+    const Trails<T>& trails = *trails_;
+    const Cell* const cells = reader.group(0);
+    const Node* at[kPaths];
+    for (size_t k = 0; k < count; ++k) at[k] = &nodes_[trails.layout.roots[first + k]];
+    for (size_t left = trails.group_steps / trails.group_starts.size(); left > 0; --left) {
+#pragma GCC unroll 4
+      for (size_t k = 0; k < count; ++k) {
+        step<1>(reader, at[k], cells, 0);
+        __builtin_prefetch(at[k]);
+      }
+    }
+    for (size_t k = 0; k < count; ++k) record({at[k], cells, payloads + k}, end);
+  }
+
   void score_row(RowSpan<T> row, bool is_last, S* scores) const {
     const Trails<T>& trails = *trails_;
     const Reader reader(trails.layout, row, 1);
     Straggler list[kPaths + kLanes];
     Key payloads[kPaths];
-    Prefetcher ahead(row[is_last ? 0 : 1], is_last ? 0 : row.stride * sizeof(T),
-                     trails.group_steps);
+    Prefetcher<sizeof(T) / 2> ahead(row[is_last ? 0 : 1], is_last ? 0 : row.stride * sizeof(T),
+                                    trails.group_steps);
     for (size_t first = 0; first < trails.tree_count; first += kPaths) {
       const size_t count = std::min(kPaths, trails.tree_count - first);
       Straggler* end = list;
-      for (size_t k = 0; k < count; k += kLanes) {
+      const bool is_cached = nodes_.size() * sizeof(Node) <= kCachedNodeBytes || !is_last;
+      if (!is_cached) begin_by_level(reader, first, count, payloads, end);
+      for (size_t k = 0; is_cached && k < count; k += kLanes) {
         const Node* at[kLanes];
 #pragma GCC unroll 16
         for (size_t i = 0; i < kLanes; ++i) at[i] = &nodes_[trails.layout.roots[first + k + i]];
@@ -228,7 +250,7 @@ class Walk final : public Method<T, S> {
     const size_t first = trails.layout.roots[next];
     const size_t last =
         next + 1 < trails.tree_count ? trails.layout.roots[next + 1] : nodes_.size();
-    Prefetcher ahead(&nodes_[first], (last - first) * sizeof(Node), rows / kLanes * start.steps);
+    Prefetcher<2> ahead(&nodes_[first], (last - first) * sizeof(Node), rows / kLanes * start.steps);
     for (size_t row = 0; row < rows; row += kLanes) {
       const Node* at[kLanes];
 #pragma GCC unroll 16
