@@ -17,7 +17,7 @@ from ortcy.errors import InputError, ModelError
 _FLOAT_BITS = 24  # whole numbers of so many bits are exact
 _MOST_BACKGROUND_VALUES = 2**27  # the node that holds them must stay under 2 GB
 
-Run = Callable[[Any], Array]
+Run = Callable[[Array], Array]
 
 
 def _plain(forest: Forest) -> Forest:
@@ -91,7 +91,7 @@ class TreeExplainer:
 
     With `background`, a matrix of features, the values are the interventional ones. Otherwise they
     are the path-dependent ones, and `covers` has each leaf's training weight. `open_node` gives a
-    function that runs a node on rows, in whatever form the methods are to take them.
+    function that runs a node on a matrix. The methods take `rows` as a matrix of features.
     """
 
     def __init__(
@@ -118,34 +118,25 @@ class TreeExplainer:
         else:
             self._reference = {"background": np.array(background[:, : self._width], np.float64)}
 
-    def contributions(self, rows: Any) -> Array:
+    def contributions(self, rows: Array) -> Array:
         """Give `[rows, margins, columns + 1]`. The bias is last."""
         return self._run("contributions")(rows)
 
-    def interactions(self, rows: Any) -> Array:
+    def interactions(self, rows: Array) -> Array:
         """Give `[rows, margins, columns + 1, columns + 1]`, which add up to the contributions."""
         values = self._run("interactions")(rows)
         width = self._players.column_count + 1
         return values.reshape(len(values), len(self._margins), width, width)
 
     def weighted(self, rows: Array, weights: Array) -> Array:
-        """Give `[rows, margins, columns]`: the values against each background row, averaged.
+        """Give `[rows, margins, columns]`: the mean of the weights times each pair's values.
 
-        `rows` is a matrix of features, and `weights` is `[rows, background rows, margins]`. Weights
-        of 1 give the contributions without their bias.
+        A pair is a row and a background row, so `weights` is `[rows, background rows, margins]`.
+        Ones give the contributions, less the bias.
         """
         size = len(self._margins) * len(self._reference["background"])
         by_margin = weights.transpose(0, 2, 1).reshape(len(rows), size).astype(rows.dtype)
         return self._run("weighted")(np.hstack([rows[:, : self._width], by_margin]))[..., :-1]
-
-    def pairs(self, rows: Array) -> Array:
-        """Give `[rows, background rows, margins, columns + 1]`. `weighted` is far quicker."""
-        background = self._reference["background"]
-        count, shape = len(background), (len(rows), len(background), len(self._margins))
-        picks = (count * np.eye(count))[:, None, :, None]
-        values = np.stack([self.weighted(rows, np.broadcast_to(pick, shape)) for pick in picks], 1)
-        bias = self.contributions(background.astype(rows.dtype)).sum(axis=-1)
-        return np.concatenate([values, np.broadcast_to(bias, shape)[..., None]], axis=-1)
 
     def _run(self, kind: str) -> Run:
         with self._lock:
@@ -179,11 +170,9 @@ class TreeExplainer:
         )
 
 
-def alone(
-    node: NodeProto, element: int = TensorProto.DOUBLE, width: int | None = None
-) -> ModelProto:
+def alone(node: NodeProto, element: int) -> ModelProto:
     """Returns a model of nothing but that node, on one matrix."""
-    matrix = helper.make_tensor_value_info(node.input[0], element, [None, width])
+    matrix = helper.make_tensor_value_info(node.input[0], element, [None, None])
     result = helper.make_tensor_value_info(node.output[0], TensorProto.DOUBLE, [None] * 3)
     opsets = [helper.make_opsetid(TRANSIENT_DOMAIN, 1), helper.make_opsetid("", 13)]
     graph = helper.make_graph([node], "explanation", [matrix], [result])

@@ -71,7 +71,6 @@ Explainer read_explainer(const KernelInfo& info) {
 }
 
 struct RowScratch;
-struct EntryScratch;
 
 template <class T>
 class Contributions : public RowKernel {
@@ -101,29 +100,15 @@ class Contributions : public RowKernel {
 
   void run_block(const Matrix* sources, size_t first, size_t count,
                  void* const* targets) const override {
+    if (sources->is_sparse()) fail("the trees need a dense matrix");
     T* rows = thread_scratch<RowScratch, T>(count * width());
-    if (sources->is_sparse()) {
-      for (size_t row = 0; row < count; ++row) spread(*sources, first + row, rows + row * width());
-    } else {
-      check_range<T>(*sources, first, count);
-      read_rows(*sources, first, count, width(), rows);
-    }
+    check_range<T>(*sources, first, count);
+    read_rows(*sources, first, count, width(), rows);
     explainer_.explain(rows, width(), count, static_cast<double*>(targets[0]));
   }
 
  private:
   size_t width() const { return inputs[0].min_width; }
-
-  void spread(const Matrix& sparse, size_t row, T* dense) const {
-    const size_t first = size_t(sparse.offsets[row]),
-                 count = size_t(sparse.offsets[row + 1]) - first;
-    T* entries = thread_scratch<EntryScratch, T>(count);
-    read_column(sparse.first, first, count, entries);
-    std::fill_n(dense, width(), sparse.absent<T>());
-    for (size_t i = 0; i < count; ++i)
-      if (const size_t column = size_t(sparse.indices[first + i]); column < width())
-        dense[column] = entries[i];
-  }
 
   Explainer explainer_;
 };
