@@ -53,6 +53,7 @@ BENCHMARKS = [
     Benchmark("containers"),
     Benchmark("samples", "svc knn"),
     Benchmark("text"),
+    Benchmark("explanations"),
     Benchmark("files", "--rounds 1", brief="--rows 2000"),
     Benchmark("cold_start", "xgb_categories onehot_logistic --rounds 7"),
     Benchmark("booster_files", "--rounds 5"),
