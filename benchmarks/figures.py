@@ -34,6 +34,7 @@ class Benchmark(NamedTuple):
     name: str  # of the script, and of its marks on the page
     arguments: str = ""
     brief: str = ""  # further arguments for --prepare, if the script times by a method of its own
+    table_count: int | None = None  # how many of its tables the page shows, if not all
 
 
 BOOSTERS = "xgb_categories lgb_categories hgb_categories catboost_categories"
@@ -49,8 +50,8 @@ BENCHMARKS = [
     Benchmark("own_code"),
     Benchmark("packages"),
     Benchmark("serving", "--rounds 5", brief="--requests 2000 --rounds 1"),
-    Benchmark("call_overhead"),
-    Benchmark("containers"),
+    Benchmark("call_overhead", table_count=1),
+    Benchmark("containers", table_count=1),
     Benchmark("samples", "svc knn"),
     Benchmark("text"),
     Benchmark("explanations"),
@@ -61,7 +62,6 @@ BENCHMARKS = [
     Benchmark("embedding"),
     Benchmark("text_memory", brief="--texts 100 --terms 1000"),
     Benchmark("operators"),
-    Benchmark("tfidf_vectorizer"),
 ]
 # The README's rows: the model, the peer, and the benchmark and workload that measure them.
 HEADLINES = [
@@ -150,7 +150,7 @@ def run(benchmark: Benchmark, is_rehearsal: bool, timeout: float) -> list[str]:
                 running.kill()
             return []
     print(output, end="")
-    return [] if process.returncode else tables_in(output)
+    return [] if process.returncode else tables_in(output)[: benchmark.table_count]
 
 
 def main() -> int:

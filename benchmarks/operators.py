@@ -44,8 +44,9 @@ def adam() -> Iterator[list[str]]:
 
 
 def cast() -> Iterator[list[str]]:
+    """Gives the lowest speed among the types."""
     for size, names in ((1 << 20, FLOAT8), (1 << 24, FLOAT8[:1])):
-        x = rng.standard_normal(size, np.float32)
+        x, speeds = rng.standard_normal(size, np.float32), []
         for name in names:
             dtype = getattr(ml_dtypes, name)
             sides = {
@@ -54,7 +55,8 @@ def cast() -> Iterator[list[str]]:
             }
             assert sides["ours"]().tobytes() == sides["peer"]().tobytes()
             ours, peer = time_in_turn(sides, rounds=5).values()
-            yield row(f"`cast` to {name}, {size >> 20}M", "ml_dtypes", peer / ours, 15)
+            speeds.append(peer / ours)
+        yield row(f"`cast` to float8, {size >> 20}M floats", "ml_dtypes", min(speeds), 15)
 
 
 def gemm_call(op_type: str, a: NDArray[Any], b: NDArray[Any], constant_b: bool) -> Any:

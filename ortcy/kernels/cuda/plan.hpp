@@ -2,6 +2,12 @@
 //
 // cuBLASLt is column-major, and a row-major matrix read that way is its transpose. So it computes
 // Y' = op(B)' @ op(A)': its first factor is our B, and a bias vector runs along our columns.
+//
+// With no scales, or float8 with scaleA and scaleB, cuBLASLt does it all, C and GELU included.
+// Other scales are first folded into alpha and beta by a kernel of one thread. RELU is one more
+// pass in place, because cuBLASLt's own is reported to turn NaN into 0. cuBLASLt writes floats for
+// one more pass to finish if scaleY meets an activation, if C is a column, a scalar or a transposed
+// view, or if it refuses the fusion.
 #pragma once
 
 #include <string>
