@@ -1,6 +1,6 @@
 """Predictor's explanations against the training library's own, and against the `shap` package's.
 
-    pip install ".[bench]" woodelf_explainer    Woodelf is left out if it is missing
+    pip install ".[bench]"
     python benchmarks/explanations.py
 
 Speeds are multiples of the peer's for each row, on one thread. XGBoost and CatBoost get their

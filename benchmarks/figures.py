@@ -26,7 +26,8 @@ from timing import REHEARSAL, cpu_name
 
 FOLDER = Path(__file__).resolve().parent
 ROOT = FOLDER.parent
-PEERS = "onnxruntime scikit-learn xgboost-cpu lightgbm catboost pandas scikit-learn-intelex ydf"
+PEERS = """onnxruntime scikit-learn xgboost-cpu lightgbm catboost pandas scikit-learn-intelex ydf
+    shap woodelf-explainer"""
 NOT_MEASURED = "*These figures have not been measured.*"
 
 
