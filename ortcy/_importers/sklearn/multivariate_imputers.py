@@ -1,5 +1,6 @@
 """KNNImputer and IterativeImputer, which fill a gap from the row's other columns."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -85,6 +86,11 @@ def _candidates(
     return where(shared > 0, squares, _FAR), indices
 
 
+def _are_integers(values: Array) -> bool:
+    """Whether they add up exactly, in any order."""
+    return bool((values % 1 == 0).all() and np.abs(values).sum() < 2**53)
+
+
 def _mean_of_nearest(step: Any, squares: Value, values: Value, otherwise: float) -> Any:
     weights: Any = (squares < _FAR).astype(FLOAT64)
     if step.weights == "distance":  # neighbours at no distance take all
@@ -113,6 +119,8 @@ def _nearest(step: Any, data: Data) -> Data:
             found = _candidates(present, is_present, members, np.flatnonzero(pattern), wanted)
             searches.append((pattern, members, *found))
     sizes = (present * present).sum() + float(np.sum(samples**2, axis=1, where=has_value).max())
+    # Distances between small integers have the same bits in any batch.
+    like_batch = nullcontext if _are_integers(samples[has_value] ** 2) else None
     columns, ordered = [], {}
     for index in range(data.width):
         if not step._valid_mask[index]:
@@ -131,12 +139,10 @@ def _nearest(step: Any, data: Data) -> Data:
         if step.weights == "distance":  # and rounding decides whether a sample is at no distance
             is_sure.append(squares[:, 0] > sizes * _ROUNDING * 2**20)
         for holds in is_sure:
-            data.select(index).leave_to_library_unless(holds | ~is_gap[:, index])
+            data.select(index).leave_ties_to_library(holds | ~is_gap[:, index], like_batch)
         known = samples[has_value[:, index], index]
-        # Integers add up exactly in any order.
-        are_integers = (known % 1 == 0).all() and np.abs(known).sum() < 2**53
         nearest = take_along(values, order[:, :count])
         guess = _mean_of_nearest(step, squares[:, :count], nearest, float(known.mean()))
         filled = np.where(is_gap[:, index], guess, x[:, index])
-        columns.append(_filled(data, index, filled, are_integers and step.weights == "uniform"))
+        columns.append(_filled(data, index, filled, step.weights == "uniform" and _are_integers(known)))
     return _with_indicators(step, data, columns)
