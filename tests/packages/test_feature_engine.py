@@ -75,6 +75,12 @@ STEPS = {
         bins.GeometricWidthDiscretiser(["debt"], bins=4),
         ordinal(),
     ),
+    "rare bins": (
+        [],
+        bins.EqualWidthDiscretiser(bins=6, return_object=True),
+        encoding.RareLabelEncoder(0.05, 1),
+        encoding.MeanEncoder(unseen="encode"),
+    ),
     "fixed bins": ([], bins.ArbitraryDiscretiser(EDGES, errors="raise"), numbers_only()),
     "tree bins": ([], bins.DecisionTreeDiscretiser(**TREE), numbers_only()),
     "bins of logarithms": (

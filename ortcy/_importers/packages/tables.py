@@ -5,7 +5,8 @@ need not be understood. What it refuses, the program refuses too.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -42,20 +43,24 @@ class Question:
 
 @dataclass(frozen=True)
 class Asker:
-    """Calls `transform` on a frame like `frame`. Its result has the columns `outputs`."""
+    """Calls `transform` on a frame like `frame`. Its result has the columns `outputs`.
+
+    A column has `assumed_dtype` if the frame does not show which it has.
+    """
 
     frame: Frame
     transform: Callable[[Any], Any]
     outputs: Sequence[Any]
+    assumed_dtype: Any = None
 
     def _series(self, name: Any, cells: Array) -> Any:
         """Gives the cells the dtype of the user's column, which a step may depend on."""
         import pandas
 
-        series, dtype = pandas.Series(cells, dtype=object), self.frame.dtype(name)
-        if dtype == TEXT:
-            return series
-        series = pandas.Series([np.nan if cell is None else cell for cell in cells])
+        if (dtype := self.frame.dtype(name)) == TEXT:
+            return pandas.Series(cells, dtype=object)
+        values = [np.nan if cell is None else cell for cell in cells]
+        series = pandas.Series(values, dtype=self.assumed_dtype if dtype is None else None)
         if str(dtype) == "category":
             return series.astype("category")
         is_text = str(dtype).startswith(("str", "large_string"))
@@ -113,8 +118,18 @@ class Asker:
             return {}
         dtypes = [getattr(self.frame.dtype(name), "name", "") for name in questions]
         # Numbers are asked about in their own dtype, whichever the column has.
-        key = tuple(x if x.startswith(("obj", "cat", "str", "large")) else "" for x in dtypes)
+        key = tuple("number" if x.lower().startswith(("int", "float")) else x for x in dtypes)
         return self.frame.data.remember(("answers", key), lambda: self._answers(questions))
+
+
+def _spelled(cells: list[Any]) -> list[str]:
+    """Spells the integers in a column that also has text, such as bins beside "Rare"."""
+    if not all(isinstance(x, str) or (isinstance(x, Real) and x % 1 == 0) for x in cells):
+        raise ModelError("it puts text and other values than integers into one column")
+    texts = [str(x if isinstance(x, str) else int(x)) for x in cells]
+    if len(set(texts)) < len(set(cells)):
+        raise ModelError("it puts a number and its text into one column")
+    return texts
 
 
 def _stored(entries: Array) -> Array:
@@ -123,9 +138,7 @@ def _stored(entries: Array) -> Array:
     if not any(isinstance(cell, str) for cell in cells):
         return np.array([np.nan if means_missing(x) else x for x in cells], FLOAT64)
     texts = [NONE_TEXT if x is None else MISSING_TEXT if means_missing(x) else x for x in cells]
-    if not all(isinstance(text, str) for text in texts):
-        raise ModelError("it puts text and numbers into one column")
-    return np.array(list(map(str, texts)), TEXT)
+    return np.array(_spelled(texts), TEXT)
 
 
 def _looked_up(column: Data, indices: Value, entries: Array, are_taken: Array) -> Data:
@@ -154,13 +167,18 @@ def by_category(
     frame, questions, keys = asker.frame, {}, {}
     for name, listed in categories.items():
         known = [x for x in dict.fromkeys(listed) if not means_missing(x)]
-        keys[name] = checked_categories(known, frame[name].label(0))
+        is_spelled = frame[name].is_computed_text(0) and not frame[name].columns["is_verbatim"][0]
+        keys[name] = checked_categories(
+            _spelled(known) if is_spelled else known, frame[name].label(0)
+        )
         if not known or _UNSEEN_NUMBER in keys[name]:
             raise ModelError(f"{frame[name].label(0)} has no categories, or unusual ones")
         unseen = OTHER_TEXT if isinstance(known[0], str) else _UNSEEN_NUMBER
         questions[name] = Question(known, [np.nan, None, unseen], outputs[name])
     results = []
-    for name, (entries, are_taken) in asker.tables(questions).items():
+    for name, (entries, are_taken) in (
+        replace(asker, assumed_dtype=object).tables(questions).items()
+    ):
         column, is_text = frame[name], isinstance(keys[name][0], str)
         column.needs_exact_values("an encoder looks for its categories in the result")
         column.note(0, categories=keys[name], refuses_unseen=not are_taken[-1])

@@ -144,5 +144,7 @@ def _nearest(step: Any, data: Data) -> Data:
         nearest = take_along(values, order[:, :count])
         guess = _mean_of_nearest(step, squares[:, :count], nearest, float(known.mean()))
         filled = np.where(is_gap[:, index], guess, x[:, index])
-        columns.append(_filled(data, index, filled, step.weights == "uniform" and _are_integers(known)))
+        columns.append(
+            _filled(data, index, filled, step.weights == "uniform" and _are_integers(known))
+        )
     return _with_indicators(step, data, columns)

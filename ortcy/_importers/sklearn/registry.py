@@ -135,7 +135,7 @@ def _entering(step: Any, data: Data) -> Data:
     if not _arranges_others(step):
         data = _as_fitted_on(step, data) if hasattr(step, "transformers_") else data
         is_ensemble = hasattr(step, "named_estimators_")  # whose members may have other columns
-        if getattr(step, "n_features_in_", data.width) != data.width and not is_ensemble:
+        if getattr(step, "n_features_in_", 0) not in (0, data.width) and not is_ensemble:
             name, count = type(step).__name__, step.n_features_in_
             raise ModelError(f"its {name} takes {count} columns of {data.width}")
         _note_typical(step, data)

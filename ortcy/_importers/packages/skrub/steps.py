@@ -12,6 +12,14 @@ from ortcy._importers.sklearn.registry import plain_transform
 from ortcy._ir.value import Value
 from ortcy.errors import ModelError
 
+_OF_FREE_TEXT = (
+    "GapEncoder",
+    "MinHashEncoder",
+    "SimilarityEncoder",
+    "StringEncoder",
+    "TextEncoder",
+)
+
 
 def _inputs_of(step: Any) -> list[str]:
     inner = getattr(step, "_wrapped_transformer", step)
@@ -51,6 +59,10 @@ def _each_column(step: Any, frame: Frame) -> None:
         if inner is not None:
             is_skrubs = type(inner).__module__.startswith("skrub.")
             importer = SINGLE_COLUMN.get(type(inner).__name__) if is_skrubs else None
+            if type(inner).__name__ in _OF_FREE_TEXT:
+                raise ModelError(
+                    f"ortcy has no importer for its {type(inner).__name__} of {name!r}"
+                )
             result = importer(inner, frame, name) if importer else frame.apply(inner, [name])
             results += map(result.select, range(result.width))
     frame.clear()

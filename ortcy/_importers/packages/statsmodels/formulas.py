@@ -37,6 +37,7 @@ class _Factor(ast.NodeTransformer):
 
     Attributes:
         columns: The names of the columns that it reads.
+        categories: Its levels, as the function gives them.
         spline: The fitted splines that the function's result is given to, if any.
     """
 
@@ -51,7 +52,10 @@ class _Factor(ast.NodeTransformer):
             code = code.args[0]  # the design has its levels and its contrast
         elif type(spline := self._stateful(code)).__name__ in ("BS", "CR"):
             self.spline, code = spline, code.args[0]
-        self.code = self.visit(ast.parse(ast.unparse(code), mode="eval").body)
+        source, self.categories = ast.unparse(code), list(info.categories or ())
+        if any(type(x).__name__ == "Interval" for x in self.categories):
+            source, self.categories = f"({source}).astype(str)", list(map(str, self.categories))
+        self.code = self.visit(ast.parse(source, mode="eval").body)
 
     def _is_column(self, name: str) -> bool:
         if self._trained_on is not None:
@@ -179,7 +183,7 @@ def design_of(model: Any, data: Data) -> tuple[Data, Value]:
         if column.width != 1:
             raise ModelError(f"its factor {key.name()} gives several columns")
         if info.type == "categorical":
-            values[key], is_gap = _levels(column, info.categories)
+            values[key], is_gap = _levels(column, factor.categories)
         elif factor.spline:
             values[key], is_gap = _splines(column, factor.spline, factor.basis), is_missing(column)
         else:
