@@ -1,5 +1,8 @@
 """Serves one scikit-learn pipeline by itself, in onnxruntime and in ortcy, and compares them.
 
+The pipeline begins with a pandas function, which ortcy compiles too. skl2onnx cannot convert that,
+so onnxruntime gets its results ready-made.
+
 The table is scikit-learn's copy of the diabetes data of Efron, Hastie, Johnstone and Tibshirani.
 """
 
@@ -18,29 +21,42 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import ortcy
+
+
+def add_features(patients):
+    patients = patients.copy()
+    patients["cholesterol_ratio"] = patients["s1"] / patients["s3"]
+    patients["weight"] = np.where(patients["bmi"] >= 30, "obese", "not obese")
+    return patients
+
 
 table, progress = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
 table = table.astype(np.float32).assign(sex=table.sex.map("group {:.0f}".format).astype(object))
 columns = make_column_transformer(
-    (make_pipeline(SimpleImputer(), StandardScaler()), list(table.columns.drop("sex"))),
-    (OneHotEncoder(), ["sex"]),
+    (
+        make_pipeline(SimpleImputer(), StandardScaler()),
+        [*table.columns.drop("sex"), "cholesterol_ratio"],
+    ),
+    (OneHotEncoder(), ["sex", "weight"]),
 )
-pipeline = make_pipeline(columns, RandomForestRegressor(max_depth=8, random_state=0))
+forest = RandomForestRegressor(max_depth=8, random_state=0)
+pipeline = make_pipeline(FunctionTransformer(add_features), columns, forest)
 pipeline.fit(table[::2], progress[::2])
 unseen = table[1::2]
 
-model = ortcy.Predictor(pipeline, intra_op_num_threads=1)
+model = ortcy.Predictor(pipeline, sample=table, intra_op_num_threads=1)
+print(model.explain(), end="\n\n")
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1
-stock = onnxruntime.InferenceSession(to_onnx(pipeline, table).SerializeToString(), options)
+exported = to_onnx(pipeline[1:], add_features(table).astype({"weight": object}))
+stock = onnxruntime.InferenceSession(exported.SerializeToString(), options)
 
 
 def calls(frame):
-    """onnxruntime gets its arrays ready-made."""
-    feeds = {name: frame[[name]].to_numpy() for name in frame}
+    feeds = {name: column.to_numpy()[:, None] for name, column in add_features(frame).items()}
     return {
         "scikit-learn": partial(pipeline.predict, frame),
         "onnxruntime": partial(stock.run, None, feeds),

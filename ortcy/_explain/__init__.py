@@ -72,7 +72,8 @@ class Explanations:
         self._explainers: dict[Any, Explainer] = {}
         self._recent: deque[tuple[Any, Reference]] = deque(maxlen=_MOST_RECENT)
         is_stored = isinstance(model, StoredModel)
-        self._stage = None if is_stored or model.compiled else model.last_stage()
+        is_whole = is_stored or (model.compiled and not model.has_unknown_columns)
+        self._stage = None if is_whole else model.last_stage()
         last = self._stage.compiled if self._stage else model
         known = (is_stored and model.export) or last.description
         self._columns = known.feature_names, known.feature_count  # of the last compiled steps

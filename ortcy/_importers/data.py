@@ -72,6 +72,9 @@ class Data:
         probe: A few rows of this table, in the very container that the library has. Or None.
         is_observed: Whether the trait `is_float32` holds what the step did with such a probe.
             A stored file, which serves both precisions, follows `parts` instead.
+        is_private: Whether no other step would notice if this one changed the table in place.
+        is_joined_by_index: Whether pandas may match the step's rows with others by their index.
+        is_vector: Whether the one column is a Series, where no probe shows that.
     """
 
     inputs: Inputs
@@ -83,6 +86,9 @@ class Data:
     step: Any = None
     probe: Any = None
     is_observed: bool = False
+    is_private: bool = False
+    is_joined_by_index: bool = True
+    is_vector: bool = False
 
     @classmethod
     def of_user(cls, inputs: Inputs) -> "Data":
@@ -182,7 +188,8 @@ class Data:
         for name, value in traits.items():
             columns[name] = value
         parts = ((result, precision),)
-        return replace(self, parts=parts, columns=columns, is_sparse=False, names=(), probe=None)
+        table = replace(self, parts=parts, columns=columns, is_sparse=False, is_vector=False)
+        return replace(table, names=(), probe=None)
 
     def mapped(
         self,
@@ -251,7 +258,7 @@ class Data:
 
     def select(self, indices: Any) -> "Data":
         indices = np.asarray(indices, np.int64).reshape(-1)
-        return replace(self, columns=self.columns[indices], names=(), probe=None)
+        return replace(self, columns=self.columns[indices], names=(), probe=None, is_vector=False)
 
     def with_columns(self, indices: Sequence[int], results: Value, **traits: Any) -> "Data":
         """Replaces the columns at `indices` by those of `results`."""
@@ -308,8 +315,8 @@ class Data:
 
     def values(self, dtype: DType) -> Value:
         """Returns all columns, as float32, float64 or text."""
-        if self.columns["is_date"].any():
-            raise ModelError(f"{self.label(self.columns['is_date'].argmax())} holds dates")
+        if (is_date := self.columns["is_date"]).any():
+            raise ModelError(f"{self.label(int(is_date.argmax()))} holds dates")
         pieces, parts = [], self.columns["part"]
         for start, end in pairwise([0, *(np.flatnonzero(np.diff(parts)) + 1).tolist(), self.width]):
             indices = self.columns["index"][start:end]

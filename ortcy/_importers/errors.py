@@ -1,6 +1,6 @@
 """How an importer says that a step cannot be compiled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -25,6 +25,33 @@ class NeedsPython(ModelError):
         super().__init__(reason)
         self.step = step
         self.holders: list[Any] = []  # the steps that it lies within
+
+
+class ImportAgain(Exception):
+    """Traced code has shown the dtype of a column, which the import must know from its start."""
+
+
+class NeedsDtypes(ImportAgain):
+    """Traced code looks at dtypes that only the later steps can show."""
+
+
+class OtherColumns(Exception):
+    """A step that does not record its columns needs others than those that were guessed.
+
+    Attributes:
+        lacking, surplus: The names of some columns to add, and of some to remove.
+        order: The order that some of them must have.
+        shortfall: How many more columns a step needs that knows no names.
+    """
+
+    def __init__(
+        self,
+        lacking: Sequence[Any] = (),
+        surplus: Sequence[Any] = (),
+        order: Sequence[Any] = (),
+        shortfall: int = 0,
+    ) -> None:
+        self.lacking, self.surplus, self.order, self.shortfall = lacking, surplus, order, shortfall
 
 
 @contextmanager

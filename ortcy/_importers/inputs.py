@@ -13,6 +13,8 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._importers import observing
+from ortcy._importers.composed_texts import Joined, Spelled, encode_by_parts
+from ortcy._importers.errors import ImportAgain
 from ortcy._inputs.layout import layout_of
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, Column, Switch
 from ortcy._ir.explained import Explained
@@ -43,9 +45,18 @@ def _placeholder(dtype: DType, width: int) -> Value:
 
 
 class Memory:
-    """Keeps what an importer made of a step, for the next import of the same model."""
+    """Keeps what an importer made of a step, for the next import of the same model.
+
+    Attributes:
+        hints: By a column's name or index, the dtype that its use shows, for want of a sample.
+        knows_later_texts: Whether `hints` has the columns that the later steps read as text.
+        guesses: By the id of a first step that does not record its columns, some that would do.
+    """
 
     def __init__(self) -> None:
+        self.hints: dict[Any, Any] = {}
+        self.knows_later_texts = False
+        self.guesses: dict[int, Any] = {}
         self._kept: dict[tuple[int, Hashable], tuple[Any, Any]] = {}
 
     def recall(self, step: Any, key: Hashable, make: Callable[[], Kept]) -> Kept:
@@ -76,6 +87,9 @@ class Inputs:
         prepared: By its placeholder, each input that the reader computes from a column.
         last_steps: Functions that are called with all values, once the model has been imported.
         key_separator: That of a DictVectorizer, if the user's records go to one.
+        composed: By its placeholder, the recipe for each text that traced code puts together.
+        is_guess: Whether the columns are only some that the steps would take.
+        guards: The variables that traced code has read, and that must not change.
         typical: For some columns, values that suit a probe row.
     """
 
@@ -111,6 +125,10 @@ class Inputs:
         self.prepared: dict[Value, Column] = {}
         self.last_steps: list[Callable[[list[Value]], None]] = []
         self.key_separator = ""
+        self.composed: dict[Value, Joined | Spelled] = {}
+        self.is_guess, self.may_guess, self.guards = False, False, list[Any]()
+        self.calendars: dict[Value, Any] = {}  # these two save traced code from repeating work
+        self.answers: dict[Hashable, Any] = {}
         self.typical: dict[int, Array] = {}
         self.is_probed = True  # a file is not, for it has no library to be compared with
         # The traits of a column refer to these lists, in which 0 stands for none.
@@ -139,6 +157,19 @@ class Inputs:
         """Sets fields of a column's description."""
         self.columns[index] = replace(self.columns.get(index, Column(place=index)), **facts)
 
+    def hint(self, index: int) -> Any:
+        return self.memory.hints.get(self.names[index] if self.names else int(index))
+
+    def note_hint(self, index: int, dtype: Any) -> None:
+        self.memory.hints[self.names[index] if self.names else int(index)] = dtype
+
+    def mark(self) -> tuple[int, int, int]:
+        return len(self.checks), len(self._requests), len(self._missing_tests)
+
+    def go_back(self, mark: tuple[int, int, int]) -> None:
+        """Forgets all that was checked or requested since `mark`."""
+        del self.checks[mark[0] :], self._requests[mark[1] :], self._missing_tests[mark[2] :]
+
     def switch(self, indices: frozenset[int]) -> Value:
         """Returns a value that says whether these columns come as float32."""
         name = f"ortcy/is_float32_{len(self._switches)}"
@@ -162,6 +193,17 @@ class Inputs:
         """Returns these columns, as float32, float64 or text."""
         self._requests.append((indices, value := _placeholder(dtype, len(indices))))
         return value
+
+    def requested_column(self, value: Value) -> int | None:
+        """Returns the index of the column that a result of `request` stands for, if it is one."""
+        return next((int(x[0]) for x, other in self._requests if other is value), None)
+
+    def compose(self, recipe: Joined | Spelled) -> Value:
+        self.composed[value := _placeholder(TEXT, 1)] = recipe
+        return value
+
+    def is_placeholder(self, value: Value) -> bool:
+        return value.op == "constant" and not value.attributes["values"].flags.writeable
 
     def prepare(self, column: Column, dtype: DType) -> Value:
         """Returns an input that the reader computes, as `column.dates` or its `function` says."""
@@ -191,6 +233,10 @@ class Inputs:
             earlier = readings[indices]
             clashes = (earlier != _UNREAD) & ((earlier == _AS_TEXT) != (value.dtype == TEXT))
             if clashes.any():
+                index = indices[clashes][0]
+                if self.traced and self.sample is None and self.hint(index) is None:
+                    self.note_hint(index, TEXT)  # traced code took it for numbers
+                    raise ImportAgain
                 raise ModelError(
                     f"{self.label(indices[clashes][0])} is read as text and as numbers"
                 )
@@ -202,6 +248,8 @@ class Inputs:
 
         Of the prepared inputs, it keeps those that `roots` need.
         """
+        if self.traced or self.composed:
+            encode_by_parts(roots, self.composed, self.is_placeholder)
         needed = set(in_order(roots) if self.prepared else ())
         self.prepared = {x: column for x, column in self.prepared.items() if x in needed}
         is_text = self._readings() == _AS_TEXT
@@ -223,9 +271,9 @@ class Inputs:
         for indices, value in self._requests:
             value.become(concat([inputs[i].astype(value.dtype) for i in indices.tolist()]))
         declared = list(inputs.values())
-        for value, column in self.prepared.items():
-            name = self._input_name(column.place, names)
-            self.prepared[value] = replace(column, input=name)
+        for value, described in self.prepared.items():
+            name = self._input_name(described.place, names)
+            self.prepared[value] = replace(described, input=name)
             declared.append(Value("input", name=name, dtype=value.dtype, width=1))
             value.become(declared[-1])
         return declared

@@ -1,8 +1,11 @@
 """Imports some consecutive steps of a model, for one layout of data or for a stored file."""
 
+import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +13,14 @@ import numpy as np
 from ortcy._importers.answers import Answers, build_program
 from ortcy._importers.boosters import booster_of, packages_of
 from ortcy._importers.data import Data
-from ortcy._importers.errors import NeedsPython, blaming
+from ortcy._importers.errors import ImportAgain, NeedsDtypes, NeedsPython, OtherColumns, blaming
+from ortcy._importers.guessing import Guess, guessed
 from ortcy._importers.inputs import Inputs, Memory
 from ortcy._importers.packages import has_importer, importer_of, version_of
+from ortcy._importers.tracing.columns import text_dtype
+from ortcy._importers.tracing.guards import guards_in_progress
 from ortcy._importers.tracing.registered import REGISTERED
+from ortcy._ir.ops import TEXT
 from ortcy._ir.program import Program
 from ortcy._values.frames import as_frame
 from ortcy.errors import ModelError
@@ -83,6 +90,12 @@ def with_names(data: Data, steps: Sequence[Any]) -> Data:
     return replace(data, names=list(map(str, names)))
 
 
+def _is_users_class(step: Any) -> bool:
+    """Whether it may be worth tracing, though it does not derive from scikit-learn's classes."""
+    path = getattr(sys.modules.get(type(step).__module__), "__file__", None) or ""
+    return "sklearn" in sys.modules and "-packages" not in path
+
+
 def _library_of(steps: Sequence[Any]) -> str:
     if len(steps) == 1 and has_importer(steps[0]) and "sklearn" not in packages_of(steps[0]):
         return f"{type(steps[0]).__module__.partition('.')[0]} {version_of(steps[0])}"
@@ -102,6 +115,7 @@ class Steps:
         supplied: Steps that stand for the results of Python stages, each with their number. These
             follow the first step's own columns.
         as_object: Whether a bare booster's `predict` answers as that object's does.
+        may_guess: Whether a first step of the user's is compiled though its columns are unknown.
         memory: Keeps what is slow to make, and the same for all layouts, between imports.
     """
 
@@ -112,16 +126,26 @@ class Steps:
     sample: Any = None
     missing: float | None = None
     as_object: bool = True
+    may_guess: bool = True
     memory: Memory = field(default_factory=Memory)
 
-    def _inputs(self) -> tuple[Inputs, int]:
-        count, names = columns_of(self.steps[0], self.memory, self.sample)
+    @property
+    def guess(self) -> Guess | None:
+        """The columns that were guessed, if neither the first step nor a sample shows any."""
+        guess: Guess | None = self.memory.guesses.get(id(self.steps[0]))
+        return guess if self.sample is None and self.may_guess else None
+
+    def _inputs(self, probe: Any, guess: Guess | None) -> tuple[Inputs, int]:
+        count, names = columns_of(self.steps[0], self.memory, probe if guess else self.sample)
+        if guess and probe is None:
+            count, names = guess.count, list(guess.names)
         extra = [f"ortcy/{i}" for i in range(sum(width for _, width in self.supplied))]
         if extra:
             names = (names or [f"x{index}" for index in range(count)]) + extra
         inputs, first = Inputs(count + len(extra), names, self.sample, self.memory), count
         for step, width in self.supplied:
             inputs.supplied[id(step)], first = range(first, first + width), first + width
+        inputs.is_guess, inputs.may_guess = bool(guess) and probe is None, self.may_guess
         return inputs, count
 
     def _answers(self, data: Data, wants_names: bool) -> tuple[Answers, str]:
@@ -135,7 +159,9 @@ class Steps:
         for step in transformers:
             data = transform(step, data)
         if not self.gives_features:
-            return answer(last, with_names(data, self.steps) if wants_names else data), library
+            has_names = data.inputs.traced and data.names  # which the last traced step has given
+            is_named = wants_names and not has_names
+            return answer(last, with_names(data, self.steps) if is_named else data), library
         data = transform(last, data)
         if data.inputs.traced and (self.feeds_python or not _is_matrix_of_floats(data.probe)):
             # A program gives floats, where the user's code may give integers, text or a vector.
@@ -173,14 +199,50 @@ class Steps:
                 or "sklearn" in packages_of(step)
                 or type(step) in REGISTERED
                 or has_importer(step)
+                or _is_users_class(step)
             ):
                 raise NeedsPython(step, f"ortcy has no importer for its step {type(step).__name__}")
+        attempt = partial(self._imported, probe, tells_none_apart)
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of unknown categories, and the like
+            try:
+                return attempt(self.guess)
+            except OtherColumns:
+                self.memory.guesses[id(self.steps[0])] = guessed(attempt, self.steps[0])
+                return attempt(self.guess)
+
+    def _imported(
+        self, probe: Any, tells_none_apart: bool, guess: Guess | None
+    ) -> tuple[Program, Inputs]:
+        """Starts again whenever traced code has shown another column's dtype."""
+        while True:
             with blaming(self.steps[0]):
-                inputs, count = self._inputs()
+                inputs, count = self._inputs(probe, guess)
             inputs.observe(probe, count, tells_none_apart)
+            is_vector = guess.is_vector if guess else getattr(self.sample, "ndim", 2) == 1
             data = replace(Data.of_user(inputs).select(range(count)), probe=probe)
-            answers, library = self._answers(data, wants_names=probe is None)
-            with blaming(self.steps[0]):
-                return build_program(inputs, answers, library, self.as_object), inputs
+            data = replace(data, is_private=not self.feeds_python, is_vector=is_vector)
+            data = replace(data, is_joined_by_index=self.gives_features)
+            token = guards_in_progress.set(inputs.guards)
+            try:
+                answers, library = self._answers(data, wants_names=probe is None)
+                with blaming(self.steps[0]):
+                    return build_program(inputs, answers, library, self.as_object), inputs
+            except NeedsDtypes:
+                self._note_later_texts()
+            except ImportAgain:
+                pass
+            finally:
+                guards_in_progress.reset(token)
+
+    def _note_later_texts(self) -> None:
+        """Takes for text the columns that the first step to know their names reads as text."""
+        self.memory.knows_later_texts = True
+        later = [i for i, x in enumerate(self.steps) if i and hasattr(x, "feature_names_in_")]
+        with suppress(NeedsPython):
+            if later:
+                program, inputs = replace(self, steps=self.steps[later[0] :]).to_program()
+                texts = {x.attributes["name"] for x in program.inputs if x.dtype == TEXT}
+                for column in inputs.columns.values():
+                    if column.input in texts:
+                        inputs.note_hint(column.place, text_dtype())

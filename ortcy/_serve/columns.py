@@ -23,7 +23,8 @@ class Column:
 
 def _columns_of(predictor: Predictor) -> list[Column]:
     model = getattr(predictor._model, "compiled", predictor._model)
-    if (served := getattr(model, "served", None)) is None:
+    served = getattr(model, "served", None)
+    if served is None or getattr(predictor._model, "has_unknown_columns", False):
         count = getattr(predictor, "n_features_in_", 0)
         labels = getattr(predictor, "feature_names_in_", range(count))
         return [Column(label, index) for index, label in enumerate(labels)]

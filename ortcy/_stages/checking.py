@@ -1,6 +1,6 @@
 """Compares a compiled program with the library, on the same rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +12,43 @@ from ortcy._importers.errors import NeedsPython
 from ortcy._ir.ops import FLOAT32, FLOAT64
 from ortcy._ir.program import Output, Program
 from ortcy._ir.value import concat
-from ortcy._stages.containers import is_pandas
+from ortcy._stages.containers import is_pandas, row_count, rows_of
 from ortcy._stages.library import as_array
+from ortcy.errors import InputError
 
 # Of the answers' spread, and of their size, which no error can be told from rounding within.
 TOLERANCE = 1e-5
 _ROUNDING = {FLOAT32: 2e-6, FLOAT64: 1e-12}
 _MOST_WATCHED_COLUMNS = 512  # of each step
+_MOST_RUNS = 64  # in the search for the rows that a program takes
+
+
+def rows_in(table: Any) -> int:
+    return row_count(next(iter(table.values())) if isinstance(table, Mapping) else table)
+
+
+def _part(table: Any, rows: slice) -> Any:
+    if isinstance(table, Mapping):  # of columns
+        return {name: column[rows] for name, column in table.items()}
+    return rows_of(table, rows)
+
+
+def answers_where_taken(run: Callable[[Any], list[Any]], table: Any) -> tuple[Array, list[Array]]:
+    """Returns the indices of rows that a program does not refuse, and its outputs for those."""
+    count = rows_in(table)
+    spans, rows, parts = [(0, count)], list[int](), []
+    for _ in range(_MOST_RUNS):
+        if not spans:
+            break
+        start, end = spans.pop()
+        try:
+            parts.append(run(table if end - start == count else _part(table, slice(start, end))))
+            rows += range(start, end)
+        except InputError as error:
+            if error.row is not None:
+                refused = start + error.row
+                spans += [(a, b) for a, b in ((refused + 1, end), (start, refused)) if a < b]
+    return np.array(rows, int), [np.concatenate(x) for x in zip(*parts, strict=True)]
 
 
 def differing_rows(ours: Array, theirs: Array, tolerance: float | Array) -> Array:
@@ -65,8 +95,18 @@ class Checker:
         spread = _tolerance(_joined(answer), FLOAT64) / TOLERANCE
         self._spreads[method] = max(self._spreads.get(method, 0), spread)
 
-    def difference(self, program: Program, ours: dict[str, Any], theirs: dict[str, Any]) -> str:
-        """Describes the first difference between the answers of each method, if there is one."""
+    def difference(
+        self,
+        program: Program,
+        ours: dict[str, Any],
+        theirs: dict[str, Any],
+        rows: Array,
+        count: int,
+    ) -> str:
+        """Describes the first difference between the answers of each method, if there is one.
+
+        `ours` has only the `rows` that the program has taken, of the `count` that `theirs` has.
+        """
         has_floats = any(
             value.dtype == FLOAT32 and value.op not in ("input", "cast", "concat", "one_hot")
             for value in program.values()
@@ -74,6 +114,8 @@ class Checker:
         ties = None
         for method in sorted(theirs, reverse=True, key=lambda name: name != "predict"):
             mine, expected = ours[method], _joined(theirs[method])
+            if len(rows) < count == len(expected):
+                expected = expected[rows]
             if mine.size != expected.size:
                 return f"its {method} has the shape {expected.shape}, and ours {mine.shape}"
             expected = expected.reshape(mine.shape)
@@ -89,7 +131,7 @@ class Checker:
                 row = int(np.argmax(differs))
                 return (
                     f"{method} differs on {differs.sum():,} of {len(differs):,} rows. "
-                    f"For row {row} the library gives {expected[[row]].tolist()[0]!r:.200}, "
+                    f"For row {rows[row]} the library gives {expected[[row]].tolist()[0]!r:.200}, "
                     f"and the compiled model {mine[[row]].tolist()[0]!r:.200}"
                 )
         return ""
@@ -123,20 +165,21 @@ def _expected(result: Data, indices: Array) -> Array:
 
 
 def check_each_step(
-    run: Callable[[], Array], observations: Sequence[tuple[Any, Data]], needs_bits: bool
+    ours: Array, rows: Array, observations: Sequence[tuple[Any, Data]], needs_bits: bool
 ) -> None:
     """Raises NeedsPython for the first step whose result differs.
 
     Args:
-        run: Returns the output of the program that `watching` made.
+        ours: The output of the program that `watching` made.
+        rows: The indices of the probe's rows that it is for.
         observations: Each step, and its result with the library's as the probe.
         needs_bits: Whether a column that is taken to have the library's bits must have them.
     """
-    ours, first = run(), 0
+    first = 0
     for step, result in observations:
         if not len(indices := _watched(result)):
             continue
-        mine, expected = ours[:, first : first + len(indices)], _expected(result, indices)
+        mine, expected = ours[:, first : first + len(indices)], _expected(result, indices)[rows]
         first += len(indices)
         is_strict = needs_bits & ~result.is_rounded[indices]
         tolerance = np.where(is_strict, 0, 10 * _tolerance(expected, FLOAT32))

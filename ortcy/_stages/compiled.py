@@ -16,6 +16,7 @@ from ortcy._importers.errors import NeedsPython
 from ortcy._importers.inputs import Inputs
 from ortcy._importers.packages import has_importer
 from ortcy._importers.steps import Steps
+from ortcy._importers.tracing.guards import first_changed
 from ortcy._inputs.layout import Layout, layout_of
 from ortcy._ir.program import Program
 from ortcy._load.programs import ProgramSource
@@ -27,11 +28,11 @@ from ortcy._predict.served import Served
 from ortcy._predict.stored import Outputs, StoredModel
 from ortcy._stages import checking, containers
 from ortcy._stages.library import METHODS, as_array, run_steps
-from ortcy._stages.plans import ByPython, IntoContainer, WithoutStoredZeros, fingerprint
+from ortcy._stages.plans import ByPython, Guarded, IntoContainer, WithoutStoredZeros, fingerprint
 from ortcy._stages.probes import probes_for
 from ortcy._stages.ties import TiedRows
 from ortcy._system.locks import new_lock
-from ortcy.errors import InputError
+from ortcy.errors import InputError, ModelError
 from ortcy.session import OrtSession, _sibling
 
 MOST_CHECKED_ROWS = 256  # of the first batch of a layout
@@ -95,6 +96,12 @@ class CompiledSteps:
         self.outputs.locate([output.name for output in self.program.outputs])
         count = inputs.count - sum(width for _, width in steps.supplied)
         self.schema = containers.schema_of(self.program, inputs, count).with_sample(steps.sample)
+        if steps.guess:  # each layout has columns of its own
+            self.description = replace(
+                self.description, feature_count=0, feature_names=[], columns=[]
+            )
+            self.schema = replace(self.schema, names=())
+        self._rewritten: set[Layout] = set()  # the layouts that the user's code does not take
         self.notes: list[tuple[Layout, NeedsPython]] = []
         self._checker, self._sessions = checking.Checker(), {}  # type: ignore[var-annotated]
         self._originals: dict[Any, Original] = {}
@@ -104,7 +111,9 @@ class CompiledSteps:
         # NGBoost takes a frame's columns by position, and so we do a record's.
         self._forgets_names = "ngboost" in packages_of(steps.steps[0]) and not inputs.names
         self.needs_library = len(steps.steps) > 1 or bool(self.description.switches)
-        self.default: Any = self._plan_for_training(inputs) if is_first else None
+        self.default: Any = (
+            self._plan_for_training(inputs) if is_first and not steps.guess else None
+        )
         if self.default is None:  # nothing is known to be right, so the first batch is checked
             self.served = self._serve(self.program)
         else:
@@ -178,9 +187,12 @@ class CompiledSteps:
             plan = IntoContainer(plan, result.probe)
         elif is_sparse and inputs.drops_stored_zeros:
             plan = WithoutStoredZeros(plan)
-        elif inputs.ties and not self.steps.supplied:
+        has_ties = inputs.ties and type(plan) is Served and not self.steps.supplied
+        if inputs.guards:
+            plan = Guarded(getattr(plan, "served", plan), plan, inputs.guards)
+        if has_ties:
             self._tied_rows.setdefault(plan, TiedRows(program, inputs.ties, self._serve))
-        self.needs_library |= bool(inputs.observations or inputs.deferrals)
+        self.needs_library |= bool(inputs.observations or inputs.deferrals or inputs.guards)
         checks = [check for check in program.checks if check not in inputs.deferrals]
         named = program.explained and self.program.explained
         explained = replace(program.explained, names=named.names) if named else None  # type: ignore[type-var]
@@ -204,28 +216,35 @@ class CompiledSteps:
         program, inputs = self.steps.to_program(probe, tells_none_apart=tells_none_apart)
         fed = probe if fed is None else fed
         plan = self._compiled_plan(program, inputs, observing.is_sparse(probe))
-        difference = self._difference(program, fed, expected)
-        if (difference or inputs.has_cuts) and (
+        rows, difference = self._difference(program, fed, expected)
+        if (difference or (inputs.has_cuts and len(rows))) and (
             watch := checking.watching(program, inputs.observations)
         ):
-            try:
-                run = lambda: self._serve(watch).run(fed, [0])  # noqa: E731
-                checking.check_each_step(run, inputs.observations, inputs.has_cuts)
-            except InputError:  # the library will answer such rows
-                pass
+            watched, results = self._answers_where_taken(watch, fed, [0])
+            if (is_taken := np.isin(watched, rows)).any():
+                checking.check_each_step(
+                    results[0][is_taken], watched[is_taken], inputs.observations, inputs.has_cuts
+                )
         if difference:
             raise NeedsPython(self.steps.steps[-1], difference)
         return plan
 
-    def _difference(self, program: Program, rows: Any, expected: dict[str, Any]) -> str:
+    def _answers_where_taken(self, program: Program, table: Any, wanted: list[int]) -> Any:
+        served = self._serve(program)
+        return checking.answers_where_taken(lambda x: served.answer(x, layout_of(x), wanted), table)
+
+    def _difference(
+        self, program: Program, table: Any, expected: dict[str, Any]
+    ) -> tuple[Any, str]:
+        """Returns the rows that were compared too. The library will answer the others."""
         wanted = self.outputs.positions_of(list(expected))
-        try:
-            ours = self._serve(program).answer(rows, layout_of(rows), wanted)
-        except InputError:  # the library will answer such rows, so there is nothing to compare
+        rows, results = self._answers_where_taken(program, table, wanted)
+        if not len(rows):
             for method, answer in expected.items():
                 self._checker.note_spread(method, answer)
-            return ""
-        return self._checker.difference(program, dict(zip(expected, ours, strict=True)), expected)
+            return rows, ""
+        ours, count = dict(zip(expected, results, strict=True)), checking.rows_in(table)
+        return rows, self._checker.difference(program, ours, expected, rows, count)
 
     def check_for_storage(self) -> None:
         """Raises NeedsPython unless the program that observed nothing is right too."""
@@ -242,12 +261,22 @@ class CompiledSteps:
                 probe = containers.rows_of(probe, tied.clear_rows(probe))
         if not containers.row_count(probe):
             return
-        if difference := self._difference(program, probe, self._expected(probe)):
+        if difference := self._difference(program, probe, self._expected(probe))[1]:
             raise NeedsPython(self.steps.steps[-1], difference)
 
     def for_library(self, data: Any, layout: Layout) -> Any:
+        table = self._as_table(data, layout)
+        return self._as_written_for(table) if layout in self._rewritten else table
+
+    def _as_written_for(self, table: Any) -> Any:
+        order = self.steps.guess.names if self.steps.guess else ()
+        return containers.as_written_for(table, self.schema, order)
+
+    def _as_table(self, data: Any, layout: Layout) -> Any:
         if self.description.key_separator:
             return containers.as_records(data)
+        if containers.holds_records(data, layout) and self.steps.guess:
+            return self.schema.frame_of(data)
         if containers.holds_records(data, layout) and self.schema.names:
             try:
                 return self.schema.frame_of(data)
@@ -267,6 +296,10 @@ class CompiledSteps:
         fallback = self.served if self.default is None else self.default
         if self.steps.feeds_python and self.default is None:
             fallback = ByPython(self.ask_library)
+        if self.steps.guess:
+            fallback = ByPython(self._ask_or_refuse)
+            if layout.kind == "mixed":  # whose records may have any keys
+                return fallback, True
         is_untyped = containers.holds_records(data, layout) and not layout.dtypes
         if (is_untyped and self.default is not None) or self._may_crash_on(layout):
             return fallback, True
@@ -278,18 +311,43 @@ class CompiledSteps:
         except LibraryRefuses:
             return fallback, False
         with self.lock:
-            for rows in (slice(MOST_CHECKED_ROWS), slice(1), slice(-1, None)):
-                try:
-                    with _asking():
-                        probe = containers.rows_of(table, rows)
-                    is_native = not containers.holds_records(data, layout)
-                    return self.plan(probe, tells_none_apart=is_native), True
-                except LibraryRefuses:
-                    continue
-                except NeedsPython as need:
-                    return self.plan_with_python(layout, need), True
+            is_native = not containers.holds_records(data, layout)
+            if plan := self._plan_for_some_rows(layout, table, is_native):
+                return plan, True
+            with suppress(LibraryRefuses):
+                with _asking():
+                    other = self._as_written_for(table) if self.has_own_code else table
+                is_native &= layout.kind == "pandas"
+                if other is not table and (
+                    plan := self._plan_for_some_rows(layout, other, is_native)
+                ):
+                    self._rewritten.add(layout)
+                    return plan, True
         # Either these rows are at fault, or the library does not take such a container at all.
         return fallback, self._has_one_form(layout)
+
+    def _plan_for_some_rows(self, layout: Layout, table: Any, is_native: bool) -> Any:
+        """Returns None if the library refuses all the rows that it is shown."""
+        for rows in (slice(MOST_CHECKED_ROWS), slice(1), slice(-1, None)):
+            try:
+                with _asking():
+                    probe = containers.rows_of(table, rows)
+                return self.plan(probe, tells_none_apart=is_native)
+            except LibraryRefuses:
+                continue
+            except NeedsPython as need:
+                return self.plan_with_python(layout, need)
+        return None
+
+    def _ask_or_refuse(self, data: Any, wanted: list[int]) -> list[Any]:
+        try:
+            with _asking():
+                return self.ask_library(data, wanted)
+        except LibraryRefuses as refusal:
+            if isinstance(error := refusal.__cause__, InputError):
+                raise error from None
+            cause = f"{type(error).__name__}: {error!s:.500}"
+            raise InputError(f"a step of the model failed on these rows ({cause})") from error
 
     def _may_crash_on(self, layout: Layout) -> bool:
         """CatBoost and LightGBM end the process on some columns of polars or Arrow."""
@@ -313,6 +371,8 @@ class CompiledSteps:
     def ask_library(self, data: Any, wanted: list[int], rows: Any = None) -> list[Any]:
         table, methods = self.for_library(data, layout_of(data)), self.outputs.methods_at(wanted)
         table = table if rows is None else containers.rows_of(table, rows)
+        if self.has_own_code and hasattr(table, "copy"):  # the program changes no data either
+            table = table.copy()
         answers = run_steps(self.steps.steps, methods, table, self.steps.missing)
         return answers if self.steps.feeds_python else list(map(as_array, answers))
 
@@ -329,7 +389,8 @@ class CompiledSteps:
             # XGBoost refuses an unseen category too, but 3.2 takes it for the next one it knows.
             if column.takes_codes and column.refuses_unseen and error.column == names[column.place]:
                 raise error
-        tied = self._tied_rows.get(self.dispatcher.plan_for(data)) if self._tied_rows else None
+        plan = self.dispatcher.plan_for(data) if self._tied_rows else None
+        tied = None if first_changed(getattr(plan, "guards", ())) else self._tied_rows.get(plan)
         if tied and tied.can_ask_apart:
             try:
                 with _asking():
@@ -342,7 +403,32 @@ class CompiledSteps:
         except LibraryRefuses as refusal:
             raise error from refusal.__cause__
 
-    def as_stored(self) -> StoredModel:
+    @property
+    def why_not_stored(self) -> str:
+        """Says why no file can hold the program, if none can."""
+        description = self.program.description
+        if cached := [x.place for x in description.columns if x.function]:
+            label = (
+                repr(description.feature_names[cached[0]])
+                if description.feature_names
+                else cached[0]
+            )
+            return (
+                f"your own code computes with the values of column {label} in a way that ONNX "
+                "cannot, and so ortcy calls it in Python for each new one; pickle the Predictor, "
+                "or compute that column before the pipeline"
+            )
+        needs_dtypes = self.has_own_code and (description.feature_names or self.steps.guess)
+        if needs_dtypes and self.steps.sample is None:
+            return (
+                "without a sample, it is not known which columns and dtypes your own code was "
+                "written for; pass sample=, some rows of the training data"
+            )
+        return ""
+
+    def as_stored(self) -> StoredModel | None:
+        if self.has_own_code:  # whose pickle always holds the object
+            return None
         program = self.program
         # The first session holds its forests itself, and so can be pickled.
         is_first = next(iter(self._sessions)) == fingerprint(program)
@@ -358,6 +444,10 @@ class CompiledSteps:
 
     def original_of(self, plan: Any, data: Any) -> tuple[Original, Setting]:
         """Returns the program behind a plan, and the setting of its switches for such data."""
+        if self.steps.guess and plan not in self._originals and not isinstance(plan, Guarded):
+            raise ModelError("the model does not record its columns; pass some rows as `sample`")
+        if name := first_changed(getattr(plan, "guards", ())):
+            raise ModelError(f"cannot explain this model: `{name}` has changed; load it again")
         if original := self._originals.get(getattr(plan, "served", plan)):
             return original, Precisions(original.description or self.description).setting_for(data)
         original = self._originals.setdefault(None, Original(program=self.program))

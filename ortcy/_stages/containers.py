@@ -185,6 +185,28 @@ class Schema:
         return table.iloc[:, indices] if frame.library == "pandas" else frame.select(indices).table
 
 
+def as_written_for(table: Any, schema: Schema, order: Sequence[Any]) -> Any:
+    """Brings data into the form that the user's code was most likely written for.
+
+    That is pandas, with dates in place of their text, and the columns of `order` in that order.
+    """
+    import pandas
+
+    from ortcy._stages.records import as_dates
+
+    if (frame := as_frame(table)) is None:
+        is_texts = isinstance(table, list | tuple) and all(isinstance(x, str) for x in table)
+        return pandas.Series(table) if is_texts else table
+    table = table if frame.library == "pandas" else table.to_pandas()
+    for name, dtype in schema.dtypes.items():
+        if getattr(dtype, "kind", "") == "M" and name in table and table[name].dtype.kind != "M":
+            table = table.copy()
+            table[name] = as_dates(table[name], dtype)
+    rank = {name: index for index, name in enumerate(order)}
+    names = sorted(table.columns, key=lambda name: rank.get(name, len(rank)))
+    return table if names == list(table.columns) else table[names]
+
+
 def schema_of(program: Program, inputs: Inputs, count: int) -> Schema:
     """Returns what a model shows of the first `count` columns that it was trained on."""
     names = inputs.names[:count]
@@ -198,9 +220,13 @@ def schema_of(program: Program, inputs: Inputs, count: int) -> Schema:
             dtypes[name] = None if column.spells_integers else TEXT
         elif inputs.was_float32[index]:
             dtypes[name] = FLOAT32
-    for column in inputs.prepared.values():
-        if column.dates == ANY_DATES and column.place < len(names):
+    for column in (x for x in inputs.prepared.values() if x.place < len(names)):
+        if column.dates == ANY_DATES:
             dtypes[names[column.place]] = np.dtype("M8[us]")
+        elif column.dates or column.function.takes_text:
+            is_plain = column.dates or inputs.hint(column.place) is None
+            dtypes.setdefault(names[column.place], TEXT)
+            dtypes |= {} if is_plain else {names[column.place]: inputs.hint(column.place)}
     return Schema(names, dtypes)
 
 

@@ -49,11 +49,8 @@ def program_for_storage(
 ) -> Program:
     """Returns a program that needs no library, and that has been compared with the library."""
     (compiled,) = _served(_steps_of(model, sample, missing, as_object), {}, False).stages
-    if compiled.has_own_code and sample is None and compiled.description.feature_names:
-        raise ModelError(
-            "cannot store this model without a sample: what your own code computes depends on the "
-            "dtypes of its columns; pass sample=, some rows of the training data"
-        )
+    if reason := compiled.why_not_stored:
+        raise ModelError(f"cannot store this model: {reason}")
     try:
         compiled.check_for_storage()
     except NeedsPython as need:
@@ -169,7 +166,8 @@ class ObjectModel:
 
     def fitted(self, name: str) -> Any:
         """Returns one of scikit-learn's fitted attributes, or None."""
-        return None if self.compiled else getattr(self.model, name, None)
+        is_described = self.compiled and not (self.compiled.has_own_code and name == "classes_")
+        return None if is_described else getattr(self.model, name, None)
 
     @property
     def session(self) -> OrtSession:
@@ -178,12 +176,20 @@ class ObjectModel:
                 return compiled.session
         raise AttributeError("this model has no session, for it runs wholly in Python")
 
+    @property
+    def has_unknown_columns(self) -> bool:
+        """Whether its last compiled steps begin with code that takes any columns it is given."""
+        return isinstance(last := self._chain.stages[-1], CompiledSteps) and bool(last.steps.guess)
+
     def last_stage(self) -> LastStage:
         """Returns the compiled steps that end the model, or raises ModelError if none do."""
-        if isinstance(last := self._chain.stages[-1], PythonStage):
+        chain = self._chain
+        if self.has_unknown_columns:  # so only the steps after it can say what they read
+            chain = _served(replace(self._steps, may_guess=False), self.arguments[-1], True)
+        if isinstance(last := chain.stages[-1], PythonStage):
             name = type(last.step).__name__
             raise unexplained(f"this {name}", f"it runs in Python, for {last.reason}")
-        return LastStage(self._chain)
+        return LastStage(chain)
 
     def to_explain(self, data: Any) -> tuple[Original, Setting]:
         if self.compiled is None:
@@ -203,6 +209,8 @@ class ObjectModel:
         if steps := [f"{x.step} ({x.reason})" for x in self.reports() if not x.compiled]:
             cause = f"these steps run in Python: {', '.join(steps)}"
             raise ModelError(f"cannot save this model as ONNX, for {cause}; {way_out}")
+        if self.compiled and (reason := self.compiled.why_not_stored):
+            raise ModelError(f"cannot save this model as ONNX: {reason}")
         sample, missing = self._steps.sample, self._steps.missing
         try:
             return Original(

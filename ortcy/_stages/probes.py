@@ -46,15 +46,24 @@ def _columns(program: Program, inputs: Inputs, rows: int, is_plain: bool) -> Ite
     texts = {x.attributes["name"] for x in program.inputs if x.dtype == TEXT}
     dates = {x.place: x.dates for x in inputs.prepared.values() if x.dates}
     dates |= {x.place: x.dates for x in inputs.prepared.values() if x.dates == ANY_DATES}
+    texts_of_functions = {
+        x.place for x in inputs.prepared.values() if x.function and x.function.takes_text
+    }
     for index in range(inputs.count):
         column = inputs.columns.get(index) or Column(place=index)
         typical = inputs.typical.get(index, np.empty(0))
         is_narrow = sampled[index] == "float32" if sampled[index] else inputs.was_float32[index]
         dtype = TEXT if column.input in texts else FLOAT32 if is_narrow else FLOAT64
+        hint = inputs.hint(index) if inputs.sample is None else None
+        takes_text = index in texts_of_functions or getattr(hint, "kind", "") in ("O", "T")
+        dtype = TEXT if takes_text else dtype
         if index in dates and not column.categories:
             values = _dates(rng, rows, dates[index])
             if typical.dtype.kind == "M":
                 values = rng.choice(typical, rows)
+        elif getattr(hint, "kind", "") in ("b", "M"):
+            yield rng.random(rows) < 0.5 if hint.kind == "b" else _dates(rng, rows, ANY_DATES)  # type: ignore[union-attr]
+            continue
         elif column.categories or dtype == TEXT:
             known = column.categories or typical.tolist() or ["a", "b"]
             takes_unseen = dtype == TEXT and not (
@@ -85,8 +94,8 @@ def _table(columns: list[Array], schema: Schema) -> Any:
         dtype = schema.dtypes.get(name)
         if isinstance(dtype, np.dtype) and dtype.kind in "biu" and values.dtype.kind == "f":
             return np.nan_to_num(values).astype(dtype)
-        is_categorical = getattr(dtype, "name", "") == "category"
-        return pandas.Series(values, dtype=dtype if is_categorical else values.dtype)
+        is_of_pandas = getattr(dtype, "name", "") in ("category", "str")
+        return pandas.Series(values, dtype=dtype if is_of_pandas else values.dtype)
 
     pairs = zip(schema.names, columns, strict=True)
     return pandas.DataFrame({name: typed(name, values) for name, values in pairs})

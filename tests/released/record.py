@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import outside
+import pandas as pd
 import pipeline_models
 from built_programs import instructions_case, neighbors_model, sparse_case, symmetric_case
 from catboost import CatBoostRegressor
@@ -34,6 +35,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
+    FunctionTransformer,
     OneHotEncoder,
     PowerTransformer,
     QuantileTransformer,
@@ -252,6 +254,26 @@ def record_calibrated(folder):
     ortcy.Predictor(model).save(folder / "saved/calibrated.onnx")
 
 
+def record_dates(folder):
+    """A saved model that reads one column of ISO text both as dates and as categories."""
+
+    def with_parts(X):
+        days = pd.to_datetime(X["day"])
+        return X.assign(weekday=days.dt.weekday, month=days.dt.month)
+
+    frame = pd.DataFrame({"day": pd.date_range("2024-01-20", periods=20).strftime("%Y-%m-%d")})
+    encoder = OneHotEncoder(handle_unknown="ignore"), ["day"]
+    columns = make_column_transformer(encoder, remainder="passthrough")
+    model = make_pipeline(FunctionTransformer(with_parts), columns, LogisticRegression())
+    model.fit(frame[:12], np.arange(12) % 7 > 3)
+    answers = {
+        "rows": frame.to_dict("records"),
+        "predict_proba": model.predict_proba(frame).tolist(),
+    }
+    (folder / "saved/dates.json").write_text(json.dumps(answers))
+    ortcy.Predictor(model, sample=frame).save(folder / "saved/dates.onnx")
+
+
 def record_in_python(folder):
     """A pickled Predictor of an object that only Python can run."""
     rows, predictor = [[3.0, 1.0], [2.0, 5.0]], ortcy.Predictor(Cumulative(2.0))
@@ -323,6 +345,7 @@ if __name__ == "__main__":
     booster = next(case[1:] for case in converted_cases() if case[0] == "lightgbm")
     recorders["booster"] = partial(record_saved, target, "booster", *booster)
     recorders["calibrated"] = partial(record_calibrated, target)
+    recorders["dates"] = partial(record_dates, target)
     recorders["in_python"] = partial(record_in_python, target)
     recorders["objects"] = partial(record_objects, target)
     for name in names or recorders:

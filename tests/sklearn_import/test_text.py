@@ -150,8 +150,8 @@ def test_text_beside_other_columns(last):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"tokenizer": str.split, "token_pattern": None}, "the tokenizer of its CountVectorizer"),
-        ({"preprocessor": str.strip}, "the preprocessor of its CountVectorizer is your own"),
+        ({"tokenizer": str.split, "token_pattern": None}, "calls it in Python for each new one"),
+        ({"analyzer": str.split}, "the analyzer of its CountVectorizer is your own"),
         ({"token_pattern": r"\w+|\d"}, "token_pattern"),
     ],
 )

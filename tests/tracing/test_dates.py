@@ -1,9 +1,17 @@
 """Dates are read, and taken apart, as pandas does it."""
 
+import datetime
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
+import ortcy
 from ortcy._importers.dates import TESTS, Calendar
 from ortcy._inputs.dates import DateReader
 from ortcy._ir.description import ISO_FORMATS
@@ -48,3 +56,77 @@ def test_iso_text_is_read_as_pandas_reads_it(spelling):
 def test_what_is_uncertain_is_refused(value):
     with pytest.raises(ValueError, match="it holds"):
         DateReader("any").one(value)
+
+
+EVENTS = pd.DataFrame({"at": MOMENTS[110_000:110_400:40].dt.floor("s"), "size": np.arange(10.0)})
+EVENTS.loc[EVENTS.index[3], "at"] = pd.NaT
+AS_TEXT = EVENTS.assign(at=EVENTS["at"].dt.strftime("%Y-%m-%dT%H:%M:%S"))
+
+
+def parts(X):
+    return X.assign(at=(X["at"].dt.day * 24 + X["at"].dt.hour).fillna(-1))
+
+
+def parsed_parts(X):
+    return parts(X.assign(at=pd.to_datetime(X["at"], errors="coerce")))
+
+
+def fitted(function):
+    return make_pipeline(FunctionTransformer(function), Ridge()).fit(EVENTS, np.arange(10) % 3)
+
+
+def test_dates_come_in_any_container(asked):
+    polars, pyarrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
+    model = fitted(parts)
+    expected = model.predict(EVENTS)
+    forms = [EVENTS.astype({"at": f"M8[{unit}]"}) for unit in ("s", "ns")]
+    forms += [AS_TEXT, polars.from_pandas(EVENTS), pyarrow.table(EVENTS), dict(EVENTS.items())]
+    forms += [x.astype(object).where(x.notna(), None).to_dict("records") for x in (EVENTS, AS_TEXT)]
+    stored = ortcy.Predictor(ortcy.convert(model, EVENTS).SerializeToString())
+    for predictor in (ortcy.Predictor(model, allow_python=False), stored):
+        for data in forms:
+            np.testing.assert_allclose(predictor.predict(data), expected)
+        for day in (datetime.date(2024, 2, 29), np.datetime64("2024-02-29"), "2024-02-29"):
+            row = pd.DataFrame({"at": [pd.Timestamp(day)], "size": 1.0})
+            np.testing.assert_allclose(
+                predictor.predict({"at": day, "size": 1}), model.predict(row)
+            )
+    assert not asked
+    zoned = EVENTS.assign(at=EVENTS["at"].dt.tz_localize("Asia/Tokyo"))
+    for data in (zoned, polars.from_pandas(zoned), pyarrow.table(zoned)):
+        with pytest.raises(ortcy.InputError, match="time zone"):
+            stored.predict(data)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["2024-01-31", "2024-02-01 10:00"],  # pandas takes the format of the first for all
+        ["2024-01-31 10:00", "2024-02-01T10:00"],
+        ["13/01/2024", "02/01/2024"],
+        ["2024-01-31T23:00:00+02:00", "2024-02-01T10:00:00+02:00"],
+        ["2024-01-31", "2024-02-30"],
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Parsing dates")
+def test_the_library_reads_what_is_uncertain(texts):
+    model = fitted(parsed_parts)
+    predictor, rows = ortcy.Predictor(model), pd.DataFrame({"at": texts, "size": 1.0})
+    np.testing.assert_allclose(predictor.predict(AS_TEXT), model.predict(AS_TEXT))
+    for data in (rows, rows.to_dict("records")):
+        np.testing.assert_allclose(predictor.predict(data), model.predict(rows))
+
+
+@pytest.mark.parametrize("name", ["events.csv", "events.jsonl", "events.parquet"])
+def test_files_hold_dates(name, tmp_path):
+    pytest.importorskip("pyarrow")
+    model, path = fitted(parts), tmp_path / name
+    ortcy.Predictor(model, sample=EVENTS).save(tmp_path / "model.onnx")
+    if name.endswith("jsonl"):
+        EVENTS.to_json(path, orient="records", lines=True, date_format="iso")
+    else:
+        getattr(EVENTS, f"to_{path.suffix[1:]}")(path, index=False)
+    command = [sys.executable, "-m", "ortcy", "predict", "model.onnx", name, "-o", "out.csv"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    answers = pd.read_csv(tmp_path / "out.csv").iloc[:, 0]
+    np.testing.assert_allclose(answers, model.predict(EVENTS), atol=1e-6)

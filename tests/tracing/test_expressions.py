@@ -176,6 +176,8 @@ def evaluate(X, tree):
     if not isinstance(tree, tuple):
         return tree
     name, a, b = tree[0], evaluate(X, tree[1]), evaluate(X, tree[2])
+    if name == "branch":
+        return a.apply(lambda x: 1 if x > 1 else 0 if x > -1 else x) * b
     if name == "where":
         return np.where(a > 0, a, b) * X["small"]
     if name == "maximum":
@@ -188,7 +190,7 @@ def evaluate(X, tree):
 def random_tree(rng, depth):
     if not depth:
         return str(rng.choice(["a", "b", "narrow", "n", "small"]))
-    name = str(rng.choice(["+", "-", "*", "/", "where", "maximum", "less"]))
+    name = str(rng.choice(["+", "-", "*", "/", "where", "maximum", "less", "branch"]))
     other = (
         random_tree(rng, rng.integers(depth)) if rng.random() < 0.7 else [2, 0.25][rng.integers(2)]
     )
@@ -208,6 +210,126 @@ def test_random_expressions(seed):
     # These overflow, and so the library answers.
     large = data.assign(small=FRAME.small * 14, n=FRAME.n * 2**59)
     np.testing.assert_array_equal(compiled(function, data).transform(large), function(large))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_floats_are_divided_with_numpys_bits(dtype):
+    rng = np.random.default_rng(0)
+    divisors = rng.choice([0.1, -0.3, 2.5, 7, -24, np.pi], 500)
+    multiples = divisors * rng.integers(-999, 999, 500)  # whose remainders are tiny, or nearly all
+    x = np.r_[multiples, rng.normal(0, 99, 496), 0.0, -0.0, -1e-30, np.nan]
+    data = np.c_[x, np.tile(divisors, 2)].astype(dtype)
+
+    def function(X):
+        a, b = X[:, :1], X[:, 1:]
+        return np.hstack([a // b, a % b, 1 / (a % b), a % 3, a // -2])
+
+    assert_compiles_to_the_same(function, data)
+
+
+def test_angles():
+    def function(X):
+        a, b = X[:, :1], X[:, 1:2]
+        inverses = np.arctan(a), np.arcsin(b / 5), np.arccos(b / 5)
+        return np.hstack([np.arctan2(a, b), np.arctan2(a, a), np.hypot(a, b), *inverses])
+
+    assert_compiles_to_the_same(function, np.r_[MATRIX, [[0, -0.0, 0], [-0.0, 5, 0]]], rtol=1e-14)
+
+
+TEXT_STEPS = [
+    lambda x: x.str.lower(),
+    lambda x: x.str.title().str.strip(),
+    lambda x: x.str.upper().str.capitalize().str.swapcase(),
+    lambda x: x.str.rstrip("a. ").str.removeprefix("A"),
+    lambda x: x.str.replace(".", "-").str.replace(r"[\s_]+|^a", "", regex=True),
+    lambda x: x.str.replace(r"(\d)", r"<\1>", regex=True),
+    lambda x: x.str.extract(r"(\w+)\W", expand=False),
+    lambda x: x.str.split().str[0],
+    lambda x: x.str.split(".").str.get(-1),
+    lambda x: x.str.split(r"[-_]+", n=1).str[-1],
+    lambda x: x.str[1:4],
+    lambda x: x.str.zfill(4),
+    lambda x: x.fillna("?"),
+    lambda x: x.where(x != "", "empty").replace("a", "b"),
+    lambda x: x.map(lambda text: text[::-1], na_action="ignore"),
+]
+TEXT_ENDS = [
+    lambda x: x.str.len(),
+    lambda x: x.str.count(r"\w"),
+    lambda x: x.str.count("[A-Z]") + x.str.findall(r"\d+").str.len(),
+    lambda x: x.str.contains(r"\ba|B$", na=False),
+    lambda x: x.str.contains("A.", case=False, regex=False, na=True),
+    lambda x: x.str.startswith(("a", "1"), na=False),
+    lambda x: x.fillna("").str.isalpha() * 1 + x.fillna("").str.istitle() * 2,
+    lambda x: x.isin(["a", "A", ""]) * 1 + x.isna() * 2,
+    lambda x: pd.to_numeric(x, errors="coerce"),
+]
+
+
+def random_texts(rng, count):
+    letters = list("aaAB11.. _-") * 6 + list("\n\tßİé٣")
+    texts = ["".join(rng.choice(letters, rng.integers(7))) for _ in range(count)]
+    return [np.nan if rng.random() < 0.1 else text for text in texts]
+
+
+@pytest.mark.parametrize("dtype", [None, object])
+def test_random_functions_of_unseen_text(dtype, asked):
+    rng = np.random.default_rng(0)
+    first = [*TEXT_STEPS, *TEXT_STEPS]
+    chains = tuple(
+        (step, TEXT_STEPS[rng.integers(len(TEXT_STEPS))], TEXT_ENDS[index % len(TEXT_ENDS)])
+        for index, step in enumerate(first)
+    )
+
+    def function(X, chains):
+        return np.column_stack([c(b(a(X["text"]))).astype(float) for a, b, c in chains])
+
+    sample, rows = (pd.DataFrame({"text": random_texts(rng, n)}, dtype=dtype) for n in (40, 400))
+    step = FunctionTransformer(function, kw_args={"chains": chains}).fit(sample)
+    predictor = ortcy.Predictor(step, sample=sample, allow_python=False)
+    expected = function(rows, chains)
+    for row in np.flatnonzero(rows.text.notna())[:20]:
+        np.testing.assert_array_equal(predictor.transform(rows[row : row + 1])[0], expected[row])
+    np.testing.assert_array_equal(predictor.transform(rows), expected)
+    assert not asked
+
+
+DATE_STEPS = [
+    lambda x, X: x,
+    lambda x, X: x + pd.Timedelta(days=40, microseconds=1),
+    lambda x, X: x.dt.normalize() - pd.to_timedelta(X.n, unit="D"),
+    lambda x, X: x.dt.floor("h").fillna(X.end),
+    lambda x, X: x.where(X.n > 0, pd.Timestamp("2000-02-29")),
+]
+DATE_ENDS = [
+    lambda x, X: x.dt.year * 10_000 + x.dt.month * 100 + x.dt.day,
+    lambda x, X: x.dt.day_of_year // 7 + x.dt.weekday % 5 + x.dt.is_month_end,
+    lambda x, X: x.dt.hour + x.dt.minute / 60 + x.dt.second,
+    lambda x, X: (x - X.end).dt.days + (X.end - x).abs().dt.seconds,
+    lambda x, X: (X.end - x).dt.total_seconds(),
+    lambda x, X: (x - X.end) / pd.Timedelta(hours=7),
+    lambda x, X: (x < X.end) * 1 + (x != X.end) * 2 + (x >= pd.Timestamp(1970, 1, 1)) * 4,
+    lambda x, X: x.dt.month_name().isin(["May", "June"]) * 1 + x.isna() * 2,
+]
+
+
+@pytest.mark.parametrize("unit", ["s", "us", "ns"])
+def test_random_functions_of_dates(unit, asked):
+    rng = np.random.default_rng(0)
+    chains = tuple((step, end) for step in DATE_STEPS for end in DATE_ENDS if rng.random() < 0.4)
+
+    def dates():
+        moments = rng.integers(-(2**51), 2**51, ROWS).astype("M8[us]").astype(f"M8[{unit}]")
+        return pd.Series(moments, FRAME.index).mask(rng.random(ROWS) < 0.15)
+
+    def function(X, chains):
+        return np.column_stack([end(step(X.start, X), X).astype(float) for step, end in chains])
+
+    rows = FRAME[["n"]].assign(start=dates(), end=dates())
+    step = FunctionTransformer(function, kw_args={"chains": chains}).fit(rows)
+    predictor = ortcy.Predictor(step, sample=rows[:4], allow_python=False)
+    np.testing.assert_array_equal(predictor.transform(rows), function(rows, chains))
+    assert not asked
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "int64", "float32", "bool"])

@@ -124,7 +124,8 @@ class Winsorizer(TransformerMixin, BaseEstimator):
 def test_a_class_with_fitted_attributes():
     pipeline = make_pipeline(Winsorizer(["area", "price"]), Ridge()).fit(FRAME, Y)
     assert_whole(pipeline, NEW, sample=FRAME)
-    assert "pass some rows as `sample`" in ortcy.Predictor(pipeline).explain()[0].reason
+    with pytest.raises(ortcy.ModelError, match="pass sample="):
+        ortcy.convert(pipeline)
 
 
 class Dummies(TransformerMixin, BaseEstimator):
@@ -238,6 +239,14 @@ def test_a_registered_function_that_is_wrong_is_not_used():
     predictor = ortcy.Predictor(pipeline, sample=NUMBERS)
     assert "differs" in predictor.explain()[0].reason
     np.testing.assert_allclose(predictor.predict(NUMBERS), pipeline.predict(NUMBERS))
+
+
+def test_rows_that_the_program_refuses_do_not_hide_a_difference_in_the_others():
+    kind = logged_class()
+    ortcy.register(kind)(lambda step, X: X * 1 + step.mean)
+    sample = NUMBERS.assign(rooms=np.r_[2**60, NUMBERS.rooms[1:]])  # too large for a program
+    step = kind().fit(NUMBERS)
+    assert "differs" in ortcy.Predictor(step, sample=sample).explain()[0].reason
 
 
 def test_only_a_class_of_transformers_can_be_registered():

@@ -1,5 +1,6 @@
 """Code that no program can stand for runs in Python, even where a sample would not show it."""
 
+import datetime
 import math
 import random
 import time
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import make_union
 from sklearn.preprocessing import FunctionTransformer
 
 import ortcy
@@ -15,10 +17,11 @@ import ortcy
 FRAME = pd.DataFrame({"a": [1.0, 2.0, 3.0, 4.0], "b": [2.0, 1.0, 0.5, 7.0]})
 MATRIX = FRAME.to_numpy()
 SETTINGS = {"scale": 2}
+SEEN = []
+TEXTS = pd.DataFrame({"text": ["2024-01-31", "2023-12-01"]})
 OFFSETS = pd.Series([0.0, 0.0, 0.0, 0.0])
 scale = 2
 CALLS = 0
-LIMIT = 100
 
 
 def reason_for(step, data):
@@ -89,10 +92,13 @@ def pipes_for_the_side_effect(X):
     return X
 
 
-class Settings:
-    def raise_limit(self):
-        global LIMIT
-        LIMIT += 1
+def draws_for_some(text):
+    return random.choice("ab") if text == "rare" else text
+
+
+def numbers_new_texts(text):
+    SEEN.append(text)
+    return len(SEEN)
 
 
 def remembers(X, seen=[]):  # noqa: B006
@@ -130,8 +136,8 @@ ON_FRAMES = [
     (lambda X: X * (5 not in X.a), "values or the length"),
     (lambda X: X * ("nan" not in str(X)), "values or the length"),
     (lambda X: X.assign(a=[x + 1 for x in X.a]), "values or the length"),
-    (lambda X: X.assign(a=X.index * 1.0), "does not support"),
-    (lambda X: X.assign(a=X.a + OFFSETS), "other code could change"),
+    (lambda X: X.assign(a=X.index * 1.0), "index of the batch"),
+    (lambda X: X.assign(a=X.a + OFFSETS), "order of the rows"),
     (lambda X: X.assign(a=X.a + pd.Series([0.0] * 2)), "would align"),
     (lambda X: X + pd.DataFrame(X.to_numpy(), columns=X.columns), "different indexes"),
     (lambda X: pd.DataFrame(X.to_numpy()), "drops the index"),
@@ -140,25 +146,43 @@ ON_FRAMES = [
     (lambda X: X + (np.random.random() < 0), "numpy.random"),
     (lambda X: X + (random.random() < 0), "module random"),
     (lambda X: X + (time.time() < 0), "module time"),
-    (lambda X: X + (pd.Timestamp.now().year < 0), "pandas.Timestamp"),
-    (lambda X: X * SETTINGS["scale"], "other code could change"),
-    (lambda X: X * scale, "not named as a constant"),
+    (lambda X: X + (pd.Timestamp.now().year < 0), "`now`"),
+    (lambda X: X + (pd.Timestamp("today").year < 0), "clock"),
+    (lambda X: X + (pd.to_datetime(["10:00"])[0].year < 0), "clock"),
+    (lambda X: X + (datetime.date.today().year < 0), "`today`"),
+    (lambda X: X / len(X), "does not support"),
+    (lambda X: X.assign(a=np.arange(len(X))), "length of the batch"),
+    (lambda X: X.assign(a=X.a.astype("category").cat.codes), "batch's own categories"),
+    (lambda X: X.assign(a=X.apply(lambda row: row.a - X.a.mean(), axis=1)), "single values"),
+    (lambda X: X.assign(a=X.apply(lambda row: row.name, axis=1)), "whole row"),
+    (lambda X: X.assign(a=X.apply(lambda row: row.a is None, axis=1)), "with `is`"),
+    (lambda X: X.assign(a=X.a.map(lambda x: x if x < 9 else time.time())), "module time"),
+    (lambda X: pd.get_dummies(X, drop_first=True).reindex(columns=["a"]), "first dummy"),
+    (
+        lambda X: X * (SETTINGS.update(other=len(SETTINGS) + SETTINGS.get("other", 0)) or 1),
+        "changes `SETTINGS`",
+    ),
     (lambda X: print(end="") or X, "`print`"),
     (lambda X: (np.log(X) > math.log(2)) * 1.0, "agrees only to rounding"),
     (lambda X: X.assign(a=pd.cut(X.a, 2, labels=False)), "bins from the batch"),
     (lambda X: pd.get_dummies(X), "not reindexed"),
     (lambda X: X.apply(lambda column: column / column.max()), "max over the rows"),
     (lambda X: X.apply(lambda row: row, axis=1), "each row"),
-    (lambda X: X + CALLS, "which a function changes"),
-    (lambda X: X.clip(upper=LIMIT), "which a function changes"),
     (pipes_for_the_side_effect, "shares its memory"),
     (catches, "`try`"),
     (counts, "changes a global"),
     (imports_the_clock, "module time"),
-    (changes_its_argument, "changes its argument"),
     (updates_one_column_into_another, "shares its memory"),
-    (remembers, "other code could change"),
+    (remembers, "changes `seen`"),
     (with_counter(), "outer variable"),
+]
+ON_TEXTS = [
+    (lambda X: X.text.map(draws_for_some).str.len().to_frame(), "module random"),
+    (lambda X: pd.to_datetime(X.text, dayfirst=True).dt.day.to_frame(), "dayfirst"),
+    (lambda X: pd.to_datetime(X.text.str[:7]).dt.month.to_frame(), "guess the format"),
+    (lambda X: X.text.str.split("-", expand=True).astype(float), "how many there are"),
+    (lambda X: X.text.str.get_dummies() * 1.0, "`get_dummies`"),
+    (lambda X: X.text.map(X.text.value_counts()).to_frame(), "`value_counts`"),
 ]
 ON_ARRAYS = [
     (lambda X: X - X.min(axis=0), "min over the rows"),
@@ -182,10 +206,13 @@ ON_ARRAYS = [
 
 @pytest.mark.parametrize(
     ("function", "reason", "data"),
-    [(*x, FRAME) for x in ON_FRAMES] + [(*x, MATRIX) for x in ON_ARRAYS],
+    [(*x, FRAME) for x in ON_FRAMES]
+    + [(*x, MATRIX) for x in ON_ARRAYS]
+    + [(*x, TEXTS) for x in ON_TEXTS],
 )
 def test_functions(function, reason, data):
     assert reason in reason_for(FunctionTransformer(function).fit(data), data)
+    SETTINGS.pop("other", None)
 
 
 class Base(TransformerMixin, BaseEstimator):
@@ -222,9 +249,8 @@ class Shares(Base):
     ("kind", "reason"),
     [
         (Counts, "sets the attribute `count_`"),
-        (Appends, "changes the step's `seen_`"),
+        (Appends, "changes `seen_`"),
         (Draws, "`rng_`, which is a Generator"),
-        (Shares, "other code could change"),
     ],
 )
 def test_classes(kind, reason):
@@ -254,3 +280,65 @@ def test_a_list_along_the_rows_is_not_taken_for_a_row():
     step = FunctionTransformer(lambda X: X.mul([1, 1], axis="rows")).fit(FRAME)
     with pytest.raises(ortcy.ModelError, match="constant with the rows"):
         ortcy.convert(step, FRAME[:2])
+
+
+def test_the_callers_frame_is_left_as_it_is():
+    predictor, rows = ortcy.Predictor(FunctionTransformer(changes_its_argument).fit(FRAME)), -FRAME
+    assert predictor.explain()[0].compiled
+    np.testing.assert_array_equal(predictor.transform(rows), changes_its_argument(-FRAME))
+    assert rows.equals(-FRAME)
+
+
+def test_a_change_that_another_branch_would_see_is_not_compiled():
+    union = make_union(FunctionTransformer(changes_its_argument), FunctionTransformer())
+    predictor = ortcy.Predictor(union.fit(FRAME.copy()))
+    assert "changes its argument" in predictor.explain()[0].reason
+    np.testing.assert_array_equal(predictor.transform(-FRAME), union.transform(-FRAME))
+
+
+@pytest.mark.parametrize("variable", ["item", "global", "class", "array"])
+def test_the_library_answers_while_a_variable_has_another_value(variable, monkeypatch, asked):
+    weights, shares = np.array([1.0, 2.0]), Shares().fit(FRAME)
+    step = FunctionTransformer(lambda X: X * SETTINGS["scale"] * scale * weights).fit(FRAME)
+    step = shares if variable == "class" else step
+    predictor = ortcy.Predictor(step, sample=FRAME, allow_python=False)
+    before = predictor.transform(FRAME)
+    assert not asked
+    with monkeypatch.context() as changes:
+        if variable == "item":
+            changes.setitem(SETTINGS, "scale", 3)
+        elif variable == "global":
+            changes.setitem(globals(), "scale", 3)
+        changes.setattr(Shares, "factors", [3, 2])
+        weights[0] += variable == "array"
+        for rows in (FRAME, FRAME.astype(np.float32)):
+            np.testing.assert_array_equal(predictor.transform(rows), step.transform(rows))
+        assert (predictor.transform(FRAME) != before).any()
+    weights[0] = 1
+    asked.clear()
+    np.testing.assert_array_equal(predictor.transform(FRAME), before)
+    assert not asked
+
+
+def test_a_function_of_values_that_keeps_state_is_never_cached():
+    step = FunctionTransformer(lambda X: X.text.map(numbers_new_texts).to_frame() * 1.0).fit(TEXTS)
+    predictor = ortcy.Predictor(step)
+    for _ in range(2):
+        first = len(SEEN) + 1
+        answers = predictor.transform(TEXTS[:1].assign(text="new"))
+        assert first <= answers.item() == len(SEEN)
+
+
+class Widths(Base):
+    def transform(self, X):
+        return X[["a"]] * len(X.columns) + X.iloc[:, [-1]].to_numpy()
+
+
+def test_a_class_without_recorded_columns_gets_all_those_of_each_call():
+    step = Widths().fit(FRAME)
+    predictor = ortcy.Predictor(step, allow_python=False)
+    for rows in (FRAME, FRAME[["b", "a"]], FRAME.assign(c=9.0), FRAME[["a"]]):
+        for data in (rows, rows.to_dict("records")):
+            np.testing.assert_array_equal(predictor.transform(data), step.transform(rows))
+    with pytest.raises(ortcy.InputError, match="KeyError"):
+        predictor.transform({"b": 1.0})

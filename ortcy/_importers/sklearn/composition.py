@@ -36,11 +36,13 @@ def _pipeline(pipeline: Any, data: Data) -> Answers:
 
 
 def _joined(owner: Any, branches: Iterable[tuple[str, Any, Data]]) -> Data:
-    pieces = []
+    from sklearn.utils._set_output import _get_output_config
+
+    pieces, joins_frames = [], _get_output_config("transform", owner)["dense"] != "default"
     for name, step, data in branches:
         if step == "drop" or not data.width:
             continue
-        piece = transform(step, data)
+        piece = transform(step, replace(data, is_joined_by_index=joins_frames))
         if (weight := (owner.transformer_weights or {}).get(name)) is not None:
             weighted, piece = partial(np.multiply, weight), piece.as_passed_on()
             piece = piece.mapped(piece.compute(weighted), weighted)
@@ -48,6 +50,14 @@ def _joined(owner: Any, branches: Iterable[tuple[str, Any, Data]]) -> Data:
     if not pieces:
         raise ModelError(f"its {type(owner).__name__} drops every column")
     return side_by_side(pieces)
+
+
+def _like(data: Data, result: Data) -> Data:
+    """The joined table takes the place of the one that was divided."""
+    is_joined = data.is_joined_by_index
+    return replace(
+        result, is_private=data.is_private, is_joined_by_index=is_joined, is_vector=False
+    )
 
 
 def columns_for_branch(table: Any, columns: Any) -> Any:
@@ -63,16 +73,19 @@ def _by_columns(step: Any, data: Data) -> Data:
     indices = step._transformer_to_input_indices
     branches = []
     for name, inner, columns in step.transformers_:
-        branch = data.select(indices[name])
+        is_one = np.isscalar(columns)  # which, like a slice, gives a view
+        is_copy = not (is_one or isinstance(columns, slice))
+        branch = replace(data.select(indices[name]), is_vector=is_one, is_private=is_copy)
         if data.probe is not None and branch.width and inner != "drop":
             branch = replace(branch, probe=columns_for_branch(data.probe, columns))
         branches.append((name, inner, branch))
-    return replace(_joined(step, branches), is_sparse=bool(step.sparse_output_))
+    return replace(_like(data, _joined(step, branches)), is_sparse=bool(step.sparse_output_))
 
 
 @transformer("FeatureUnion")
 def _union(step: Any, data: Data) -> Data:
-    return _joined(step, [(name, inner, data) for name, inner in step.transformer_list])
+    shared = replace(data, is_private=False)
+    return _like(data, _joined(step, [(name, x, shared) for name, x in step.transformer_list]))
 
 
 model(_SEARCHES)(lambda search, data: answer(search.best_estimator_, data))

@@ -14,7 +14,7 @@ from ortcy._importers.answers import Answers
 from ortcy._importers.boosters import booster_of
 from ortcy._importers.boosters.base import refuse_overrides
 from ortcy._importers.data import Data
-from ortcy._importers.errors import NotFitted, blaming
+from ortcy._importers.errors import NotFitted, OtherColumns, blaming
 from ortcy._importers.packages import importer_of
 from ortcy._importers.tracing.registered import REGISTERED
 from ortcy._importers.tracing.tracer import trace_class, trace_regressor
@@ -104,11 +104,37 @@ def plain_transform(step: Any) -> Callable[[Any], Any]:
     return transform
 
 
+def _labels(data: Data) -> list[Any]:
+    return list(data.names if data.probe is None else getattr(data.probe, "columns", ()))
+
+
+def _expect_columns(data: Data, count: int, names: list[Any], goes_by_name: bool = False) -> None:
+    """While the user's columns are only guessed, a step that knows its own corrects them."""
+    labels = _labels(data)
+    if data.inputs.is_guess and names and labels and names != labels:
+        lacking, surplus = [x for x in names if x not in labels], set(labels) - set(names)
+        if lacking or not goes_by_name:
+            raise OtherColumns(lacking, [] if goes_by_name else list(surplus), names)
+    elif data.inputs.is_guess and count != data.width:
+        raise OtherColumns(shortfall=count - data.width)
+
+
 def _as_fitted_on(step: Any, data: Data) -> Data:
     """Finds the step's columns by their names, if it has others than those of the data."""
     wanted = list(getattr(step, "feature_names_in_", ()))
-    # Traced code may have given the user's columns other names.
-    if wanted and data.is_raw and data.inputs.names and not data.inputs.traced:
+    if wanted and data.inputs.traced:  # which may give other names, or follow the user's order
+        index_of = {name: index for index, name in enumerate(_labels(data))}
+        indices = step._transformer_to_input_indices if hasattr(step, "remainder") else {}
+        read = (
+            [i for name, x, _ in step.transformers_ if x != "drop" for i in indices[name]]
+            if indices
+            else []
+        )
+        if indices and list(index_of) != wanted and index_of.keys() >= {wanted[i] for i in read}:
+            return replace(
+                data.select([index_of.get(name, 0) for name in wanted]), probe=data.probe
+            )
+    elif wanted and data.is_raw and data.inputs.names:
         index_of = {data.inputs.names[origin]: i for i, origin in enumerate(data.origins.tolist())}
         if list(index_of) != wanted and index_of.keys() >= set(wanted):
             return replace(data.select([index_of[name] for name in wanted]), probe=data.probe)
@@ -133,6 +159,9 @@ def _arranges_others(step: Any) -> bool:
 def _entering(step: Any, data: Data) -> Data:
     data = replace(data, step=step)
     if not _arranges_others(step):
+        if hasattr(step, "n_features_in_"):
+            names = list(getattr(step, "feature_names_in_", ()))
+            _expect_columns(data, step.n_features_in_, names, hasattr(step, "remainder"))
         data = _as_fitted_on(step, data) if hasattr(step, "transformers_") else data
         is_ensemble = hasattr(step, "named_estimators_")  # whose members may have other columns
         if getattr(step, "n_features_in_", 0) not in (0, data.width) and not is_ensemble:
@@ -184,6 +213,12 @@ def answer(estimator: Any, data: Data) -> Answers:
     with blaming(estimator):
         data = replace(data, step=estimator)
         if booster := data.remember("booster", lambda: booster_of(estimator)):
+            names, labels = booster.feature_names, _labels(data)
+            is_verbatim = set(names) <= set(labels) or not any(" " in str(x) for x in labels)
+            _expect_columns(data, booster.feature_count, names if is_verbatim else [])
+            is_reordered = labels != names and set(labels) == set(names)
+            if data.inputs.traced and is_reordered and booster.library == "catboost":
+                data = data.select([labels.index(name) for name in names])  # it goes by name
             if booster.feature_count != data.width:
                 raise ModelError(
                     f"its booster takes {booster.feature_count} columns of {data.width}"
@@ -194,6 +229,8 @@ def answer(estimator: Any, data: Data) -> Answers:
             model.find(estimator) if library_class(estimator) else trace_regressor
         )
         data = _entering(estimator, data)
+        if importer is not trace_regressor and not _arranges_others(estimator):
+            data = replace(data, is_private=False)  # it may give the table to several members
         if data.probe is not None and not (packaged or _arranges_others(estimator)):
             is_float32 = observing.is_validated_as_float32(data.probe)
             data = data.observed(is_float32, observing.is_sparse(data.probe))

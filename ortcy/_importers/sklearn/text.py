@@ -1,5 +1,6 @@
 """The vectorizers of text."""
 
+from copy import copy
 from dataclasses import replace
 from itertools import accumulate, islice
 from typing import Any
@@ -10,8 +11,10 @@ from ortcy._importers.data import Data, precision_of
 from ortcy._importers.sklearn.analyzers import class_ranges, preparing_attributes, word_attributes
 from ortcy._importers.sklearn.features import normalized
 from ortcy._importers.sklearn.registry import check, transformer
+from ortcy._importers.tracing.tracer import trace_text_functions
+from ortcy._ir.description import MISSING_TEXT
 from ortcy._ir.ops import TEXT
-from ortcy._ir.value import Value
+from ortcy._ir.value import Value, encode
 from ortcy.errors import ModelError
 
 
@@ -84,8 +87,48 @@ def _counted(data: Data, texts: Value, vectorizer: dict[str, Any]) -> Data:
     return replace(data.derived(counts, precision_of(counts.dtype), **traits), is_sparse=True)
 
 
+def _spaced(tokens: Any) -> str:
+    tokens = list(tokens)
+    if (text := " ".join(tokens)).split() != tokens:
+        raise ValueError("a token is empty, or holds white space")
+    return text
+
+
+def _with_own_functions(step: Any, data: Data) -> tuple[Any, Value]:
+    """Returns a vectorizer without the user's functions, and the texts that it needs instead."""
+    names = [x for x in ("preprocessor", "tokenizer") if callable(getattr(step, x))]
+    names = names if step.analyzer == "word" else [x for x in names if x != "tokenizer"]
+    if not names or callable(step.strip_accents) or data.width != 1:
+        return step, data.values(TEXT)
+
+    def combined(preprocessor: Any = step.build_preprocessor(), tokenizer: Any = None) -> Any:  # noqa: B008
+        def prepare(text: Any) -> Any:
+            text = preprocessor(step.decode(text))  # which refuses a missing one
+            return _spaced(tokenizer(text)) if tokenizer else text
+
+        return prepare
+
+    plain = copy(step)
+    plain.preprocessor = plain.tokenizer = plain.strip_accents = None
+    plain.lowercase, plain.token_pattern = (
+        False,
+        r"\S+" if "tokenizer" in names else step.token_pattern,
+    )
+    return plain, trace_text_functions(step, data, names, combined)
+
+
+def _refuse_missing(data: Data, texts: Value) -> None:
+    if column := data.inputs.prepared.get(texts):
+        column.function.refuses_gaps = True
+    elif data.columns["is_verbatim"][0]:
+        data.note_refuses_missing()
+    else:
+        data.require(encode(texts, [MISSING_TEXT]) != 0, "a vectorizer takes no missing text")
+
+
 @transformer("CountVectorizer TfidfVectorizer HashingVectorizer")
 def _vectorizer(step: Any, data: Data) -> Data:
+    step, texts = _with_own_functions(step, data)
     attributes = _analyzing(step) | {"binary": int(step.binary)}
     attributes["in_floats"] = int(step.dtype == np.float32)
     if hasattr(step, "vocabulary_"):
@@ -100,12 +143,12 @@ def _vectorizer(step: Any, data: Data) -> Data:
         attributes |= _weighting(step._tfidf)
     if data.width != 1:
         raise ModelError(f"its {type(step).__name__} is given {data.width} columns, and not one")
-    data.note_refuses_missing()
+    _refuse_missing(data, texts)
     terms = list(islice(getattr(step, "vocabulary_", ["some", "words", "in", "texts"]), 256))
     data.note_typical(
         0, np.array([" ".join(terms[i::32] + terms[: i % 4]) for i in range(32)], object)
     )
-    return _counted(data, data.values(TEXT), attributes)
+    return _counted(data, texts, attributes)
 
 
 @transformer("TfidfTransformer")

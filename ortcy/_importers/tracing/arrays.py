@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,148 @@ from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing import tables
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.tables import Table, as_array, rearranged
-from ortcy._importers.tracing.trace import expect
-from ortcy._ir.ops import FLOAT32, INT64
+from ortcy._importers.tracing.trace import Intermediate, expect
+from ortcy._ir.ops import FLOAT32, FLOAT64, INT64, TEXT
+from ortcy._ir.value import concat, lookup, searchsorted
 
-REDUCTIONS = ("sum", "mean", "max", "min", "any", "all")
+REDUCTIONS = ("sum", "mean", "max", "min", "any", "all", "std")
+
+
+class RowCount:
+    """Stands for the length of the batch, which may only give a new array its own."""
+
+
+class Stack(Intermediate):
+    """Stands for tables of one shape along a new first axis."""
+
+    reason = "stacks tables on top of one another"
+
+    def __init__(self, parts: Sequence[Any]) -> None:
+        expect(all(isinstance(x, Table) for x in parts), "stacks the batch with a constant array")
+        dtype = np.array([np.asarray(part.example()) for part in parts]).dtype
+        self._parts = [as_array(part, dtype) for part in parts]
+
+    @property
+    def T(self) -> Table:
+        return _joined(self._parts, 1, 1)
+
+    def _reduced(self, name: str, axis: Any = None) -> Table:
+        expect(axis == 0, f"takes the {name} over the rows of the batch")
+        across = zip(*(part.columns for part in self._parts), strict=True)
+        columns = [tables.along_rows(name, Table(list(x), 2), 1).columns[0] for x in across]
+        return self._parts[0].with_columns(columns)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in REDUCTIONS:
+            raise AttributeError(name)
+        return partial(self._reduced, name)
+
+
+def _reduce(name: str, table: Any, axis: Any = None, **options: Any) -> Table:
+    if isinstance(table, Table):
+        return tables.along_rows(name, table, axis, **options)
+    stack = table if isinstance(table, Stack) else Stack(table)
+    return stack._reduced(name, axis, **options)
+
+
+def _average(table: Any, axis: Any = None, weights: Any = None) -> Table:
+    if weights is None:
+        return _reduce("mean", table, axis)
+    weights = np.asarray(weights)
+    if isinstance(table, Table):
+        expect(axis in (1, -1), "takes the average over the rows of the batch")
+        return dot(as_array(table), weights / weights.sum())
+    expect(axis == 0 and weights.ndim == 1, "takes the average over the rows of the batch")
+    parts = (table if isinstance(table, Stack) else Stack(table))._parts
+    across = zip(*(part.columns for part in parts), strict=True)
+    columns = [_average(Table(list(x), 2), 1, weights).columns[0] for x in across]
+    return parts[0].with_columns(columns)
+
+
+def dot(array: Any, weights: Any) -> Table:
+    is_plain = isinstance(array, Table) and array.ndim == 2 and not array.is_pandas
+    is_constant = isinstance(weights, np.ndarray | list | tuple)
+    expect(is_plain and is_constant, "multiplies something other than an array by a constant one")
+    real = array.example() @ np.asarray(weights)
+    expect(real.dtype in (FLOAT32, FLOAT64) and real.ndim < 3, f"takes a product in {real.dtype}")
+    matrix = np.asarray(weights, FLOAT64).reshape(len(array.columns), -1)
+    x = concat([column.numbers() for column in array.columns]) @ matrix
+    columns = [scalar.computed(x[:, i], real.dtype, array.columns, False) for i in range(x.width)]
+    return Table(columns, real.ndim)
+
+
+def norm(array: Table, *, axis: Any = None, keepdims: bool = False) -> Table:
+    squares = tables.ufunc("square", np.square, as_array(array, FLOAT64))
+    expect(as_array(array).columns[0].dtype != FLOAT32, "takes a norm in float32")
+    return tables.ufunc("sqrt", np.sqrt, tables.along_rows("sum", squares, axis, keepdims=keepdims))
+
+
+def _argmax(array: Table, axis: Any = None) -> Table:
+    expect(array.ndim == 2 and axis in (1, -1), "takes the argmax over the rows of the batch")
+    terms = [column.exact_numbers() for column in array.columns]
+    index = scalar.computed(concat(terms).argmax().astype(FLOAT64), INT64, array.columns)
+    has_gap = np.isnan(reduce(add, map(abs, terms)))
+    index.data.require(~has_gap, "the step's own code looks for the largest of missing values")
+    return Table([index], 1)
+
+
+def taken(vector: Any, indices: Table) -> Table:
+    """Does `vector[indices]`."""
+    vector = np.asarray(vector)
+    is_text = vector.dtype.kind in "OU" and all(isinstance(x, str) for x in vector)
+    expect(is_text or all(scalar.repeated(x).kind in "bif" for x in vector), "picks unusual values")
+
+    def entry(column: Column) -> Column:
+        expect(column.kind in "iu", f"indexes an array with {column.dtype}")
+        x = column.exact_numbers()
+        column.data.require((x >= 0) & (x < len(vector)), "the step's own code has no such index")
+        table = (
+            np.array(scalar.checked_texts(vector.tolist()), TEXT)
+            if is_text
+            else vector.astype(FLOAT64)
+        )
+        result = lookup(np.clip(x, 0, len(vector) - 1).astype(INT64), table)
+        return scalar.computed(
+            result != 0 if vector.dtype == bool else result, vector.dtype, [column]
+        )
+
+    return tables.each_column(as_array(indices), entry)
+
+
+def _digitize(table: Table, bins: Any, right: bool = False) -> Table:
+    edges = np.asarray(bins, FLOAT64)
+    expect(edges.ndim == 1 and (np.diff(edges) > 0).all(), "has bins that do not increase")
+    edges = np.nextafter(edges, np.inf) if right else edges
+    expect(not right or np.isfinite(edges).all(), "has an infinite edge")
+
+    def index(column: Column) -> Column:
+        x = searchsorted([edges], column.exact_numbers())
+        return scalar.computed(x.astype(FLOAT64), INT64, [column])
+
+    return tables.each_column(as_array(table), index)
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Table:
+    rows, *widths = shape if isinstance(shape, tuple | list) else [shape]
+    is_table = isinstance(rows, RowCount) and len(widths) < 2 and np.isscalar(fill_value)
+    expect(is_table, "makes an array whose width is the length of the batch")
+    cell = np.full(1, fill_value, dtype)[0]
+    return Table([replace(scalar.repeated(cell), scalar=None)] * [*widths, 1][0], 1 + len(widths))
+
+
+def _like(fill_value: int, table: Table, dtype: Any = None) -> Table:
+    array = as_array(table, dtype)
+    expect(not array.columns[0].may_be_integer, "fills an array that may hold integers or floats")
+    shape = (RowCount(), len(array.columns))[: array.ndim]
+    return _full(shape, fill_value, array.columns[0].dtype)
+
+
+def _array(table: Any, dtype: Any = None) -> Table | Stack:
+    return (
+        Stack(table)
+        if dtype is None and isinstance(table, list | tuple)
+        else as_array(table, dtype)
+    )
 
 
 def get_item(array: Table, key: Any) -> Table:
@@ -52,12 +191,16 @@ def set_item(array: Table, key: Any, value: Any) -> None:
 def _reshape(array: Table, *shape: Any) -> Table:
     shape = tuple(shape[0]) if isinstance(shape[0], tuple | list) else shape
     width = len(array.columns)
+    shape = (
+        (-1, width if shape[1:] == (-1,) else shape[1]) if isinstance(shape[0], RowCount) else shape
+    )
     expect(shape == (-1, width) or (shape == (-1,) and width == 1), "reshapes across rows")
     return rearranged(array, lambda real: real.reshape(shape))
 
 
-def _copy(table: Table) -> Table:
-    return table.with_columns(table.columns)
+def _copy(table: Any, deep: bool = True) -> Any:
+    expect(deep is True, "makes a shallow copy")
+    return table.with_columns(table.columns) if isinstance(table, Table) else table
 
 
 def _round(table: Table, decimals: int = 0) -> Table:
@@ -117,7 +260,9 @@ def _nan_to_num(table: Table, *, nan: float = 0.0, posinf: Any = None, neginf: A
 
 
 METHODS: dict[str, Callable[..., Any]] = {
+    "argmax": _argmax,
     "astype": tables.astype,
+    "dot": dot,
     "clip": lambda array, min=None, max=None: tables.clip(array, min, max),
     "copy": _copy,
     "flatten": lambda array: _copy(_reshape(array, -1)),
@@ -127,8 +272,19 @@ METHODS: dict[str, Callable[..., Any]] = {
     **{name: partial(tables.along_rows, name) for name in REDUCTIONS},
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "array": lambda table, dtype=None: _copy(as_array(table, dtype)),
-    "asarray": as_array,
+    "array": lambda table, dtype=None: _copy(_array(table, dtype)),
+    "asarray": _array,
+    "argmax": lambda table, axis=None: _argmax(as_array(table), axis),
+    "average": _average,
+    "digitize": _digitize,
+    "dot": dot,
+    "full": _full,
+    "ones": lambda shape, dtype=float: _full(shape, 1, dtype),
+    "ones_like": partial(_like, 1),
+    "take": taken,
+    "vstack": lambda parts: Stack([x if x.ndim == 1 else None for x in parts]),
+    "zeros": lambda shape, dtype=float: _full(shape, 0, dtype),
+    "zeros_like": partial(_like, 0),
     "clip": lambda table, a_min, a_max: tables.clip(table, a_min, a_max),
     "column_stack": column_stack,
     "concatenate": lambda parts, axis=0: _joined(parts, axis, 2),
@@ -139,7 +295,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ravel": lambda table: _reshape(as_array(table), -1),
     "round": _round,
     "select": _select,
-    "stack": lambda parts, axis=0: _joined(parts, axis, 1),
+    "stack": lambda parts, axis=0: Stack(parts) if axis == 0 else _joined(parts, axis, 1),
     "where": _where,
-    **{name: METHODS[name] for name in REDUCTIONS},
+    **{name: partial(_reduce, name) for name in REDUCTIONS if name != "std"},
 }

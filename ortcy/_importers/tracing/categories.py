@@ -2,16 +2,18 @@
 
 import sys
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from ortcy._importers.errors import OtherColumns
 from ortcy._importers.tracing import columns as scalar
+from ortcy._importers.tracing import tables
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.tables import Table
-from ortcy._importers.tracing.trace import expect
-from ortcy._ir.description import MISSING_TEXT
-from ortcy._ir.ops import FLOAT64, INT64, TEXT
+from ortcy._importers.tracing.trace import Intermediate, current, expect
+from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
 from ortcy._ir.value import constant, lookup
 
 
@@ -24,12 +26,14 @@ def cut(
     include_lowest: bool = False,
 ) -> Table:
     """Does what `pd.cut` does, with fixed edges."""
-    expect(isinstance(bins, list | tuple | np.ndarray), "takes its bins from the batch")
+    expect(isinstance(bins, list | tuple | range | np.ndarray), "takes its bins from the batch")
     expect(series.is_pandas and series.ndim == 1, "cuts something other than a Series")
     (column,), edges = series.columns, [scalar.repeated(edge).scalar for edge in bins]
-    expect(column.dtype in (FLOAT64, INT64), f"cuts a column of {column.dtype}")
+    expect(column.dtype == FLOAT64 or column.kind in "iu", f"cuts a column of {column.dtype}")
     expect(len(set(edges)) == len(edges), "has an edge twice")
-    real = sys.modules["pandas"].cut(series.example(), bins, right, labels)
+    real = sys.modules["pandas"].cut(
+        series.example(), bins, right, labels, include_lowest=include_lowest
+    )
     x, index = column.exact_numbers(), constant(0, INT64)  # 0 is for a value in no bin
     for number in range(1, len(edges)):
         low, high = edges[number - 1], edges[number]
@@ -38,34 +42,108 @@ def cut(
     if labels is False:
         codes = lookup(index, np.r_[np.nan, : len(edges) - 1])
         return series.with_columns([scalar.computed(codes, FLOAT64, [column], may_be_integer=True)])
-    are_texts = labels is not None and all(isinstance(label, str) for label in labels)
-    expect(are_texts, "cuts into bins whose labels are not text")
-    texts = lookup(index, np.array([MISSING_TEXT, *scalar.checked_texts(labels)], TEXT))
-    return series.with_columns([replace(scalar.computed(texts, TEXT, [column]), dtype=real.dtype)])
+    return series.with_columns([tables.categorical(column, index, real.dtype)])
 
 
-class Dummies:
+def new_categorical(values: Table, categories: Any, ordered: bool = False) -> "Codes":
+    expect(values.ndim == 1, "makes categories of several columns")
+    dtype = sys.modules["pandas"].CategoricalDtype(categories, ordered)
+    column = tables.astype(Table(values.columns, 1, [None]), dtype).columns[0]
+    return Codes(Table([column], 1))
+
+
+class Codes(Intermediate):
+    """Stands for `Series.cat`, or for a Categorical, which may also be put into a frame."""
+
+    reason = "uses categories in an unusual way"
+
+    def __init__(self, series: Table) -> None:
+        self._series = series
+
+    @property
+    def codes(self) -> Table:
+        (column,) = self._series.columns
+        expect(column.categories is not None, "takes the codes of the batch's own categories")
+        assert column.categories is not None
+        dtype = sys.modules["pandas"].Categorical([], dtype=column.dtype).codes.dtype
+        x = column.categories.astype(FLOAT64) - 1
+        return self._series.with_columns([scalar.computed(x, dtype, [column])])
+
+
+class Dummies(Intermediate):
     """The result of `pd.get_dummies`, whose columns depend on the batch until it is reindexed."""
 
-    def __init__(self, frame: Table) -> None:
-        expect(frame.is_frame, "makes dummies of something other than a frame")
-        for column in frame.columns:
-            expect(not column.may_be_boolean, "makes dummies; pass some rows as `sample`")
-            expect(column.kind != "?", f"makes dummies beside a column of {column.dtype}")
-        self._frame = frame.with_columns(frame.columns)
+    reason = "uses dummies that are not reindexed to fixed columns"
 
-    def _column(self, label: Any) -> Column:
-        matches = []
-        for name, column in zip(self._frame.labels or (), self._frame.columns, strict=True):
-            if column.kind != "T":
-                matches += [column] * (name == label)
-            elif isinstance(label, str) and label.startswith(f"{name}_"):
-                matches.append(scalar.is_in(column, [label.removeprefix(f"{name}_")]))
-                # Its dtype is bool or int, as the batch has the category or not.
-                matches[-1] = replace(matches[-1], dtype=TEXT)
-        expect(len(matches) == 1, f"has a dummy {label!r} that no single column accounts for")
-        return matches[0]
+    def __init__(
+        self,
+        frame: Table,
+        prefix: str | None = None,
+        prefix_sep: str = "_",
+        *,
+        columns: Any = None,
+        dtype: Any = bool,
+        drop_first: bool = False,
+    ) -> None:
+        expect(not drop_first, "drops the first dummy, which depends on the batch")
+        expect(frame.is_pandas and isinstance(prefix_sep, str), "makes dummies of an array")
+        expect(prefix is None or not frame.is_frame, "gives the dummies of a frame another prefix")
+        tables.expect_labels(frame, [] if columns is None else list(columns))
+        labels, self._dtype = frame.labels or [], np.dtype(dtype)
+        self._columns = dict(zip(labels, frame.columns, strict=True))
+        self._encoded = labels if not frame.is_frame else None if columns is None else list(columns)
+        self._prefixes = {x: f"{x}{prefix_sep}" for x in labels}
+        if not frame.is_frame:
+            self._prefixes = {labels[0]: "" if prefix is None else f"{prefix}{prefix_sep}"}
+        self._form = Table([], 2, [], frame.has_new_index)
 
-    def reindex(self, *, columns: Any, fill_value: Any) -> Table:
+    def _is_encoded(self, name: Any, wanted: list[Any]) -> bool:
+        if self._encoded is not None:
+            return name in self._encoded
+        column = self._columns[name]
+        if column.is_assumed:  # the reader refuses a record that shows this to be wrong
+            return name not in wanted
+        expect(column.kind != "?" or column.holds_text, f"makes dummies beside {column.dtype}")
+        return column.kind in "T?"
+
+    def _dummy(self, name: Any, category: str) -> Column:
+        column = self._columns[name]
+        if not (column.holds_text or (column.is_assumed and self._encoded is None)):
+            expect(self._prefixes[name], "makes dummies of numbers without a prefix")
+            texts = tables.astype(Table([column], 1, [None]), str).columns[0]
+            is_there = scalar.apply("invert", [scalar.is_missing(column)], BOOL)
+            return scalar.apply("logical_and", [scalar.is_in(texts, [category]), is_there], BOOL)
+        return scalar.is_in(column, [category])
+
+    def _accounts_for(self, label: Any, encoded: list[Any]) -> bool:
+        prefixes = tuple(self._prefixes[name] for name in encoded)
+        return label in self._columns or str(label).startswith(prefixes)
+
+    def _column(self, label: Any, encoded: list[Any], wanted: list[Any]) -> Column:
+        dummies = [
+            self._dummy(name, label.removeprefix(self._prefixes[name]))
+            for name in encoded
+            if isinstance(label, str) and label.startswith(self._prefixes[name])
+        ]
+        never = scalar.is_in(scalar.repeated(0), [])
+        is_any = reduce(lambda a, b: scalar.apply("logical_or", [a, b], BOOL), dummies or [never])
+        if label in self._columns and label not in encoded:
+            column = self._columns[label]
+            if dummies:
+                is_any.data.require(~is_any.truths(), "its dummy has the name of another column")
+            if column.is_assumed:
+                column.numbers()  # so that the reader refuses any text
+            return column
+        if not dummies and current.get().data.inputs.is_guess:
+            raise OtherColumns(lacking=[x for x in wanted if not self._accounts_for(x, encoded)])
+        # Unless they are integers, their dtype depends on whether the batch has the category.
+        return scalar.cast(is_any, INT64) if self._dtype == INT64 else replace(is_any, dtype=TEXT)
+
+    def reindex(
+        self, labels: Any = None, *, columns: Any = None, axis: Any = 0, fill_value: Any
+    ) -> Table:
+        expect(labels is None or axis in (1, "columns"), "picks some rows of the batch")
         expect(type(fill_value) in (int, bool) and not fill_value, "fills dummies with no 0")
-        return self._frame.with_columns(list(map(self._column, columns)), list(columns))
+        wanted = list(columns if labels is None else labels)
+        encoded = [name for name in self._columns if self._is_encoded(name, wanted)]
+        return self._form.with_columns([self._column(x, encoded, wanted) for x in wanted], wanted)

@@ -4,16 +4,23 @@ Every number is computed as a float64, and then given the range or the precision
 row for which that would not give numpy's answer, as when an integer overflows, is refused.
 """
 
+import datetime
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from operator import mul
+from operator import mul, or_
 from typing import Any
 
 import numpy as np
 
 from ortcy._importers.data import Data
+from ortcy._importers.dates import microseconds
+from ortcy._importers.errors import ImportAgain
+from ortcy._importers.tracing import formulas
+from ortcy._importers.tracing.cached import IS_BOOLEAN, is_gap
 from ortcy._importers.tracing.trace import current, expect, refuse
+from ortcy._ir import description
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, OTHER_TEXT
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
 from ortcy._ir.value import Value, constant, encode, lookup
@@ -22,7 +29,7 @@ _LARGEST_INTEGER = 2**52
 _OVERFLOWS = (
     "the step's own code needs an integer here, and this one is missing, broken or too large"
 )
-_COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
 _BITWISE = {"bitwise_and": "logical_and", "bitwise_or": "logical_or"}
 _BITWISE |= {"bitwise_xor": "logical_xor", "invert": "logical_not"}
 _ON_BOOLEANS = _BITWISE | {"add": "logical_or", "multiply": "logical_and"}
@@ -42,7 +49,7 @@ def _named(names: str) -> dict[str, Callable[..., Any]]:
     return {name: getattr(np, name) for name in names.split()}
 
 
-_KEEPING_INTEGERS: dict[str, Callable[..., Any]] = _named(
+KEEPING_INTEGERS: dict[str, Callable[..., Any]] = _named(
     "add subtract multiply negative absolute square"
 ) | {
     "positive": lambda x: x,
@@ -54,9 +61,16 @@ _KEEPING_INTEGERS: dict[str, Callable[..., Any]] = _named(
 _LOGICAL = _named("logical_and logical_or logical_not")
 _LOGICAL["logical_xor"] = np.not_equal
 _JUMPING: dict[str, Callable[..., Any]] = _named("floor ceil rint sign") | {"trunc": _truncated}
-_EXACT = _KEEPING_INTEGERS | _JUMPING | _named("divide sqrt fabs")
+_EXACT = KEEPING_INTEGERS | _JUMPING | _named("divide sqrt fabs")
 _EXACT |= dict.fromkeys(("radians", "deg2rad"), lambda x: x * (np.pi / 180))
-_ROUNDING = _named("exp expm1 log log1p log2 log10 sin cos tanh cbrt arcsinh")
+_EXACT |= dict.fromkeys(("degrees", "rad2deg"), lambda x: x * (180 / np.pi))
+_ROUNDING = _named("exp exp2 expm1 log log1p log2 log10 sin cos tanh cbrt arcsinh")
+_ROUNDING |= formulas.FUNCTIONS
+
+
+def text_dtype() -> Any:
+    """Returns the dtype that pandas gives to text."""
+    return sys.modules["pandas"].Series([""]).dtype if "pandas" in sys.modules else TEXT
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +85,9 @@ class Column:
         may_be_integer: Whether the library may hold integers where `dtype` says float64.
         scalar: The Python or numpy scalar that it repeats, if any.
         is_coarse: Whether it is inexact by as much as a float32 may be.
+        is_date_part: Whether it holds integers unless some row of the batch is missing.
+        may_be_int32: Whether the integers that it may hold may have 32 bits.
+        categories: For a categorical dtype with fixed categories, each row's code plus 1.
     """
 
     dtype: Any
@@ -80,13 +97,16 @@ class Column:
     may_be_integer: bool = False
     scalar: Any = None
     is_coarse: bool = False
+    is_date_part: bool = False
+    may_be_int32: bool = False
+    categories: Value | None = None
 
     @property
     def kind(self) -> str:
-        """numpy's letter for a dtype of numbers, "T" for text, and "?" for any other."""
+        """numpy's letter for a dtype of numbers or of time, "T" for text, and "?" for any other."""
         if str(self.dtype) in ("object", "str") or self.dtype.kind == "U":
             return "T"
-        is_plain = isinstance(self.dtype, np.dtype) and self.dtype.kind in "biuf"
+        is_plain = isinstance(self.dtype, np.dtype) and self.dtype.kind in "biufMm"
         is_usual = self.dtype.kind != "f" or self.dtype in (FLOAT32, FLOAT64)
         return str(self.dtype.kind) if is_plain and is_usual else "?"
 
@@ -98,7 +118,34 @@ class Column:
     @property
     def is_assumed(self) -> bool:
         """Whether it is one of the user's columns, and float64 only for want of a sample."""
-        return self.value is None and self.may_be_boolean and self.data.is_raw
+        return self.value is None and self.may_be_boolean and self.sources <= current.get().assumed
+
+    @property
+    def is_sampled_integer(self) -> bool:
+        """Whether it is one of the user's columns, in which the sample has integers."""
+        is_raw = self.value is None and self.data.is_raw
+        return is_raw and self.may_be_integer and not self.may_be_boolean
+
+    @property
+    def _category_type(self) -> str:
+        return str(getattr(getattr(self.dtype, "categories", None), "inferred_type", ""))
+
+    @property
+    def holds_text(self) -> bool:
+        may_be_text = self.kind == "T" or self._category_type == "string"
+        return may_be_text and (self.value is None or self.value.dtype == TEXT)
+
+    @property
+    def holds_intervals(self) -> bool:
+        return self.value is not None and self._category_type == "interval"
+
+    def assume(self, dtype: Any, at_once: bool = True) -> None:
+        """Takes the user's columns behind this one for `dtype`, if nothing has shown theirs."""
+        trace = current.get()
+        for index in (assumed := self.sources & trace.assumed):
+            trace.data.inputs.note_hint(trace.data.origins[index], dtype)
+        if assumed and at_once:
+            raise ImportAgain
 
     @property
     def may_be_boolean(self) -> bool:
@@ -133,15 +180,44 @@ class Column:
         return self.exact_numbers() != 0
 
     def texts(self) -> Value:
-        is_text = self.kind == "T" and (self.value is None or self.value.dtype == TEXT)
-        expect(is_text or self.is_assumed, f"takes a column of {self.dtype} for text")
-        return self.data.values(TEXT) if self.value is None else self.value
+        expect(self.holds_text or self.is_assumed, f"takes a column of {self.dtype} for text")
+        if self.value is not None:
+            return self.value
+        self.assume(text_dtype(), at_once=False)
+        return self.data.values(TEXT)
+
+    def microseconds(self) -> Value:
+        is_known = self.kind == "M" or (self.kind == "m" and self.value is not None)
+        expect(is_known, f"takes a column of {self.dtype} for dates or durations")
+        return self.data.dates(0) if self.value is None else self.value
+
+
+def is_python_boolean(column: Column) -> Any:
+    """Tests whether a record has True or False in any column that this one follows from."""
+    data = column.data
+    if not (data.is_raw and data.width):
+        return constant(True, BOOL)
+    tests = (description.Column(place=x, function=IS_BOOLEAN) for x in data.origins.tolist())
+    return reduce(or_, (data.inputs.prepare(test, FLOAT64) != 0 for test in tests))
+
+
+def _repeated_time(scalar: Any) -> Column:
+    pandas = sys.modules["pandas"]
+    if isinstance(scalar, datetime.date | np.datetime64):
+        count, dtype = microseconds(scalar), pandas.Timestamp(scalar).to_numpy().dtype
+    else:
+        delta = pandas.Timedelta(scalar)
+        expect(delta == delta and not delta.nanoseconds, "has an unusual duration")
+        count, dtype = delta.as_unit("us").to_numpy().astype(INT64), delta.to_numpy().dtype
+    return Column(dtype, constant(count, FLOAT64), scalar=scalar)
 
 
 def repeated(scalar: Any) -> Column:
     """Returns a column that has this value in every row."""
     if isinstance(scalar, str):
         return Column(TEXT, constant(checked_texts([scalar]), TEXT), scalar=scalar)
+    if isinstance(scalar, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64):
+        return _repeated_time(scalar)
     is_number = isinstance(scalar, int | float | np.integer | np.floating | np.bool_)
     expect(is_number, f"computes with a {type(scalar).__name__}")
     dtype = np.asarray(scalar).dtype
@@ -172,9 +248,12 @@ def computed(
     if column.kind in "iu":
         column.data.require(_is_within(x, dtype), _OVERFLOWS)
         return replace(column, value=np.where(x == 0, 0, x))  # an integer is never -0
+    if column.may_be_integer and any(operand.may_be_int32 for operand in operands):
+        column.data.require(~(abs(x) >= 2**31), _OVERFLOWS)
+        column = replace(column, may_be_int32=True)
     if column.may_be_integer:
         column.data.leave_to_library_unless(~(abs(x) > _LARGEST_INTEGER) | np.isinf(x))
-        if not column.may_be_boolean:  # so a sample has shown integers
+        if not column.data.inputs.has_library:  # so a sample has shown integers
             return replace(column, value=np.where(x == 0, 0, x))
     return replace(column, value=x.astype(FLOAT32)) if dtype == FLOAT32 else column
 
@@ -184,10 +263,14 @@ def cast(column: Column, dtype: Any) -> Column:
     if column.dtype == dtype:
         return column
     if column.kind == "T" and Column(dtype).kind == "T" and dtype.kind != "U":
-        expect(dtype == TEXT or column.value is not None, "spells values as text")
+        expect(dtype == TEXT or column.holds_text, "spells values as text")
         return replace(column, dtype=dtype, scalar=None)
     if dtype == TEXT:  # the values stay as they are, but no arithmetic follows
-        return replace(column, dtype=dtype, scalar=None)
+        expect(column.kind not in "Mm" and not column.holds_intervals, "makes objects of them")
+        return replace(column, dtype=dtype, scalar=None, categories=None)
+    if column.kind in "T?" and column.value is not None and column.value.dtype != TEXT:
+        expect(not column.holds_intervals, "casts intervals to numbers")
+        column = replace(column, dtype=FLOAT64)  # of objects or categories that are numbers
     if dtype == BOOL:
         return computed(column.truths(), dtype, [column])
     if dtype.kind in "iu" and column.kind == "f":
@@ -215,15 +298,19 @@ def _expect_float32(column: Column) -> None:
 
 
 def _divided(name: str, a: Column, b: Column, dtype: Any) -> Column:
-    """Computes `//` or `%`, of whole numbers."""
-    expect(a.is_whole and b.is_whole, f"takes the {name} of floats")
+    """Computes `//` or `%`."""
     x, y = a.exact_numbers(), b.exact_numbers()
-    are_whole = [~(abs(z - np.floor(z)) > 0) & ~(abs(z) > _LARGEST_INTEGER) for z in (x, y)]
-    quotient = np.floor(x / y)
-    result = quotient if name == "floor_divide" else x - quotient * y
-    column = computed(result, dtype, [a, b], may_be_integer=True)
-    reason = "the step's own code takes // or % of it, which needs whole numbers, and no 0 below"
-    column.data.require(are_whole[0] & are_whole[1] & (y != 0), reason)
+    if dtype.kind in "iu":
+        quotient, holds = np.floor(x / y), y != 0
+        remainder = x - quotient * y
+    else:
+        quotient, remainder = formulas.divided(x, y, has_whole_divisor=b.kind in "biu")
+        # Beyond these, numpy's own quotient is rounded, or the formula's products are.
+        is_extreme = (abs(y) < 1e-100) | (abs(y) > 1e100) | (abs(x) > _LARGEST_INTEGER)
+        holds = ~(is_extreme | (abs(x / y) > 2.0 ** (np.finfo(dtype).nmant - 3)))
+    result = quotient if name == "floor_divide" else remainder
+    column = computed(result, dtype, [a, b], may_be_integer=a.is_whole and b.is_whole)
+    column.data.require(holds, "the step's own code takes // or % of too large a number, or by 0")
     return column
 
 
@@ -245,7 +332,7 @@ def _power(base: Column, exponent: Column, dtype: Any) -> Column:
 
 def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
     """Applies the ufunc of this name. `dtype` is that of the library's result."""
-    if name in _COMPARISONS:
+    if name in COMPARISONS:
         expect(dtype == BOOL, f"computes in {dtype}")
         return _compared(name, *operands)
     if name in ("isnan", "isinf", "isfinite"):
@@ -263,16 +350,23 @@ def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
     function = _EXACT.get(name) or _ROUNDING.get(name) or refuse(f"calls numpy's {name}")
     expect(dtype != FLOAT32 or "rad" not in name, "converts angles in float32")
     numbers = [x.exact_numbers() if name in _JUMPING else x.numbers() for x in operands]
-    if all(x.may_be_boolean or x.kind == "b" for x in operands):
-        if name == "add":  # to numpy, True + True is True
-            operands[0].data.leave_to_library_unless((numbers[0] != 1) | (numbers[1] != 1))
-        elif name == "negative":  # and to pandas, -True is False
-            operands[0].data.leave_to_library_unless((numbers[0] != 0) & (numbers[0] != 1))
+    if name in ("add", "negative") and all(x.may_be_boolean or x.kind == "b" for x in operands):
+        _leave_booleans(operands)  # to pandas, True + True is True, and -True is False
     if name == "divide" and operands[1].may_be_integer and operands[1].value is not None:
         # Only a float can be -0, which decides the sign of the infinity.
-        operands[1].data.leave_to_library_unless(numbers[1] != 0)
-    may_be_integer = name in _KEEPING_INTEGERS | _JUMPING and all(x.is_whole for x in operands)
+        operands[1].data.leave_to_library_unless(1 / numbers[1] != -np.inf)
+    may_be_integer = name in KEEPING_INTEGERS | _JUMPING and all(x.is_whole for x in operands)
     return computed(function(*numbers), dtype, operands, name in _EXACT, may_be_integer)
+
+
+def _leave_booleans(columns: Sequence[Column]) -> None:
+    """Leaves a row to the library if all these columns may hold True or False in it."""
+    doubtful = [x for x in columns if x.kind != "b"]
+    if doubtful and not any(x.may_be_int32 or x.is_date_part for x in doubtful):
+        tests = [
+            is_python_boolean(x) & (x.numbers() * x.numbers() == x.numbers()) for x in doubtful
+        ]
+        doubtful[0].data.leave_to_library_unless(reduce(or_, [~test for test in tests]))
 
 
 def rounded(column: Column, decimals: int) -> Column:
@@ -289,12 +383,11 @@ def rounded(column: Column, decimals: int) -> Column:
 def chosen(condition: Column, a: Column, b: Column, dtype: Any) -> Column:
     """Does what `np.where` does."""
     holds, operands = condition.truths(), [condition, a, b]
+    if Column(dtype).kind in "Mm":
+        x: Any = np.where(holds, a.microseconds(), b.microseconds())
+        return Column(dtype, x, condition.sources | a.sources | b.sources)
     if Column(dtype).kind == "T":
-        column = computed(np.where(holds, a.texts(), b.texts()), dtype, operands)
-        data = column.data
-        if data.inputs.may_hold_none[data.origins].any():  # which later steps tell from NaN
-            data.leave_to_library_unless(~is_missing(column).truths())
-        return column
+        return computed(np.where(holds, a.texts(), b.texts()), dtype, operands)
     if dtype == BOOL:
         return computed((holds & a.truths()) | (~holds & b.truths()), dtype, operands)
     result = np.where(holds, a.numbers(), b.numbers())
@@ -307,13 +400,25 @@ def overwritten(column: Column, condition: Column, other: Column) -> Column:
     pandas widens a column only if the batch needs that, so its dtype must not matter.
     """
     expect(condition.kind == "b", "has a mask that is not boolean")
+    if column.kind == "T" and other.scalar is not None and other.scalar != other.scalar:
+        other = Column(TEXT, constant([MISSING_TEXT], TEXT))
+    if column.is_assumed and other.kind == "M":
+        column.assume(other.dtype)
+    if column.kind in "Mm":
+        expect(other.kind == column.kind, f"puts {other.dtype} among {column.dtype}")
+        return chosen(condition, other, column, column.dtype)
     if other.kind == "T":
         expect(column.kind == "T" or column.is_assumed, "puts text among numbers")
-        return chosen(condition, other, column, column.dtype if column.kind == "T" else TEXT)
+        return chosen(
+            condition, other, column, column.dtype if column.kind == "T" else text_dtype()
+        )
     if column.dtype == FLOAT32:
         _expect_float32(other)
     elif column.dtype in (FLOAT64, INT64):
-        expect(other.dtype in (FLOAT64, INT64), f"puts {other.dtype} among {column.dtype}")
+        expect(
+            other.dtype in (FLOAT64, INT64) or other.kind == "u",
+            f"puts {other.dtype} among {column.dtype}",
+        )
     else:
         expect(column.kind == other.kind == "b", f"changes part of a column of {column.dtype}")
     dtype = FLOAT64 if (column.dtype, other.dtype) == (INT64, FLOAT64) else column.dtype
@@ -325,21 +430,35 @@ def is_missing(column: Column) -> Column:
     if column.is_assumed:
         data = column.data
         result = data.inputs.is_missing(int(data.origins[0]))
-    elif column.kind == "T":
+    elif column.holds_text:
         result = encode(column.texts(), [MISSING_TEXT, NONE_TEXT]) < 2
+    elif column.kind in "Mm":
+        result = np.isnan(column.microseconds())
+    elif column.categories is not None:
+        result = column.categories == 0
     else:
         result = np.isnan(column.numbers())
     return computed(result, BOOL, [column])
 
 
-def _index_among(column: Column, keys: Sequence[Any]) -> Value:
+def index_among(column: Column, keys: Sequence[Any]) -> Value:
     """Returns each value's index among the keys, or their number."""
+    if column.kind == "M":
+        expect(all(repeated(key).kind == "M" for key in keys), "looks for other values in dates")
+        return encode(column.microseconds(), list(map(microseconds, keys)))
     if all(isinstance(key, str) for key in keys):
         return encode(column.texts(), checked_texts(keys))
+    if all(isinstance(key, bool | np.bool_) for key in keys):
+        if column.is_assumed:
+            column.assume(BOOL)
+        expect(column.kind == "b", f"looks for True or False in a column of {column.dtype}")
+        column, keys = cast(column, INT64), list(map(int, keys))
     are_numbers = all(repeated(key).kind in "if" and key == key for key in keys)
     is_wide = column.kind in "iu" or column.dtype == FLOAT64
     expect(are_numbers and is_wide, f"looks for unusual values in a column of {column.dtype}")
     x, index = column.exact_numbers(), constant(len(keys), INT64)
+    if len(keys) > 3:
+        return encode(x + 0.0, np.array(keys, FLOAT64) + 0.0)  # which makes 0 of -0
     for number, key in enumerate(keys):
         index = np.where(x == key, number, index)
     return index
@@ -347,22 +466,33 @@ def _index_among(column: Column, keys: Sequence[Any]) -> Value:
 
 def is_in(column: Column, values: Sequence[Any]) -> Column:
     keys = list(dict.fromkeys(values))
-    expect(keys, "looks for no values at all")
-    return computed(_index_among(column, keys) < len(keys), BOOL, [column])
+    if not keys:
+        return replace(repeated(False), scalar=None)
+    return computed(index_among(column, keys) < len(keys), BOOL, [column])
 
 
 def leave_booleans(column: Column, keys: Iterable[Any]) -> None:
     """`map` and `replace` do not take True for 1, and a program cannot tell the two apart."""
-    if column.may_be_boolean:
-        for key in {0, 1}.intersection(keys):
-            column.data.leave_to_library_unless(column.numbers() != key)
+    if column.may_be_boolean and {0, 1}.intersection(keys):
+        _leave_booleans([column])
 
 
 def mapped(column: Column, table: dict[Any, Any]) -> Column:
-    """Does what `Series.map` does, with a dict of numbers."""
-    entries = list(map(repeated, table.values()))
-    is_plain = entries and all(x.dtype in (INT64, FLOAT64) for x in entries)
-    expect(is_plain, "maps values to something other than numbers")
+    """Does what `Series.map` does, with a dict."""
+    expect(table, "maps values with an empty dict")
+    index, results = index_among(column, list(table)), list(table.values())
     leave_booleans(column, table)
-    result = lookup(_index_among(column, list(table)), np.array([*table.values(), np.nan]))
-    return computed(result, FLOAT64, [column], may_be_integer=all(x.is_whole for x in entries))
+    if any(isinstance(x, str) for x in results):
+        expect(all(isinstance(x, str) or x != x for x in results), "maps values to several types")
+        checked_texts([x for x in results if isinstance(x, str)])
+        texts = [x if isinstance(x, str) else MISSING_TEXT for x in (*results, np.nan)]
+        return computed(lookup(index, np.array(texts, TEXT)), text_dtype(), [column])
+    if all(isinstance(x, bool | np.bool_) for x in results):  # a gap would make objects of them
+        column.data.require(index < len(results), "the step's own code maps it to nothing")
+        return computed(lookup(index, np.array([*results, 0], FLOAT64)) != 0, BOOL, [column])
+    numbers = np.array([np.nan if is_gap(x) else x for x in results])
+    is_plain = numbers.dtype in (INT64, FLOAT64) and not (abs(numbers) > _LARGEST_INTEGER).any()
+    are_numbers = not any(isinstance(x, bool | np.bool_) for x in results)
+    expect(is_plain and are_numbers, "maps values to something other than text or numbers")
+    result = lookup(index, np.r_[numbers, np.nan])
+    return computed(result, FLOAT64, [column], may_be_integer=numbers.dtype == INT64)

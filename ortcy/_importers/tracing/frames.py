@@ -1,6 +1,7 @@
 """The methods of a Series and a DataFrame, and pandas' functions, that a stand-in supports."""
 
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,12 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing import arrays, categories, tables
+from ortcy._importers.tracing import arrays, categories, date_methods, dates, strings, tables, texts
 from ortcy._importers.tracing import columns as scalar
+from ortcy._importers.tracing.cached import Operation
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.tables import Table, each_column, rearranged, spread
 from ortcy._importers.tracing.trace import expect
+from ortcy._ir.description import MISSING_TEXT
 from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
+from ortcy._ir.value import constant
 
 
 @dataclass(frozen=True)
@@ -41,20 +45,26 @@ def get_item(table: Table, key: Any) -> Table:
         not is_rows and not any(isinstance(x, bool | np.bool_) for x in names),
         "picks some rows of the batch",
     )
+    tables.expect_labels(table, names)
     if isinstance(key, str) and key in _labels(table):  # the usual case, without pandas' help
         column = table.columns[_labels(table).index(key)]
         return table.shared_with(Table([column], 1, [key], table.has_new_index))
-    return rearranged(table, lambda real: real[key])
+    part = rearranged(table, lambda real: real[key])
+    return part.with_columns(part.columns) if isinstance(key, list) else part  # which is a copy
 
 
 def _as_column(value: Any, frame: Table) -> Column:
+    value = value._series if isinstance(value, categories.Codes) else value
     if isinstance(value, Table):
         expect(len(value.columns) == 1, "puts several columns into one")
         tables.has_new_index([frame, value])
         column = value.columns[0]
     else:
         column = scalar.repeated(value)
-    return replace(column, scalar=None, dtype=TEXT if column.dtype.kind == "U" else column.dtype)
+    is_from_pandas = isinstance(value, Table) and value.is_pandas
+    is_text = not is_from_pandas and column.value is not None and column.value.dtype == TEXT
+    is_inferred = column.dtype.kind == "U" or (is_text and column.kind == "T")
+    return replace(column, scalar=None, dtype=scalar.text_dtype() if is_inferred else column.dtype)
 
 
 def _put(frame: Table, label: Any, column: Column) -> None:
@@ -68,9 +78,14 @@ def _put(frame: Table, label: Any, column: Column) -> None:
 
 def set_item(frame: Table, key: Any, value: Any) -> None:
     _expect_own_frame(frame)
+    if frame.is_blank:
+        expect(isinstance(value, Table), "puts a constant into a frame that has no rows")
+        frame.has_new_index, frame.is_blank = value.has_new_index or not value.is_pandas, False
     if isinstance(key, list) or hasattr(key, "get_indexer"):
         expect(not any(isinstance(x, bool | np.bool_) for x in key), "assigns to some rows")
-        values = [value] * len(key)
+        values = (
+            value._exactly(len(key)) if isinstance(value, strings.Pieces) else [value] * len(key)
+        )
         if isinstance(value, Table):
             expect(value.ndim == 2, "puts one column into several")
             values = [
@@ -85,13 +100,18 @@ def set_item(frame: Table, key: Any, value: Any) -> None:
 def get_by(indexer: str, frame: Table, key: Any) -> Table:
     """Reads through `loc` or `iloc`."""
     expect(frame.is_frame, "picks some rows of the batch")
-    tables.column_key(key)
+    names = tables.column_key(key)
+    tables.expect_labels(frame, names if isinstance(names, list) else [names])
     return rearranged(frame, lambda real: getattr(real, indexer)[key])
 
 
 def set_by_mask(frame: Table, key: Any, value: Any) -> None:
     """Does `frame.loc[mask, label] = value`."""
     is_pair = isinstance(key, tuple) and len(key) == 2 and isinstance(key[1], str | int)
+    if is_pair and frame.is_frame and tables.is_all_rows(key[0]):
+        if key[1] not in _labels(frame):
+            return set_item(frame, key[1], value)
+        key = Table([scalar.repeated(True)], 1), key[1]
     is_masked = is_pair and frame.is_frame and isinstance(key[0], Table) and key[0].ndim == 1
     expect(is_masked, "writes through `loc` with something other than a mask and one name")
     is_aligned = not isinstance(value, Table) or (value.is_pandas and value.ndim == 1)
@@ -102,6 +122,10 @@ def set_by_mask(frame: Table, key: Any, value: Any) -> None:
         column = frame.columns[_labels(frame).index(label)]
     else:
         column = scalar.repeated(np.nan)
+        if other.kind == "T":
+            column = Column(scalar.text_dtype(), constant([MISSING_TEXT], TEXT))
+    if other.kind == "T" and column.is_assumed:
+        column.assume(scalar.text_dtype())
     result = scalar.overwritten(column, mask, other)
     expect(result.dtype == column.dtype, f"writes {other.dtype} into a column of {column.dtype}")
     frame.before_writing()
@@ -141,12 +165,15 @@ def _drop(
 ) -> Table | None:
     expect(frame.is_frame and (labels is None or axis in (1, "columns")), "drops rows")
     dropped = columns if labels is None else labels
+    if errors == "raise":
+        tables.expect_labels(frame, [dropped] if isinstance(dropped, str) else list(dropped))
     return _relabeled(frame, lambda real: real.drop(columns=dropped, errors=errors), inplace)
 
 
 def _rename(table: Table, name: Any = None, *, columns: Any = None, inplace: bool = False) -> Any:
     if table.is_frame:
         expect(name is None, "renames rows")
+        columns = getattr(columns, "function", columns)
         return _relabeled(table, lambda real: real.rename(columns=columns), inplace)
     expect(isinstance(name, str) and not inplace, "renames rows")
     return table.with_columns(table.columns, [name])
@@ -178,7 +205,10 @@ def _fillna(table: Table, value: Any) -> Table:
 
 
 def _others(value: Any, table: Table) -> list[Column]:
-    expect(isinstance(value, Table) or np.isscalar(value), "fills from a constant table")
+    expect(
+        isinstance(value, Table) or np.isscalar(value) or dates.is_temporal(value),
+        "fills from a constant table",
+    )
     return spread(value, table)
 
 
@@ -191,14 +221,102 @@ def _where(table: Table, cond: Any, other: Any = np.nan, *, keeps: bool = True) 
     return table.with_columns(list(columns))
 
 
-def _replace(table: Table, to_replace: Any, value: Any) -> Table:
-    values = to_replace if isinstance(to_replace, list) else [to_replace]
-    are_numbers = all(isinstance(x, int | float) for x in (*values, value))
-    expect(are_numbers, "replaces something other than numbers")
-    other = scalar.repeated(value)
-    for column in table.columns:
-        scalar.leave_booleans(column, values)
-    return each_column(table, lambda x: scalar.overwritten(x, scalar.is_in(x, values), other))
+def _replaced(column: Column, pairs: dict[Any, Any]) -> Column:
+    if column.is_assumed and any(isinstance(key, str) for key in pairs):
+        column.assume(scalar.text_dtype())
+    gaps = [x for key, x in pairs.items() if key != key]
+    pairs = {k: x for k, x in pairs.items() if k == k and isinstance(k, str) == column.holds_text}
+    expect(column.kind in "ifT" or not (pairs or gaps), f"replaces values in {column.dtype}")
+    if column.holds_text and any(not isinstance(x, str) and x == x for x in pairs.values()):
+        # Any other text would stay. pandas 2 then makes numbers of them, and 3 keeps objects.
+        result, is_known = scalar.mapped(column, pairs), scalar.is_in(column, list(pairs)).truths()
+        holds = is_known if gaps else is_known | scalar.is_missing(column).truths()
+        column.data.require(holds, "the step's own code has no number for this text")
+        real = Table([column], 1, [None]).example().replace({"1": 1})
+        return replace(result, dtype=TEXT) if real.dtype == TEXT else result
+    result = column
+    if not column.holds_text:
+        scalar.leave_booleans(column, pairs)
+    for value in dict.fromkeys(pairs.values()):
+        keys = [key for key, x in pairs.items() if x is value or x == value]
+        result = scalar.overwritten(result, scalar.is_in(column, keys), scalar.repeated(value))
+    for value in gaps:
+        result = scalar.overwritten(result, scalar.is_missing(column), scalar.repeated(value))
+    return result
+
+
+def _by_pattern(column: Column, *arguments: Any) -> Column:
+    if not column.holds_text:
+        return column
+    operation = Operation(None, lambda x: x.replace(*arguments, regex=True), column.dtype)
+    return texts.applied(column, [operation], "T", column.dtype)
+
+
+def _replace(
+    table: Table, to_replace: Any, *value: Any, regex: bool = False, **named: Any
+) -> Table:
+    value = (*value, *([named.pop("value")] if "value" in named else []))
+    expect(not named and len(value) < 2, "replaces values in an unusual way")
+    keys = list(to_replace) if isinstance(to_replace, dict | list | tuple) else [to_replace]
+    is_nested = type(to_replace) is dict and any(type(x) is dict for x in to_replace.values())
+    if table.is_frame and not is_nested and any(isinstance(key, str) for key in keys):
+        tables.typed(table)
+    if regex:
+        expect(regex is True and not is_nested, "replaces values in an unusual way")
+        if not table.is_frame:
+            _strings(table)
+        return each_column(table, lambda x: _by_pattern(x, to_replace, *value))
+    if not value:
+        expect(type(to_replace) is dict, "replaces values without saying by what")
+        pairs = to_replace
+    else:
+        expect(type(to_replace) is not dict, "replaces values in an unusual way")
+        values = value[0] if isinstance(value[0], list | tuple) else value * len(keys)
+        pairs = dict(zip(keys, values, strict=True))
+    if table.is_frame and is_nested:
+        tables.expect_labels(table, list(pairs))
+        each = zip(_labels(table), table.columns, strict=True)
+        return table.with_columns([_replaced(x, pairs.get(label, {})) for label, x in each])
+    numeric = {key: x for key, x in pairs.items() if not isinstance(key, str)}
+    return each_column(
+        table, lambda x: _replaced(x, numeric if table.is_frame and x.is_assumed else pairs)
+    )
+
+
+def _or_in_place(method: Callable[..., Table]) -> Callable[..., Table | None]:
+    def run(table: Table, /, *arguments: Any, inplace: bool = False, **options: Any) -> Any:
+        result = method(table, *arguments, **options)
+        if not inplace:
+            return result
+        table.before_writing()
+        table.columns = result.columns
+        return table if int(sys.modules["pandas"].__version__.partition(".")[0]) > 2 else None
+
+    return run
+
+
+def _insert(frame: Table, loc: int, column: Any, value: Any) -> None:
+    _expect_own_frame(frame)
+    expect(0 <= loc <= len(frame.columns), "inserts a column beyond the last")
+    labels, columns = list(_labels(frame)), list(frame.columns)
+    labels.insert(loc, column)
+    columns.insert(loc, _as_column(value, frame))
+    frame.columns, frame.labels = columns, frame.with_columns(columns, labels).labels
+
+
+def _reindex(frame: Table, *, columns: Any, fill_value: Any = np.nan) -> Table:
+    by_label = dict(zip(_labels(frame), frame.columns, strict=True))
+    fill = _as_column(fill_value, frame)
+    return frame.with_columns([by_label.get(label, fill) for label in columns], list(columns))
+
+
+def _reset_index(table: Table, *, drop: bool = False) -> Table:
+    expect(drop, "looks at the index of the batch")
+    return replace(table.with_columns(table.columns), has_new_index=True)
+
+
+def _select_dtypes(frame: Table, include: Any = None, exclude: Any = None) -> Table:
+    return get_item(frame, tables.agreed(frame, lambda x: list(x.select_dtypes(include, exclude))))
 
 
 def _between(series: Table, left: Any, right: Any, inclusive: str = "both") -> Table:
@@ -215,10 +333,22 @@ def _isin(table: Table, values: Any) -> Table:
     return each_column(table, partial(scalar.is_in, values=list(values)))
 
 
-def _map(series: Table, table: Any) -> Table:
+def _of_each_value(table: Table, function: Any, skips_gaps: bool = False) -> Table:
+    from ortcy._importers.tracing.cells import of_each_value
+
+    function = getattr(function, "function", function)
+    return each_column(table, lambda column: of_each_value(column, function, skips_gaps))
+
+
+def _map(series: Table, table: Any, na_action: Any = None) -> Table:
+    if callable(table):
+        return _of_each_value(series, table, na_action == "ignore")
     is_table = type(table) is dict or (hasattr(table, "iloc") and table.index.is_unique)
     expect(is_table and series.ndim == 1, "maps values with something other than a dict")
-    expect(type(table) is dict or table.dtype in (INT64, FLOAT64), "maps values to unusual ones")
+    is_plain = (
+        type(table) is dict or Column(table.dtype).kind == "T" or table.dtype in (INT64, FLOAT64)
+    )
+    expect(is_plain, "maps values to unusual ones")
     return each_column(series, partial(scalar.mapped, table=dict(table.items())))
 
 
@@ -234,10 +364,20 @@ def _to_frame(series: Table, name: Any = None) -> Table:
 
 
 def _apply(frame: Table, function: Any, /, **options: Any) -> Table:
-    """Calls a function with each column."""
+    """Calls a function with each column, row or value."""
+    from ortcy._importers.tracing.cells import of_each_row
+
+    real = getattr(function, "function", function)
+    if isinstance(real, np.ufunc) and not options:
+        return tables.ufunc(real.__name__, real, frame)
+    if not (frame.is_frame or options):
+        return _of_each_value(frame, real)
+    if frame.is_frame and options.pop("axis", 0) in (1, "columns"):
+        expect(not options, "applies a function to each row with further arguments")
+        return of_each_row(frame, real)
     is_by_column = frame.is_frame and callable(function)
     is_plain = options.keys() <= {"errors"}  # the others are mostly for `apply` itself
-    expect(is_by_column and is_plain, "applies a function to each row or value")
+    expect(is_by_column and is_plain, "applies a function with further arguments")
     result = frame.with_columns([], [])
     for label in _labels(frame):
         series = function(get_item(frame, label), **options)
@@ -246,10 +386,18 @@ def _apply(frame: Table, function: Any, /, **options: Any) -> Table:
     return result
 
 
+def _strings(series: Table) -> strings.Strings:
+    if series.columns[0].is_assumed:
+        series.columns[0].assume(scalar.text_dtype())
+    return strings.Strings(series)
+
+
 def _to_numeric(series: Table, errors: str = "raise") -> Table:
     """Numbers stay as they are. A program refuses any text among them."""
     expect(series.is_pandas and series.ndim == 1, "converts something other than a Series")
     (column,) = series.columns
+    if column.holds_text and column.kind == "T":
+        return series.with_columns([texts.parsed(column, FLOAT64, errors)])
     expect(column.kind in "if", f"converts a column of {column.dtype} to numbers")
     same = scalar.computed(column.numbers(), column.dtype, [column], True, column.may_be_integer)
     return series.shared_with(series.with_columns([same]))
@@ -290,12 +438,22 @@ def _new_frame(data: Any = None, index: Any = None, columns: Any = None) -> Tabl
     expect(columns is None and isinstance(data, dict | None), "makes a frame in an unusual way")
     parts = [x for x in (data or {}).values() if isinstance(x, Table)]
     frame = Table([], 2, [], tables.has_new_index(parts) if index is None else index.is_new)
+    frame.is_blank = data is None and index is None
     for label, value in (data or {}).items():
         set_item(frame, label, value)
     return frame
 
 
+def _new_series(data: Any, index: Any = None, *, name: Any = None) -> Table:
+    is_plain = not isinstance(data, Table) or (data.ndim == 1 and not data.is_pandas)
+    expect(is_plain and isinstance(index, Index | None), "makes a Series in an unusual way")
+    series = Table([], 1, [name], index is None or index.is_new)
+    series.columns = [_as_column(data, series)]
+    return data.shared_with(series) if isinstance(data, Table) else series
+
+
 _OPERATORS = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide"}
+_OPERATORS |= {"floordiv": "floor_divide", "mod": "remainder"}
 _OPERATORS |= {"pow": "power", "lt": "less", "le": "less_equal", "gt": "greater"}
 _OPERATORS |= {"ge": "greater_equal", "eq": "equal", "ne": "not_equal"}
 METHODS: dict[str, Callable[..., Any]] = {
@@ -305,10 +463,18 @@ METHODS: dict[str, Callable[..., Any]] = {
     "apply": _apply,
     "assign": _assign,
     "between": _between,
-    "clip": tables.clip,
+    "applymap": _map,
+    "clip": _or_in_place(tables.clip),
     "div": partial(_arithmetic, "divide", operator.truediv),
     "drop": _drop,
-    "fillna": _fillna,
+    "divide": partial(_arithmetic, "divide", operator.truediv),
+    "fillna": _or_in_place(_fillna),
+    "insert": _insert,
+    "join": lambda frame, other: _concat([frame, other], axis=1),
+    "multiply": partial(_arithmetic, "multiply", operator.mul),
+    "reindex": _reindex,
+    "reset_index": _reset_index,
+    "select_dtypes": _select_dtypes,
     "isin": _isin,
     "isna": _isna,
     "isnull": _isna,
@@ -318,13 +484,22 @@ METHODS: dict[str, Callable[..., Any]] = {
     "notnull": _notna,
     "pop": pop,
     "rename": _rename,
-    "replace": _replace,
+    "replace": _or_in_place(_replace),
     "to_frame": _to_frame,
     "to_numpy": tables.as_array,
     "where": _where,
 }
+ACCESSORS: dict[str, Callable[..., Any]] = {
+    "cat": categories.Codes,
+    "dt": date_methods.parts_of,
+    "str": _strings,
+}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "Categorical": categories.new_categorical,
     "DataFrame": _new_frame,
+    "Series": _new_series,
+    "to_datetime": date_methods.to_datetime,
+    "to_timedelta": date_methods.to_timedelta,
     "concat": _concat,
     "cut": categories.cut,
     "get_dummies": categories.Dummies,

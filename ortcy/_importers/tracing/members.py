@@ -1,64 +1,179 @@
 """Calls of the fitted estimators that a traced step holds. Their own importers compile them."""
 
+from collections.abc import Callable, Iterator
+from copy import copy, deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ortcy._importers.data import Data
+from ortcy._importers import observing
+from ortcy._importers.answers import Answers
+from ortcy._importers.boosters import packages_of
+from ortcy._importers.data import ALWAYS_FLOAT32, Data
+from ortcy._importers.tracing import arrays, boundary, tables
+from ortcy._importers.tracing import columns as scalar
+from ortcy._importers.tracing.boundary import Sparse
 from ortcy._importers.tracing.columns import Column
-from ortcy._importers.tracing.stand_ins import Opaque, call
+from ortcy._importers.tracing.stand_ins import Opaque, call, holds_stand_in
 from ortcy._importers.tracing.tables import Table
-from ortcy._importers.tracing.trace import current, expect
-from ortcy._ir.ops import FLOAT32, REALS
-from ortcy._ir.value import Value, in_order
+from ortcy._importers.tracing.trace import current, expect, refuse
+from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, REALS, TEXT
+from ortcy._ir.value import Value
 
-METHODS = ("transform", "predict", "predict_proba")
+METHODS = ("transform", "predict", "predict_proba", "decision_function")
 _MOST_COLUMNS = 256
 
 
 def is_estimator(value: Any) -> bool:
-    return any(kind.__module__ == "sklearn.base" for kind in type(value).__mro__)
+    is_booster = packages_of(value) & {"lightgbm", "catboost"} and hasattr(value, "predict")
+    return bool(is_booster) or any(x.__module__ == "sklearn.base" for x in type(value).__mro__)
 
 
-def _imported(estimator: Any, method: str, data: Data) -> tuple[Value, int]:
-    """Returns a method's result, and its number of dimensions."""
-    from ortcy._importers.sklearn.registry import answer, transform
+def _is_label_encoder(estimator: Any) -> bool:
+    kind = type(estimator)
+    return kind.__name__ == "LabelEncoder" and kind.__module__.startswith("sklearn.")
 
+
+class _Recorder:
+    """Passes calls on to an estimator, and notes what it got and gave."""
+
+    def __init__(self, estimator: Any, calls: list[Any]) -> None:
+        self._estimator, self._calls = estimator, calls
+
+    def _call(self, name: str, data: Any) -> Any:
+        argument, result = deepcopy(data), getattr(self._estimator, name)(data)
+        self._calls.append((self._estimator, name, argument, deepcopy(result)))
+        return result
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._estimator, name)
+        if is_estimator(member):
+            return _Recorder(member, self._calls)
+        return partial(self._call, name) if name in METHODS else member
+
+
+def recorded(step: Any, run: Callable[[Any], Any]) -> Iterator[Any]:
+    """Runs the real code on a copy of the step, when the trace first calls an estimator."""
+    calls: list[Any] = []
+
+    def watched(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(watched, value))
+        if type(value) is dict:
+            return {key: watched(item) for key, item in value.items()}
+        is_watched = is_estimator(value) and not _is_label_encoder(value)
+        return _Recorder(value, calls) if is_watched else value
+
+    twin = copy(step)
+    vars(twin).update(watched(vars(step)))
+    run(twin)
+    yield from calls
+
+
+def _transformed(estimator: Any, data: Data, table: Any, real: Any) -> Table | Sparse:
+    from sklearn.utils._set_output import _get_output_config
+
+    from ortcy._importers.sklearn.registry import transform
+
+    result = transform(estimator, data)
+    if result.is_sparse:
+        return Sparse(result)
+    if real is not None:
+        expect(boundary.is_known(real), f"gets a {type(real).__name__} of `transform`")
+        dtypes, labels, ndim = tables.dtypes_of(real), tables.labels_of(real), real.ndim
+    else:
+        last = getattr(estimator, "steps", [(None, estimator)])[-1][1]
+        gives_frames = _get_output_config("transform", last)["dense"] == "pandas"
+        labels = list(estimator.get_feature_names_out() if gives_frames else result.names) or None
+        is_narrow = result.precision == ALWAYS_FLOAT32 or (
+            result.precision and all(x.dtype == FLOAT32 for x in table.columns)
+        )
+        dtypes, ndim = (
+            [
+                TEXT if result.is_computed_text(i) else FLOAT32 if is_narrow else None
+                for i in range(result.width)
+            ],
+            2,
+        )
+    has_new_index = not getattr(table, "is_pandas", False) or table.has_new_index
+    return Table(boundary.added_columns(result, dtypes), ndim, labels, has_new_index)
+
+
+def _labels(answers: Answers, like: Column, real: Any) -> Table:
+    expect(answers.prediction.width == 1, "computes with several labels for each row")
+    x = answers.prediction
+    dtype = (
+        real.dtype
+        if real is not None
+        else answers.classes.dtype
+        if len(answers.classes)
+        else x.dtype
+    )
+    if x.dtype != TEXT:
+        x = x != 0 if dtype == BOOL else x.astype(FLOAT64)
+    return Table([Column(dtype, x, like.sources)], 1 if real is None else real.ndim)
+
+
+def _answers(estimator: Any, data: Data) -> Answers:
+    """A wrapper's methods mostly give an estimator the same columns, which need one import."""
+    from ortcy._importers.sklearn.registry import answer
+
+    if not data.is_raw:
+        return answer(estimator, data)
+    key = id(estimator), data.origins.tobytes(), str(data.names), str(_dtypes(data.probe))
+    if key not in data.inputs.answers:
+        data.inputs.answers[key] = answer(estimator, data)
+    answers: Answers = data.inputs.answers[key]
+    return answers
+
+
+def _dtypes(probe: Any) -> Any:
+    return None if probe is None else observing.dtype_names(probe)
+
+
+def _result(estimator: Any, method: str, table: Any) -> Table | Sparse:
+    trace, probe, real = current.get(), None, None
+    expect(isinstance(table, Table | Sparse), f"gives its {type(estimator).__name__} no table")
+    if trace.calls is not None:
+        called, name, probe, real = next(trace.calls, (None,) * 4)
+        expect(called is estimator and name == method, "calls its estimators in no fixed order")
+    data = replace(boundary.as_data(table), probe=probe, is_shared=True)
+    data = replace(data, is_private=False, is_joined_by_index=True, is_observed=False)
     if method == "transform":
-        result = transform(estimator, data)
-        expect(not result.is_sparse, "computes with a sparse matrix")
-        return result.as_passed_on().compute(), 2
-    answers = answer(estimator, data)
+        return _transformed(estimator, data, table, real)
+    expect(real is None or type(real) is np.ndarray, f"gets no plain array of `{method}`")
+    answers, like = _answers(estimator, data), boundary.added_columns(data, [None] * data.width)
+    column = Column(FLOAT64, None, frozenset[int]().union(*(x.sources for x in like)))
+    value: Value | None = {"predict_proba": answers.probabilities}.get(method, answers.margin)
     if method == "predict":
-        expect(not len(answers.classes), "computes with a classifier's labels")
-        is_vector = answers.prediction.width == 1 and not answers.keeps_column
-        return answers.prediction, 1 if is_vector else 2
-    expect(answers.probabilities is not None, "asks for probabilities that ortcy lacks")
-    assert answers.probabilities is not None
-    return answers.probabilities, 2
-
-
-def _result(estimator: Any, method: str, table: Table) -> Table:
-    data = replace(current.get().data.as_passed_on(), is_shared=True)
-    expect(table.is_argument, f"gives its {type(estimator).__name__} other data than it got itself")
-    value, ndim = _imported(estimator, method, data)
-    dtype = value.dtype
-    if data.probe is not None:
-        real = getattr(estimator, method)(data.probe.copy())
-        expect(type(real) is np.ndarray and real.ndim == ndim, f"gets no plain array of `{method}`")
-        dtype = real.dtype
+        if answers.bare_prediction is None and (
+            len(answers.classes) or answers.prediction.dtype not in REALS
+        ):
+            return _labels(answers, column, real)
+        value = answers.prediction if answers.bare_prediction is None else answers.bare_prediction
+    if value is None:
+        refuse(f"calls a `{method}` that ortcy lacks")
+    dtype = value.dtype if real is None else real.dtype
     expect(dtype in REALS, f"gets {dtype} of `{method}`")
     expect(value.width <= _MOST_COLUMNS, f"gets more than {_MOST_COLUMNS} columns of `{method}`")
-    sources = frozenset(range(data.width))
     # A result in float64 may still have passed through float32.
-    is_coarse = method != "transform" or any(
-        x.dtype == FLOAT32 and x.op not in ("input", "constant", "one_hot")
-        for x in in_order([value])
-    )
-    column = Column(dtype, None, sources, is_exact=False, is_coarse=is_coarse)
+    column = replace(column, dtype=dtype, is_exact=trace.gives_labels, is_coarse=True)
     columns = [replace(column, value=value[:, i].astype(dtype)) for i in range(value.width)]
-    return Table(columns, ndim)
+    trace.scores.add(value)
+    return Table(columns, 1 if value.width == 1 and not answers.keeps_column else 2)
+
+
+def _label_codes(classes: Any, series: Table) -> Table:
+    """Does what a LabelEncoder's `transform` does."""
+    expect(len(series.columns) == 1, "gives a LabelEncoder several columns")
+    names = [x for x in classes.tolist() if x == x and x is not None]
+    (column,) = series.columns
+    index = scalar.index_among(column, names)
+    column.data.require(index < len(names), "the model never saw this category")
+    expect(classes[: len(names)].tolist() == names, "has a LabelEncoder of unusual classes")
+    return Table([scalar.computed(index.astype(FLOAT64), INT64, [column])], 1)
 
 
 class Member(Opaque):
@@ -68,7 +183,19 @@ class Member(Opaque):
         super().__init__(f"looks into its {type(estimator).__name__}")
         self._estimator = estimator
 
+    def _names(self, *arguments: Any) -> Any:
+        expect(not holds_stand_in(arguments), "looks at the values of the batch")
+        return self._estimator.get_feature_names_out(*arguments)
+
     def __getattr__(self, name: str) -> Any:
-        if name not in METHODS:
-            return super().__getattr__(name)
-        return lambda x: call(lambda table: _result(self._estimator, name, table), x)
+        estimator = self._estimator
+        if _is_label_encoder(estimator) and name in ("transform", "inverse_transform"):
+            method = _label_codes if name == "transform" else arrays.taken
+            return partial(call, partial(method, estimator.classes_))
+        if name in METHODS and hasattr(estimator, name):
+            return lambda x: call(lambda table: _result(estimator, name, table), x)
+        if name == "get_feature_names_out":
+            return self._names
+        if name.endswith("_") and not name.startswith("_"):
+            return current.get().scope.fitted(getattr(estimator, name), name)
+        return super().__getattr__(name)

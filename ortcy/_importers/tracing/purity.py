@@ -1,33 +1,34 @@
 """Makes copies of the user's functions that can reach only what is known to be pure.
 
 A copy has the same bytecode, but its globals, its closure and its `self` are views, which end the
-trace at anything that could change or have an effect. This guards against mistakes, not malice.
+trace at anything that has an effect. This guards against mistakes, not malice.
 """
 
 import dis
 import sys
-from copy import deepcopy
+from collections.abc import Callable, Iterator
+from copy import copy, deepcopy
 from functools import cache, partial
+from itertools import pairwise
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing import arrays, frames, members, namespaces
+from ortcy._importers.tracing import arrays, constants, frames, members, namespaces
+from ortcy._importers.tracing.constants import is_constant, is_data
+from ortcy._importers.tracing.guards import Guard, are_equal, guards_in_progress
 from ortcy._importers.tracing.stand_ins import Opaque
-from ortcy._importers.tracing.trace import expect, refuse
+from ortcy._importers.tracing.trace import Trace, Untraceable, current, expect, refuse
 
-_SCALARS = (type(None), bool, int, float, str, range, slice)
 _STATEMENTS = dict.fromkeys(("STORE_GLOBAL", "DELETE_GLOBAL"), "changes a global variable")
-_STATEMENTS |= dict.fromkeys(
-    ("PUSH_EXC_INFO", "SETUP_FINALLY", "SETUP_WITH"), "has `try` or `with`"
-)
 _STATEMENTS |= dict.fromkeys(("MATCH_CLASS", "MATCH_SEQUENCE", "MATCH_MAPPING"), "has `match`")
 _STATEMENTS |= {"DELETE_ATTR": "deletes an attribute", "LOAD_BUILD_CLASS": "defines a class"}
+_CLOCKS = {"now", "today", "utcnow", "astimezone", "timestamp", "fromtimestamp"}
 # The code may hold real arrays and frames, as constants. These are all that it may ask of them.
 _PURE = "columns index values shape ndim size loc iloc items keys get tolist to_list to_dict name "
-_PURE += "append count difference intersection"
-_PURE += " get_loc insert remove update add reindex pipe"
+_PURE += "append count difference intersection union unique str dt cat dtype dtypes format sort T "
+_PURE += "get_loc remove update pipe"
 _PURE_NAMES = {
     *_PURE.split(),
     *arrays.METHODS,
@@ -45,9 +46,26 @@ def _doubtful_names(pandas: Any) -> frozenset[str]:
     return frozenset(names - _PURE_NAMES - ufuncs)
 
 
-def _inspect(code: CodeType, outer: frozenset[str], owner: str) -> None:
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """Yields those of a function, and of the functions within it."""
+    yield from (x for x in dis.get_instructions(code) if x.opname != "EXTENDED_ARG")
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _instructions(inner)
+
+
+def _catches(code: CodeType) -> bool:
+    """Whether it has `try`. A `with` has a handler too, but only harmless ones are in reach."""
+    names = [instruction.opname for instruction in dis.get_instructions(code)]
+    handlers = (b for a, b in pairwise(names) if a == "PUSH_EXC_INFO")
+    return "SETUP_FINALLY" in names or any(name != "WITH_EXCEPT_START" for name in handlers)
+
+
+def _inspect(code: CodeType, outer: frozenset[str], owner: str, has_real_values: bool) -> None:
     """Refuses statements with effects. `outer` names the closure, and `owner` the step."""
     loaded = None
+    doubtful = frozenset() if has_real_values else _doubtful_names(sys.modules.get("pandas"))
+    expect(has_real_values or not _catches(code), "has `try`")
     for instruction in dis.get_instructions(code):
         op, name = instruction.opname, instruction.argval
         if op in _STATEMENTS:
@@ -57,42 +75,14 @@ def _inspect(code: CodeType, outer: frozenset[str], owner: str) -> None:
         if op == "STORE_ATTR":
             expect(name == "columns", f"sets the attribute `{name}`")
         if op in ("LOAD_ATTR", "LOAD_METHOD"):
-            is_doubtful = name.startswith("_") or name in _doubtful_names(sys.modules.get("pandas"))
+            is_doubtful = name.startswith("_") or name in doubtful or name in _CLOCKS
             is_allowed = not is_doubtful or (loaded == owner and not name.startswith("__"))
             expect(is_allowed, f"uses `{name}`")
         is_load = "LOAD_FAST" in op or op == "LOAD_DEREF"
         loaded = (name[-1] if isinstance(name, tuple) else name) if is_load else None
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            _inspect(inner, outer & set(inner.co_freevars), owner)
-
-
-def _is_constant(value: Any) -> bool:
-    if type(value) in (tuple, frozenset):
-        return all(map(_is_constant, value))
-    return type(value) in _SCALARS or isinstance(value, np.number | np.bool_ | np.str_ | np.dtype)
-
-
-def _is_data(value: Any) -> bool:
-    """Whether it holds nothing but constants, however they are arranged."""
-    if type(value) in (list, tuple, set, dict):
-        return all(map(_is_data, value.items() if type(value) is dict else value))
-    if type(value) is np.ndarray:
-        return value.dtype.kind in "biufU" or (value.dtype.kind == "O" and _is_data(value.tolist()))
-    is_pandas = type(value).__module__.partition(".")[0] == "pandas" and hasattr(value, "equals")
-    return _is_data(np.asarray(value)) if is_pandas else _is_constant(value)
-
-
-def _are_equal(a: Any, b: Any) -> bool:
-    if type(a) is not type(b):
-        return False
-    if type(a) is dict:
-        return _are_equal(list(a.items()), list(b.items()))
-    if type(a) in (list, tuple):
-        return len(a) == len(b) and all(map(_are_equal, a, b))
-    if type(a) is np.ndarray:
-        return _are_equal(a.tolist(), b.tolist())
-    return bool(a.equals(b) if hasattr(a, "equals") else a == b or (a != a and b != b))
+            _inspect(inner, outer & set(inner.co_freevars), owner, has_real_values)
 
 
 class _Globals(dict[str, Any]):
@@ -100,28 +90,16 @@ class _Globals(dict[str, Any]):
 
     def __init__(self, real: dict[str, Any], scope: "Scope") -> None:
         super().__init__(__builtins__=namespaces.BUILTINS)
-        self._real, self._scope = real, scope
+        self.real, self._scope = real, scope
 
     def __missing__(self, name: str) -> Any:
-        if name not in self._real:
-            return namespaces.BUILTINS.get(name) or refuse(f"calls `{name}`")
-        value = self._real[name]
-        is_variable = _is_constant(value) and not name.isupper()
-        expect(not is_variable, f"reads the global `{name}`, which is not named as a constant is")
-        expect(not self._is_assigned(name), f"reads the global `{name}`, which a function changes")
-        return self._scope.shared(value, name)
-
-    def _is_assigned(self, name: str) -> bool:
-        values = list(self._real.values())
-        classes = [x for x in values if issubclass(type(x), type)]
-        values += [x for kind in classes for x in vars(kind).values()]
-        codes = (x.__code__ for x in values if type(x) is FunctionType)
-        return any(
-            (instruction.opname, instruction.argval) == ("STORE_GLOBAL", name)
-            for code in codes
-            if name in code.co_names
-            for instruction in dis.get_instructions(code)
-        )
+        if name not in self.real:
+            self[name] = namespaces.BUILTINS.get(name) or refuse(f"calls `{name}`")
+        elif self.real.get("__name__", "").startswith("ortcy."):
+            self[name] = self._scope.shared(self.real[name], name)
+        else:
+            self[name] = self._scope.guarded(partial(self.real.__getitem__, name), name)
+        return self[name]
 
 
 class _Step(Opaque):
@@ -148,15 +126,19 @@ class _Step(Opaque):
         expect(member is not self, f"reads `{name}`, which the step lacks")
         if isinstance(member, FunctionType):
             return MethodType(scope.function(member, is_method=True), self)
-        return scope.shared(member.__func__ if isinstance(member, staticmethod) else member, name)
+        return scope.class_attribute(kind, name)
 
 
 class Scope:
     """All that one trace lets the user's code see."""
 
+    has_real_values = False
+
     def __init__(self) -> None:
         self._functions: dict[FunctionType, FunctionType] = {}
-        self._copies: dict[int, tuple[str, Any, Any]] = {}
+        self._copies: dict[int, tuple[str, Any, Any, Any]] = {}
+        self._attributes: dict[tuple[type, str], Any] = {}
+        self._guards = guards_in_progress.get([])
 
     def step(self, step: Any) -> Any:
         return _Step(step, self)
@@ -164,58 +146,174 @@ class Scope:
     def function(self, real: Any, is_method: bool = False) -> FunctionType:
         expect(isinstance(real, FunctionType), f"calls a {type(real).__name__}")
         if real not in self._functions:
-            code = real.__code__
-            owner = code.co_varnames[0] if is_method and code.co_argcount else ""
-            _inspect(code, frozenset(code.co_freevars), owner)
+            code, outer = real.__code__, real.__globals__
+            owner = code.co_varnames[0] if is_method and code.co_argcount else "self"
+            _inspect(code, frozenset(code.co_freevars), owner, self.has_real_values)
             cells = tuple(CellType() for _ in code.co_freevars)
-            copy = FunctionType(code, _Globals(real.__globals__, self), closure=cells)
-            self._functions[real] = copy  # before its closure, in which it may find itself
+            # What traced code has made is out of other code's reach.
+            is_traced = isinstance(outer, _Globals)
+            view = _Globals(outer.real if is_traced else outer, self)
+            twin = self._functions[real] = FunctionType(code, view, closure=cells)
+
+            def admitted(read: Callable[[], Any], name: str) -> Any:
+                return self.shared(read(), name) if is_traced else self.guarded(read, name)
+
             for name, cell, source in zip(
                 code.co_freevars, cells, real.__closure__ or (), strict=True
             ):
-                cell.cell_contents = self.shared(source.cell_contents, name)
-            copy.__defaults__ = tuple(self.shared(x, "a default") for x in real.__defaults__ or ())
-            copy.__kwdefaults__ = {
-                k: self.shared(x, k) for k, x in (real.__kwdefaults__ or {}).items()
-            }
+                cell.cell_contents = admitted(partial(getattr, source, "cell_contents"), name)
+            defaults, options = real.__defaults__ or (), real.__kwdefaults__ or {}
+            names = code.co_varnames[code.co_argcount - len(defaults) : code.co_argcount]
+            twin.__defaults__ = tuple(
+                x if is_constant(x) else admitted(partial(defaults.__getitem__, index), name)
+                for index, (name, x) in enumerate(zip(names, defaults, strict=True))
+            )
+            twin.__kwdefaults__ = {x: admitted(partial(options.get, x), x) for x in options}
         return self._functions[real]
 
+    def guarded(self, read: Callable[[], Any], name: str) -> Any:
+        """Admits a variable that other code can change, and has each call look whether it did."""
+        value = read()
+        if not isinstance(value, ModuleType) and namespaces.view_of(value) is None:
+            is_mutable = is_data(value) and not is_constant(value)
+            snapshot = deepcopy(value) if is_mutable else value
+            self._guards.append(Guard(name, read, value, snapshot, constants.holds_arrays(value)))
+        return self.shared(value, name)
+
+    def class_attribute(self, kind: type, name: str) -> Any:
+        if (kind, name) not in self._attributes:
+            self._attributes[kind, name] = self.guarded(partial(getattr, kind, name), name)
+        return self._attributes[kind, name]
+
+    def _data(self, value: Any, name: str) -> Any:
+        """Returns a copy, so that the code cannot change the user's object unnoticed."""
+        if id(value) not in self._copies:
+            self._copies[id(value)] = name, value, value, constants.copied(value)
+        return self._copies[id(value)][-1]
+
     def shared(self, value: Any, name: str) -> Any:
-        """Admits something that other code can reach too, and that must therefore be immutable."""
-        if _is_constant(value):
+        """Admits a constant, plain data, a module or a function."""
+        if is_constant(value):
             return value
         if isinstance(value, ModuleType):
-            return namespaces.Module(value.__name__)
+            return namespaces.module(value.__name__)
         if (view := namespaces.view_of(value)) is not None:
             return view
         if type(value) is partial:
             options = {key: self.shared(x, key) for key, x in value.keywords.items()}
             function, *arguments = (self.shared(x, name) for x in (value.func, *value.args))
+            are_fixed = all(
+                is_constant(x) or callable(x) for x in (*value.args, *value.keywords.values())
+            )
+            if not (are_fixed or self.has_real_values):
+                self.guarded(lambda: [*value.args, *value.keywords.values()], name)
             return partial(function, *arguments, **options)
         if isinstance(value, FunctionType):
-            if (value.__module__, value.__name__) == (
-                "sklearn.utils.validation",
-                "check_is_fitted",
-            ):
-                return lambda *_, **__: None  # the real step is run on probe rows as well
             package = (value.__module__ or "").partition(".")[0]
             expect(package not in ("numpy", "pandas", "scipy", "sklearn"), f"calls `{name}`")
             return self.function(value)
-        expect(not _is_data(value), f"reads `{name}`, which other code could change")
-        refuse(f"uses `{name}`, which is a {type(value).__name__}")
+        expect(is_data(value), f"uses `{name}`, which is a {type(value).__name__}")
+        return self._data(value, name)
 
     def fitted(self, value: Any, name: str) -> Any:
         """Admits an attribute of the step, which no other code changes."""
         if members.is_estimator(value):
             return members.Member(value)
-        if type(value) in (list, tuple) and value and all(map(members.is_estimator, value)):
-            return tuple(map(members.Member, value))
-        if _is_constant(value) or not _is_data(value):
+        if type(value) not in (list, tuple, dict) or is_data(value):
             return self.shared(value, name)
         if id(value) not in self._copies:
-            self._copies[id(value)] = name, value, deepcopy(value)
-        return self._copies[id(value)][2]
+            if type(value) is dict:
+                admitted: Any = {key: self.fitted(x, name) for key, x in value.items()}
+            else:
+                admitted = type(value)(self.fitted(x, name) for x in value)
+            self._copies[id(value)] = name, value, copy(admitted), admitted
+        return self._copies[id(value)][-1]
 
     def expect_no_changes(self) -> None:
-        for name, value, copy in self._copies.values():
-            expect(_are_equal(value, copy), f"changes the step's `{name}`")
+        for name, _, before, after in self._copies.values():
+            expect(are_equal(before, after), f"changes `{name}`")
+
+    def for_values(self, function: Any) -> "ValueFunction":
+        return ValueFunction(function)
+
+
+class _ValueScope(Scope):
+    """For code that runs on real values long after the trace, and so gets read-only data."""
+
+    has_real_values = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tests_identity, self._steps, self._names = False, list[Any](), set[str]()
+
+    def function(self, real: Any, is_method: bool = False) -> FunctionType:
+        """Admits at once all that the function names, for a trace does not take every branch."""
+        is_new, twin = real not in self._functions, super().function(real, is_method)
+        for instruction, following in pairwise(_instructions(real.__code__) if is_new else ()):
+            op, name = instruction.opname, instruction.argval
+            self.tests_identity |= op == "IS_OP" or op.endswith("_NONE")
+            if op in ("LOAD_ATTR", "LOAD_METHOD"):
+                self._names.add(name)
+            elif op == "IMPORT_NAME":
+                namespaces.module(name)
+            elif op == "LOAD_GLOBAL":
+                is_module = isinstance(value := twin.__globals__[name], namespaces.Module)
+                if is_module and following.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+                    getattr(value, following.argval)
+        return twin
+
+    def admit_attributes(self) -> None:
+        """Does the same for each name that may be an attribute of a step."""
+        admitted: set[str] = set()
+        while names := self._names - admitted:
+            admitted |= names
+            for view, name in [(view, name) for view in self._steps for name in sorted(names)]:
+                step = vars(view)["_step"]
+                if name in vars(step) or any(name in vars(x) for x in type(step).__mro__[:1]):
+                    getattr(view, name)
+
+    def _data(self, value: Any, name: str) -> Any:
+        if id(value) not in self._copies:
+            self._copies[id(value)] = name, value, None, constants.frozen(value)
+        return self._copies[id(value)][-1]
+
+    def shared(self, value: Any, name: str) -> Any:
+        if type(value) is _Step:
+            self._steps.append(self.step(vars(value)["_step"]))
+            return self._steps[-1]
+        if type(value) is MethodType and type(value.__self__) is _Step:
+            return MethodType(
+                self.function(value.__func__, True), self.shared(value.__self__, name)
+            )
+        if type(value) is namespaces.Module or namespaces.is_view(value):
+            return value
+        expect(not issubclass(type(value), Opaque), f"uses `{name}` in a function of single values")
+        if is_data(owner := getattr(value, "__self__", ModuleType)) and type(value) is type(len):
+            return getattr(self.shared(owner, name), value.__name__)  # such as a dict's `get`
+        return value if getattr(value, "__objclass__", None) is str else super().shared(value, name)
+
+    def fitted(self, value: Any, name: str) -> Any:
+        return self.shared(value, name)
+
+
+class ValueFunction:
+    """A function of single values. It raises ValueError wherever it would have had an effect."""
+
+    def __init__(self, real: Any) -> None:
+        scope = _ValueScope()
+        self.copy = scope.shared(real, getattr(real, "__name__", "a function"))
+        expect(callable(self.copy), "applies something other than a function")
+        scope.admit_attributes()
+        self.tests_identity = scope.tests_identity
+
+    def __call__(self, value: Any) -> Any:
+        token = current.set(trace := Trace(None))  # type: ignore[arg-type]
+        try:
+            result = self.copy(value)
+        except Untraceable:
+            result = None
+        finally:
+            current.reset(token)
+        if trace.reason:
+            raise ValueError(f"it {trace.reason}")
+        return result

@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any, NoReturn
 
 from ortcy._importers.tracing import arrays, frames, tables
-from ortcy._importers.tracing.categories import Dummies
 from ortcy._importers.tracing.tables import Table
-from ortcy._importers.tracing.trace import expect, refuse
+from ortcy._importers.tracing.trace import Intermediate, current, expect, refuse
 
 _BINARY = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "power"}
 _BINARY |= {"floordiv": "floor_divide", "mod": "remainder"}
@@ -16,7 +15,8 @@ _BINARY |= {"and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"}
 _OTHERS = {"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal"}
 _OTHERS |= {"ne": "not_equal", "neg": "negative", "pos": "positive", "abs": "absolute"}
 _OTHERS |= {"invert": "invert"}
-_LOOKS = "bool len iter contains hash int float index complex str repr format array eq ne"
+_LOOKS = "bool len iter contains hash int float index complex str repr format array eq ne "
+_LOOKS += "lt le gt ge add sub mul radd rsub rmul rtruediv"
 
 
 class Opaque:
@@ -51,12 +51,40 @@ def unwrapped(x: Any) -> Any:
     return x
 
 
-def _wrapped(x: Any) -> Any:
-    if isinstance(x, Dummies):
-        dummies = Opaque("uses dummies that are not reindexed to fixed columns")
-        vars(dummies)["reindex"] = partial(call, x.reindex)
-        return dummies
-    return StandIn(x) if isinstance(x, Table) else x
+class _Handle(Opaque):
+    """Stands for an intermediate result, and passes on its public members."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        member = getattr(self._meaning, name, None)
+        if member is None:
+            refuse(f"{self._reason} (`{name}`)")
+        return partial(call, member) if callable(member) else wrapped(member)
+
+    def __getitem__(self, key: Any) -> Any:
+        return call(getattr(self._meaning, "__getitem__", self._refuse), key)
+
+
+class _Dtype(Opaque):
+    """Stands for the dtype of a Series, which the code may only compare."""
+
+    def __eq__(self, other: object) -> bool:
+        return bool(tables.agreed(self._meaning, lambda real: real.dtype == other))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = Opaque.__hash__
+
+
+def wrapped(x: Any) -> Any:
+    if isinstance(x, Intermediate):
+        return _Handle(x.reason, x)
+    if isinstance(x, Table):
+        branching = current.get().branching
+        return branching.wrap(x) if branching else StandIn(x)
+    return x
 
 
 def holds_stand_in(x: Any) -> bool:
@@ -65,16 +93,25 @@ def holds_stand_in(x: Any) -> bool:
     return isinstance(x, Opaque)
 
 
+class _Callback:
+    """Lets a function of tables call one of the user's, which takes stand-ins."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        options = {name: wrapped(value) for name, value in options.items()}
+        return unwrapped(self.function(*map(wrapped, arguments), **options))
+
+
 def call(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
     """Calls a function of tables with stand-ins. It may call back a function of stand-ins."""
 
     def for_tables(x: Any) -> Any:
-        if not callable(x) or isinstance(x, type):
-            return unwrapped(x)
-        return lambda *a, **k: unwrapped(x(*map(_wrapped, a), **{n: _wrapped(k[n]) for n in k}))
+        return _Callback(x) if callable(x) and not isinstance(x, type) else unwrapped(x)
 
     options = {name: for_tables(value) for name, value in options.items()}
-    return _wrapped(function(*map(for_tables, arguments), **options))
+    return wrapped(function(*map(for_tables, arguments), **options))
 
 
 class _Indexer(Opaque):
@@ -112,7 +149,14 @@ class StandIn(Opaque):
         if name == "ndim":
             return table.ndim
         if name == "shape":
-            return (Opaque("looks at the length of the batch"), len(table.columns))[: table.ndim]
+            return (
+                Opaque("looks at the length of the batch", arrays.RowCount()),
+                len(table.columns),
+            )[: table.ndim]
+        if name == "dtype" and table.ndim == 1:
+            return _Dtype("looks into a dtype", table)
+        if name in frames.ACCESSORS and table.is_pandas and table.ndim == 1:
+            return call(frames.ACCESSORS[name], self)
         if table.is_pandas and name == "values":
             is_plain = all(column.kind in "biuf" for column in table.columns)
             expect(is_plain or table.is_frame, "takes the `values` of an unusual Series")
@@ -123,7 +167,7 @@ class StandIn(Opaque):
             return _Indexer(name, self)
         if table.is_frame and name == "columns":
             return table.header()
-        if table.is_frame and name in table.labels and not hasattr(table.kind, name):
+        if table.is_frame and not hasattr(table.kind, name):
             return self[name]
         refuse(f"uses `{name}`")
 
@@ -158,6 +202,9 @@ class StandIn(Opaque):
 
     def __contains__(self, label: Any) -> bool:
         return label in iter(self)
+
+    def __matmul__(self, weights: Any) -> Any:
+        return call(arrays.dot, self, weights)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
         is_plain = method == "__call__" and not options and ufunc.signature is None

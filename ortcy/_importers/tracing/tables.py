@@ -13,10 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from ortcy._importers.errors import NeedsDtypes, OtherColumns
 from ortcy._importers.tracing import columns as scalar
+from ortcy._importers.tracing import dates, texts
 from ortcy._importers.tracing.columns import Column
-from ortcy._importers.tracing.trace import expect, refuse
-from ortcy._ir.ops import BOOL, FLOAT64, INT64
+from ortcy._importers.tracing.trace import current, expect, refuse
+from ortcy._ir.description import MISSING_TEXT
+from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
+from ortcy._ir.value import Value, lookup
 
 ROWS = 2  # of an example
 ALIASED = "changes a table that shares its memory with another; make a copy first"
@@ -35,6 +39,7 @@ class Table:
         base: The table whose memory it may share.
         views: The tables that may share its memory.
         is_argument: Whether it belongs to the caller.
+        is_blank: Whether it is an empty frame, which takes the rows of its first column.
         is_stale: Whether a write to another table may have changed it.
         part_of: The table that it was read from with `[]`, and that key as text.
     """
@@ -46,12 +51,15 @@ class Table:
     base: "Table | None" = None
     views: list["Table"] = field(default_factory=list)
     is_argument: bool = False
+    is_blank: bool = False
     is_stale: bool = False
     part_of: "tuple[Table, str] | None" = None
 
     def __post_init__(self) -> None:
         labels = self.labels or ()
         is_plain = all(x is None or isinstance(x, str | int | np.integer) for x in labels)
+        if len(set(labels)) < len(labels) and current.get().data.inputs.is_guess:
+            raise OtherColumns(surplus=[x for x in labels if list(labels).count(x) > 1])
         expect(is_plain and len(set(labels)) == len(labels), "has unusual or repeated column names")
 
     @property
@@ -107,11 +115,46 @@ class Table:
                 return sys.modules["pandas"].Series(cells, dtype=column.dtype)
             return np.array(cells, column.dtype)
 
+        if not self.is_pandas and self.ndim == 2 and len({x.dtype for x in self.columns}) == 1:
+            return np.repeat(vector(self.columns[0])[:, None], len(self.columns), axis=1)
         return self._container(list(map(vector, self.columns)))
 
     def numbered(self) -> Any:
         """Returns a real table of this form, in which each cell holds its own number."""
         return self._container([np.arange(ROWS) + ROWS * i for i in range(len(self.columns))])
+
+
+def expect_labels(frame: Table, labels: Sequence[Any]) -> None:
+    """While the user's columns are only guessed, one that the code asks for must be added."""
+    lacking = [x for x in labels if isinstance(x, str) and x not in (frame.labels or ())]
+    if lacking and current.get().data.inputs.is_guess:
+        raise OtherColumns(lacking=lacking)
+
+
+def typed(table: Table) -> Table:
+    """Returns the table for code that looks at its dtypes, which must hold for every record."""
+    inputs = current.get().data.inputs
+    for column in table.columns:
+        if column.is_assumed and column.kind == "f":
+            if not (inputs.has_library or inputs.memory.knows_later_texts):
+                raise NeedsDtypes
+            column.numbers()  # so that the reader refuses any text
+            column.data.leave_to_library_unless(~scalar.is_python_boolean(column))
+        elif column.holds_text and inputs.sample is None and not inputs.has_fixed_dtypes:
+            column.texts()  # and any number
+    return table
+
+
+def agreed(table: Table, ask: Callable[[Any], Any]) -> Any:
+    """Asks pandas about the dtypes. A column that may hold integers must not change the answer."""
+    columns = typed(table).columns
+    floats = [replace(x, dtype=INT64) if x.is_sampled_integer else x for x in columns]
+    integers = [
+        replace(x, dtype=INT64) if x.may_be_integer and x.kind == "f" else x for x in columns
+    ]
+    first, second = (ask(table.with_columns(x).example()) for x in (floats, integers))
+    expect(first == second, "tells integers from floats; pass some rows as `sample`")
+    return first
 
 
 def labels_of(real: Any) -> list[Any] | None:
@@ -186,37 +229,89 @@ def elementwise(real: Callable[..., Any], compute: Callable[..., Column], *opera
     return like
 
 
+def _assume_alike(name: str, operands: Sequence[Any]) -> None:
+    """An operator and its other operand may show the dtype of a column of the user's."""
+    columns = [x for table in operands if isinstance(table, Table) for x in table.columns]
+    kinds = {x.kind for x in columns} | {"T" for x in operands if isinstance(x, str)}
+    for column in (x for x in columns if x.is_assumed):
+        if kinds & {"M", "m"} or any(map(dates.is_temporal, operands)):
+            if name not in ("multiply", "divide"):
+                column.assume(np.dtype("M8[us]"))
+        elif "T" in kinds and name == "add":
+            column.assume(scalar.text_dtype())
+        elif name == "invert" or name.startswith("bitwise"):
+            column.assume(BOOL)
+
+
+def _apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
+    if branching := current.get().branching:
+        branching.check(name, operands)
+    if any(x.kind in "Mm" for x in operands):
+        return dates.apply(name, operands, dtype)
+    if any(x.holds_text for x in operands) and name == "add":
+        return texts.joined(operands[0], operands[1], dtype)
+    are_texts = any(x.holds_text for x in operands) and all(x.scalar is None for x in operands)
+    if are_texts and name in ("equal", "not_equal"):
+        expect(all(x.holds_text or x.is_assumed for x in operands), "compares text with numbers")
+        is_equal = texts.are_equal(*operands)
+        return is_equal if name == "equal" else scalar.apply("invert", [is_equal], BOOL)
+    return scalar.apply(name, operands, dtype)
+
+
 def ufunc(name: str, real: Callable[..., Any], *operands: Any) -> Table:
-    return elementwise(real, lambda *x: scalar.apply(name, x[:-1], x[-1]), *operands)
+    _assume_alike(name, operands)
+    return elementwise(real, lambda *x: _apply(name, x[:-1], x[-1]), *operands)
 
 
 def each_column(table: Table, compute: Callable[[Column], Column]) -> Table:
     return table.with_columns(list(map(compute, table.columns)))
 
 
+def categorical(column: Column, index: Value, dtype: Any) -> Column:
+    """Makes a column of fixed categories. `index` is 0 for a gap, and else the code plus 1."""
+    names = dtype.categories.tolist()
+    if dtype.categories.inferred_type == "string":
+        x = lookup(index, np.array([MISSING_TEXT, *scalar.checked_texts(names)], TEXT))
+    elif dtype.categories.inferred_type == "interval":
+        x = index.astype(FLOAT64)
+    else:
+        expect(all(scalar.repeated(x).kind in "if" for x in names), "has unusual categories")
+        x = lookup(index, np.array([np.nan, *names]))
+    return Column(dtype, x, column.sources, categories=index)
+
+
+def _categorized(column: Column, dtype: Any) -> Column:
+    pandas = sys.modules["pandas"]
+    if getattr(dtype, "categories", None) is not None:
+        count = len(dtype.categories)
+        index = scalar.index_among(column, dtype.categories.tolist())
+        return categorical(column, lookup(index, np.r_[1 : count + 1, 0]), dtype)
+    if str(column.dtype) == "category":
+        return column
+    # The categories are those of the batch. Later steps go by the values, and so do we.
+    expect(column.kind in "ifT", f"makes categories of {column.dtype}")
+    dtype = pandas.CategoricalDtype(["1"] if column.holds_text else [1])
+    return replace(column, dtype=dtype, scalar=None)
+
+
 def _cast(column: Column, dtype: Any) -> Column:
+    if dtype is str:
+        gap = sys.modules["pandas"].Series([np.nan], dtype=TEXT).astype(str)
+        return texts.spelled(column, gap.dtype, gap.iloc[0])
+    if str(dtype) == "category":
+        return _categorized(column, dtype)
+    if column.holds_text and column.kind == "T" and dtype in (FLOAT64, INT64):
+        return texts.parsed(column, dtype)
     result = scalar.cast(column, dtype)
     if result.may_be_integer and dtype == FLOAT64:
         return scalar.computed(result.numbers(), dtype, [result])
     return result
 
 
-def _spelled(table: Table) -> Table:
-    """Casts the result of `pd.cut` to text. pandas 2 spells a missing value, and 3 keeps it."""
-    (column,) = table.columns
-    is_cut = column.kind == "?" and column.value is not None
-    expect(is_cut and table.is_pandas, "spells values as text")
-    real = table.example().astype(str)  # whose cells are missing
-    texts = replace(column, dtype=real.dtype)
-    if isinstance(spelling := real.iloc[0], str):
-        texts = scalar.overwritten(texts, scalar.is_missing(texts), scalar.repeated(spelling))
-    return table.with_columns([texts])
-
-
 def astype(table: Table, dtype: Any) -> Table:
-    if dtype is str and table.ndim == 1:
-        return _spelled(table)
+    expect(table.is_pandas or _dtype(dtype) is not str, "makes an array of text")
     if isinstance(dtype, dict) and table.is_frame:
+        expect_labels(table, list(dtype))
         expect(set(dtype) <= set(table.labels or ()), "casts a column that the frame lacks")
         pairs = zip(table.labels or (), table.columns, strict=True)
         return table.with_columns(
@@ -226,7 +321,9 @@ def astype(table: Table, dtype: Any) -> Table:
 
 
 def _dtype(dtype: Any) -> Any:
-    is_known = dtype is not None and str(dtype) not in ("category", "string")
+    if dtype is str or str(dtype) in ("str", "category"):
+        return dtype if str(dtype) == "category" else str
+    is_known = dtype is not None and str(dtype) != "string"
     expect(is_known and np.dtype(dtype).kind in "biufO", f"casts to {dtype}")
     return np.dtype(dtype)
 
@@ -246,21 +343,25 @@ def as_array(table: Table, dtype: Any = None) -> Table:
 
 
 def along_rows(name: str, table: Table, axis: Any = None, *, keepdims: bool = False) -> Table:
-    """Computes the sum, mean, max, min, any or all of each row."""
+    """Computes the sum, mean, std, max, min, any or all of each row."""
     is_rowwise = table.ndim == 2 and axis in ((1, "columns") if table.is_pandas else (1, -1))
     expect(is_rowwise, f"takes the {name} over the rows of the batch")
     options = {"keepdims": True} if keepdims else {}
     result = getattr(table.example(), name)(axis=1, **options)
     dtype, columns = result.dtype, table.columns
     if name in ("any", "all"):
-        expect(all(x.kind == "b" for x in columns), f"takes {name} of numbers")
+        is_plain = all(x.kind in "biu" for x in columns) or not table.is_pandas  # which skips NaN
+        expect(is_plain, f"takes {name} of numbers that may be missing")
         join = "logical_or" if name == "any" else "logical_and"
         column = reduce(lambda a, b: scalar.apply(join, [a, b], BOOL), columns)
     elif name in ("max", "min"):
         join = f"f{name}" if table.is_pandas else f"{name}imum"
-        column = reduce(lambda a, b: scalar.apply(join, [a, b], dtype), columns)
+        column = reduce(lambda a, b: _apply(join, [a, b], dtype), columns)
+    elif name == "std":
+        expect(dtype == FLOAT64, f"takes a {name} in {dtype}")
+        column = _deviation(columns, table.is_pandas)
     else:
-        expect(dtype in (FLOAT64, INT64), f"takes a {name} in {dtype}")
+        expect(dtype in (FLOAT32, FLOAT64, INT64), f"takes a {name} in {dtype}")
         column = _total(columns, dtype, name == "mean", skips_nan=table.is_pandas)
     return Table([column], result.ndim, labels_of(result), table.has_new_index)
 
@@ -278,13 +379,23 @@ def _total(columns: Sequence[Column], dtype: Any, is_mean: bool, skips_nan: bool
     total = reduce(add, terms)
     total = np.where(total == 0, 0, total)
     may_be_integer = not is_mean and all(column.is_whole for column in columns)
-    is_exact = are_integers or len(terms) < 3
+    is_exact = are_integers or (len(terms) < 3 and dtype != FLOAT32)
     return scalar.computed(
         total / count if is_mean else total, dtype, columns, is_exact, may_be_integer
     )
 
 
-def clip(table: Table, lower: Any = None, upper: Any = None) -> Table:
+def _deviation(columns: Sequence[Column], is_pandas: bool) -> Column:
+    """pandas skips missing values, and divides by one less than the number of the others."""
+    terms = [column.numbers() for column in columns]
+    mean = _total(columns, FLOAT64, True, is_pandas).numbers()
+    squares = [np.where(np.isnan(x) & is_pandas, 0, np.square(x - mean)) for x in terms]
+    count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms]) - is_pandas
+    deviation: Any = np.sqrt(reduce(add, squares) / np.where(count > 0, count, np.nan))
+    return scalar.computed(deviation, FLOAT64, columns, False)
+
+
+def clip(table: Table, lower: Any = None, upper: Any = None, *, axis: Any = None) -> Table:
     if not table.is_pandas:
         expect(lower is not None or upper is not None, "clips without bounds")
         if any(column.kind != "f" or column.dtype != FLOAT64 for column in table.columns):
@@ -293,6 +404,13 @@ def clip(table: Table, lower: Any = None, upper: Any = None) -> Table:
             return ufunc("minimum", np.minimum, upper, ufunc("maximum", np.maximum, lower, table))
         table = table if lower is None else ufunc("maximum", np.maximum, table, lower)
         return table if upper is None else ufunc("minimum", np.minimum, table, upper)
+    if table.is_frame and axis in (1, "columns"):  # each column has bounds of its own
+        sides = [
+            [x[label] if hasattr(x, "iloc") else x for x in (lower, upper)]
+            for label in table.labels or ()
+        ]
+        each = zip(table.columns, sides, strict=True)
+        return table.with_columns([clip(Table([x], 1, [None]), *y).columns[0] for x, y in each])
     bounds = [x for x in (lower, upper) if x is not None]
     are_numbers = all(isinstance(x, int | float | np.number) and x == x for x in bounds)
     expect(are_numbers and sorted(bounds) == bounds, "clips at bounds other than two numbers")

@@ -1,14 +1,21 @@
 """The trace that is in progress, and how it ends early."""
 
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from ortcy._importers.data import Data
+from ortcy._ir.value import Value
 
 
 class Untraceable(BaseException):
     """The code does something that ortcy cannot follow. No `except Exception` may swallow it."""
+
+
+class Intermediate:
+    """A result that is no table, such as that of `.str`. The code may use its public members."""
+
+    reason = "uses an intermediate result in an unusual way"
 
 
 @dataclass
@@ -16,12 +23,26 @@ class Trace:
     """One run of the user's code.
 
     Attributes:
-        data: The columns that the step reads.
+        data: The columns that the step reads, and then those that its estimators have given it.
+        scope: What the code may see.
         reason: Why the trace has ended. It stays, even if a library swallows the exception.
+        examples: By a column's index, some values that it holds in the probe.
+        assumed: The indices of the user's columns whose dtype nothing has shown.
+        calls: Yields what the step's estimators got and gave when the real code ran on the probe.
+        gives_labels: Whether the result is a class, which may fall either way on a tie.
+        scores: The results of the step's estimators, which agree only to rounding.
+        branching: While a function of single values is followed, what decides its branches.
     """
 
     data: Data
+    scope: Any = None
     reason: str = ""
+    examples: Any = None
+    assumed: set[int] = field(default_factory=set)
+    calls: Any = None
+    gives_labels: bool = False
+    scores: set[Value] = field(default_factory=set)
+    branching: Any = None
 
 
 current: ContextVar[Trace] = ContextVar("trace")

@@ -1,0 +1,223 @@
+"""Follows a function of one value or one row, as `apply` and `map` take it.
+
+The function runs once for each way through its branches, on stand-ins for single values. If that
+fails, a function of one of the user's columns is left to the reader, which caches its results.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ortcy._importers.errors import ImportAgain, NeedsPython, OtherColumns
+from ortcy._importers.tracing import columns as scalar
+from ortcy._importers.tracing import tables, texts
+from ortcy._importers.tracing.cached import CachedFunction, Operation, is_gap
+from ortcy._importers.tracing.columns import Column
+from ortcy._importers.tracing.stand_ins import Opaque, StandIn, unwrapped
+from ortcy._importers.tracing.tables import Table
+from ortcy._importers.tracing.trace import Untraceable, current, expect, refuse
+from ortcy._ir.description import MISSING_TEXT
+from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
+from ortcy._ir.value import constant
+
+_MOST_PATHS = 64
+# A function is tried on these to see what kind of result it has.
+_TEXTS = [
+    "Ab, Cd. Ef 12 g_h-i/j:k;l|m@n.o (p) 3",
+    "1",
+    "1 a",
+    "1.5",
+    "2024-01-31",
+    "1/2/3",
+    "1:2",
+    "",
+]
+_NUMBERS = [1, 1.5, 20240131]
+
+
+class Cell(StandIn):
+    """Stands for one value. Its truth sends the function down one branch, and later the other."""
+
+    def __bool__(self) -> bool:
+        decision: bool = current.get().branching.decide(unwrapped(self).columns[0])
+        return decision
+
+    def __int__(self) -> int:
+        expect(unwrapped(self).columns[0].kind == "b", "calls `int` on a number")
+        return int(bool(self))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        refuse(f"uses `{name}` of a single value")
+
+    def __getitem__(self, key: Any) -> Any:
+        refuse("takes a part of a single value")
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor"):
+    setattr(Cell, f"__i{_name}__", getattr(StandIn, f"__{_name}__"))  # a number never changes
+
+
+def _cell(column: Column) -> Cell:
+    """A function gets Python's numbers or numpy's, which must not make a difference."""
+    if column.kind in "iuf":
+        wide = INT64 if column.kind in "iu" else FLOAT64
+        column = column if column.dtype == wide else scalar.cast(column, wide)
+    expect(column.kind in "bifT", f"applies a function to values of {column.dtype}")
+    return Cell(Table([replace(column, may_be_int32=False)], 1, [None]))
+
+
+class Row(Opaque):
+    """Stands for one row of a frame."""
+
+    def __init__(self, frame: Table) -> None:
+        super().__init__("uses a whole row")
+        self._frame = frame
+
+    def __getitem__(self, label: Any) -> Cell:
+        frame = self._frame
+        expect(isinstance(label, str), "picks values of a row by their position")
+        tables.expect_labels(frame, [label])
+        column = frame.columns[(frame.labels or []).index(label)]
+        expect(
+            column.kind in "bT" or column.dtype in (INT64, FLOAT64),
+            f"has a row with {column.dtype}",
+        )
+        if column.kind in "iu":  # which becomes a float in a row of numbers
+            column = scalar.computed(column.numbers(), FLOAT64, [column], may_be_integer=True)
+        return _cell(column)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or hasattr(Table([], 1, [None]).kind, name):
+            return super().__getattr__(name)
+        return self[name]
+
+
+class Branching:
+    """One way through a function's branches, which begins with `decisions`."""
+
+    wrap = Cell
+
+    def __init__(self, decisions: list[bool]) -> None:
+        self.decisions, self.taken = decisions, list[Column]()
+
+    def decide(self, column: Column) -> bool:
+        expect(len(self.taken) < _MOST_PATHS, "has too many branches")
+        if len(self.taken) == len(self.decisions):
+            self.decisions.append(True)
+        decision, truths = self.decisions[len(self.taken)], column.truths()
+        self.taken.append(scalar.computed(truths if decision else ~truths, BOOL, [column]))
+        return decision
+
+    def check(self, name: str, operands: list[Column]) -> None:
+        """Refuses the arithmetic in which Python's numbers and numpy's differ."""
+        is_logic = name in scalar.COMPARISONS or name.startswith(("bitwise", "logical"))
+        expect(is_logic or any(x.kind != "b" for x in operands), "computes with True and False")
+        expect(name != "power" or operands[1].scalar == 2, "takes a power of a single value")
+        if name == "divide":
+            operands[1].data.require(operands[1].numbers() != 0, "the step's own code divides by 0")
+
+
+def _leaf(result: Any) -> Column:
+    if isinstance(result, Cell):
+        column: Column = unwrapped(result).columns[0]
+        return column
+    expect(not isinstance(result, Opaque), "gives more than one value for each row")
+    return scalar.repeated(np.nan if result is None else result)
+
+
+def _merged(paths: list[tuple[Column, Column]], gives_none: bool) -> Column:
+    """Returns each row's result, in the dtype that pandas finds for them all."""
+    leaves = [leaf for _, leaf in paths]
+    kinds = {x.kind for x in leaves if x.scalar is None or x.scalar == x.scalar}
+    if "T" in kinds:
+        dtype, gap = scalar.text_dtype(), Column(TEXT, constant([MISSING_TEXT], TEXT))
+        expect(not gives_none, "gives None among texts")
+        leaves = [gap if x.scalar is not None and x.scalar != x.scalar else x for x in leaves]
+    else:
+        kinds = {x.kind for x in leaves}
+        expect(kinds == {"b"} or kinds <= {"i", "f"}, "gives values of several types")
+        dtype = BOOL if kinds == {"b"} else INT64 if kinds == {"i"} else FLOAT64
+    result = leaves[-1]
+    for (condition, _), leaf in zip(paths[-2::-1], leaves[-2::-1], strict=True):
+        result = scalar.chosen(condition, leaf, result, dtype)
+    is_whole = dtype == FLOAT64 and any(x.is_whole for x in leaves)
+    return replace(result, dtype=dtype, scalar=None, may_be_integer=is_whole, is_date_part=False)
+
+
+def _followed(function: Any, argument: Callable[[], Any]) -> Column:
+    trace, paths, decisions = current.get(), [], list[bool]()
+    checks, outer, gives_none = trace.data.inputs.checks, trace.branching, False
+    expect(not function.tests_identity, "tests a single value with `is`")
+    try:
+        while True:
+            trace.branching, first = Branching(decisions), len(checks)
+            leaf = _leaf(result := function.copy(argument()))
+            gives_none |= result is None
+            both = partial(scalar.apply, "logical_and", dtype=BOOL)
+            path = reduce(lambda a, b: both([a, b]), trace.branching.taken, scalar.repeated(True))
+            for check in checks[first:]:  # they hold only for the rows that come this way
+                check.arguments = (check.arguments[0] | ~path.truths(),)
+            paths.append((path, leaf))
+            while decisions and not decisions[-1]:
+                decisions.pop()
+            if not decisions:
+                return _merged(paths, gives_none)
+            expect(len(paths) < _MOST_PATHS, "has too many branches")
+            decisions[-1] = False
+    finally:
+        trace.branching = outer
+
+
+def _kind_of_results(function: CachedFunction, examples: list[Any]) -> str:
+    for example in examples:
+        with suppress(Exception):  # the function is not meant for such a value
+            if not is_gap(result := function.result_for(example)):
+                return (
+                    "T"
+                    if isinstance(result, str)
+                    else "b"
+                    if isinstance(result, bool | np.bool_)
+                    else "f"
+                )
+    return ""
+
+
+def _cached(column: Column, function: Any, skips_gaps: bool) -> Column:
+    call = Operation(lambda x: x if skips_gaps and is_gap(x) else function(x))
+    operations, trace = [*texts.own_values(column), call], current.get()
+    trial = CachedFunction(operations, "")
+    examples = trace.examples(min(column.sources)) if column.value is None else []
+    if column.is_assumed and not _kind_of_results(trial, _NUMBERS):
+        column.assume(scalar.text_dtype())
+    kind = _kind_of_results(trial, examples + (_TEXTS if column.holds_text else _NUMBERS))
+    kind = kind or ("T" if column.holds_text else "f")
+    return texts.applied(column, operations, kind, scalar.text_dtype() if kind == "T" else INT64)
+
+
+def of_each_value(column: Column, real: Any, skips_gaps: bool = False) -> Column:
+    trace = current.get()
+    function, inputs = trace.scope.for_values(real), trace.data.inputs
+    is_cacheable = column.holds_text or (column.value is None and column.data.is_raw)
+    if not skips_gaps:
+        mark = inputs.mark()
+        try:
+            return _followed(function, partial(_cell, column))
+        except (ImportAgain, OtherColumns, NeedsPython):
+            raise
+        except (Untraceable, Exception):
+            if not is_cacheable:
+                raise
+            trace.reason = ""
+            inputs.go_back(mark)
+    return _cached(column, function, skips_gaps)
+
+
+def of_each_row(frame: Table, real: Any) -> Table:
+    column = _followed(current.get().scope.for_values(real), partial(Row, frame))
+    return Table([column], 1, [None], frame.has_new_index)

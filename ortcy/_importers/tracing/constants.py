@@ -1,0 +1,117 @@
+"""The plain data that traced code may read, and the copies that it gets of it."""
+
+import datetime
+import re
+from copy import deepcopy
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ortcy._importers.tracing import arrays
+from ortcy._importers.tracing.stand_ins import StandIn, call
+from ortcy._importers.tracing.trace import expect, refuse
+
+_SCALARS = (type(None), bool, int, float, str, range, slice, re.Pattern, re.RegexFlag)
+_TYPED = (np.number, np.bool_, np.str_, np.datetime64, np.dtype, datetime.date, datetime.timedelta)
+
+
+def _is_pandas(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] == "pandas" and hasattr(value, "equals")
+
+
+def is_constant(value: Any) -> bool:
+    if type(value) in (tuple, frozenset):
+        return all(map(is_constant, value))
+    is_type = any(value is kind for kind in (bool, int, float, str, object))
+    return is_type or type(value) in _SCALARS or issubclass(type(value), _TYPED)
+
+
+def is_data(value: Any) -> bool:
+    """Whether it holds nothing but constants, however they are arranged."""
+    if type(value) in (list, tuple, set, dict):
+        return all(map(is_data, value.items() if type(value) is dict else value))
+    if type(value) in (np.ndarray, Indexable):
+        return value.dtype.kind in "biufUMm" or (value.dtype == object and is_data(value.tolist()))
+    return is_data(np.asarray(value)) if _is_pandas(value) else is_constant(value)
+
+
+def holds_arrays(value: Any) -> bool:
+    if type(value) in (list, tuple, dict):
+        return any(map(holds_arrays, value.values() if type(value) is dict else value))
+    return isinstance(value, np.ndarray) or _is_pandas(value)
+
+
+class Indexable(np.ndarray):  # type: ignore[type-arg, unused-ignore]
+    """A vector that a stand-in may index, as in `classes_[scores.argmax(axis=1)]`."""
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, StandIn):
+            return call(arrays.taken, np.asarray(self), key)
+        return super().__getitem__(key)
+
+    def __array_wrap__(self, array: Any, *_: Any) -> Any:  # type: ignore[override, unused-ignore]
+        return np.asarray(array)[()]  # so that its sum is a scalar, as a plain array's is
+
+    def take(self, indices: Any) -> Any:  # type: ignore[override]
+        return self[indices]
+
+
+def copied(value: Any) -> Any:
+    twin = deepcopy(value)
+    expect(type(value) is not set or list(twin) == list(value), "reads a set in no fixed order")
+    return twin.view(Indexable) if type(twin) is np.ndarray and twin.ndim == 1 else twin
+
+
+def _refuse_change(*_: Any, **__: Any) -> NoReturn:
+    refuse("changes data that outlasts the call")
+
+
+def _read_only(kind: type, names: str) -> type:
+    common = "pop clear __setitem__ __delitem__ __ior__"
+    return type(kind.__name__, (kind,), dict.fromkeys(f"{common} {names}".split(), _refuse_change))
+
+
+_List = _read_only(list, "append extend insert remove reverse sort __iadd__ __imul__")
+_Dict = _read_only(dict, "update setdefault popitem")
+_Set = _read_only(
+    set,
+    "add discard remove update difference_update intersection_update symmetric_difference_update "
+    "__iand__ __isub__ __ixor__",
+)
+
+
+class _Series:
+    """All that a function of single values may ask of a Series."""
+
+    def __init__(self, series: Any) -> None:
+        self.get, self.index, self._series = series.get, series.index, series
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._series[key]
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self._series
+
+    def __iter__(self) -> Any:
+        return iter(self._series)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        refuse(f"uses `{name}` of a Series in a function of single values")
+
+
+def frozen(value: Any) -> Any:
+    """Returns a copy that ends the trace at any attempt to change it."""
+    if type(value) is dict:
+        return _Dict({key: frozen(item) for key, item in value.items()})
+    if type(value) in (list, tuple):
+        return (_List if type(value) is list else tuple)(map(frozen, value))
+    if type(value) is set:
+        return _Set(value)
+    if isinstance(value, np.ndarray):
+        array = np.array(value)
+        array.flags.writeable = False
+        return array
+    if _is_pandas(value):
+        expect(value.ndim == 1, "reads a frame in a function of single values")
+        return _Series(value.copy()) if hasattr(value, "iloc") else value
+    return value

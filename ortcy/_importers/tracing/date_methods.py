@@ -1,0 +1,185 @@
+"""What stands for `Series.dt`, `pd.to_datetime` and `pd.to_timedelta`."""
+
+import sys
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ortcy._importers.dates import DAY, SECOND, TESTS, Calendar, quotient, remainder
+from ortcy._importers.tracing import columns as scalar
+from ortcy._importers.tracing import dates, texts
+from ortcy._importers.tracing.cached import Operation
+from ortcy._importers.tracing.columns import Column
+from ortcy._importers.tracing.tables import Table
+from ortcy._importers.tracing.trace import Intermediate, current, expect
+from ortcy._inputs.dates import DateReader
+from ortcy._ir.description import ANY_DATES, ISO_FORMATS, MISSING_TEXT, UNIFORM_DATES
+from ortcy._ir.ops import BOOL, FLOAT64, TEXT
+from ortcy._ir.value import Value, encode, lookup
+
+_PARTS = {name: name for name in ("year", "quarter", "month", "day", "hour", "minute", "second")}
+_PARTS |= dict.fromkeys(("dayofweek", "day_of_week", "weekday"), "dayofweek")
+_PARTS |= dict.fromkeys(("dayofyear", "day_of_year"), "dayofyear")
+_PARTS |= dict.fromkeys(("days_in_month", "daysinmonth"), "days_in_month")
+_PARTS |= {"microsecond": "microsecond"}
+
+
+class _Parts(Intermediate):
+    reason = "uses `dt` in an unusual way"
+
+    def __init__(self, series: Table) -> None:
+        self._series, (self._column,) = series, series.columns
+        self._counts = self._column.microseconds()
+
+    def _result(self, x: Value, dtype: Any) -> Table:
+        return self._series.with_columns([scalar.computed(x, dtype, [self._column])])
+
+    def _whole(self, x: Value) -> Table:
+        """pandas gives integers, mostly of 32 bits, unless some date of the batch is missing."""
+        column = Column(FLOAT64, x, self._column.sources, may_be_integer=True)
+        return self._series.with_columns([replace(column, is_date_part=True, may_be_int32=True)])
+
+
+class Durations(_Parts):
+    @property
+    def days(self) -> Table:
+        days = self._whole(quotient(self._counts, DAY))
+        return days.with_columns([replace(days.columns[0], may_be_int32=False)])
+
+    @property
+    def seconds(self) -> Table:
+        return self._whole(remainder(quotient(self._counts, SECOND), DAY // SECOND))
+
+    def total_seconds(self) -> Table:
+        """The releases of pandas round in two ways, which some examples tell apart."""
+        dtype = self._column.dtype
+
+        def divided(x: Any) -> Any:
+            return dates.in_unit(x, dtype) / dates.in_unit(SECOND, dtype)
+
+        def added(x: Any) -> Any:
+            return quotient(x, SECOND) + remainder(x, SECOND) / SECOND
+
+        durations = (np.arange(-64, 64) ** 7 * 1009).astype("m8[us]").astype(dtype)
+        seconds = sys.modules["pandas"].Series(durations).dt.total_seconds().to_numpy()
+        counts = durations.astype("m8[us]").astype(FLOAT64)
+        alike = [rule for rule in (divided, added) if (rule(counts) == seconds).all()]
+        expect(alike, "calls `total_seconds`, which this pandas rounds in a way of its own")
+        return self._result(alike[0](self._counts), FLOAT64)
+
+
+class Dates(_Parts):
+    def __init__(self, series: Table) -> None:
+        super().__init__(series)
+        calendars = self._column.data.inputs.calendars
+        self._calendar = calendars.setdefault(self._counts, Calendar(self._counts))
+
+    def __getattr__(self, name: str) -> Table:
+        if name in _PARTS:
+            return self._whole(getattr(self._calendar, _PARTS[name]))
+        if name not in TESTS:
+            raise AttributeError(name)
+        return self._result(TESTS[name](self._calendar), BOOL)
+
+    def isocalendar(self) -> Table:
+        """pandas' nullable integers compute as numpy's do, as long as none is missing."""
+        parts = self._calendar.iso_year, self._calendar.iso_week, self._calendar.dayofweek + 1
+        columns = [scalar.computed(x, np.dtype(np.uint32), [self._column]) for x in parts]
+        return Table(columns, 2, ["year", "week", "day"], self._series.has_new_index)
+
+    def _named(self, numbers: Value, first: int, method: str) -> Table:
+        pandas = sys.modules["pandas"]
+        days = (
+            [f"2024-{n:02}-01" for n in range(1, 13)]
+            if first
+            else [f"2024-01-0{n}" for n in range(1, 8)]
+        )
+        names = getattr(pandas.to_datetime(pandas.Series(days)).dt, method)()
+        index = encode(numbers, range(first, first + len(names)))
+        return self._result(lookup(index, np.array([*names, MISSING_TEXT], TEXT)), names.dtype)
+
+    def day_name(self) -> Table:
+        return self._named(self._calendar.dayofweek, 0, "day_name")
+
+    def month_name(self) -> Table:
+        return self._named(self._calendar.month, 1, "month_name")
+
+    def floor(self, freq: str) -> Table:
+        size = dates.duration(sys.modules["pandas"].tseries.frequencies.to_offset(freq).nanos)
+        dtype = self._series.example().dt.floor(freq).dtype
+        floors = quotient(self._counts, size) * size
+        return self._series.with_columns([dates.bounded(floors, dtype, [self._column])])
+
+    def normalize(self) -> Table:
+        return self.floor("D")
+
+
+def parts_of(series: Table) -> Dates | Durations:
+    (column,) = series.columns
+    if column.kind not in "Mm":
+        column.assume(np.dtype("M8[us]"))
+    return Durations(series) if column.kind == "m" else Dates(series)
+
+
+def _from_numbers(series: Table, real: Any, unit: str) -> Table:
+    (column,) = series.columns
+    x, dtype = column.exact_numbers(), real(series.example(), unit=unit).dtype
+    column.data.require(
+        ~(x != np.floor(x)) | np.isnan(x), "the step's own code needs a whole number"
+    )
+    size = dates.duration(sys.modules["pandas"].Timedelta(1, unit).value)
+    return series.with_columns([dates.bounded(x * size, dtype, [column])])
+
+
+def to_timedelta(series: Table, unit: str) -> Table:
+    expect(series.is_pandas and series.ndim == 1, "converts something other than a Series")
+    return _from_numbers(series, sys.modules["pandas"].to_timedelta, unit)
+
+
+def _by_pandas(column: Column, errors: str, spelling: str, dtype: Any) -> Column:
+    """With a format, pandas reads each text by itself."""
+
+    def check(text: Any) -> Any:
+        if text in ("now", "today"):
+            raise ValueError("it depends on the clock")
+        return text
+
+    expect("%Y" in spelling or "%y" in spelling, "reads dates in a format that has no year")
+    parse = partial(sys.modules["pandas"].to_datetime, errors=errors, format=spelling)
+    return texts.applied(column, [Operation(check), Operation(None, parse, TEXT)], "M", dtype)
+
+
+def _expect_iso_sample(column: Column) -> None:
+    """Otherwise the library would have to answer every batch."""
+    trace, (index,) = current.get(), column.sources
+    if trace.data.inputs.sample is not None:
+        for text in [x for x in trace.examples(index) if isinstance(x, str)][:1]:
+            try:
+                DateReader(ANY_DATES).one(text)
+            except ValueError:
+                expect(False, f"lets pandas guess the format of {text!r:.40}; pass `format`")
+
+
+def to_datetime(
+    series: Table, errors: str = "raise", *, format: str | None = None, unit: str | None = None
+) -> Table:
+    is_plain = series.is_pandas and series.ndim == 1 and errors in ("raise", "coerce")
+    expect(is_plain, "converts something other than a Series to dates")
+    pandas, (column,) = sys.modules["pandas"], series.columns
+    if column.kind == "M":
+        return series.with_columns([column])
+    if unit is not None:
+        return _from_numbers(series, pandas.to_datetime, unit)
+    column.assume(scalar.text_dtype())
+    expect(column.holds_text, f"converts a column of {column.dtype} to dates")
+    dtype = pandas.to_datetime(pandas.Series(["2024-01-31"])).dtype
+    accepted = {None: UNIFORM_DATES, "ISO8601": ANY_DATES, "mixed": ANY_DATES}.get(format, format)
+    is_iso = accepted in (UNIFORM_DATES, ANY_DATES, *ISO_FORMATS)
+    if is_iso and column.value is None and column.data.is_raw:
+        _expect_iso_sample(column)
+        counts = column.data.dates(0, str(accepted))
+        return series.with_columns([Column(dtype, counts, column.sources)])
+    expect(accepted == format, "lets pandas guess the format of a text that it has computed")
+    return series.with_columns([_by_pandas(column, errors, str(format), dtype)])
