@@ -102,7 +102,7 @@ def sparse_case(returns_counts=False):
 
 
 def neighbors_model():
-    """Walks both kinds of tree, measures sparse samples, and votes. Returns the model and its rows."""
+    """Has both kinds of tree, sparse samples, and votes. Returns the model and its rows."""
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.random((40, 2)), columns=["north", "east"])
     frame["body"] = [" ".join(f"w{i}" for i in rng.integers(90, size=9)) for _ in range(40)]
