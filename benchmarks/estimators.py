@@ -33,7 +33,6 @@ from sklearn import (
     neighbors,
     neural_network,
     preprocessing,
-    random_projection,
     svm,
     tree,
 )
@@ -68,7 +67,6 @@ def families() -> list[Any]:
         preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False),
         impute.SimpleImputer(),
         decomposition.PCA(0.9),
-        random_projection.SparseRandomProjection(10),
         feature_selection.SelectKBest(k=2),
         logistic,
         linear_model.Ridge(),
@@ -113,8 +111,6 @@ def others(known: list[Any]) -> Iterator[Any]:
             settings.pop("max_iter", None)
         if hasattr(estimator, "max_features"):
             settings["max_features"] = 0.1
-        if "Projection" in name:
-            settings["n_components"] = 10
         yield estimator.set_params(**settings)
 
 

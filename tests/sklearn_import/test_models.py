@@ -222,3 +222,8 @@ def test_public_tables(load):
         ]
     for estimator in tried:
         assert_same(fitted(estimator, x[::2], y[::2]), x[1::2], sample=x[:20])
+
+
+def test_gaussian_bayes_of_many_features():
+    x = np.random.default_rng(0).normal(3, size=(120, 70))
+    assert_same(naive_bayes.GaussianNB().fit(x[:90], np.arange(90) % 3), x[90:])

@@ -144,6 +144,15 @@ def test_a_scan_finds_the_nearest_however_far_rows_and_samples_lie(width, outlie
     np.testing.assert_array_equal(ortcy.Predictor(ortcy.convert(model)).predict(new), expected)
 
 
+def test_zeros_are_at_a_cosine_distance_of_one():
+    x = np.random.default_rng(0).normal(size=(30, 3))
+    x[3] = x[25] = 0
+    for count in (12, 20):
+        model = neighbors.KNeighborsRegressor(count, metric="cosine", weights="distance")
+        model.fit(x[:20], np.arange(20.0))
+        assert_same(model, x[20:] if count == 20 else x[26:])
+
+
 def test_an_svc_past_the_limit_of_classes_runs_in_python(monkeypatch):
     monkeypatch.setattr("ortcy._importers.sklearn.svm._MOST_CLASSES", 9)
     x = np.random.default_rng(0).normal(size=(40, 3))
@@ -163,7 +172,7 @@ def test_an_svc_past_the_limit_of_classes_runs_in_python(monkeypatch):
         neighbors.KNeighborsClassifier(),
         neighbors.KNeighborsRegressor(metric="cosine", weights="distance"),
         neighbors.RadiusNeighborsClassifier(1.3, outlier_label="most_frequent"),
-        KMeans(4, n_init=1, random_state=0),
+        KMeans(260, n_init=1, max_iter=1, init="random", random_state=0),
     ],
     ids=name_of,
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._importers.answers import Answers, best_class, class_array, margins_of, second_if_above
-from ortcy._importers.arithmetic import proportions, total
+from ortcy._importers.arithmetic import proportions
 from ortcy._importers.data import Data, Precision
 from ortcy._importers.sklearn.registry import model
 from ortcy._importers.sklearn.scalers import binarized
@@ -23,6 +23,7 @@ _REGRESSORS = (
     "OrthogonalMatchingPursuitCV PassiveAggressiveRegressor QuantileRegressor Ridge RidgeCV "
     "SGDRegressor TheilSenRegressor GammaRegressor PoissonRegressor TweedieRegressor"
 )
+_MANY_FEATURES = 64  # a product adds up so many sooner than a sum does
 _CLASSIFIERS = (
     "LinearDiscriminantAnalysis LinearSVC LogisticRegression LogisticRegressionCV "
     "PassiveAggressiveClassifier Perceptron RidgeClassifier RidgeClassifierCV SGDClassifier"
@@ -160,8 +161,12 @@ def _discrete_bayes(estimator: Any, data: Data) -> Answers:
 def _gaussian_bayes(estimator: Any, data: Data) -> Answers:
     x, count = data.finite_values(FLOAT64), len(estimator.classes_)
     variances = estimator.var_.astype(float)
-    gaps = x[:, np.tile(np.arange(x.width), count)] - estimator.theta_.ravel()
-    squares = (gaps * gaps / variances.ravel()).sum(count)
+    if x.width >= _MANY_FEATURES and (variances > 1e-300).all():
+        by_class = zip(estimator.theta_, variances, strict=True)
+        squares = concat([np.square(x - mean) @ (1 / v[:, None]) for mean, v in by_class])
+    else:
+        gaps = x[:, np.tile(np.arange(x.width), count)] - estimator.theta_.ravel()
+        squares = (gaps * gaps / variances.ravel()).sum(count)
     start = np.log(estimator.class_prior_) - np.log(2 * np.pi * variances).sum(axis=1) / 2
     return _by_likelihood(estimator, squares * -0.5 + start)
 
@@ -173,7 +178,9 @@ def _categorical_bayes(estimator: Any, data: Data) -> Answers:
     data.require(is_code, "it is not the code of a category that the model saw")
     codes = x.astype(INT64)
     parts = [lookup(codes[:, index], table.T.astype(float)) for index, table in enumerate(tables)]
-    return _by_likelihood(estimator, total(parts) + estimator.class_log_prior_)
+    count = len(estimator.classes_)
+    by_class = concat(parts)[:, np.arange(x.width * count).reshape(x.width, count).T]
+    return _by_likelihood(estimator, by_class.sum(count) + estimator.class_log_prior_)
 
 
 _ACTIVATIONS: dict[str, Callable[[Value], Value]] = {

@@ -16,7 +16,7 @@ from ortcy._importers.sklearn.forests import outlier_answers, several_outputs
 from ortcy._importers.sklearn.registry import model
 from ortcy._importers.sklearn.samples import dense, measured, refuse_beyond_limit, stays_sparse
 from ortcy._ir.ops import FLOAT32, FLOAT64, INT64
-from ortcy._ir.value import Value, bincount, constant, lookup
+from ortcy._ir.value import Value, bincount, concat, constant, lookup
 from ortcy.errors import ModelError
 
 _MEASURES = {"euclidean": "squares", "l2": "squares", "sqeuclidean": "squares"}
@@ -82,6 +82,16 @@ def _unit_rows(samples: Any) -> Any:
     return normalize(samples.astype(FLOAT64))
 
 
+def _search_on_sphere(x: Value, is_zero: Value, samples: Array) -> Search:
+    """Half the squared distance of unit vectors is their cosine distance, and quicker to search.
+
+    Zeros have a cosine distance of 1 from everything, so they get an axis of their own.
+    """
+    x = concat([x, is_zero.astype(x.dtype), 0])
+    samples = np.c_[samples, np.zeros(len(samples)), ~samples.any(axis=1)]
+    return Search(measured(x, samples, "squares"), lambda keys: keys / 2, slice(None))
+
+
 def _search(estimator: Any, data: Data, radius: float | None = None) -> Search:
     """With a radius, the keys of the rows beyond it may be infinite."""
     metric, samples = estimator.effective_metric_, estimator._fit_X
@@ -117,9 +127,11 @@ def _search(estimator: Any, data: Data, radius: float | None = None) -> Search:
 
     x = data.finite_values(FLOAT32 if samples.dtype == FLOAT32 and not is_sparse else FLOAT64)
     if metric == "cosine":
-        length = np.sqrt((x * x).sum())
-        x, samples = x / np.where(length == 0, 1, length), -_unit_rows(samples)
-        to_distances = lambda keys: np.maximum(keys + 1, 0)  # noqa: E731
+        length, samples = np.sqrt((x * x).sum()), _unit_rows(samples)
+        x = x / np.where(length == 0, 1, length)
+        if radius is None and not is_sparse:
+            return _search_on_sphere(x, length == 0, dense(samples))
+        samples, to_distances = -samples, lambda keys: np.maximum(keys + 1, 0)
     return Search(measured(x, samples, measure, is_sparse), to_distances, order)
 
 
@@ -155,7 +167,8 @@ def _nearest(estimator: Any, data: Data, count: int) -> tuple[Value, Callable[[A
     if tests_ties:  # scikit-learn's choice among equally near rows follows its own search
         last, following = near[:, -2], near[:, -1]
         is_narrow = estimator._fit_X.dtype == FLOAT32 and estimator._tree is None
-        is_clear = following - last > abs(last) * (1e-5 if is_narrow else 1e-11)
+        scale = 2 if estimator.effective_metric_ == "cosine" else last
+        is_clear = following - last > scale * (1e-5 if is_narrow else 1e-11)
         is_repeatable = data.remember("repeatable", partial(_has_repeatable_distances, estimator))
         like_batch = partial(_like_batch_of, keys.width) if is_repeatable else None
         data.leave_ties_to_library(is_clear, like_batch)

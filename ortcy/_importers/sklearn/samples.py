@@ -7,6 +7,7 @@ import numpy as np
 from ortcy._dtypes import Array
 from ortcy._importers.answers import Answers
 from ortcy._importers.data import Data
+from ortcy._importers.sklearn.linear import product
 from ortcy._importers.sklearn.registry import model, transformer
 from ortcy._ir.ops import FLOAT64, INT64
 from ortcy._ir.value import Value
@@ -15,6 +16,7 @@ from ortcy.errors import ModelError
 MOST_SAMPLE_VALUES = 2**27
 # Up to so many columns, a dense product is quicker than finding the entries that two rows share.
 _FEW_COLUMNS = 64
+_FEW_CLUSTERS = 256  # which are quicker to score than to search
 
 
 def refuse_beyond_limit(rows: int, columns: int) -> None:
@@ -54,7 +56,13 @@ def _squares(clusters: Any, data: Data) -> Value:
 
 @model("KMeans MiniBatchKMeans")
 def _clusters(estimator: Any, data: Data) -> Answers:
-    return Answers(prediction=_squares(estimator, data).smallest(1)[1])
+    centres = estimator.cluster_centers_.astype(FLOAT64)
+    if len(centres) > _FEW_CLUSTERS:
+        return Answers(prediction=_squares(estimator, data).smallest(1)[1])
+    # The nearest centre has the largest such score. Shifting them by their mean saves digits.
+    shifted = centres - centres.mean(axis=0)
+    bias = (shifted * (shifted / 2 - centres)).sum(axis=1)
+    return Answers(prediction=product(data, shifted.T, bias).argmax())
 
 
 @transformer("KMeans MiniBatchKMeans")

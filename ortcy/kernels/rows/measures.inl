@@ -7,7 +7,6 @@ ORTCY_INLINE Vector<T> accumulate(Vector<T> total, Vector<T> x, Vector<T> sample
   if constexpr (M == Measure::Squares) return total + gap * gap;
   if constexpr (M == Measure::Magnitudes) return total + magnitude<T>(gap);
   if constexpr (M == Measure::Largest) return total < magnitude<T>(gap) ? magnitude<T>(gap) : total;
-  if constexpr (M == Measure::Product) return multiply_add(x, sample, total);
 }
 
 // A bit for each lane that is neither at most `low` nor above `high`.

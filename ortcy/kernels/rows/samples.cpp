@@ -114,14 +114,26 @@ Comparison<T>::Comparison(const Instruction& instruction, const Blueprint& bluep
       !formula_.sparse_width && formula_.measure == Measure::Gaussian && parameter_ > 1e-20 &&
       parameter_ < 1e6 &&
       parameter_ * Expansion<T, T>::largest_square(samples, count, features) < most_exponent;
+  const bool multiplies = !formula_.sparse_width && formula_.measure == Measure::Product;
   // The loops over panels, and those that search, take eight of the widest vectors at once.
-  const bool may_be_short = instruction.opcode == Opcode::Sum && (expands || formula_.sparse_width);
+  const bool may_be_short =
+      instruction.opcode == Opcode::Sum && (expands || multiplies || formula_.sparse_width);
   tile_ = is_first_format ? kLargestTile
                           : even_tile(count, (may_be_short ? 2 : 8) * kPadding / sizeof(T));
   if (expands) {
     expansion_ = std::make_unique<Expansion<T, T>>(samples, count, features, tile_,
                                                    -kLog2OfE * parameter_, 0, blueprint.isa);
     row_size_ += expansion_->row_size();
+  } else if (multiplies) {
+    // The last sample fills its tile, as in the panels. The last row is the product's bias.
+    std::vector<T> weights((features + 1) * tile_);
+    for (size_t first = 0; first < count; first += tile_) {
+      for (size_t j = 0; j < tile_; ++j)
+        for (size_t k = 0; k < features; ++k)
+          weights[k * tile_ + j] = samples[std::min(first + j, count - 1) * features + k];
+      products_.push_back(std::make_unique<Product<T>>(weights.data(), features, tile_,
+                                                       std::vector<size_t>(), blueprint.isa));
+    }
   } else if (!formula_.sparse_width) {
     panels_ = in_panels(samples, count, features, tile_);
   } else if constexpr (std::is_same_v<T, double>) {
@@ -151,6 +163,7 @@ void Comparison<T>::prepare(const Block& block, Columns<T> operands, size_t firs
 
 template <class T>
 void Comparison<T>::measure(size_t tile, const T* rows, size_t count, T* results) const {
+  if (!products_.empty()) return products_[tile]->multiply(rows, row_size_, count, results);
   if (expansion_) {
     expansion_->multiply(tile, rows + given_, row_size_, count, results);
     return loops.decay(results, count * tile_, 1);

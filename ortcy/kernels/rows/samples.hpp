@@ -123,8 +123,9 @@ class Comparison {
   size_t given_, row_size_, tile_;
   T parameter_;
   AlignedNumbers<T> panels_;
-  std::unique_ptr<Expansion<T, T>> expansion_;  // in place of `panels_`
-  std::unique_ptr<SparseSamples> sparse_;       // likewise
+  std::unique_ptr<Expansion<T, T>> expansion_;         // in place of `panels_`
+  std::unique_ptr<SparseSamples> sparse_;              // likewise
+  std::vector<std::unique_ptr<Product<T>>> products_;  // likewise, one for each tile
   SparseValue sparse_operand_{};
   std::vector<typename Loops<T>::Map> functions_;
   std::vector<T> literals_;

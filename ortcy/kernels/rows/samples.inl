@@ -36,8 +36,6 @@ void measure(Measure kind, T parameter, const T* row, const T* panels, size_t fe
       return measure_by<Measure::Magnitudes>(row, panels, features, tile, results);
     case Measure::Largest:
       return measure_by<Measure::Largest>(row, panels, features, tile, results);
-    case Measure::Product:
-      return measure_by<Measure::Product>(row, panels, features, tile, results);
     case Measure::Powers: return measure_powers(parameter, row, panels, features, tile, results);
     default: return measure_by<Measure::Squares>(row, panels, features, tile, results);
   }
