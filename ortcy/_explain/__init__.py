@@ -9,6 +9,8 @@ import operator
 from collections import deque
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -47,6 +49,30 @@ class Background:
 
     def __reduce__(self) -> Any:
         raise TypeError("a prepared background cannot be pickled; pickle its rows instead")
+
+
+@dataclass
+class _Question:
+    """What one call asks for.
+
+    Attributes:
+        power: 1 for contributions, and 2 for interactions.
+        is_kept: Whether the caller holds the values of all rows at once.
+    """
+
+    output: str
+    by_column: bool
+    reference: Reference | None
+    power: int = 1
+    is_kept: bool = False
+    row_count: int = 0
+
+    def reserve(self, rows: int, view: View) -> None:
+        """Count some more rows, and refuse them if all values together would pass the limit."""
+        self.row_count += rows
+        if self.is_kept:
+            size = self.row_count * view.shape[0] * view.shape[1] ** self.power
+            check_size(size, f"the values of {self.row_count:,} rows", _FEWER_ROWS)
 
 
 def _whole(data: Any) -> Any:
@@ -92,7 +118,7 @@ class Explanations:
                 self._explainers[key] = Explainer(key[0], key[1], self._subject)
             return self._explainers[key], data
 
-    @property
+    @cached_property
     def explainer(self) -> Explainer:
         """The one for data like the training rows."""
         return self._read(None)[0]
@@ -152,55 +178,44 @@ class Explanations:
                 raise moved from error.__cause__
             first += len(batch)
 
-    def _pieces_of(
-        self, batch: Any, reference: Reference | None, key: tuple[str, bool], power: int = 1
-    ) -> Iterator[Piece]:
+    def _pieces_of(self, batch: Any, question: _Question) -> Iterator[Piece]:
         if batch is None:
             raise InputError("there are no rows to explain, only None")
         explainer, data = self._read(batch)
-        view, table = explainer.view(*key), Table(data, *self._columns)
+        view = explainer.view(question.output, question.by_column)
+        table, reference = Table(data, *self._columns), question.reference
         user = table if data is batch else Table(batch, *self._user_columns)
-        method = view.contributions if power == 1 else view.interactions
-        cost = view.row_cost(reference, power)
+        question.reserve(table.row_count, view)
+        method = view.contributions if question.power == 1 else view.interactions
+        cost = view.row_cost(reference, question.power)
         for first, (values,) in table.map(lambda rows: [method(rows, reference)], cost):
             yield Piece(view, values, first, user, table, self._subject.lineage)
 
-    def pieces(
-        self, X: Any, background: Any, by_column: bool, output: str, power: int = 1
-    ) -> Iterator[Piece]:
-        """Explain a run of rows at a time. With a `power` of 2, the values are interactions."""
-        self.view(*(key := (output, bool(by_column))))
-        reference = self._reference(background, *key)
-        return self._each_batch(X, lambda batch: self._pieces_of(batch, reference, key, power))
+    def _question(self, background: Any, by_column: bool, output: str, **rest: Any) -> _Question:
+        self.view(output, by_column := bool(by_column))
+        return _Question(output, by_column, self._reference(background, output, by_column), **rest)
 
-    def _gathered(self, X: Any, pieces: Iterator[Piece], size: int) -> Iterator[Piece]:
-        """Pass pieces on for as long as their rows, of `size` values each, fit the limit."""
-        count = 0
-        if layout_of(X).kind != "stream":
-            rows = Table(X, *self._user_columns).row_count
-            check_size(rows * size, f"the values of {rows:,} rows", _FEWER_ROWS)
-        for piece in pieces:
-            count += len(piece.values)
-            check_size(count * size, f"the values of {count:,} rows", _FEWER_ROWS)
-            yield piece
+    def pieces(
+        self, X: Any, background: Any, by_column: bool, output: str, **rest: Any
+    ) -> Iterator[Piece]:
+        """Explain a run of rows at a time. `rest` has further fields of the question."""
+        question = self._question(background, by_column, output, **rest)
+        return self._each_batch(X, partial(self._pieces_of, question=question))
 
     def values(
         self, X: Any, background: Any, by_column: bool, output: str, power: int = 1
     ) -> Array:
         """Return the contributions or the interactions of all rows."""
-        outputs, width = self.view(output, by_column).shape
-        pieces = self.pieces(X, background, by_column, output, power)
         batches: list[Array] = []
-        for piece in self._gathered(X, pieces, outputs * width**power):
+        for piece in self.pieces(X, background, by_column, output, power=power, is_kept=True):
             rows, values = piece.table.row_count, piece.values
             if not piece.first:
-                batches.append(
-                    np.empty((rows, *values.shape[1:])) if len(values) < rows else values
-                )
+                is_whole = len(values) >= rows
+                batches.append(values if is_whole else np.empty((rows, *values.shape[1:])))
             if batches[-1] is not values:
                 batches[-1][piece.first : piece.first + len(values)] = values
         result = batches[0] if len(batches) == 1 else np.concatenate(batches)
-        return result[:, 0] if outputs == 1 else result
+        return result[:, 0] if result.shape[1] == 1 else result
 
     def check_reasons(self, toward: Any, output: str) -> None:
         """Raise unless the model has such reasons."""
@@ -215,11 +230,11 @@ class Explanations:
         if operator.index(count) < 1:
             raise ValueError(f"count must be at least 1, not {count}")
         self.check_reasons(toward, output)
-        reference = self._reference(background, output, True)
+        question = self._question(background, True, output)
 
         def work(batch: Any) -> Iterator[Any]:
             predicted = labels(batch) if labels and toward is None else None
-            for piece in self._pieces_of(batch, reference, (output, True)):
+            for piece in self._pieces_of(batch, question):
                 by_decision = [x.as_lists() for x in rankings(piece, count, toward, predicted)]
                 is_one = len(by_decision) == 1
                 yield from by_decision[0] if is_one else map(list, zip(*by_decision, strict=True))
@@ -241,8 +256,7 @@ class Explanations:
     def for_shap(self, X: Any, background: Any, by_column: bool, output: str) -> dict[str, Any]:
         """Return the arguments of a `shap.Explanation`."""
         view = self.view(output, by_column)
-        pieces = self.pieces(X, background, by_column, output)
-        explained = list(self._gathered(X, pieces, (view.shape[0] + 1) * view.shape[1]))
+        explained = list(self.pieces(X, background, by_column, output, is_kept=True))
         values = np.concatenate([piece.values for piece in explained]).transpose(0, 2, 1)
         names, has_data = view.target.names, by_column or view.columns.user_count
         values = values[..., 0] if len(names) == 1 else values

@@ -45,9 +45,12 @@ class Piece:
         return [dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True)]
 
     def _source_cells(self, source: int, rows: Array) -> Array:
-        origin = self.lineage.origins[source]
-        is_users = origin >= 0 and self.lineage.names[source] == self.lineage.user_names[origin]
-        return self.batch.cells(origin, rows) if is_users else self.table.cells(source, rows)
+        """A result that keeps the name of a user's column has the value that the user gave."""
+        origin, name = self.lineage.origins[source], self.lineage.names[source]
+        if origin >= 0 and name == self.lineage.user_names[origin]:
+            return self.batch.cells(origin, rows)
+        column = None if self.lineage.user_names else self.batch.named(name)
+        return column.cells(0, rows) if column else self.table.cells(source, rows)
 
     def matrix(self) -> Array:
         """Return all columns' values, with NaN where one is missing or is made of several."""

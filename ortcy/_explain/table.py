@@ -72,13 +72,14 @@ class Table:
         self.data, self.names, self._count = data, names, count
         self._kind = layout_of(data).kind
         self._columns: dict[int, Array] = {}
+        self.row_count = self._count_rows()
 
     @property
     def _has_key_for_each(self) -> bool:
         """Whether a dict's keys are columns, and not an export's inputs of several columns."""
         return bool(self.names) or len(self.data) == self._count
 
-    @cached_property
+    @property
     def _is_record(self) -> bool:
         """Whether it is a row of values without a second axis."""
         if self._kind == "dict":
@@ -88,11 +89,10 @@ class Table:
         is_vector = self._kind == "values" or getattr(self.data, "ndim", 2) < 2
         return bool(is_vector and not is_structured and self._count != 1)
 
-    @cached_property
-    def row_count(self) -> int:
-        if self._kind == "sparse":
-            return int(self.data.shape[0]) if self.data.ndim == 2 else 1
-        if self._is_record or not _is_column(self.data):
+    def _count_rows(self) -> int:
+        if len(shape := getattr(self.data, "shape", ())) > 1:
+            return int(shape[0])
+        if self._kind == "sparse" or self._is_record or not _is_column(self.data):
             return 1
         lengths = set(map(len, self.data.values() if self._kind == "dict" else [self.data]))
         return lengths.pop() if len(lengths) == 1 else 1
@@ -159,6 +159,10 @@ class Table:
         if self._is_record and hasattr(data, "to_dict") and self.names:  # a pandas row
             return self._cell(data.to_dict(), index)
         return self._matrix[:, index]
+
+    def named(self, name: str) -> "Table | None":
+        """Return the table of the one column of this name, if the data has that."""
+        return Table(self.data, [name], 1) if name in layout_of(self.data).names else None
 
     def cells(self, index: int, rows: Array) -> Array:
         """Return one column's values in some rows, or None for each if the data lacks it."""

@@ -18,7 +18,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor, RegressorChain
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn_data import name_of, numbers, people
 
@@ -80,6 +80,7 @@ class Blend(RegressorMixin, BaseEstimator):
         (ensemble.GradientBoostingRegressor(init=linear_model.Ridge(), **FEW), Y, "predict"),
         (MultiOutputRegressor(xgboost.XGBRegressor(**FEW)), TWO, "predict"),
         (GridSearchCV(forest("Regressor"), {"max_depth": [2, 3]}, cv=2), Y, "predict"),
+        (RegressorChain(linear_model.Ridge()), TWO, "predict"),
         (Blend(), Y, "predict"),
         (OneVsRestClassifier(svm.LinearSVC()), classes(Y, 3), "decision_function"),
         (FixedThresholdClassifier(logistic(), threshold=0.2), classes(Y, 2), "decision_function"),
@@ -228,6 +229,13 @@ def test_an_explainable_boosting_machine_gives_its_own_terms():
     assert list(pair.value) == ["x1", "x2"]
 
 
+def test_a_chain_of_trees_names_the_earlier_output():
+    model = RegressorChain(forest("Regressor"), order=[1, 0]).fit(X, TWO)
+    predictor = ortcy.Predictor(model)
+    assert predictor.contribution_names() == ["x0", "x1", "x2", "x3", "output 1"]
+    assert_close(predictor.contributions(X).sum(axis=2), model.predict(X))
+
+
 def test_the_folds_of_lightgbm():
     options = {"objective": "binary", "verbose": -1}
     rows = lightgbm.Dataset(X, classes(Y, 2))
@@ -359,3 +367,12 @@ def test_the_results_of_a_step_in_python(place):
         for reason in reasons:
             cell = table[reason.column][row]
             assert reason.value == (None if pd.isna(cell) else cell)
+
+
+def test_a_step_that_does_not_record_its_columns_keeps_the_users_values():
+    frame, y = customers()
+    model = make_pipeline(Ranks(), encoded(), forest("Regressor")).fit(frame, y)
+    del model[0].feature_names_in_
+    reasons = ortcy.Predictor(model).reasons(frame, 9)
+    ages = {row: x.value for row, listed in enumerate(reasons) for x in listed if x.column == "age"}
+    assert ages and ages == frame.age[list(ages)].to_dict()

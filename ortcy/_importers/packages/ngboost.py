@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.answers import Answers, classified
+from ortcy._importers.answers import Answers, classified, margins_of
 from ortcy._importers.data import Data
 from ortcy._importers.packages import imports
 from ortcy._importers.sklearn import forests
@@ -47,12 +47,15 @@ def _regressor(model: Any, data: Data) -> Answers:
     if not model.Dist.__module__.startswith("ngboost.") or model.Dist.__name__ not in _MEANS:
         raise ModelError(f"ortcy has no importer for the distribution {model.Dist.__name__}")
     mean, count = _MEANS[model.Dist.__name__]
-    return Answers(prediction=mean(_parameters(model, data, count)))
+    sums = _parameters(model, data, count)
+    return Answers(prediction=mean(sums)).explained_by(data, sums, margins_of(sums)).unexplained()
 
 
 @imports("model", "NGBClassifier")
 def _classifier(model: Any, data: Data) -> Answers:
     if model.Dist.__module__ != "ngboost.distns.categorical":
         raise ModelError(f"ortcy has no importer for the distribution {model.Dist.__name__}")
-    probabilities = softmax(concat([0, _parameters(model, data, model.Dist.n_params)]))
-    return classified(getattr(model, "classes_", range(probabilities.width)), probabilities)
+    sums = _parameters(model, data, model.Dist.n_params)
+    classes = getattr(model, "classes_", range(sums.width + 1))
+    answers = classified(classes, softmax(concat([0, sums])))
+    return answers.explained_by(data, sums, margins_of(sums)).unexplained()

@@ -39,7 +39,11 @@ def _chain(chain: Any, data: Data) -> Answers:
     # The chain stacks its data with doubles, even for the first member.
     features = replace(data.observed(False, False), is_sparse=data.is_sparse, probe=None)
     features, pairs = replace(features, is_shared=True), []
-    for member in chain.estimators_:
+    is_users = data.is_raw and data.width == data.inputs.count
+    names = list(data.names or data.inputs.names * is_users or map("x{}".format, range(data.width)))
+    for member, output in zip(chain.estimators_, chain.order_, strict=True):
+        features = replace(features, names=names)
+        names = [*names, f"output {output}"]
         pairs.append((member, answer(member, features)))
         link = _link(features, *pairs[-1], getattr(chain, "chain_method_", "predict"))
         features = side_by_side([features, link])
