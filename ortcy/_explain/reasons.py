@@ -50,12 +50,13 @@ def side_named(decision: Decision, toward: Any) -> int:
     raise ValueError(f"reasons cannot point toward {toward!r:.80}; choose one of {sides!r:.500}")
 
 
-def _sides_taken(decision: Decision, values: Array, labels: Array | None) -> Array:
+def _sides_taken(decision: Decision, piece: Piece, labels: Array | None) -> Array:
     """Return the side of each row's own answer. A number is higher or lower than its bias."""
     if decision.is_class and labels is not None:
         scores = [labels == side for side in decision.sides]
     else:
-        totals = (values if decision.is_class else values[..., :-1]).sum(axis=2)
+        totals = piece.values[..., : None if decision.is_class else -1].sum(axis=2)
+        totals -= 0.5 * (decision.is_class and piece.view.target.meaning == "probability")
         scores = [totals[:, output] * sign for output, sign in decision.sides.values()]
     return np.asarray(np.argmax(scores, axis=0))
 
@@ -88,6 +89,6 @@ def rankings(piece: Piece, count: int, toward: Any, labels: Array | None) -> lis
                 predicted = labels.reshape(-1, len(all_decisions))[
                     piece.first : piece.first + rows, number
                 ]
-            sides = _sides_taken(decision, piece.values, predicted)
+            sides = _sides_taken(decision, piece, predicted)
         result.append(_ranking(piece, decision, sides, count))
     return result

@@ -82,7 +82,9 @@ def test_by_default_reasons_speak_for_the_predicted_class(model, count):
 
 def test_a_bare_booster_and_a_regressor():
     model = booster().fit(X, classes(Y, 2))
-    assert ortcy.Predictor(model.booster_).reasons(X) == ortcy.Predictor(model).reasons(X)
+    bare, wrapped = ortcy.Predictor(model.booster_), ortcy.Predictor(model)
+    for output in ("margin", "probability"):
+        assert bare.reasons(X, output=output) == wrapped.reasons(X, output=output)
     predictor = ortcy.Predictor(linear_model.Ridge().fit(X, Y))
     is_high = predictor.predict(X) > Y.mean()
     reasons = predictor.reasons(X, 1, background=X)
