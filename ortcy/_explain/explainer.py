@@ -27,7 +27,7 @@ from ortcy._ir.description import LABELS, Description
 from ortcy._ir.explained import Explained, Lineage, damaged, unexplained
 from ortcy._ir.ops import FLOAT64
 from ortcy._ir.program import Output, Program
-from ortcy._ir.value import Value, concat
+from ortcy._ir.value import Value, concat, in_order
 from ortcy._load.programs import ProgramSource
 from ortcy._load.source import serialize
 from ortcy._predict.exports import Export
@@ -127,8 +127,13 @@ class Explainer:
 
     @cached_property
     def _labels(self) -> list[list[Any]]:
-        predicted = self._result_of("predict") if self._gives_labels else None
-        return label_sets(self._subject.classes, predicted is not None and predicted.width > 1)
+        predicted = self._result_of("predict")
+        count = 1 if predicted is None else predicted.width
+        if predicted is not None and not self._gives_labels:
+            # A bare booster gives probabilities, which are of one label if they are normalized.
+            is_normalized = any(x.op in ("softmax", "sum") for x in in_order([predicted]))
+            count = 1 if is_normalized or len(self._description.classes) != 2 else count
+        return label_sets(self._subject.classes, count)
 
     @property
     def _gives_labels(self) -> bool:

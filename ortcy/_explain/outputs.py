@@ -23,13 +23,13 @@ class Decision:
     is_class: bool = True
 
 
-def label_sets(classes: Any, is_multilabel: bool) -> list[list[Any]]:
+def label_sets(classes: Any, label_count: int) -> list[list[Any]]:
     """List the classes of each label that a row gets, given a Predictor's `classes_` or None."""
     if classes is None:
         return []
     if isinstance(classes, list):
         return [labels.tolist() for labels in classes]
-    return [[0, 1]] * len(classes) if is_multilabel else [np.asarray(classes).tolist()]
+    return [[0, 1]] * label_count if label_count > 1 else [np.asarray(classes).tolist()]
 
 
 def second_of_two(labels: list[list[Any]], width: int) -> Array:
@@ -56,10 +56,10 @@ def decisions(labels: list[list[Any]], width: int) -> list[Decision]:
 
 
 def output_names(meaning: str, all_decisions: list[Decision]) -> list[str]:
-    """Return names such as "margin", "prediction 2" or "probability of class 'late'"."""
+    """Return names such as "margin", "prediction for output 2" or "probability of class 'late'"."""
     names = []
     for number, decision in enumerate(all_decisions):
-        name = f"{meaning} {number}" if len(all_decisions) > 1 else meaning
+        suffix = f" for output {number}" if len(all_decisions) > 1 else ""
         rising = [label for label, (_, sign) in decision.sides.items() if sign > 0]
-        names += [f"{name} of class {x!r}" if decision.is_class else name for x in rising]
+        names += [meaning + f" of class {x!r}" * decision.is_class + suffix for x in rising]
     return names

@@ -68,6 +68,18 @@ def _unstacked(members: dict[Value, Explained], subject: str) -> Flow:
     return Flow(stops, stand_ins)
 
 
+def _is_nan(x: Value) -> bool:
+    is_real = x.op == "constant" and x.dtype.kind == "f"
+    return is_real and bool(np.isnan(x.attributes["values"]).all())
+
+
+def _guarded(value: Value) -> Value | None:
+    """Return the real answer behind a choice that only gives NaN for rows without one."""
+    branches = value.arguments[1:] if value.op == "where" else ()
+    reals = [x for x in branches if not _is_nan(x)]
+    return reals[0] if len(reals) == 1 and reals[0].width == value.width else None
+
+
 def _in_doubles(value: Value, arguments: list[Value]) -> Value:
     def widened(attribute: Any) -> Any:
         if isinstance(attribute, np.dtype):
@@ -88,6 +100,9 @@ def _jumps(value: Value) -> bool:
 def divide(output: Value, members: dict[Value, Explained], subject: str) -> Division:
     """Raise ModelError about `subject` unless the output follows from members' scores alone."""
     flow = _unstacked(members, subject)
+    for value in in_order([output], flow.arguments):
+        if (answer := _guarded(value)) is not None:
+            flow.stand_ins[value] = answer
     sources = flow.sources(output)
     if not sources or any(source.op == "input" for source in sources):
         raise unexplained(subject)

@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import shap
+import xgboost
 from booster_data import classes
 from scipy import sparse
 from sklearn import ensemble, linear_model, preprocessing
@@ -99,6 +100,14 @@ def test_each_output_has_its_reasons():
     reasons = ortcy.Predictor(model).reasons(X, 1)
     assert [[x.toward for (x,) in row] for row in reasons] == model.predict(X).tolist()
     assert {x.column for _, (x,) in reasons} == {"x0"}
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_each_of_xgboosts_labels_has_its_reasons(count):
+    model = xgboost.XGBClassifier(**FEW).fit(X, X[:, :count] > X[:, :count].mean(axis=0))
+    for predictor in map(ortcy.Predictor, (model, model.get_booster())):
+        reasons = predictor.reasons(X, 1, output="probability")
+        assert [[x.toward for (x,) in row] for row in reasons] == model.predict(X).tolist()
 
 
 def test_arguments_that_do_not_fit(lender):

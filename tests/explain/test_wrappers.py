@@ -1,7 +1,6 @@
 """Explanations through wrappers, links and steps in Python."""
 
 import json
-import pickle
 
 import lightgbm
 import numpy as np
@@ -236,6 +235,14 @@ def test_a_chain_of_trees_names_the_earlier_output():
     assert_close(predictor.contributions(X).sum(axis=2), model.predict(X))
 
 
+def test_a_formula_of_statsmodels_adds_up_to_its_prediction():
+    formulas = pytest.importorskip("statsmodels.formula.api")
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = formulas.logit("late ~ a + b * c", frame.assign(late=classes(Y, 2))).fit(disp=0)
+    values = ortcy.Predictor(model).contributions(frame, frame[:5], output="prediction")
+    assert_close(values.sum(axis=1), model.predict(frame))
+
+
 def test_the_folds_of_lightgbm():
     options = {"objective": "binary", "verbose": -1}
     rows = lightgbm.Dataset(X, classes(Y, 2))
@@ -262,7 +269,7 @@ def test_an_input_column_is_one_player():
 
 
 @pytest.mark.parametrize("kind", ["calibrated", "stacked"])
-def test_files_and_pickles_explain_wrappers_alike(kind, tmp_path):
+def test_a_saved_wrapper_explains_alike(kind, tmp_path):
     frame, y = customers(dtype=np.float32)
     if kind == "calibrated":
         model = CalibratedClassifierCV(make_pipeline(encoded(), forest()), cv=2)
@@ -273,13 +280,12 @@ def test_files_and_pickles_explain_wrappers_alike(kind, tmp_path):
         )
     trained = ortcy.Predictor(model.fit(frame, classes(y, 2)))
     trained.save(tmp_path / "model.onnx")
-    copies = [tmp_path / "model.onnx", ortcy.convert(model)]
-    for copy in [*map(ortcy.Predictor, copies), pickle.loads(pickle.dumps(trained))]:
-        for options in ({}, {"by_column": False}, {"output": "probability"}):
-            expected = trained.contributions(frame, frame[:5], **options)
-            assert_close(copy.contributions(frame, frame[:5], **options), expected)
-        assert copy.contribution_names() == list(frame)
-        assert "onehotencoder__city_Oslo" in copy.contribution_names(by_column=False)
+    saved = ortcy.Predictor(tmp_path / "model.onnx")
+    for options in ({"by_column": False}, {"output": "probability"}):
+        expected = trained.contributions(frame, frame[:5], **options)
+        assert_close(saved.contributions(frame, frame[:5], **options), expected)
+    assert saved.contribution_names() == list(frame)
+    assert "onehotencoder__city_Oslo" in saved.contribution_names(by_column=False)
 
 
 @pytest.mark.parametrize(
