@@ -90,8 +90,8 @@ class Table:
         return bool(is_vector and not is_structured and self._count != 1)
 
     def _count_rows(self) -> int:
-        if len(shape := getattr(self.data, "shape", ())) > 1:
-            return int(shape[0])
+        if len(getattr(self.data, "shape", ())) > 1:
+            return int(self.data.shape[0])
         if self._kind == "sparse" or self._is_record or not _is_column(self.data):
             return 1
         lengths = set(map(len, self.data.values() if self._kind == "dict" else [self.data]))

@@ -86,7 +86,8 @@ def with_names(data: Data, steps: Sequence[Any]) -> Data:
             names, is_lost = None, True
     if is_lost:
         # LightGBM makes names up for an array.
-        names = [x for x in getattr(last, "feature_names_in_", ()) if not x.startswith("Column_")]
+        fitted = map(str, getattr(last, "feature_names_in_", ()))
+        names = [name for name in fitted if not name.startswith("Column_")]
     return replace(data, names=list(map(str, names)))
 
 
