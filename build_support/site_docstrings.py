@@ -16,14 +16,11 @@ class Docstrings(griffe.Extension):
             obj.docstring.value = re.sub(r"^Example:$", "Examples:", text, flags=re.M)
 
     def on_class(self, *, cls: griffe.Class, **_: Any) -> None:
-        """Takes from a compiled class's stub its constructor, and the order of its members."""
+        """Takes a compiled class's constructor from its stub: inspection shows only *args."""
         stub = cls.filepath.with_name(f"{cls.module.name}.pyi")
         if not stub.exists():
             return
         module = griffe.visit(cls.module.name, stub, stub.read_text(encoding="utf-8"))
         declared = module.classes[cls.name].members if cls.name in module.classes else {}
-        for name, member in declared.items():
-            if name == "__init__":  # of which inspection shows only *args
-                cls.set_member(name, member)
-            elif name in cls.members:
-                cls.members[name].lineno = member.lineno
+        if "__init__" in declared:
+            cls.set_member("__init__", declared["__init__"])
