@@ -19,7 +19,7 @@ from ortcy._importers.inputs import Inputs, Memory
 from ortcy._importers.packages import has_importer, importer_of, version_of
 from ortcy._importers.tracing.columns import text_dtype
 from ortcy._importers.tracing.guards import guards_in_progress
-from ortcy._importers.tracing.registered import REGISTERED
+from ortcy._importers.tracing.registered import is_registered
 from ortcy._ir.ops import TEXT
 from ortcy._ir.program import Program
 from ortcy._values.frames import as_frame
@@ -198,7 +198,7 @@ class Steps:
             if not (
                 _remembered_booster(step, self.memory, self.missing)
                 or "sklearn" in packages_of(step)
-                or type(step) in REGISTERED
+                or is_registered(step)
                 or has_importer(step)
                 or _is_users_class(step)
             ):

@@ -27,7 +27,7 @@ def tables():
         "0 + C(job, Sum) + C(city, Treatment('Oslo')):income + age:debt",
         "np.log(income) + I(debt ** 2) + np.sqrt(age) + Q('old debt')",
         "center(age) * standardize(income) + C(age // 20) + I(debt > 3) + I(job == 'cook')",
-        "per_year(debt, age) + income.clip(10, 30)",
+        "per_year(debt, age) + income.clip(10, 30) + pd.cut(age, [0, 30, 50, 200])",
         "bs(debt, df=5, lower_bound=0, upper_bound=10):city + cr(age, df=4, constraints='center')",
     ],
 )

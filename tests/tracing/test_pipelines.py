@@ -247,8 +247,3 @@ def test_rows_that_the_program_refuses_do_not_hide_a_difference_in_the_others():
     sample = NUMBERS.assign(rooms=np.r_[2**60, NUMBERS.rooms[1:]])  # too large for a program
     step = kind().fit(NUMBERS)
     assert "differs" in ortcy.Predictor(step, sample=sample).explain()[0].reason
-
-
-def test_only_a_class_of_transformers_can_be_registered():
-    with pytest.raises(TypeError, match="has a method transform"):
-        ortcy.register(Ridge)

@@ -16,7 +16,7 @@ from ortcy._importers.boosters.base import refuse_overrides
 from ortcy._importers.data import Data
 from ortcy._importers.errors import NotFitted, OtherColumns, blaming
 from ortcy._importers.packages import importer_of
-from ortcy._importers.tracing.registered import REGISTERED
+from ortcy._importers.tracing.registered import is_registered, registered
 from ortcy._importers.tracing.tracer import trace_class, trace_regressor
 from ortcy._ir.description import NONE_TEXT
 from ortcy._ir.ops import TEXT
@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 Importer = Callable[[Any, Data], Result]
 # A release can change an answer and no attribute, as 1.10 did in calibration.
 _OLDEST, _NEWEST = (1, 7), (1, 10)
+_PREDICTING = ("predict", "predict_proba", "decision_function")
 # Fitted attributes that hold values like those of a step's columns.
 _TYPICAL: tuple[str, ...] = ("mean_", "center_", "statistics_", "data_min_", "data_max_", "theta_")
 _TYPICAL += ("quantiles_", "support_vectors_", "_fit_X", "X_train_", "cluster_centers_")
@@ -187,7 +188,9 @@ def transform(step: Any, data: Data) -> Data:
     if id(step) in data.inputs.supplied:
         return data.supplied_by(step)
     with blaming(step):
-        importer = trace_class if type(step) in REGISTERED else importer_of(step, "transformer")
+        importer = (
+            trace_class if registered(step, "transform") else importer_of(step, "transformer")
+        )
         importer = importer or (transformer.find(step) if library_class(step) else trace_class)
         data = _entering(step, data)
         if data.probe is None or _arranges_others(step):
@@ -225,7 +228,8 @@ def answer(estimator: Any, data: Data) -> Answers:
                 )
             return booster.answer(data)
         packaged = importer_of(estimator, "model")
-        importer = packaged or (
+        importer = trace_regressor if is_registered(estimator, _PREDICTING) else packaged
+        importer = importer or (
             model.find(estimator) if library_class(estimator) else trace_regressor
         )
         data = _entering(estimator, data)

@@ -165,6 +165,15 @@ def _result(estimator: Any, method: str, table: Any) -> Table | Sparse:
     return Table(columns, 1 if value.width == 1 and not answers.keeps_column else 2)
 
 
+def as_scores(table: Table) -> Table:
+    """Lets `predict` pick a class by a registered method's result, as by an estimator's."""
+    trace = current.get()
+    if not trace.gives_labels:
+        return table
+    trace.scores.update(x.value for x in table.columns if x.value is not None)
+    return table.with_columns([replace(x, is_exact=True, is_coarse=True) for x in table.columns])
+
+
 def _label_codes(classes: Any, series: Table) -> Table:
     """Does what a LabelEncoder's `transform` does."""
     expect(len(series.columns) == 1, "gives a LabelEncoder several columns")

@@ -18,12 +18,14 @@ import numpy as np
 from ortcy._importers.tracing import arrays, constants, frames, members, namespaces
 from ortcy._importers.tracing.constants import is_constant, is_data
 from ortcy._importers.tracing.guards import Guard, are_equal, guards_in_progress
-from ortcy._importers.tracing.stand_ins import Opaque
+from ortcy._importers.tracing.registered import registered
+from ortcy._importers.tracing.stand_ins import Opaque, call
 from ortcy._importers.tracing.trace import Trace, Untraceable, current, expect, refuse
 
 _STATEMENTS = dict.fromkeys(("STORE_GLOBAL", "DELETE_GLOBAL"), "changes a global variable")
 _STATEMENTS |= dict.fromkeys(("MATCH_CLASS", "MATCH_SEQUENCE", "MATCH_MAPPING"), "has `match`")
 _STATEMENTS |= {"DELETE_ATTR": "deletes an attribute", "LOAD_BUILD_CLASS": "defines a class"}
+_LISTS = (list, tuple, dict)
 _CLOCKS = {"now", "today", "utcnow", "astimezone", "timestamp", "fromtimestamp"}
 # The code may hold real arrays and frames, as constants. These are all that it may ask of them.
 _PURE = "columns index values shape ndim size loc iloc items keys get tolist to_list to_dict name "
@@ -118,6 +120,10 @@ class _Step(Opaque):
         step, scope = vars(self)["_step"], vars(self)["_scope"]
         kind: Any = type(step)
         expect(kind.__getattribute__ is object.__getattribute__, "has its own `__getattribute__`")
+        if function := registered(step, name):
+            method = scope.registered(function, step)
+            is_score = name in ("predict_proba", "decision_function")
+            return (lambda X: call(members.as_scores, method(X))) if is_score else method
         member = next((vars(x)[name] for x in kind.__mro__ if name in vars(x)), self)
         if isinstance(member, property):
             return scope.function(member.fget, is_method=True)(self)
@@ -215,11 +221,20 @@ class Scope:
         expect(is_data(value), f"uses `{name}`, which is a {type(value).__name__}")
         return self._data(value, name)
 
+    def registered(self, function: Any, step: Any) -> Any:
+        """Binds a registered function, which may read any attribute of its step."""
+        twin = copy(step)
+        for name, value in getattr(step, "__dict__", {}).items():
+            parts = value.values() if type(value) is dict else value
+            if any(map(members.is_estimator, parts if type(value) in _LISTS else [value])):
+                vars(twin)[name] = self.fitted(value, name)
+        return partial(self.function(function, is_method=True), twin)
+
     def fitted(self, value: Any, name: str) -> Any:
         """Admits an attribute of the step, which no other code changes."""
         if members.is_estimator(value):
             return members.Member(value)
-        if type(value) not in (list, tuple, dict) or is_data(value):
+        if type(value) not in _LISTS or is_data(value):
             return self.shared(value, name)
         if id(value) not in self._copies:
             if type(value) is dict:

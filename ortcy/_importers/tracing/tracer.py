@@ -20,7 +20,7 @@ from ortcy._importers.tracing.boundary import Sparse
 from ortcy._importers.tracing.cached import Operation
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.purity import Scope
-from ortcy._importers.tracing.registered import REGISTERED
+from ortcy._importers.tracing.registered import registered
 from ortcy._importers.tracing.stand_ins import unwrapped, wrapped
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Trace, Untraceable, current, expect
@@ -102,7 +102,10 @@ def _unbound(step: Any, name: str) -> Any:
 
 
 def _run_method(step: Any, data: Data, name: str) -> Any:
-    scope, method = current.get().scope, _unbound(step, name)
+    scope = current.get().scope
+    if function := registered(step, name):
+        return _run(step, data, scope.registered(function, step), function)
+    method = _unbound(step, name)
     return _run(step, data, partial(scope.function(method, True), scope.step(step)), method)
 
 
@@ -127,10 +130,7 @@ def trace_function(step: Any, data: Data) -> Data:
 
 def trace_class(step: Any, data: Data) -> Data:
     """Imports a transformer of the user's own class, or of a registered one."""
-    with _tracing(data, f"its step {type(step).__name__}") as trace:
-        if registered := REGISTERED.get(type(step)):
-            method = partial(trace.scope.function(registered, is_method=True), step)
-            return boundary.as_data(_run(step, data, method, registered))
+    with _tracing(data, f"its step {type(step).__name__}"):
         return boundary.as_data(_run_method(step, data, "transform"))
 
 
