@@ -29,6 +29,7 @@ _VARIANT_OF_FIRST_INPUT = {
     Opcode.COUNT: 0,
     Opcode.PRODUCT: 1,
     Opcode.FOREST: 1,
+    Opcode.JOIN: 1,
     Opcode.REQUIRE: Fault.NOT_FINITE_INPUT.value,
 }
 _POOLS = {Kind.FLOAT: "floats", Kind.DOUBLE: "doubles", Kind.INTEGER: "integers"}

@@ -157,8 +157,10 @@ def product(builder: Builder, x: Sparse, weights: Array) -> Array:
 
 
 def from_columns(builder: Builder, columns: Array) -> Sparse:
-    """Makes each column an entry of every row."""
+    """Makes one sparse value of some columns. A whole input is read where it lies."""
     step = _step(Opcode.JOIN, builder.kind(columns), columns)
+    if (load := builder.loaded_by(columns)) and np.array_equal(columns, load.columns):
+        step.operands, step.source = NO_OPERANDS, load.source
     return _with_new_pattern(builder, step, len(columns), np.zeros(1, step.kind.dtype))
 
 

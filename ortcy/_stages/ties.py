@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property, reduce
-from operator import and_
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from ortcy._importers.inputs import LikeBatch
 from ortcy._inputs.layout import layout_of
 from ortcy._ir.ops import FLOAT32
 from ortcy._ir.program import Output, Program
-from ortcy._ir.value import Value
+from ortcy._ir.value import Value, concat
 from ortcy._predict.served import Served
 
 
@@ -34,27 +33,30 @@ class TiedRows:
         serve: Callable[[Program], Served],
     ) -> None:
         self._program, self._checks, self._serve = program, checks, serve
-        self.can_ask_apart = all(checks.values())
+        self.can_ask_apart = any(checks.values())
 
     @cached_property
     def _served(self) -> Served:
         program = self._program
-        is_clear = reduce(and_, [check.arguments[0] for check in self._checks])
-        flags = Output("ortcy/is_clear", is_clear.astype(FLOAT32), is_vector=True)
+        flags = Output(
+            "ortcy/is_clear", concat([x.arguments[0] for x in self._checks]).astype(FLOAT32)
+        )
         checks = [check for check in program.checks if check not in self._checks]
         return self._serve(replace(program, checks=checks, outputs=[*program.outputs, flags]))
 
     def clear_rows(self, data: Any) -> Array:
         """Returns the indices of the rows without a tie."""
         flags = len(self._program.outputs)
-        return np.flatnonzero(self._served.answer(data, layout_of(data), [flags])[0])
+        return np.flatnonzero(self._served.answer(data, layout_of(data), [flags])[0].all(axis=1))
 
     def answer(self, data: Any, wanted: list[int], ask: Callable[[Array], list[Any]]) -> list[Any]:
         """`ask` takes the indices of some rows, and returns the library's answers for them."""
         flags = len(self._program.outputs)
         *answers, is_clear = self._served.answer(data, layout_of(data), [*wanted, flags])
-        if not len(tied := np.flatnonzero(is_clear == 0)):
+        if not len(tied := np.flatnonzero(~is_clear.all(axis=1))):
             return answers
+        if not is_clear[:, [x is None for x in self._checks.values()]].all():
+            tied = np.arange(len(is_clear))
         with ExitStack() as stack:
             for like_batch in filter(None, self._checks.values()):
                 stack.enter_context(like_batch(len(is_clear)))

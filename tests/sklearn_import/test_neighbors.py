@@ -210,7 +210,11 @@ def test_a_sparse_matrix_of_the_user(model):
     x = scipy.sparse.random(230, 500, 0.05, "csr", random_state=0)
     model = fitted(model, x[:200], np.arange(200) % 3)
     assert_same(model, x[190:].toarray())
-    assert_agrees(ortcy.Predictor(model).predict(x[190:]), model.predict(x[190:]), 1e-12)
+    predictor, new = ortcy.Predictor(model), x[190:]
+    assert_agrees(predictor.predict(new), model.predict(new), 1e-12)
+    new.data[new.indptr[7]] = np.inf
+    with pytest.raises(ortcy.InputError, match="row 7"):
+        predictor.predict(new)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -226,6 +230,15 @@ def test_only_the_tied_rows_go_to_the_library(threads, rows, container, asked, m
         assert predictor.predict(new).tolist() == pipeline.predict(new).tolist()
         np.testing.assert_array_equal(predictor.predict_proba(new), pipeline.predict_proba(new))
     assert 0 < max(asked) < rows
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("decimals", [1, 6])
+def test_ties_among_float32_samples(metric, decimals):
+    x = np.random.default_rng(0).normal(size=(2600, 16)).round(decimals).astype(np.float32)
+    x[:30] = x[30:60] if decimals == 1 else x[:30]
+    model = neighbors.KNeighborsClassifier(metric=metric).fit(x[:600], np.arange(600) % 50)
+    assert_agrees(ortcy.Predictor(model).predict_proba(x[600:]), model.predict_proba(x[600:]), 0)
 
 
 def test_a_refusal_beside_a_tie_names_its_row():

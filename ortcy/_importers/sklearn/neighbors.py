@@ -125,7 +125,9 @@ def _search(estimator: Any, data: Data, radius: float | None = None) -> Search:
             keys = Value("within", x, measure=measure, radius=radius, **tree)
         return Search(keys, to_distances, order, has_tree and _trees_round_like_ours())
 
-    x = data.finite_values(FLOAT32 if samples.dtype == FLOAT32 and not is_sparse else FLOAT64)
+    # Only float64 tells a tie from a gap that is merely small.
+    is_narrow = samples.dtype == FLOAT32 and not (is_sparse or data.inputs.has_library)
+    x = data.finite_values(FLOAT32 if is_narrow else FLOAT64)
     if metric == "cosine":
         length, samples = np.sqrt((x * x).sum()), _unit_rows(samples)
         x = x / np.where(length == 0, 1, length)
@@ -158,20 +160,30 @@ def _has_repeatable_distances(estimator: Any) -> bool:
     return measure != "product" and (measure != "squares" or not (samples % 1).any())
 
 
+def _leave_ties(estimator: Any, data: Data, last: Value, following: Value) -> None:
+    """scikit-learn's choice among equally near rows follows its own search and its rounding."""
+    samples, measure = estimator._fit_X, _MEASURES[estimator.effective_metric_]
+    is_widened = estimator._tree is not None or (
+        measure == "squares" and type(samples) is np.ndarray
+    )
+    is_narrow = samples.dtype == FLOAT32 and not is_widened
+    gap, scale = following - last, 2 if measure == "product" else last
+    like_batch = partial(_like_batch_of, samples.shape[0])
+    is_repeatable = data.remember("repeatable", partial(_has_repeatable_distances, estimator))
+    if is_repeatable or is_narrow:
+        data.leave_ties_to_library(gap > scale * (1e-5 if is_narrow else 1e-11), like_batch)
+    if not is_repeatable:
+        data.leave_ties_to_library(gap > scale * (1e-6 if is_narrow else 1e-11), None)
+
+
 def _nearest(estimator: Any, data: Data, count: int) -> tuple[Value, Callable[[Array], Value]]:
     """Returns the distances of the nearest rows, and what looks up their entries in an array."""
     search = _search(estimator, data)
     keys = search.keys
     tests_ties = data.inputs.has_library and count < keys.width and not search.settles_ties
     near, indices = keys.smallest(count + tests_ties)
-    if tests_ties:  # scikit-learn's choice among equally near rows follows its own search
-        last, following = near[:, -2], near[:, -1]
-        is_narrow = estimator._fit_X.dtype == FLOAT32 and estimator._tree is None
-        scale = 2 if estimator.effective_metric_ == "cosine" else last
-        is_clear = following - last > scale * (1e-5 if is_narrow else 1e-11)
-        is_repeatable = data.remember("repeatable", partial(_has_repeatable_distances, estimator))
-        like_batch = partial(_like_batch_of, keys.width) if is_repeatable else None
-        data.leave_ties_to_library(is_clear, like_batch)
+    if tests_ties:
+        _leave_ties(estimator, data, near[:, -2], near[:, -1])
         near, indices = near[:, :count], indices[:, :count]
     else:  # distances that overflow are all equal
         data.leave_to_library_unless(near[:, -1] < np.inf)

@@ -621,6 +621,7 @@ class Decoder {
   }
 
   void join(Instruction& step) {
+    if (step.reads_input()) return define_sparse(step, feature_count(step));
     size_t width = 0;
     for (size_t k = 0; k < step.operands.size(); ++k)
       width += program_.kinds[step.operands[k]] == step.kind

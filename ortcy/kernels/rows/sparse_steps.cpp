@@ -3,6 +3,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "common/refuse.hpp"
 #include "rows/loops.hpp"
 #include "rows/sparse_rows.hpp"
 
@@ -230,6 +231,48 @@ class Join final : public Step {
   std::vector<Part> parts_;
 };
 
+// A join of all columns of an input, which may be a sparse matrix already.
+template <class T>
+class SparseLoad final : public Step {
+ public:
+  SparseLoad(Instruction& instruction, Blueprint& blueprint)
+      : Step(instruction, blueprint.layouts),
+        result_(blueprint.program.sparse.at(instruction.first)),
+        input_(instruction.variant - 1) {}
+
+  void run(const Block& block) const override {
+    const Matrix& source = block.sources[input_];
+    if (source.is_sparse() && source.absent_is_missing)
+      refuse("a join cannot skip missing entries");
+    SparseWriter<T> out(block, result_);
+    for (size_t row = block.first; row < block.first + block.count; ++row) {
+      source.is_sparse() ? copy_entries(source, row, out) : keep_nonzeros(source, row, out);
+      out.end_row();
+    }
+  }
+
+ private:
+  static void copy_entries(const Matrix& source, size_t row, SparseWriter<T>& out) {
+    const auto begin = size_t(source.offsets[row]), count = size_t(source.offsets[row + 1]) - begin;
+    const auto [columns, values] = out.room(count);
+    std::copy_n(source.indices + begin, count, columns);
+    read_column(source.first, begin, count, values);
+    out.keep(count);
+  }
+
+  void keep_nonzeros(const Matrix& source, size_t row, SparseWriter<T>& out) const {
+    const auto [columns, values] = out.room(result_.width);
+    read_rows(source, row, 1, result_.width, values);
+    size_t count = 0;
+    for (size_t j = 0; j < result_.width; ++j)
+      if (values[j] != 0) columns[count] = int64_t(j), values[count++] = values[j];
+    out.keep(count);
+  }
+
+  SparseValue result_;
+  size_t input_;
+};
+
 template <class T>
 class Expand final : public SparseStep<T> {
  public:
@@ -316,7 +359,9 @@ std::unique_ptr<Step> make_sparse_step(Instruction& instruction, Blueprint& blue
     case Opcode::SparseReduce: return make<SparseReduce>(instruction, blueprint);
     case Opcode::SparseBest: return make<SparseBest>(instruction, blueprint);
     case Opcode::Select: return make<Select>(instruction, blueprint);
-    case Opcode::Join: return make<Join>(instruction, blueprint);
+    case Opcode::Join:
+      return instruction.reads_input() ? make<SparseLoad>(instruction, blueprint)
+                                       : make<Join>(instruction, blueprint);
     case Opcode::Expand: return make<Expand>(instruction, blueprint);
     case Opcode::SparseProduct: return make<SparseProduct>(instruction, blueprint);
     default: return make<SparseStore>(instruction, blueprint);
