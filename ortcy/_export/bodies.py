@@ -58,10 +58,11 @@ VOTES = _WINNERS + BINCOUNT
 def measure(name: str, dtype: DType, output: str = "result") -> str:
     """Scans the samples, so that no tensor has an entry for each row, sample and feature."""
     real = onnx_name(code_of(dtype))
+    axis = "" if name == "haversine" else "last = Constant <value_ints = [-1]> ()"
     return f"""
         kept, by_sample = Scan <num_scan_inputs = 1, body = {name}
             ({real}[?, ?] rows, {real}[?] sample) => ({real}[?, ?] same, {real}[?] one) {{
-                last = Constant <value_ints = [-1]> ()
+                {axis}
                 same = Identity (rows)
                 {_MEASURES[name]}
             }}> (x, samples)
