@@ -76,6 +76,7 @@ nav:
       - guide/trees.md
       - guide/pipelines.md
       - guide/text.md
+      - guide/networks.md
       - guide/cli.md
       - guide/cython.md
       - guide/onnxruntime.md

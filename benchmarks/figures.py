@@ -53,6 +53,7 @@ BENCHMARKS = [
     Benchmark("serving", "--rounds 5", brief="--requests 2000 --rounds 1"),
     Benchmark("call_overhead", table_count=1),
     Benchmark("containers", table_count=1),
+    Benchmark("networks"),
     Benchmark("samples", "svc knn"),
     Benchmark("text"),
     Benchmark("explanations"),

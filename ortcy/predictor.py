@@ -14,6 +14,7 @@ from ortcy._importers.mlflow_folders import model_file
 from ortcy._inputs.layout import layout_of
 from ortcy._ir.description import LABELS
 from ortcy._load.source import Source
+from ortcy._predict.compiled_method import compile_method
 from ortcy._predict.dispatch import IfAnswered
 from ortcy._predict.estimator_protocol import FittedEstimator
 from ortcy._predict.original import Original
@@ -22,7 +23,7 @@ from ortcy._predict.stored import StoredModel
 from ortcy._system.locks import new_lock
 from ortcy.errors import ModelError
 from ortcy.report import StepExplanation, StepReport
-from ortcy.session import OrtSession
+from ortcy.session import CompiledMethod, OrtSession
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -262,6 +263,33 @@ class Predictor(FittedEstimator):
             array([[0.25]])
         """
         return self._run(X, self._positions["transform"])[0]
+
+    def compiled_method(self, name: str, example: Array) -> CompiledMethod:
+        """Returns a method in the form that Cython calls without the GIL.
+
+        Args:
+            name: "predict", "predict_proba", "decision_function" or "transform".
+            example: A matrix of float32 or float64 with at least one typical row. Later calls take
+                the same dtype and columns.
+
+        Returns:
+            An object whose `run` takes a buffer of rows, and fills one of answers. Those have its
+            `dtype`, and each has its `row_shape`.
+
+        Raises:
+            ModelError: A step runs in Python, the model reads text or gives it, or it is another
+                tool's ONNX, whose `session` has `run_buffers`.
+
+        Example:
+            >>> from sklearn.linear_model import Ridge
+            >>> predictor = ortcy.Predictor(Ridge().fit([[0], [1]], [0, 1]))
+            >>> predictor.compiled_method("predict", np.zeros((1, 1))).dtype
+            dtype('float64')
+        """
+        if name not in self._positions:
+            has = " and ".join(self._positions)
+            raise ModelError(f"this model has no compiled method {name!r}; it has {has}")
+        return compile_method(self._model, getattr(self, name), self._positions[name][0], example)
 
     def explain(self) -> StepExplanation:
         """Lists the model's steps: which are compiled, which run in Python, and why.

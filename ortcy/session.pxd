@@ -45,3 +45,11 @@ cdef class OrtSession:
     # The `OrtSession*`. It stays valid until `release_handle`, even if the session is closed.
     cdef void* acquire_handle(self) except NULL nogil
     cdef void release_handle(self) noexcept nogil
+
+
+cdef class CompiledMethod:
+    cdef object _state
+
+    # `rows` is a matrix of the example's type and columns. `answers` has the type and the shape of
+    # the method's result for them. Any number of threads may call it at once.
+    cdef int run(self, const Buffer* rows, const Buffer* answers) except -1 nogil

@@ -2,6 +2,7 @@ import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, overload
 
+import numpy as np
 from onnx import ModelProto
 from typing_extensions import Self, disjoint_base
 
@@ -25,6 +26,12 @@ class Binding:
     def outputs(self) -> tuple[Array, ...]: ...
 
 @disjoint_base
+class CompiledMethod:
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def row_shape(self) -> tuple[int, ...]: ...
+
 class OrtSession:
     def __init__(
         self,
@@ -153,6 +160,9 @@ class OrtSession:
     def __enter__(self) -> Self: ...
     def __exit__(self, *exception: object) -> None: ...
 
+def _compiled_method(
+    session: OrtSession, position: int, columns: list[int], example: Any, method: Any
+) -> CompiledMethod: ...
 def _options(session: OrtSession) -> Any: ...
 def _roles(session: OrtSession) -> Roles: ...
 def _conformed(session: OrtSession, name: str, value: Any) -> Any: ...

@@ -6,6 +6,7 @@ from ortcy._load.model cimport Model
 from ortcy._run.convert cimport conform_input
 from ortcy._run.direct cimport Span
 from ortcy._run.job cimport BoundJob, bind_arrays, bind_spans, run_once
+from ortcy._run.method cimport MethodCall
 from ortcy._run.runner cimport Runner
 from ortcy._run.watchdog cimport Limit
 from ortcy._runtime.api cimport env, load, ort
@@ -57,7 +58,7 @@ cdef class Binding:
 
     def __call__(self):
         cdef BoundJob job = <BoundJob>self._state
-        if job.direct.rows == 1:  # over sooner than the GIL could change hands
+        if job.direct.is_brief:
             job.run()
         else:
             with nogil:
@@ -73,6 +74,32 @@ cdef class Binding:
     def outputs(self):
         """The bound output arrays, in the graph's order."""
         return (<BoundJob>self._state).outputs
+
+
+cdef class CompiledMethod:
+    """One method of a Predictor, for Cython. `Predictor.compiled_method` makes one.
+
+    Its `run(&rows, &answers)` takes two buffers, and needs the GIL only for a row that the model
+    refuses.
+    """
+
+    def __cinit__(self, call=None):
+        if type(call) is not MethodCall:
+            raise TypeError("a CompiledMethod comes from Predictor.compiled_method")
+        self._state = call
+
+    cdef int run(self, const Buffer* rows, const Buffer* answers) except -1 nogil:
+        return (<MethodCall>self._state).run(<const Span*>rows, <const Span*>answers)
+
+    @property
+    def dtype(self):
+        """The dtype of the answers. Labels are int64."""
+        return self._state.dtype
+
+    @property
+    def row_shape(self):
+        """The shape of one row's answer: `()` for a label or a value, or `(classes,)`."""
+        return self._state.row_shape
 
 
 cdef Binding binding_of(BoundJob job):
@@ -367,7 +394,8 @@ cdef class OrtSession:
 
         Nothing is converted: each array must be numeric or bool, of the model's dtype,
         C-contiguous, and of at most 8 dimensions. A call refuses an output whose shape is not the
-        result's, and a bool that is not the byte 0 or 1.
+        result's, and a bool that is not the byte 0 or 1. An output may be the very array of an
+        input, such as a state that each call updates in place.
 
         Args:
             inputs: A list of arrays in the graph's order, or a dict by name.
@@ -378,7 +406,7 @@ cdef class OrtSession:
             A Binding, which reads the inputs and fills the outputs each time it is called.
 
         Raises:
-            InputError: An array does not fit, or an output overlaps another array.
+            InputError: An array does not fit, or an output overlaps another array in part.
 
         Example:
             >>> row = np.full((1, 8), 0.5, np.float32)
@@ -503,6 +531,8 @@ cdef class OrtSession:
         source = model.prepared.source
         find_supplied(options, source.initializer_files)  # raises if they would be lost
         prepared = replace(model.prepared, source=source.as_loaded())
+        if prepared.network and options.offloads:
+            prepared = replace(prepared, network=None, reports=())
         pickling.forget(runner.replace(load_or_fall_back(runner, prepared, options)))
 
     def get_session_options(self):
@@ -654,6 +684,11 @@ def _sibling(OrtSession session not None, model):
     with new_lock():  # a fork waits for the load
         open_once(sibling, Model(prepare(model, options), options))
     return sibling
+
+
+def _compiled_method(OrtSession session not None, position, columns, example, method):
+    """The arguments are those of MethodCall."""
+    return CompiledMethod(MethodCall(runner_of(session), position, columns, example, method))
 
 
 def _options(OrtSession session not None):

@@ -91,6 +91,8 @@ def _merged(builder: Builder, parts: list[Part]) -> list[list[Part]]:
             literals = is_constant @ (1 << np.arange(is_constant.shape[1]))
             for mask in distinct(literals).tolist():
                 groups[(*likeness, mask)].append((step, places[literals == mask]))
+        elif step.opcode == Opcode.EMBED:
+            groups[likeness].append((step, places))
         elif step.shared_table is not None or step.sparse:
             groups[step].append((step, places))
         elif step.opcode == Opcode.SUM:
@@ -139,7 +141,9 @@ class Assembly:
         self._words = builder.words()
         self._lists: dict[str, list[Any]] = defaultdict(list)
         self._models: dict[str, Any] = {}  # the attributes of forests and vectorizers
+        self._products: dict[Hashable, int] = {}  # the index of an instruction, by its numbers
         self._forest_count = self._vectorizer_count = self._column_count = 0
+        self.cost_by_row = self.cost_of_products = 0.0  # where blocks are stored by row
         self.cost = sum(costs.store_cost(output.columns.size) for output in outputs)
 
         stored = [
@@ -217,7 +221,7 @@ class Assembly:
     def _add(self, group: list[Part]) -> None:
         builder, (step, _) = self._builder, group[0]
         columns = np.concatenate([part.first + places for part, places in group])
-        operands, variant = step.operands, step.variant
+        opcode, operands, variant = step.opcode, step.operands, step.variant
         if step.is_by_column:
             operands = np.concatenate([part.operands[places] for part, places in group])
 
@@ -242,6 +246,9 @@ class Assembly:
             edges = [part.edges[index] for part, indices in group for index in indices.tolist()]
             self._put(Kind.INTEGER, [len(part) for part in edges])
             self._put(step.kind, np.concatenate(edges))
+        elif step.opcode == Opcode.EMBED:
+            operands = np.concatenate([part.operands for part, _ in group])
+            self._put_tables([part for part, _ in group])
         elif step.shared_table is not None:
             self._put(step.kind, step.shared_table)
         elif step.ending:
@@ -254,7 +261,8 @@ class Assembly:
             for table in map(builder.table_of, columns.tolist()):
                 self._put(step.kind, table.at(np.arange(builder.categories(table.code))))
         elif step.opcode == Opcode.PRODUCT:
-            self._put_weights(group)
+            if (earlier := self._put_weights(group)) is not None:
+                opcode, variant = Opcode.TIED_PRODUCT, earlier
         elif step.forest is not None:
             forest = step.forest
             if not step.sparse:
@@ -265,8 +273,10 @@ class Assembly:
             self._put(Kind.INTEGER, builder.kinds(columns[-1]))
 
         numbered = columns - step.first if step.opcode == Opcode.LOAD else self._numbers[operands]
-        self._write(step.opcode, step.kind, variant, len(columns), numbered)
+        self._write(opcode, step.kind, variant, len(columns), numbered)
         self.cost += costs.instruction_cost(step, len(columns), operands.size)
+        self.cost_by_row += costs.cost_by_row(step, len(columns), operands.size)
+        self.cost_of_products += costs.product_cost(step, len(columns))
         if step.source:
             self._readers.append((step, self._lists["code"][-1]))
         self._numbers[columns] = self._column_count + np.arange(len(columns))
@@ -281,11 +291,27 @@ class Assembly:
             else:
                 self._put(kind, np.array(keys, object).astype(kind.dtype))
 
-    def _put_weights(self, group: list[Part]) -> None:
-        kind = group[0][0].kind
+    def _put_tables(self, steps: list[Step]) -> None:
+        tables = {id(step.shared_table): np.asarray(step.shared_table) for step in steps}
+        indices = {key: index for index, key in enumerate(tables)}
+        self._put(Kind.INTEGER, [len(tables), *(n for x in tables.values() for n in x.shape)])
+        for table in tables.values():
+            self._put(steps[0].kind, table)
+        for step in steps:
+            self._put(Kind.INTEGER, np.full(len(step.operands), indices[id(step.shared_table)]))
+
+    def _put_weights(self, group: list[Part]) -> int | None:
+        """Returns the index of an earlier instruction instead, if that has the same weights."""
+        first, kind = group[0][0], group[0][0].kind
         parts = [(step.weights, places) for step, places in group if step.weights]
-        self._put(kind, np.hstack([weights.matrix[:, places] for weights, places in parts]))
-        self._put(kind, np.hstack([weights.bias[places] for weights, places in parts]))
+        matrix = np.hstack([weights.matrix[:, places] for weights, places in parts])
+        bias = np.hstack([weights.bias[places] for weights, places in parts])
+        if not (first.source or parts[0][0].addends):
+            key, index = (kind, matrix.tobytes(), bias.tobytes()), len(self._lists["code"])
+            if self._products.setdefault(key, index) != index:
+                return self._products[key]
+        self._put(kind, matrix)
+        self._put(kind, bias)
         for code in parts[0][0].addends:
             tables = []
             for weights, places in parts:
@@ -294,6 +320,7 @@ class Assembly:
                 tables.append(np.zeros((self._builder.categories(code), len(places))))
                 tables[-1][keys] = rows[:, places]
             self._put(kind, np.hstack(tables))
+        return None
 
     def _store(self, index: int, shape: list[int], columns: Array, labels: Array | None) -> None:
         self._put(Kind.INTEGER, [len(shape), *shape])

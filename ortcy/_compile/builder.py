@@ -190,6 +190,15 @@ class Builder:
             Step(Opcode.LOOKUP, kind, 1, codes[:, None], len(codes), shared_table=table)
         )
 
+    def embed(self, indices: Array, table: Array, kind: Kind, *, is_checked: bool) -> Array:
+        """Copies each index's row of a matrix of reals.
+
+        With `is_checked`, a negative index counts from the end, and one out of range refuses the
+        row. Otherwise both give the first row.
+        """
+        width = len(indices) * table.shape[1]
+        return self.add(Step(Opcode.EMBED, kind, is_checked, indices, width, shared_table=table))
+
     def fold(self, function: Callable[..., Array], operands: Array, kind: Kind) -> Array:
         """Applies `function` to each row of `operands`, or gives -1 where only a run can.
 

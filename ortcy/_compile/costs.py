@@ -10,6 +10,18 @@ _STEP_RATES = {
     **dict.fromkeys((Opcode.ENCODE, Opcode.SEARCH), 3.0),
     **dict.fromkeys((Opcode.ORDER, Opcode.HASH), 12.0),
 }
+_A_CALL = 3.0  # of an instruction on one row
+# What onnxruntime's nodes take at the least: for each result, and for each row.
+_RUNTIME_RATES = {
+    **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze"), 0.0),
+    **dict.fromkeys(("Sigmoid", "Tanh", "Exp", "Softmax"), 0.3),
+    **dict.fromkeys(("Gelu", "Erf", "BatchNormalization", "LayerNormalization"), 0.6),
+    **{"GRU": 10.0, "LSTM": 5.0, "ReduceLogSumExp": 4.0, "TopK": 15.0, "ArgMax": 0.6},
+}
+_RUNTIME_ROWS = {
+    **dict.fromkeys(("Concat", "Softmax", "Gather"), 10.0),
+    **dict.fromkeys(("ReduceSum", "ReduceSumSquare", "Add", "Sub", "Mul", "Div"), 4.0),
+}
 
 
 def padded(outputs: int) -> int:
@@ -28,3 +40,24 @@ def instruction_cost(step: Step, width: int, operand_count: int) -> float:
 
 def store_cost(width: int) -> float:
     return width * _MOVE
+
+
+def product_cost(step: Step, width: int) -> float:
+    return 0 if step.weights is None else len(step.weights.matrix) * padded(width) * MULTIPLY_ADD
+
+
+def cost_by_row(step: Step, width: int, operand_count: int) -> float:
+    """The same as `instruction_cost`, in a network, whose blocks are stored by row."""
+    if step.weights is not None:
+        return _A_CALL + product_cost(step, width)
+    if step.opcode in (Opcode.LOAD, Opcode.EMBED):
+        return _A_CALL + operand_count + width * _ARITHMETIC
+    if step.opcode in (Opcode.REDUCE, Opcode.BEST):  # each term waits for the one before
+        return _A_CALL + operand_count / min(width, 4)
+    is_long = step.opcode == Opcode.MAP and not LOOPS[Function(step.variant)].is_exact
+    return _A_CALL + instruction_cost(step, padded(width), operand_count) * (2 if is_long else 1)
+
+
+def runtime_cost(op_type: str, size: int) -> float:
+    """What onnxruntime takes for a node with so many results, apart from any products."""
+    return _RUNTIME_RATES.get(op_type, _ARITHMETIC) * size + _RUNTIME_ROWS.get(op_type, 0)

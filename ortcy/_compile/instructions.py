@@ -87,7 +87,7 @@ class Step:
     weights: Weights | None = None
     forest: Forest | None = None
     ending: Any = None  # of a formula over samples
-    shared_table: Array | None = None  # of a lookup, in place of `tables`
+    shared_table: Array | None = None  # of an embedding; of a lookup, in place of `tables`
     is_plain_sum: bool = False  # of a forest: its one result is the sum of its leaves
     source: str = ""  # the tensor that it loads, or whose whole rows it reads
     edges: list[Array] = field(default_factory=list)  # of a search, for each column

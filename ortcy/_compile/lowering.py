@@ -15,7 +15,7 @@ from ortcy._compile.formulas import Applied, ByRow, Formula, Measure, Measured
 from ortcy._compile.instructions import MOST_COUPLED, MOST_ORDERED, Kind, NotFused, Opcode, Step
 from ortcy._compile.text import PartlySparse, SparseLowering
 from ortcy._dtypes import Array
-from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, OPERATIONS, TEXT, DType, Function
+from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, OPERATIONS, REALS, TEXT, DType, Function
 from ortcy._ir.value import Value, in_order
 
 # A boolean is held as 0 or 1, and a text as the number of a word.
@@ -23,6 +23,8 @@ KINDS = {FLOAT32: Kind.FLOAT, FLOAT64: Kind.DOUBLE, INT64: Kind.INTEGER}
 KINDS |= {BOOL: Kind.FLOAT, TEXT: Kind.INTEGER}
 _MOST_STORED_SAMPLES = 1024
 _LARGEST_INTEGER_BY_SAMPLE = 2**22
+# A table of up to so many entries is folded into the steps around it, even for a computed index.
+_MOST_FOLDED_ENTRIES = 1024
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,8 @@ class Lowering:
         operands = list(map(self.columns, arguments))
         if function == Function.Where:
             return self._choose(value, *operands)
+        if function == Function.Add and (biased := models.with_bias(builder, *operands)).size:
+            return biased
         result = builder.map(function, *operands)
         if drops_nan:
             is_number = builder.map(Function.Equal, operands[1], operands[1])
@@ -257,14 +261,20 @@ class Lowering:
     def _lookup(self, value: Value, indices: Value, *, table: Array) -> Array:
         builder, kind, columns = self.builder, KINDS[value.dtype], self.columns(indices)
         lines = self._stored(table).reshape(len(table), -1).T
+        is_large = value.dtype in REALS and table.size > _MOST_FOLDED_ENTRIES
         if value.dtype != TEXT and (codes := builder.codes_behind(columns, len(table))).size:
             results = [builder.shared_lookup(codes, line, kind) for line in lines]
+        elif is_large and (builder.codes(columns) == COMPUTED).all():
+            return builder.embed(columns, lines.T, kind, is_checked=False)
         else:
             if (builder.codes(columns) == COMPUTED).any():
                 columns = self._indices(indices, len(table))
             entries = (partial(np.take, line, mode="clip") for line in lines)
             results = [builder.fold(entry, columns[:, None], kind) for entry in entries]
         return np.transpose(results).ravel()
+
+    def _embed(self, value: Value, indices: Value, *, table: Array) -> Array:
+        return self.builder.embed(self.columns(indices), table, KINDS[value.dtype], is_checked=True)
 
     def _one_hot(self, value: Value, indices: Value, *, count: int) -> Array:
         tables = self._indices(indices, count).tolist()

@@ -76,6 +76,22 @@ def product(builder: Builder, columns: Array, matrix: Array, bias: Array | None 
     )
 
 
+def with_bias(builder: Builder, a: Array, b: Array) -> Array:
+    """Returns `a + b` as one product, if they are a product and its bias. Or else no columns.
+
+    The kernel adds a bias last, so the bits are the same.
+    """
+    sums, bias = (b, a) if builder.codes(a[0]) == CONSTANT else (a, b)
+    step = builder.step_of(sums[0])
+    if step.opcode != Opcode.PRODUCT or step.weights is None or step.weights.bias.any():
+        return NO_OPERANDS
+    is_bias = len(bias) in (1, step.width) and (builder.codes(bias) == CONSTANT).all()
+    if not (is_bias and np.array_equal(sums, step.columns)):
+        return NO_OPERANDS
+    numbers = np.broadcast_to(builder.numbers(bias, step.kind), step.width)
+    return builder.add(replace(step, weights=replace(step.weights, bias=numbers)))
+
+
 def softmax(builder: Builder, lines: Array) -> Array:
     """Works along the last axis."""
     largest = builder.reduce(Function.Max, lines)[..., None]

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import (
+
+from ortcy._formats import DOMAIN, FORMATS
+from ortcy._graph.protos import (
     AttributeProto,
     FunctionProto,
     GraphProto,
@@ -15,11 +17,9 @@ from onnx import (
     NodeProto,
     TensorProto,
     TypeProto,
-    helper,
-    numpy_helper,
+    attribute_value,
+    to_array,
 )
-
-from ortcy._formats import DOMAIN, FORMATS
 from ortcy.metadata import Dimension
 
 ML = "ai.onnx.ml"
@@ -51,13 +51,15 @@ def node_name(node: NodeProto) -> str:
 def attribute(node: NodeProto, name: str, default: Any = None) -> Any:
     """An attribute's value. Strings come as bytes, tensors as TensorProtos."""
     found = next((a for a in node.attribute if a.name == name), None)
-    return default if found is None else helper.get_attribute_value(found)
+    return default if found is None else attribute_value(found)
 
 
 def ortcy_node(
     op_type: str, inputs: Sequence[str], outputs: Sequence[str], name: str, **attributes: Any
 ) -> NodeProto:
     """A node of ortcy's domain, stamped with its format. Arrays become tensor attributes."""
+    from onnx import helper, numpy_helper
+
     values = {
         key: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
         for key, value in attributes.items()
@@ -215,7 +217,7 @@ class Graph:
         if tensor is None or tensor.data_location == TensorProto.EXTERNAL:
             return None
         try:
-            return numpy_helper.to_array(tensor)
+            return to_array(tensor)
         except (ValueError, TypeError, KeyError):
             return None  # onnxruntime will say what is wrong with it
 
@@ -278,7 +280,7 @@ class Graph:
         """Adds a copy of `node`, which it returns, and imports its domain."""
         domain = domain_of(node)
         if not self.opset(domain):
-            self.model.opset_import.append(helper.make_opsetid(domain, _ADDED_OPSETS[domain]))
+            self.model.opset_import.add(domain=domain, version=_ADDED_OPSETS[domain])
         added: NodeProto = self.proto.node.add()
         added.CopyFrom(node)
         self._all.append(added)
@@ -287,6 +289,8 @@ class Graph:
         return added
 
     def add_constant(self, value: NDArray[Any], hint: str) -> str:
+        from onnx import helper, numpy_helper
+
         name = self.fresh_name(hint)
         self.add(helper.make_node("Constant", [], [name], value=numpy_helper.from_array(value)))
         return name

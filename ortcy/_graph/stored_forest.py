@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from ortcy._dtypes import Array
 from ortcy._graph.graph import ortcy_node
+from ortcy._graph.protos import NodeProto, TensorProto, attribute_value, to_array
 from ortcy._ir.forest import (
     FLAGS,
     INTEGER_LISTS,
@@ -35,7 +35,7 @@ def _read_list(held: dict[str, Any], name: str) -> Array:
     integers = (TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64)
     if tensor.data_type not in ((TensorProto.FLOAT, TensorProto.DOUBLE) if is_real else integers):
         raise ValueError(f"{name} has the wrong element type")
-    values = numpy_helper.to_array(tensor).ravel()
+    values = to_array(tensor).ravel()
     return values if is_real else values.astype(np.int64)
 
 
@@ -46,7 +46,7 @@ def read_forest(node: NodeProto, prefix: str = "") -> Forest:
     each other is left to the kernel, which checks that at load.
     """
     held = {
-        attribute.name.removeprefix(prefix): helper.get_attribute_value(attribute)
+        attribute.name.removeprefix(prefix): attribute_value(attribute)
         for attribute in node.attribute
         if attribute.name.startswith(prefix)
     }

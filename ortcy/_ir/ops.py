@@ -313,6 +313,16 @@ def _lookup(indices: Typed, *, table: Array) -> ResultType:
     return table.dtype, indices.width * table[:1].size
 
 
+def _embed(indices: Typed, *, table: Array) -> ResultType:
+    """Each index's row of the table, as ONNX's Gather has it.
+
+    A negative index counts from the end, and one out of range makes the run fail.
+    """
+    _common_dtype((indices,), (INT64,))
+    _expect(table.ndim == 2 and table.size and table.dtype in REALS, "a matrix of reals")
+    return table.dtype, indices.width * table.shape[1]
+
+
 def _one_hot(indices: Typed, *, count: int) -> ResultType:
     """`count` columns for each index, of which the one that it names, if any, is 1."""
     _common_dtype((indices,), (INT64,))
@@ -479,6 +489,7 @@ OPERATIONS: dict[str, Operation] = {
     "searchsorted": Operation(_searchsorted),
     "encode": Operation(_encode),
     "lookup": Operation(_lookup),
+    "embed": Operation(_embed),
     "one_hot": Operation(_one_hot),
     "product": Operation(_product),
     "forest": Operation(_forest),

@@ -5,6 +5,7 @@ import os
 import warnings
 import zlib
 from copy import deepcopy
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ortcy._formats import DESCRIPTION_KEY, DOMAIN, ORIGINAL_FORMAT, ORIGINAL_KEY
@@ -16,6 +17,8 @@ from ortcy.report import Explanation
 
 if TYPE_CHECKING:
     from onnx import ModelProto
+
+_NEGLIGIBLE = 30  # nanoseconds a row, which is within the error of the estimates
 
 
 def _add_notes(model: "ModelProto", explanation: Explanation) -> None:
@@ -47,6 +50,39 @@ def _packed_original(model: "ModelProto") -> str:
     return f"{ORIGINAL_FORMAT} {base64.b64encode(zlib.compress(serialize(model), 1)).decode()}"
 
 
+def _rewrite_network(model: "ModelProto") -> Explanation | None:
+    """Makes a small network one node. Returns None for any other model.
+
+    If the program takes only some calls, or loses on batches, the graph stays. Each session then
+    fuses it as it loads.
+    """
+    from ortcy._compile.network import Obstacle, compile_network
+    from ortcy._graph.graph import Graph
+    from ortcy._graph.protos import NodeProto
+    from ortcy._load.networks import is_small_network
+    from ortcy._load.prepare import CANDIDATES
+
+    source = Source(serialize(model))
+    if source.mentions(CANDIDATES) or not is_small_network(source):
+        return None
+    try:
+        network = compile_network(model)
+    except Obstacle:
+        return None
+    graph = Graph(model, model.graph)
+    elements = [(graph.element_type(end.name), end.element) for end in network.outputs]
+    loses_batches = network.row_cost > network.runtime_cost + _NEGLIGIBLE
+    if not network.takes_every_shape or loses_batches or any(a != b for a, b in elements):
+        reason = f"it is left for OrtSession, which {network.report.reason}"
+        return Explanation([replace(network.report, accelerated=False, reason=reason)])
+    for node in graph.nodes():
+        graph.remove(node)
+    graph.release_initializers()
+    graph.add(NodeProto.FromString(b"".join(network.node)))
+    graph.commit()
+    return Explanation([network.report])
+
+
 def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = True) -> Explanation:
     """Rewrites in place a model that will be saved, and loaded without its original."""
     from ortcy._graph.damage import reporting_damage
@@ -61,7 +97,7 @@ def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = True) -
         original = _packed_original(model)
         classes = class_labels(Graph(model, model.graph))
         roles = find_roles(serialize(model))
-        explanation = rewrite(model, fix_known_errors=fix_known_errors)
+        explanation = _rewrite_network(model) or rewrite(model, fix_known_errors=fix_known_errors)
         keep_classes(model, classes)
         if any(node.domain == DOMAIN for node in model.graph.node):
             keep_roles(model, roles)

@@ -14,6 +14,7 @@ cdef class Model:
     cdef long process
     cdef bint stale  # inherited through fork in a state that could hang
     cdef Plan plan  # None unless the executor can be skipped
+    cdef Model program  # of a small network: the model whose kernel `plan` calls
     cdef readonly Side inputs  # the graph's inputs, then its overridable initializers
     cdef readonly Side outputs
     cdef readonly Py_ssize_t input_count
@@ -27,5 +28,6 @@ cdef class Model:
     cdef readonly dict captured  # the values that each captured graph runs on
 
     cdef int open(self, object source) except -1
+    cdef int open_program(self, object network) except -1
     cdef int read_signature(self) except -1
     cdef int reopen(self) except -1

@@ -18,7 +18,9 @@ from ortcy._values.zipmap cimport Zipper
 import os
 from dataclasses import replace
 
+from ortcy._load.prepare import Prepared
 from ortcy._load.session_options import registers_kernels
+from ortcy._load.source import Source
 from ortcy.metadata import _ValueType
 
 cdef enum:
@@ -66,6 +68,23 @@ cdef class Model:
         if route is not None and offers.count == 1 and not self.options.needs_executor:
             has_threads = self.options.intra_op_num_threads != 1
             self.plan = make_plan(offers.last, self.inputs, self.outputs, route, has_threads)
+        if self.prepared.network is not None and not self.options.needs_executor:
+            self.open_program(self.prepared.network)
+        return 0
+
+    cdef int open_program(self, object network) except -1:
+        route = tuple([(position, 0) for position in range(len(self.outputs.names))])
+        options = network.options_for_program(self.options)
+        self.program = Model(Prepared(Source(network.program), route=route), options)
+        if self.program.plan is not None:
+            self.plan = make_plan(
+                self.program.plan.kernel, self.inputs, self.outputs, route,
+                self.program.plan.has_threads
+            )
+        if self.plan is not None:
+            most_rows = network.most_rows(self.options.intra_op_num_threads)
+            self.plan.most_rows = min(self.plan.most_rows, <size_t>most_rows)
+            self.plan.is_brief = network.is_brief
         return 0
 
     cdef int read_signature(self) except -1:

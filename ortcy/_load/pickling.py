@@ -10,6 +10,7 @@ from typing import Any
 
 from ortcy._formats import DOMAIN
 from ortcy._load.model import Model
+from ortcy._load.networks import Network
 from ortcy._load.options import Options, check_providers
 from ortcy._load.prepare import Prepared
 from ortcy._load.roles import Roles
@@ -84,6 +85,7 @@ def dump(model: Model) -> dict[str, Any]:
         "classes": prepared.classes,
         "declared_shapes": prepared.declared_shapes,
         "roles": prepared.roles and tuple(prepared.roles),
+        "network": prepared.network and tuple(prepared.network),
     }
 
 
@@ -99,6 +101,7 @@ def _build(state: dict[str, Any]) -> Model:
         source.size,
         state.get("declared_shapes", {}),
         Roles(*state["roles"]) if state.get("roles") else None,
+        Network(*state["network"]) if state.get("network") else None,
     )
     options = Options(**state["options"])
     check_providers(options.providers)

@@ -15,6 +15,8 @@ cdef class Plan:
     cdef size_t labels_per_row
     cdef bint zips  # some output becomes dicts
     cdef bint has_threads
+    cdef size_t most_rows  # a larger call goes to the executor
+    cdef bint is_brief  # one row is over sooner than the GIL could change hands
 
     # Inputs of no rows, for a run that only lends its threads. Empty if the rows are fixed.
     cdef vector[const char*] empty_names

@@ -1,11 +1,13 @@
 """Matches a graph's ends to those of the kernel that it consists of."""
 
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport SIZE_MAX, int64_t
+from libcpp.vector cimport vector
 
 from ortcy._runtime.api cimport allocator, check, ort
-from ortcy._runtime.bundle cimport KernelOutput
+from ortcy._runtime.bundle cimport KernelInput, KernelOutput
 from ortcy._values.arrays cimport MAX_RANK, STRING
+from ortcy._values.shapes cimport fits
 from ortcy._values.side cimport Port
 from ortcy.capi cimport ONNXTensorElementDataType
 
@@ -26,7 +28,9 @@ cdef bint inputs_match(const RowKernel* kernel, Side inputs) noexcept:
         port = &inputs.ports[index]
         if port.optional or port.element != kernel.inputs[index].type:
             return False
-        if port.rank > 2 or (port.rank == 1 and kernel.vector_is_one_row):
+        if port.rank > 2 and kernel.inputs[index].shape.empty():
+            return False
+        if port.rank == 1 and kernel.vector_is_one_row:
             return False
     return True
 
@@ -46,21 +50,32 @@ cdef bint outputs_match(const RowKernel* kernel, Side outputs, route) except -1:
     return True
 
 
+cdef vector[int64_t] shape_of_no_rows(const KernelInput* input, const Port* port):
+    cdef vector[int64_t] shape
+    cdef size_t axis
+    for axis in range(input.shape.size()):
+        shape.push_back(max(input.shape[axis], 0))
+    if shape.empty():
+        shape.push_back(0)
+        if port.rank != 1:
+            shape.push_back(port.shape[1] if port.rank and port.shape[1] >= 0 else input.min_width)
+    return shape
+
+
 cdef int add_empty_feeds(Plan plan, Side inputs) except -1:
     cdef size_t index
     cdef const Port* port
     cdef Handle* value
-    cdef int64_t[2] shape = [0, 0]
+    cdef vector[vector[int64_t]] shapes
     for index in range(inputs.ports.size()):
-        if inputs.ports[index].rank and inputs.ports[index].shape[0] >= 0:
+        shapes.push_back(shape_of_no_rows(&plan.kernel.inputs[index], &inputs.ports[index]))
+        if not fits(&inputs.ports[index], shapes[index].size(), shapes[index].data()):
             return 0
     for index in range(inputs.ports.size()):
         port = &inputs.ports[index]
-        shape[1] = plan.kernel.inputs[index].min_width
-        if port.rank == 2 and port.shape[1] >= 0:
-            shape[1] = port.shape[1]
         check(ort.CreateTensorAsOrtValue(
-            allocator, shape, port.rank or 2, <ONNXTensorElementDataType>port.element, &value
+            allocator, shapes[index].data(), shapes[index].size(),
+            <ONNXTensorElementDataType>port.element, &value
         ))
         plan.empty_values.push_back(value)
         plan.empty_names.push_back(port.name)
@@ -74,6 +89,8 @@ cdef Plan make_plan(const RowKernel* kernel, Side inputs, Side outputs, route, b
     cdef const KernelOutput* output
     cdef size_t slot
     plan.kernel, plan.has_threads = kernel, has_threads
+    plan.most_rows = 1 if kernel.is_one_row else SIZE_MAX
+    plan.is_brief = not kernel.takes_text
     plan.slots = [end[0] for end in route]
     for position in range(len(route)):
         plan.zips |= outputs.ports[position].zipped
@@ -86,6 +103,6 @@ cdef Plan make_plan(const RowKernel* kernel, Side inputs, Side outputs, route, b
                 plan.labels[slot] = [label.decode() for label in <list>output.labels]
             except UnicodeDecodeError:  # an error only for a row that gets such a label
                 return None
-    if has_threads:
+    if has_threads and not kernel.is_one_row:
         add_empty_feeds(plan, inputs)
     return plan

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ortcy._formats import DESCRIPTION_KEY, DOMAIN, NOT_ASKED
 from ortcy._ir.description import labels_in
+from ortcy._load.networks import Network, fuse_network
 from ortcy._load.notes import Notes, read_notes, without_zipmaps
 from ortcy._load.options import Options
 from ortcy._load.programs import ProgramSource
@@ -29,7 +30,7 @@ CANDIDATES = (
     *("TreeEnsemble", "TfIdfVectorizer", "StringNormalizer", DOMAIN, DESCRIPTION_KEY),
     # With protobuf's tag and length, for networks often import this domain and never use it.
     "\x3a\x0aai.onnx.ml",  # a node's domain
-    "\x12\x08skl2onnx",  # the model's producer
+    *("\x22\x05CDist", "\x22\x04Scan", "\x22\x05Solve"),  # operators that work on kept samples
 )
 _MAY_NEED_REPAIR = (b"TreeEnsemble", b"StringNormalizer")
 _SIGNS_OF_CLASSES = ("classlabels_", "ArgMax", DESCRIPTION_KEY)
@@ -48,11 +49,13 @@ class Prepared:
     # The original's shapes of those outputs that it declares wrongly.
     declared_shapes: dict[str, list[Dimension]] = field(default_factory=dict)
     roles: Roles | None = None  # those of the original, if the rewrite may have hidden them
+    network: Network | None = None
 
     @cached_property
     def labels(self) -> "Labels | None":
         """`classes`, looked for now if the model was loaded without being parsed."""
-        is_settled = self.classes or self.reports or self.source.supplied
+        was_rewritten = self.reports and self.source.mentions(CANDIDATES)
+        is_settled = self.classes or was_rewritten or self.source.supplied
         if is_settled or not self.source.mentions(_SIGNS_OF_CLASSES):
             return self.classes
         from ortcy._graph.damage import reporting_damage
@@ -145,7 +148,8 @@ def _prepare(source: Source, options: Options) -> Prepared:
         return _as_noted(source, notes, options)
     has_candidates = source.mentions(CANDIDATES)
     if not has_candidates and not source.mentions(["ZipMap"]):
-        return Prepared(source, original_size=source.size)
+        network, reports = fuse_network(source, options)
+        return Prepared(source, reports, original_size=source.size, network=network)
     if is_plain and not source.supplied and (prepared := _as_lone_trees(source, options)):
         return prepared
     from ortcy._graph.damage import reporting_damage

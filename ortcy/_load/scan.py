@@ -66,6 +66,18 @@ def entries(content: Content, position: int, end: int) -> dict[int, list[Any]]:
     return by_field
 
 
+def integers(content: Content, values: list[Any]) -> Iterator[int]:
+    """The numbers of a repeated field that `entries` gave, which may be packed."""
+    for value in values:
+        if isinstance(value, int):
+            yield value
+            continue
+        position, end = value
+        while position < end:
+            number, position = _varint(content, position)
+            yield number
+
+
 def initializer_spans(content: Content) -> list[Span]:
     """Where the main graph's initializers lie; nowhere, if the bytes are not a model."""
     try:

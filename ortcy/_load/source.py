@@ -128,12 +128,12 @@ class Source:
 
     def parse(self) -> "ModelProto":
         """The model, with its external data inside it."""
-        import onnx
         from google.protobuf.message import DecodeError
 
         from ortcy._graph.graph import all_tensors
+        from ortcy._graph.protos import ModelProto
 
-        model = onnx.ModelProto()
+        model = ModelProto()
         try:
             model.ParseFromString(memoryview(self.content()))  # type: ignore[arg-type, unused-ignore]
         except (DecodeError, UnicodeDecodeError) as error:

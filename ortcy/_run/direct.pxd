@@ -17,6 +17,7 @@ cdef struct Span:
 
 cdef struct DirectSpans:
     size_t rows  # 0 if the executor has to run
+    bint is_brief  # the run is over sooner than the GIL could change hands
     vector[Matrix] matrices
     vector[void*] targets
 
@@ -32,3 +33,8 @@ cdef int prepare_spans(
     Model model, const Span* inputs, const Span* outputs, DirectSpans* spans
 ) except -1 nogil
 cdef bint run_prepared(Model model, DirectSpans* spans) except -1 nogil
+# For a model with a plan: a matrix for each of its kernel's inputs, and a target or NULL for each
+# of its outputs. `narrows` says that some matrix has a wider type than its input.
+cdef bint run_matrices(
+    Model model, size_t rows, const Matrix* matrices, void** targets, bint narrows
+) except -1 nogil

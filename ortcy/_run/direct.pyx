@@ -3,15 +3,17 @@
 A call is direct if the model has a plan, and its inputs have the same number of rows, at least one.
 The exception is a batch that should use the session's threads when the model fixes its rows: the
 threads are borrowed through a run on no rows, which such a model refuses.
+A network's plan also has a largest number of rows, beyond which onnxruntime is as fast.
 A direct call that fails says nothing: the executor runs, and words the error. Only `run_read`
 raises RowRefused for a row that the model refuses.
 """
 
 cimport cython
 cimport numpy as cnp
+from cpython.dict cimport PyDict_GetItem, PyDict_Size
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE, PyList_New, PyList_SET_ITEM
-from cpython.ref cimport Py_INCREF, Py_XINCREF, PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF, PyObject
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
@@ -69,6 +71,8 @@ cdef class _Workspace:
 
 
 cdef inline bint takes_rows(Plan plan, size_t rows) noexcept nogil:
+    if rows > plan.most_rows:
+        return False
     if rows <= plan.kernel.block_rows:
         return rows > 0
     return not plan.has_threads or not plan.empty_values.empty()
@@ -94,6 +98,8 @@ cdef inline bint run_call(Model model, DirectCall* call, Control control) except
     call.outcome = Outcome.Waiting
     if call.rows <= call.kernel.block_rows:
         library.run(call[0])
+    elif model.plan.has_threads and model.program is not None:
+        run_on_threads(model.program, call, control)
     elif model.plan.has_threads:
         run_on_threads(model, call, control)
     else:
@@ -101,13 +107,30 @@ cdef inline bint run_call(Model model, DirectCall* call, Control control) except
     return call.outcome == Outcome.Done
 
 
-cdef inline bint run_dense(
-    Model model, size_t rows, const Matrix* matrices, void** targets
-) except -1 nogil:
-    cdef DirectCall call
+cdef inline void start_dense(
+    DirectCall* call, Model model, size_t rows, const Matrix* matrices, void** targets
+) noexcept nogil:
     call.kernel, call.rows, call.sources, call.targets = model.plan.kernel, rows, matrices, targets
     call.narrows = False
     call.staged_count = call.sparse_count = 0
+
+
+cdef inline bint run_dense(
+    Model model, size_t rows, const Matrix* matrices, void** targets, Control control
+) except -1 nogil:
+    cdef DirectCall call
+    start_dense(&call, model, rows, matrices, targets)
+    return run_call(model, &call, control)
+
+
+cdef bint run_matrices(
+    Model model, size_t rows, const Matrix* matrices, void** targets, bint narrows
+) except -1 nogil:
+    cdef DirectCall call
+    if not takes_rows(model.plan, rows):
+        return False
+    start_dense(&call, model, rows, matrices, targets)
+    call.narrows = narrows
     return run_call(model, &call, None)
 
 
@@ -120,6 +143,28 @@ cdef inline bint describe_dense(
     matrix.first.data, matrix.first.storage = <const char*>data, <Storage>input.type
     matrix.first.stride = width * matrix.column_stride
     return input.min_width <= width <= input.max_width
+
+
+cdef inline size_t describe_tensor(
+    Model model, size_t index, void* data, int rank, const int64_t* shape, Matrix* matrix
+) noexcept nogil:
+    """Returns the number of rows, or 0 if that input of the kernel takes no such shape."""
+    cdef const KernelInput* input = &model.plan.kernel.inputs[index]
+    cdef size_t rows = 1
+    cdef int axis
+    if input.shape.empty():
+        if not takes_rank(&model.inputs.ports[index], rank):
+            return 0
+        return shape[0] if describe_dense(input, data, shape[1] if rank == 2 else 1, matrix) else 0
+    if <size_t>rank != input.shape.size():
+        return 0
+    for axis in range(rank):
+        if input.shape[axis] < 0:
+            rows = shape[axis]
+        elif input.shape[axis] != shape[axis]:
+            return 0
+    describe_dense(input, data, input.min_width, matrix)
+    return rows
 
 
 cdef inline int shape_of(const KernelOutput* output, size_t rows, int64_t* shape) noexcept nogil:
@@ -240,7 +285,7 @@ cdef bint fill_outputs(Model model, Plan plan, _Workspace space, Control control
         if not sources.select(first, count):
             return False
         point_targets(plan, space, first, count)
-        if count == 1 and not plan.kernel.takes_text:  # over sooner than the GIL could change hands
+        if count == 1 and plan.is_brief:
             done = run_call(model, call, control)
         else:
             with nogil:
@@ -306,6 +351,8 @@ cdef list run_any(
 ):
     cdef Plan plan = model.plan
     cdef bint is_read
+    if plan.kernel.has_shapes:
+        return None
     cdef _Workspace space = <_Workspace>plan.workspace
     plan.workspace = None
     if space is None:
@@ -327,74 +374,118 @@ cdef list run_any(
 
 @cython.boundscheck(False)
 @cython.wraparound(False)
-cdef list run_ready(Model model, cnp.ndarray array):
-    """`run_any` for the commonest call, a small matrix that needs no conversion or workspace."""
+cdef list answer_ready(
+    Model model, size_t rows, const Matrix* matrices, list wanted, Control control
+):
     cdef const RowKernel* kernel = model.plan.kernel
-    cdef size_t rows = cnp.PyArray_DIM(array, 0), count = model.plan.slots.size(), position, slot
+    cdef size_t count = model.plan.slots.size() if wanted is None else len(wanted)
+    cdef size_t index, position, slot
     cdef int64_t[MAX_RANK] shape
     cdef (void*)[ON_THE_STACK] targets
-    cdef Matrix matrix
-    cdef bint done
-    if not 0 < rows <= kernel.block_rows or kernel.outputs.size() > ON_THE_STACK:
-        return None
-    if not describe_dense(
-        kernel.inputs.data(), cnp.PyArray_DATA(array), cnp.PyArray_DIM(array, 1), &matrix
-    ):
-        return None
-    if count < kernel.outputs.size():
-        memset(targets, 0, sizeof(targets))
     cdef const KernelOutput* output
+    cdef bint done
     cdef list results = PyList_New(count)
-    for position in range(count):
-        slot = model.plan.slots[position]
+    for slot in range(kernel.outputs.size()):
+        targets[slot] = NULL
+    for index in range(count):
+        slot = model.plan.slots[index if wanted is None else <size_t>wanted[index]]
+        if targets[slot] != NULL:  # named twice
+            return None
         output = &kernel.outputs[slot]
         result = new_array(output.type, shape_of(output, rows, shape), shape)
         targets[slot] = cnp.PyArray_DATA(result)
         Py_INCREF(result)
-        PyList_SET_ITEM(results, position, result)
-    if rows == 1:
-        done = run_dense(model, rows, &matrix, targets)
+        PyList_SET_ITEM(results, index, result)
+    if control is not None and control.stopped.load():
+        raise control.reason
+    if rows == 1 and model.plan.is_brief:
+        done = run_dense(model, rows, matrices, targets, control)
     else:
         with nogil:
-            done = run_dense(model, rows, &matrix, targets)
-    for position in range(count if done and model.plan.zips else 0):
+            done = run_dense(model, rows, matrices, targets, control)
+    for index in range(count if done and model.plan.zips else 0):
+        position = index if wanted is None else <size_t>wanted[index]
         if model.outputs.ports[position].zipped:
-            results[position] = zipped(model, position, <cnp.ndarray>results[position])
+            results[index] = zipped(model, position, <cnp.ndarray>results[index])
     return results if done else None
 
 
+cdef inline PyObject* value_at(Model model, object inputs, size_t index) noexcept:
+    """Borrows an input's value from a list or a dict of them all, or returns NULL."""
+    cdef Py_ssize_t count = model.inputs.ports.size()
+    if type(inputs) is dict:
+        if PyDict_Size(inputs) != count:
+            return NULL
+        return PyDict_GetItem(inputs, <object>PyList_GET_ITEM(model.inputs.names, index))
+    if type(inputs) is list:
+        return PyList_GET_ITEM(inputs, index) if PyList_GET_SIZE(inputs) == count else NULL
+    return <PyObject*>inputs if count == 1 else NULL
+
+
+cdef list run_ready(Model model, object inputs, list wanted, Control control, bint* are_ready):
+    """`run_any` for the commonest call: arrays that need no conversion or workspace."""
+    cdef const RowKernel* kernel = model.plan.kernel
+    cdef Matrix[ON_THE_STACK] matrices
+    # These are held, for the caller's list or dict may change while the GIL is released.
+    cdef (PyObject*)[ON_THE_STACK] arrays
+    cdef PyObject* value
+    cdef size_t rows = 0, taken = 0, index, count
+    are_ready[0] = False
+    if model.plan.labels_per_row or max(kernel.inputs.size(), kernel.outputs.size()) > ON_THE_STACK:
+        return None
+    try:
+        for index in range(kernel.inputs.size()):
+            value = value_at(model, inputs, index)
+            if value == NULL or not is_ready(&model.inputs.ports[index], <object>value):
+                return None
+            Py_XINCREF(value)
+            arrays[index] = value
+            taken += 1
+            count = describe_tensor(
+                model, index, cnp.PyArray_DATA(<cnp.ndarray>value),
+                cnp.PyArray_NDIM(<cnp.ndarray>value),
+                <const int64_t*>cnp.PyArray_DIMS(<cnp.ndarray>value), &matrices[index]
+            )
+            if count == 0 or (index and count != rows):
+                return None
+            rows = count
+        are_ready[0] = True
+        if not takes_rows(model.plan, rows):
+            return None
+        return answer_ready(model, rows, matrices, wanted, control)
+    finally:
+        for index in range(taken):
+            Py_XDECREF(arrays[index])
+
+
 cdef list run_direct(Model model, object inputs, list wanted, Control control):
+    cdef bint are_ready
     if model.plan is None:
         return None
-    if wanted is None and control is None and model.plan.labels_per_row == 0:
-        value = sole_value(model, inputs)
-        if is_ready(model.inputs.ports.data(), value) and cnp.PyArray_NDIM(<cnp.ndarray>value) == 2:
-            if (results := run_ready(model, <cnp.ndarray>value)) is not None:
-                return results
-    return run_any(model, None, inputs, None, wanted, control)
+    results = run_ready(model, inputs, wanted, control, &are_ready)
+    return results if are_ready else run_any(model, None, inputs, None, wanted, control)
 
 
 cdef list run_read(Model model, Reader reader, object data, Layout layout, list wanted):
     return None if model.plan is None else run_any(model, reader, data, layout, wanted, None)
 
 
-cdef bint describe_spans(
+cdef size_t describe_spans(
     Model model, const Span* inputs, const Span* outputs, Matrix* matrices, void** targets
 ) noexcept nogil:
-    """Fills `matrices` and `targets`. False if the executor has to run."""
+    """Fills `matrices` and `targets`. Returns the rows, or 0 if the executor has to run."""
     cdef const RowKernel* kernel = model.plan.kernel
-    cdef size_t rows = inputs.shape[0], index, slot, width
+    cdef size_t rows = 0, index, slot, count
     cdef const Span* span
     cdef int64_t[MAX_RANK] shape
     cdef int axis
     cdef bint wants_any = False
     for index in range(kernel.inputs.size()):
         span = &inputs[index]
-        if not takes_rank(&model.inputs.ports[index], span.rank) or <size_t>span.shape[0] != rows:
-            return False
-        width = span.shape[1] if span.rank == 2 else 1
-        if not describe_dense(&kernel.inputs[index], span.data, width, &matrices[index]):
-            return False
+        count = describe_tensor(model, index, span.data, span.rank, span.shape, &matrices[index])
+        if count == 0 or (index and count != rows):
+            return 0
+        rows = count
     for slot in range(kernel.outputs.size()):
         targets[slot] = NULL
     for index in range(model.plan.slots.size()):
@@ -402,30 +493,32 @@ cdef bint describe_spans(
             continue
         slot = model.plan.slots[index]
         if outputs[index].rank != shape_of(&kernel.outputs[slot], rows, shape):
-            return False
+            return 0
         for axis in range(outputs[index].rank):
             if outputs[index].shape[axis] != shape[axis]:
-                return False
+                return 0
         targets[slot], wants_any = outputs[index].data, True
-    return wants_any and takes_rows(model.plan, rows)
+    return rows if wants_any and takes_rows(model.plan, rows) else 0
 
 
 cdef int prepare_spans(
     Model model, const Span* inputs, const Span* outputs, DirectSpans* spans
 ) except -1 nogil:
-    spans.rows = 0
+    spans.rows, spans.is_brief = 0, False
     if model.plan is not None:
         spans.matrices.resize(model.plan.kernel.inputs.size())
         spans.targets.resize(model.plan.kernel.outputs.size())
-        if describe_spans(model, inputs, outputs, spans.matrices.data(), spans.targets.data()):
-            spans.rows = inputs.shape[0]
+        spans.rows = describe_spans(
+            model, inputs, outputs, spans.matrices.data(), spans.targets.data()
+        )
+        spans.is_brief = spans.rows == 1 and model.plan.is_brief
     return 0
 
 
 cdef bint run_prepared(Model model, DirectSpans* spans) except -1 nogil:
     if spans.rows == 0 or model.plan is None:
         return False
-    return run_dense(model, spans.rows, spans.matrices.data(), spans.targets.data())
+    return run_dense(model, spans.rows, spans.matrices.data(), spans.targets.data(), None)
 
 
 cdef bint run_direct_spans(Model model, const Span* inputs, const Span* outputs) except -1 nogil:
@@ -437,6 +530,5 @@ cdef bint run_direct_spans(Model model, const Span* inputs, const Span* outputs)
     if max(model.plan.kernel.inputs.size(), model.plan.kernel.outputs.size()) > ON_THE_STACK:
         prepare_spans(model, inputs, outputs, &on_the_heap)
         return run_prepared(model, &on_the_heap)
-    if not describe_spans(model, inputs, outputs, matrices, targets):
-        return False
-    return run_dense(model, inputs.shape[0], matrices, targets)
+    cdef size_t rows = describe_spans(model, inputs, outputs, matrices, targets)
+    return rows > 0 and run_dense(model, rows, matrices, targets, None)

@@ -20,7 +20,7 @@ cdef struct Job:
     const char** names  # the feeds, then the fetches
     Handle** values
     bint has_repeats  # some output is an input, passed straight through
-    bint has_undeclared  # some output's buffer differs from the declared shape; its value is NULL
+    bint has_copies  # some output is made by the runtime and then copied; its value is NULL
 
 
 @cython.final

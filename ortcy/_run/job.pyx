@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy, memmove, memset
 from libcpp.atomic cimport memory_order_release
 
 from ortcy._load.model cimport Model
@@ -74,12 +74,40 @@ cdef const char* fault_of(const Span* span, const Port* port) noexcept nogil:
     return NULL
 
 
-cdef bint overlaps_any(const Span* span, const Span* others, size_t count) noexcept nogil:
+cdef inline bint is_same(const Span* span, const Span* other) noexcept nogil:
+    cdef bint is_alike = span.data == other.data and span.type == other.type
+    return is_alike and has_shape(span, other.rank, other.shape)
+
+
+cdef bint is_in_place(const Job* job, size_t position) noexcept nogil:
+    """Whether the output's buffer is that of an input, which it replaces."""
+    cdef size_t index
+    for index in range(job.input_count if job.outputs[position].type else 0):
+        if is_same(&job.outputs[position], &job.inputs[index]):
+            return True
+    return False
+
+
+cdef bint may_skip_executor(Model model, const Job* job) noexcept nogil:
+    cdef size_t position
+    if model.plan is None or model.plan.kernel.works_in_place:
+        return model.plan is not None
+    for position in range(job.output_count):
+        if is_in_place(job, position):
+            return False
+    return True
+
+
+cdef bint overlaps_any(
+    const Span* span, const Span* others, size_t count, bint may_be_same
+) noexcept nogil:
     cdef const char* start = <const char*>span.data
     cdef const char* end = start + byte_count(span)
     cdef const char* other
     cdef size_t index
     for index in range(count):
+        if may_be_same and is_same(span, &others[index]):
+            continue
         other = <const char*>others[index].data
         if others[index].type and max(start, other) < min(end, other + byte_count(&others[index])):
             return True
@@ -130,9 +158,9 @@ cdef int check_job(Model model, const Job* job) except -1 nogil:
             fault = "an optional output may have no value to write"
         elif port.duplicate:  # the runtime would write only one of the buffers
             fault = "the model lists that output twice; bind it once, by name"
-        elif overlaps_any(span, job.inputs, job.input_count):
-            fault = "it overlaps an input"
-        elif overlaps_any(span, job.outputs, position):
+        elif overlaps_any(span, job.inputs, job.input_count, source == NULL):
+            fault = "it overlaps an input; to update one in place, pass the very same array"
+        elif overlaps_any(span, job.outputs, position, False):
             fault = "it overlaps another output"
         elif source != NULL and not has_shape(span, source.rank, source.shape):
             fault = "it repeats an input, whose shape differs"
@@ -167,11 +195,12 @@ cdef int wrap(Model model, Job* job) except -1 nogil:
         if repeated_input(job, port) != NULL:
             job.has_repeats = True
             continue
-        if fits(port, job.outputs[position].rank, job.outputs[position].shape):
+        is_declared = fits(port, job.outputs[position].rank, job.outputs[position].shape)
+        if is_declared and not is_in_place(job, position):
             add_value(job, port, &job.outputs[position])
         else:
             job.names[job.feed_count + job.fetch_count] = port.name
-            job.has_undeclared = True
+            job.has_copies = True
         job.fetch_count += 1
     return 0
 
@@ -210,14 +239,15 @@ cdef int copy_result(
             shape = [layout.shape[axis] for axis in range(layout.rank)]
             refuse(model, True, position, span, f"the result's shape is {shape}".encode())
     if layout.size:
-        memcpy(span.data, layout.data, byte_count(span))
+        memmove(span.data, layout.data, byte_count(span))
     return 0
 
 
 cdef int fetch_and_copy(Model model, const Job* job) except -1 nogil:
-    """Lets the runtime allocate each output whose buffer differs from its declared shape.
+    """Lets the runtime allocate each output that it cannot write to the caller's buffer.
 
     Exporters often declare a wrong shape, and the runtime would refuse a buffer of the right one.
+    And it may write an output before it has read the input that lies there.
     """
     cdef Handle** given = job.values + job.feed_count
     cdef Handle** results = <Handle**>calloc(job.fetch_count, sizeof(Handle*))
@@ -247,7 +277,7 @@ cdef inline int run_executor(Model model, const Job* job) except -1 nogil:
         copy_repeats(model, job)
         if job.fetch_count == 0:
             return 0
-    if job.has_undeclared:
+    if job.has_copies:
         return fetch_and_copy(model, job)
     return fetch(model, job, job.values + job.feed_count)
 
@@ -291,7 +321,8 @@ cdef int run_once(
             refuse_captured()
         check_job(runner.model, &job)
         check_bools(runner.model, &job)
-        if not run_direct_spans(runner.model, inputs, outputs):
+        is_direct = may_skip_executor(runner.model, &job)
+        if not (is_direct and run_direct_spans(runner.model, inputs, outputs)):
             wrap(runner.model, &job)
             run_executor(runner.model, &job)
     finally:
@@ -366,10 +397,12 @@ cdef BoundJob bind_spans(
     if job.fetch_count == 0 and not job.has_repeats:
         raise InputError(f"bind at least one of the outputs {model.outputs.names}")
     # For a device, the runtime would copy the inputs now and never look at them again.
-    if not (job.has_repeats or job.has_undeclared or model.options.offloads):
+    if not (job.has_repeats or job.has_copies or model.options.offloads):
         bound.make_binding(model.handle)
     bound.runner, bound.owner, bound.inputs, bound.outputs = runner, owner, (), ()
-    prepare_spans(model, job.inputs, job.outputs, &bound.direct)
+    bound.direct.rows, bound.direct.is_brief = 0, False
+    if may_skip_executor(model, job):
+        prepare_spans(model, job.inputs, job.outputs, &bound.direct)
     return bound
 
 

@@ -243,6 +243,10 @@ cdef list run_model(Model model, object inputs, object names, Control control, b
     cdef Origin origin
     cdef list values = arrange(model, inputs, &origin)
     convert_all(model.inputs, values, origin)
+    if not as_values and model.plan is not None and model.plan.kernel.has_shapes:
+        # Such a kernel reads only arrays that need no conversion, as these now are.
+        if (results := run_direct(model, values, wanted, control)) is not None:
+            return results
     if not as_values:  # an OrtValue may point into its input, which a Stage would overwrite
         stage_inputs(model, values)
     return run_executor(model, values, wanted, control, as_values)

@@ -39,6 +39,7 @@ cdef extern from "direct/library.hpp" namespace "ortcy" nogil:
         int type
         size_t min_width
         size_t max_width
+        vector[int64_t] shape
 
     cppclass KernelOutput "ortcy::RowKernel::Output":
         int type
@@ -51,6 +52,9 @@ cdef extern from "direct/library.hpp" namespace "ortcy" nogil:
         vector[KernelInput] inputs
         vector[KernelOutput] outputs
         size_t block_rows
+        bool has_shapes
+        bool is_one_row
+        bool works_in_place
         bool vector_is_one_row
         bool takes_text
 

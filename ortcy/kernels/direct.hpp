@@ -27,12 +27,15 @@ class RowKernel {
     size_t min_width, max_width;
     // A string input comes as codes, unless the kernel takes its text. See `texts_of`.
     bool takes_text = false;
+    std::vector<int64_t> shape{};  // as an output's. Empty for a matrix or a vector of rows.
+    size_t slabs = 1;              // see direct/slabs.hpp
   };
   struct Output {
     int type;
-    std::vector<int64_t> shape;       // -1 stands for the rows, and only 1s come before it
+    std::vector<int64_t> shape;       // -1 stands for the rows. Without it, there is one row.
     size_t width;                     // elements for each row
     std::vector<std::string> labels;  // a string output is written as int64 indices of these
+    size_t slabs = 1;
 
     size_t row_bytes() const { return width * (Storage(type) == Storage::Float ? 4 : 8); }
   };
@@ -54,6 +57,10 @@ class RowKernel {
   size_t block_rows = 0;
   bool takes_text = false;         // of some input
   bool skips_outputs = false;      // it takes a null target for an output that is not wanted
+  bool has_shapes = false;         // some input has one, or some output is no run of any rows
+  bool has_slabs = false;          // so `run_block` takes several rows only through `run_slabs`
+  bool is_one_row = false;         // some shape has no axis for the rows
+  bool works_in_place = false;     // it reads all of a row before it writes any of its answers
   bool vector_is_one_row = false;  // otherwise an input of rank 1 is one column
 };
 

@@ -2,40 +2,23 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto, defs, helper, numpy_helper
+from network_models import FLOAT, INT32, INT64, Nodes
+from onnx import defs, numpy_helper
 from stock import RELEASE, stock_session, stock_session_with_kernels
 from tree_models import op_types
 
 import ortcy
 from ortcy._rewrite.rows import costs
 
-FLOAT, INT32, INT64 = TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64
 ROWS = pytest.mark.parametrize("rows", ["N", 1, 5])
 
 
-class Net:
+class Net(Nodes):
     """`net.Relu(x)` adds a node. `x` has 12 reals in each row, and `ids` 3 indices into 7."""
 
     def __init__(self, rows, opset=20):
-        self.rows, self.opset, self.rng = rows, opset, np.random.default_rng(0)
-        self.nodes, self.constants = [], []
-
-    def __getattr__(self, op_type):
-        def add(*inputs, outputs=1, **attributes):
-            names = [f"v{len(self.nodes)}_{i}" for i in range(outputs)]
-            inputs = [x if isinstance(x, str) else self.constant(x) for x in inputs]
-            self.nodes.append(helper.make_node(op_type, inputs, names, **attributes))
-            return names[0] if outputs == 1 else names
-
-        return add
-
-    def constant(self, value):
-        array = np.asarray(value, np.float32 if isinstance(value, float) else None)
-        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
-        return self.constants[-1].name
-
-    def weights(self, *shape):
-        return self.rng.normal(scale=0.5, size=shape).astype(np.float32)
+        super().__init__(opset)
+        self.rows = rows
 
     def cube(self):
         return self.Reshape("x", [-1, 3, 4])
@@ -45,15 +28,12 @@ class Net:
 
     def model(self, results):
         results = [results] if isinstance(results, str) else results
-        inputs = [
-            helper.make_tensor_value_info(name, element, [self.rows, width])
+        inputs = {
+            name: (element, [self.rows, width])
             for name, element, width in (("x", FLOAT, 12), ("ids", INT64, 3))
             if any(name in node.input for node in self.nodes)
-        ]
-        outputs = [helper.make_tensor_value_info(name, FLOAT, None) for name in results]
-        graph = helper.make_graph(self.nodes, "net", inputs, outputs, self.constants)
-        opsets = [helper.make_opsetid("", self.opset)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=9)
+        }
+        return self.to_model(inputs, results)
 
     def feeds(self, model):
         count = 9 if self.rows == "N" else self.rows
@@ -64,6 +44,7 @@ class Net:
 @pytest.fixture(autouse=True)
 def fuse_whatever_it_costs(monkeypatch):
     monkeypatch.setattr(costs, "node_cost", lambda *_: float("inf"))
+    monkeypatch.setattr("ortcy._compile.costs.runtime_cost", lambda *_: float("inf"))
 
 
 def check(net, results, is_whole=True, **feeds):
@@ -71,7 +52,7 @@ def check(net, results, is_whole=True, **feeds):
     fused, feeds = ortcy.accelerate(model), net.feeds(model) | feeds
     assert (op_types(fused) == ["RowProgram"]) == is_whole, ortcy.OrtSession(fused).explain()
     expected = stock_session(model).run(None, feeds)
-    for session in (stock_session_with_kernels(fused), ortcy.OrtSession(fused)):
+    for session in (stock_session_with_kernels(fused), *map(ortcy.OrtSession, (fused, model))):
         for got, wanted in zip(session.run(None, feeds), expected, strict=True):
             np.testing.assert_allclose(got, wanted, rtol=2e-5, atol=2e-5, strict=True)
 
@@ -251,5 +232,5 @@ def test_int32_wraps_as_in_onnxruntime():
 def test_an_index_out_of_range_raises(index):
     net = Net("N")
     fused = ortcy.accelerate(net.model(net.Relu(net.Gather(net.weights(7, 4), "ids"))))
-    with pytest.raises(ortcy.OrtError, match="outside its 7 entries"):
+    with pytest.raises(ortcy.OrtError, match="out of the bounds"):
         ortcy.OrtSession(fused).run({"ids": np.array([[0, 1, 2], [3, index, 4]])})

@@ -20,6 +20,7 @@ import pipeline_models
 from built_programs import instructions_case, neighbors_model, sparse_case, symmetric_case
 from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier
+from network_models import CATEGORIES, Nodes, feeds_for
 from onnx import TensorProto, helper
 from random_graphs import RandomGraph
 from released_operators import TOTAL, Cumulative, scale
@@ -57,6 +58,7 @@ from text_models import (
 from tree_models import load_case, random_forest, rewritten
 
 import ortcy
+from ortcy._compile.network import compile_network
 
 FLOAT, DOUBLE = TensorProto.FLOAT, TensorProto.DOUBLE
 INT64, STRING = TensorProto.INT64, TensorProto.STRING
@@ -324,6 +326,23 @@ def record_program(folder, name, make):
     onnx.save(model, folder / f"{name}.onnx")
 
 
+def record_network(folder):
+    """Embeddings, erf, tied products, and rows on another axis; as a program and as a session."""
+    net = Nodes()
+    x = net.Gelu(net.Gather(net.weights(CATEGORIES, 3), "ids"))
+    sequence, state = net.recurrent("GRU", x, 3, 4, "state")
+    inputs = {"ids": (INT64, [2, "N"]), "state": (FLOAT, [1, "N", 4])}
+    model = net.to_model(inputs, [sequence, state])
+    feeds = feeds_for(model, 3)
+    arrays = {f"output_{i}": x for i, x in enumerate(stock_session(model).run(None, feeds))}
+    np.savez_compressed(
+        folder / "network.npz", **{f"input_{k}": x for k, x in feeds.items()}, **arrays
+    )
+    (folder / "network.onnx").write_bytes(compile_network(model).serialized())
+    session = ortcy.OrtSession(model, intra_op_num_threads=1)
+    (folder / "network.pickle").write_bytes(pickle.dumps(session, protocol=4))
+
+
 def record_objects(folder):
     """What a session hands out, and a worker may send back."""
     session = ortcy.OrtSession(load_case("xgb_softprob")[0])
@@ -347,6 +366,7 @@ if __name__ == "__main__":
     recorders["calibrated"] = partial(record_calibrated, target)
     recorders["dates"] = partial(record_dates, target)
     recorders["in_python"] = partial(record_in_python, target)
+    recorders["network"] = partial(record_network, target)
     recorders["objects"] = partial(record_objects, target)
     for name in names or recorders:
         if any(target.rglob(f"{name}.*")):

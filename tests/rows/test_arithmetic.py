@@ -10,8 +10,10 @@ from text_models import model_of, node
 from tree_models import op_types
 
 import ortcy
-from ortcy._compile.instructions import Kind
+from ortcy._compile.instructions import Kind, Opcode
+from ortcy._compile.lowering import Lowering
 from ortcy._ir.ops import LOOPS, Function
+from ortcy._ir.value import Value, lookup
 
 REALS = pytest.mark.parametrize("real", [np.float32, np.float64])
 
@@ -19,7 +21,6 @@ REALS = pytest.mark.parametrize("real", [np.float32, np.float64])
 def fused_session(nodes, real, width, **constants):
     element = helper.np_dtype_to_tensor_dtype(np.dtype(real))
     model = model_of(nodes, {"X": (element, [None, width])}, {"Y": element}, **constants)
-    model.producer_name = "skl2onnx"
     model = ortcy.accelerate(model)
     assert op_types(model) == ["RowProgram"]
     return ortcy.OrtSession(model)
@@ -107,3 +108,16 @@ def test_a_multiply_add_of_floats_rounds_once(isa):
     x[:, :2] = [[2**24 + 2, 1 + 2**-20], [-(2**24) - 2, -1 - 2**-20]]
     (got,) = fused_session([node("MatMul", "X w", "Y")], np.float32, 256, w=weights).run(x)
     assert got[:, 0].tolist() == [2**24 + 2, -(2**24) - 2]
+
+
+def test_a_large_table_is_looked_up_by_a_computed_index():
+    table = np.random.default_rng(0).normal(size=(3000, 2))
+    built, x = Built(Kind.DOUBLE, 2), np.array([[0, 2999], [17.5, 1], [-1, 3000]])
+    lowering, source = Lowering(built.builder, {}), Value("input", name="X", dtype=x.dtype, width=2)
+    lowering.lowered[source] = built.x
+    lowering.run([value := lookup(source.astype(np.int64), table)])
+    assert built.builder.step_of(lowering.columns(value)[0]).opcode == Opcode.EMBED
+    expected = table[[[0, 2999], [17, 1], [0, 0]]].reshape(3, 4)
+    for count in (1, 3):
+        got = built.session(lowering.columns(value)).run_1_1(x[-count:])
+        np.testing.assert_array_equal(got, expected[-count:])

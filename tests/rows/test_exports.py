@@ -44,9 +44,12 @@ def test_an_export_is_one_node(make, arguments, capfd):
     session = ortcy.OrtSession(model)
     batch = session.run(feeds)
     assert_close(batch, expected)
+    # A large call of what may be a network can go to onnxruntime, whose last bits differ.
+    is_network = session.explain()[0].node == "ortcy/network"
     for row in (0, 7):
         alone = session.run({name: values[row : row + 1] for name, values in feeds.items()})
-        for got, wanted in zip(alone, batch, strict=True):
+        assert_close(alone, [wanted[row : row + 1] for wanted in batch])
+        for got, wanted in () if is_network else zip(alone, batch, strict=True):
             np.testing.assert_array_equal(got, wanted[row : row + 1])
     assert capfd.readouterr() == ("", "")
 

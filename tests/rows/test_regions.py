@@ -14,14 +14,15 @@ from stock import RELEASE, stock_session
 from tree_models import assert_same_answers, op_types
 
 import ortcy
+from ortcy._rewrite import rewrite
 
 X = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32)
 SCALE = "ai.onnx.ml.Scaler <offset = [1.0], scale = [2.0]>"
 
 
-def parsed(text, producer=""):
+def parsed(text):
     opsets = '"" : 18, "ai.onnx.ml" : 3'
-    head = f'<ir_version: 8, opset_import: [{opsets}], producer_name: "{producer}">'
+    head = f"<ir_version: 8, opset_import: [{opsets}]>"
     return onnx.parser.parse_model(head + text.replace("SCALE", SCALE))
 
 
@@ -179,8 +180,7 @@ def test_what_onnxruntime_refuses_at_a_run_is_refused(node, good, bad, cause):
         f"""g (float[N, 1] x) => (float[] y) <float[3] table = {{5, 6, 7}}> {{
         index = Cast <to = 7> (x)
         y = {node}
-    }}""",
-        "skl2onnx",
+    }}"""
     )
     rows = np.full((40, 1), good, np.float32)
     assert check(model, {"x": rows})[0] == ["RowProgram"]
@@ -189,7 +189,7 @@ def test_what_onnxruntime_refuses_at_a_run_is_refused(node, good, bad, cause):
         with pytest.raises(Exception, match="ONNXRuntimeError"):
             stock_session(model).run(None, {"x": rows})
     with pytest.raises(ortcy.OrtError, match=f"node 'y' .*{cause}"):
-        ortcy.OrtSession(model).run(rows)
+        ortcy.OrtSession(ortcy.accelerate(model)).run(rows)
 
 
 @pytest.mark.parametrize("transform", ["NONE", "LOGISTIC", "SOFTMAX"])
@@ -209,10 +209,10 @@ def test_the_corners_of_linear_models(transform, scores):
 
 
 def test_wide_cheap_nodes_are_left_alone():
-    model = parsed("g (float[N, 500] x) => (float[N, 500] y) { y = Softmax (x) }", "skl2onnx")
-    nodes, left = check(model, {"x": X.reshape(-1)[None, :500]})
-    assert nodes == ["Softmax"]
-    assert "onnxruntime is as fast" in left["Softmax"]
+    model = parsed("g (float[N, 500] x) => (float[N, 500] y) { y = Softmax (x) }")
+    (report,) = rewrite(model)
+    assert op_types(model) == ["Softmax"]
+    assert "onnxruntime is as fast" in report.reason
 
 
 def test_a_neural_network_is_not_parsed(tmp_path):

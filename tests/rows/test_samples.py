@@ -154,9 +154,7 @@ def search(samples, count, measure):
         numpy_helper.from_array(np.array([count]), "k"),
     ]
     graph = helper.make_graph(nodes, "search", [x], outputs, constants)
-    return helper.make_model(
-        graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9, producer_name="skl2onnx"
-    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
 
 
 @pytest.mark.skipif(RELEASE < (1, 32) or not IS_X86, reason="others round the sums differently")

@@ -6,12 +6,14 @@ import numpy as np
 import onnx
 import pytest
 from built_programs import instructions_case, neighbors_case, sparse_case, symmetric_case
+from network_models import feeds_for, lstm, tabular
 from onnx import TensorProto, helper, numpy_helper
 from pipeline_models import on_frame, on_matrix
 from text_models import model_of
 
 import ortcy
 from ortcy._compile.instructions import Kind, Opcode
+from ortcy._compile.network import compile_network
 from ortcy._ir.ops import Function
 
 FLOAT = Kind.FLOAT
@@ -58,6 +60,12 @@ def test_a_program_written_by_hand():
         (program(LOAD, ADD, STORE, integers=np.array([2, -1, 2])), "shape and operands disagree"),
         (program(LOAD, ADD, STORE, floats=np.float32([1])), "longer than the code needs"),
         (program(LOAD, ADD), "'integers' is longer"),
+        (program(LOAD, ADD, STORE, input_shapes=[3, -1, 2]), "needs a rank and a shape"),
+        (program(LOAD, ADD, STORE, input_shapes=[3, -1, -1, 2]), "and input_widths disagree"),
+        (program(LOAD, ADD, STORE, input_shapes=[2, -1, 2, 1]), "input_shapes is longer"),
+        (program(LOAD, [Opcode.EMBED, FLOAT, 1, 1, 1, 0], STORE), "of the wrong kind"),
+        (program(LOAD, [Opcode.TIED_PRODUCT, FLOAT, 0, 1, 1, 0], STORE), "must name a product"),
+        (program(LOAD, [Opcode.TIED_PRODUCT, FLOAT, 1, 1, 1, 0], STORE), "must follow the product"),
         (program(LOAD, ADD, STORE[:-1]), "'code' ends too early"),
         (program(LOAD, STORE), "an earlier column"),
         (program(LOAD, [99, *ADD[1:]], STORE), "its opcode is 99"),
@@ -97,7 +105,14 @@ def exported(make, name):
     return ortcy.accelerate(model), feeds
 
 
+def network(make, *arguments):
+    model = make(*arguments)
+    return onnx.load_from_string(compile_network(model).serialized()), feeds_for(model, 20)
+
+
 CASES = {
+    "embeddings": partial(network, tabular),
+    "recurrent": partial(network, lstm, "N", 3, 4),
     "one_hot_forest": partial(exported, on_frame, "one_hot_forest"),
     **{name: partial(exported, on_matrix, name) for name in ("ada_median", "mlp", "bins")},
     "instructions": instructions_case,

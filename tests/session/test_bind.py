@@ -122,8 +122,7 @@ def test_refusals():
     session, memory = OrtSession(add()), rows(6)
     x, y = memory[:3], memory[3:]
     for inputs, outputs, message in [
-        ([x], [x], "output 'Y'.*overlaps an input"),
-        ([x], [memory[2:5]], "overlaps an input"),
+        ([x], [memory[2:5]], "output 'Y'.*overlaps an input"),
         ([x.astype("d")], [y], "input 'X'.*not converted"),
         ([x.tolist()], [y], "input 'X'.*not an array"),
         ([np.asfortranarray(x)], [y], "input 'X'.*contiguous"),

@@ -82,8 +82,17 @@ def load_stock(case):
         return None
 
 
-def load_ours(case):
-    return ortcy.OrtSession(case.model, intra_op_num_threads=1, log_severity_level=4)
+def load_ours(case, **options):
+    return ortcy.OrtSession(case.model, intra_op_num_threads=1, log_severity_level=4, **options)
+
+
+def without_program(case, session, feeds, reference):
+    """A case that is fused as a network must agree to rounding. The executor then has its turn."""
+    if not any(report.node == "ortcy/network" for report in session.explain()):
+        return session
+    for ours, theirs in zip(session.run(None, feeds), reference, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5, strict=True)
+    return load_ours(case, accelerate=False)
 
 
 @pytest.mark.unsanitized
@@ -107,6 +116,8 @@ def test_every_case_that_the_runtime_can_load(cases):
             if not any(map(is_exotic, inputs + expected)):
                 continue
         try:
+            if reference is not None:
+                session = without_program(case, session, feeds, reference)
             actual = session.run(None, feeds)
             if reference is None:
                 for ours, theirs in zip(actual, expected, strict=True):

@@ -158,7 +158,7 @@ def test_many_inputs_and_outputs():
     count = 40
     inputs, outputs = (", ".join(f"float[1] {c}{i}" for i in range(count)) for c in "xy")
     body = " ".join(f"y{i} = Neg(x{i})" for i in range(count))
-    session = OrtSession(parse(f"g ({inputs}) => ({outputs}) {{ {body} }}"))
+    session = OrtSession(parse(f"g ({inputs}) => ({outputs}) {{ {body} }}"), accelerate=False)
     same(session.run([[i] for i in range(count)]), -np.arange(count)[:, None])
 
 
@@ -184,7 +184,7 @@ def test_external_data(tmp_path):
     weights = rows(4, 300)
     model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "W"))
     onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="w.bin")
-    session = OrtSession(tmp_path / "m.onnx")
+    session = OrtSession(tmp_path / "m.onnx", accelerate=False)
     stored = pickle.dumps(session)
     same(session.run_1_1(np.eye(4)), weights)
     session.close()

@@ -7,7 +7,15 @@ import numpy as np
 from ortcy._dtypes import Array
 from ortcy._importers.onnx.layout import reshaped
 from ortcy._importers.onnx.node import Node, Rule
-from ortcy._importers.onnx.tensors import INT64, INTEGERS, STRING, Tensor, Unsupported, tensor_of
+from ortcy._importers.onnx.tensors import (
+    INT64,
+    INTEGERS,
+    REALS,
+    STRING,
+    Tensor,
+    Unsupported,
+    tensor_of,
+)
 from ortcy._ir.value import Value, constant, in_order, lookup, take_along
 
 
@@ -35,7 +43,10 @@ def _take(node: Node, data: Tensor, indices: Tensor, axis: int, *, from_end: boo
         raise Unsupported("both its data and its indices vary")
     entries = np.moveaxis(data.array, axis, 0)
     table = entries.reshape(length, -1) if entries.size > length else entries.ravel()
-    value = lookup(_checked(node, indices, length, from_end=from_end), table)
+    if from_end and data.rank > 1 and data.element in REALS:
+        value = Value("embed", indices.flat(), table=table.reshape(length, -1))
+    else:
+        value = lookup(_checked(node, indices, length, from_end=from_end), table)
     chosen = tensor_of(value, indices.shape + entries.shape[1:], data.element, indices.axis)
     return chosen.move_axes(range(indices.rank), range(axis, axis + indices.rank))
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from math import prod
 
 import numpy as np
-from onnx import numpy_helper
 
+from ortcy._graph.protos import to_array
 from ortcy._importers.onnx.node import Node, Rule
 from ortcy._importers.onnx.tensors import (
     ROWS,
@@ -135,7 +135,7 @@ def _broadcast(node: Node, tensor: Tensor, extents: list[int]) -> Tensor:
 
 def _constant_of_shape(node: Node) -> Tensor:
     stored = node.attribute("value")
-    number = np.zeros((), np.float32) if stored is None else numpy_helper.to_array(stored)
+    number = np.zeros((), np.float32) if stored is None else to_array(stored)
     fill = constant_tensor(number.reshape(()))
     if fill is None:
         raise Unsupported("its result is of a type that is not fused")

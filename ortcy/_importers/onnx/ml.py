@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from onnx import numpy_helper
 
 from ortcy._dtypes import Array
+from ortcy._graph.protos import to_array
 from ortcy._importers.onnx.node import Node, Rule
 from ortcy._importers.onnx.tensors import (
     DOUBLE,
@@ -72,7 +72,7 @@ def _normalizer(node: Node) -> Tensor:
 def list_of(node: Node, name: str) -> Tensor | None:
     """Returns the attribute `name`_int64s, or whichever of its siblings the node has."""
     if (tensor := node.attribute(f"{name}_tensor")) is not None:
-        return constant_tensor(numpy_helper.to_array(tensor).ravel())
+        return constant_tensor(to_array(tensor).ravel())
     for suffix, dtype in (("strings", object), ("int64s", "i8"), ("ints", "i8"), ("floats", "f4")):
         if items := node.attribute(f"{name}_{suffix}"):
             return constant_tensor(np.array(items, dtype))

@@ -6,10 +6,10 @@ from math import prod
 from typing import Any, Protocol
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper
 
 from ortcy._dtypes import Array
 from ortcy._graph.graph import Graph, domain_of, node_name
+from ortcy._graph.protos import NodeProto, TensorProto, attribute_value
 from ortcy._importers.onnx.tensors import (
     BOOL,
     Tensor,
@@ -50,7 +50,7 @@ class Node:
     def attribute(self, name: str, default: Any = None) -> Any:
         self._asked.add(name)
         match = next((x for x in self.proto.attribute if x.name == name), None)
-        return default if match is None else helper.get_attribute_value(match)
+        return default if match is None else attribute_value(match)
 
     def accept_attributes(self) -> None:
         """Is for a rule that reads the node by other means."""

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, NodeProto, numpy_helper
 
 from ortcy._graph.graph import attribute, domain_of
+from ortcy._graph.protos import GraphProto, NodeProto, to_array
 from ortcy._importers.onnx.node import Node, Rule
 from ortcy._importers.onnx.tensors import REALS, Tensor, Unsupported
 from ortcy._ir.value import Value
@@ -39,7 +39,7 @@ def _chain(body: GraphProto, name: str) -> list[NodeProto]:
 
 def _scan(node: Node) -> list[Tensor]:
     body = node.attribute("body")
-    constants = {t.name: numpy_helper.to_array(t).tolist() for t in body.initializer}
+    constants = {t.name: to_array(t).tolist() for t in body.initializer}
     constants |= {n.output[0]: attribute(n, "value_ints") for n in body.node if not n.input}
     if not (len(body.input) == len(body.output) == len(node.inputs) == 2):
         raise Unsupported("its body is no measure of distance")

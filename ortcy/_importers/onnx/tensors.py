@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper
 
-from ortcy._dtypes import Array
+from ortcy._dtypes import Array, code_of
+from ortcy._graph.protos import TensorProto
 from ortcy._ir import ops
 from ortcy._ir.value import Value, constant
 
@@ -130,7 +130,7 @@ def constant_tensor(array: Array) -> Tensor | None:
     if array.dtype.kind == "O":
         words = [x.decode() if isinstance(x, bytes) else x for x in array.ravel().tolist()]
         return Tensor(np.array(words, object).reshape(array.shape), STRING)
-    element = helper.np_dtype_to_tensor_dtype(array.dtype)
+    element = code_of(array.dtype)
     return Tensor(array.astype(DTYPES[element], copy=False), element) if element in DTYPES else None
 
 

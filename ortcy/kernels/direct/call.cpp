@@ -4,6 +4,7 @@
 
 #include "common/scratch.hpp"
 #include "direct/refusal.hpp"
+#include "direct/slabs.hpp"
 #include "ortcy/kernel.hpp"
 
 namespace ortcy::direct {
@@ -196,6 +197,8 @@ void* const* targets_from(const DirectCall& call, size_t first, size_t count) {
 void run_block(const DirectCall& call, size_t first, size_t count) {
   void* const* targets = targets_from(call, first, count);
   const Matrix* sources = call.sources;
+  if (call.kernel->has_slabs && call.rows > 1)
+    return run_slabs(*call.kernel, call.rows, sources, first, count, targets);
   const bool is_staged = call.staged_count || call.sparse_count || call.kernel->takes_text;
   if (is_staged) sources = staged_inputs(call, std::exchange(first, 0), count);
   if (is_staged || call.narrows) check_inputs(*call.kernel, sources, first, count);

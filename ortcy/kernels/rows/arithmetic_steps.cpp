@@ -1,5 +1,5 @@
 // The steps that run the loops of loops.hpp.
-#include "rows/loops.hpp"
+#include "rows/row_operands.hpp"
 #include "rows/step.hpp"
 
 namespace ortcy::rows {
@@ -18,7 +18,8 @@ class Map final : public Step {
       const bool is_literal = instruction.literals >> k & 1;
       const size_t begin = ends[is_literal];
       ends[is_literal] += width_;
-      arguments_[k] = {begin, is_literal, !is_literal && are_neighbours(begin, width_, sizeof(T))};
+      arguments_[k] = {begin, is_literal, {}};
+      if (!is_literal) arguments_[k].row = {row_places() + begin, width_, blueprint.isa};
     }
   }
 
@@ -27,26 +28,25 @@ class Map final : public Step {
   void run(const Block& block) const override {
     block.is_one_row() ? along_columns(block) : along_rows(block);
   }
+  void run_by_row(Block block, size_t count, size_t pitch) const override {
+    for (; count--; block.memory += pitch) along_columns(block);
+  }
 
  private:
   struct Argument {
     size_t begin;  // among the literals, or else the operands
-    bool is_literal, is_contiguous;
+    bool is_literal;
+    RowOperands<T> row;
   };
 
   void along_columns(const Block& block) const {
     Operand<T> given[3];
     for (size_t k = 0; k < arity_; ++k) {
       const Argument& argument = arguments_[k];
-      if (argument.is_literal) {
-        given[k] = {literals_.data() + argument.begin, 1};
-      } else if (argument.is_contiguous) {
-        given[k] = {operands<T>(block)[argument.begin], 1};
-      } else {
-        T* const row = reinterpret_cast<T*>(block.spare) + k * width_;
-        to_rows(operands<T>(block).from(argument.begin), width_, 1, row, 0);
-        given[k] = {row, 1};
-      }
+      T* const spare = reinterpret_cast<T*>(block.spare) + k * width_;
+      given[k] = {argument.is_literal ? literals_.data() + argument.begin
+                                      : argument.row.read(block.memory, spare),
+                  1};
     }
     loop_(given, width_, results<T>(block)[0]);
   }
@@ -81,14 +81,21 @@ class Grouped final : public Step {
   Grouped(Instruction& instruction, Blueprint& blueprint)
       : Step(instruction, blueprint.layouts),
         group_(operand_count_ / width_),
-        loop_(Choose(Function(instruction.variant), blueprint.isa)) {}
+        loop_(Choose(Function(instruction.variant), blueprint.isa)) {
+    for (size_t k = group_; k < operand_count_; ++k)
+      are_interleaved_ &= row_places()[k] == row_places()[k - group_] + sizeof(T);
+  }
 
   void run(const Block& block) const override {
-    loop_(operands<T>(block), group_, width_, block.count, results<Result>(block));
+    const bool groups_as_rows = block.is_one_row() && are_interleaved_;
+    loop_(operands<T>(block), group_, groups_as_rows ? 1 : width_,
+          groups_as_rows ? width_ : block.count, results<Result>(block));
   }
 
  private:
   size_t group_;
+  // In one row, each group lies right after the one before, as the rows of a column do.
+  bool are_interleaved_ = true;
   decltype(Choose(Function(), Isa())) loop_;
 };
 

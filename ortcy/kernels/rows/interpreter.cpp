@@ -18,6 +18,30 @@ constexpr size_t kManySampleValues = size_t(1) << 23, kManyEdges = size_t(1) << 
 // A wide layer reads its weights once for each block, and one row alone cannot keep it busy.
 constexpr size_t kManyWeights = size_t(1) << 15, kFewOutputs = 32, kRowsOfWideLayers = 48;
 
+// Whole tiles of a product, whose operands and results stay in the first cache.
+constexpr size_t kRowsTogether = 24, kFewestTogether = 6, kBytesTogether = size_t(256) << 10;
+// Turning so many values from columns to rows takes as long as one instruction does on one row.
+constexpr size_t kValuesAnInstruction = 12;
+
+bool is_product(const Instruction& step) {
+  return step.opcode == Opcode::Product || step.opcode == Opcode::TiedProduct;
+}
+
+// The size up to which a block is best stored by row, where each instruction costs a call for each
+// row. By column it costs one for each column, and products must turn their values both ways.
+size_t most_by_row(const Program& program) {
+  size_t turned = 0;
+  for (const Instruction& step : program.instructions) {
+    if (is_product(step) || step.opcode == Opcode::Embed) {
+      turned += step.width + step.operands.size();
+    } else if (step.opcode > Opcode::Best && step.opcode != Opcode::Require) {
+      return 1;
+    }
+  }
+  const size_t count = program.instructions.size();
+  return turned > kValuesAnInstruction * count ? SIZE_MAX : program.kinds.size() / count;
+}
+
 size_t stride_for(size_t rows) {
   const size_t stride = (rows + 15) / 16 * 16;
   // Columns that lie a power of two apart would compete for the same lines of the cache.
@@ -38,7 +62,9 @@ std::vector<uint64_t> purposes_of(const Program& program) {
     const Instruction& step = program.instructions[i];
     if (step.is_for_blame) continue;
     // A load refuses what its type cannot hold, whichever outputs are wanted.
-    if (step.opcode == Opcode::Require || step.opcode == Opcode::Load) purposes[i] = ~uint64_t(0);
+    if (step.opcode == Opcode::Require || step.opcode == Opcode::Load ||
+        (step.opcode == Opcode::Embed && step.variant == 1))
+      purposes[i] = ~uint64_t(0);
     if (step.opcode == Opcode::Store) purposes[i] = bit_of(step.variant);
     for (size_t j = 0; j < step.width; ++j) purposes[i] |= of_columns[step.first + j];
     for (size_t k = 0; k < step.usual_operands(); ++k) of_columns[step.operands[k]] |= purposes[i];
@@ -47,6 +73,8 @@ std::vector<uint64_t> purposes_of(const Program& program) {
 }
 
 std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) {
+  if (instruction.opcode == Opcode::Embed) return make_embedding_step(instruction, blueprint);
+  if (is_product(instruction)) return make_model_step(instruction, blueprint);
   if (instruction.opcode == Opcode::Symmetric) return make_symmetric_step(instruction, blueprint);
   if (instruction.opcode == Opcode::Votes) return make_sample_step(instruction, blueprint);
   if (instruction.opcode >= Opcode::Neighbors && instruction.opcode <= Opcode::Tally)
@@ -63,7 +91,6 @@ std::unique_ptr<Step> make_step(Instruction& instruction, Blueprint& blueprint) 
     case Opcode::Reduce:
     case Opcode::Best:
     case Opcode::Order: return make_arithmetic_step(instruction, blueprint);
-    case Opcode::Product:
     case Opcode::Forest: return make_model_step(instruction, blueprint);
     case Opcode::Sum:
     case Opcode::Nearest:
@@ -88,6 +115,10 @@ Step::Step(const Instruction& instruction, const Layouts& layouts)
   }
 }
 
+void Step::run_by_row(Block block, size_t count, size_t pitch) const {
+  for (; count--; ++block.first, block.memory += pitch) run(block);
+}
+
 bool Step::are_neighbours(size_t begin, size_t count, size_t size) const {
   const uint32_t* places = places_[1].data() + width_ + begin;
   for (size_t j = 1; j < count; ++j)
@@ -98,9 +129,11 @@ bool Step::are_neighbours(size_t begin, size_t count, size_t size) const {
 Interpreter::Interpreter(Program program)
     : purposes_(purposes_of(program)),
       texts_(program.inputs.size()),
-      sparse_count_(program.sparse.size()) {
+      sparse_count_(program.sparse.size()),
+      most_by_row_(most_by_row(program)) {
   const Layouts layouts = {lay_out_compactly(program), lay_out_in_order(program)};
   Blueprint blueprint{program, layouts, selected_isa()};
+  blueprint.earlier = &steps_;
   size_t sample_values = 0, edges = 0, weights = 0;
   bool has_trees = !program.forests.empty();
   for (Instruction& instruction : program.instructions) {
@@ -122,7 +155,14 @@ Interpreter::Interpreter(Program program)
     output_bytes_.push_back(output.width * (output.kind == Kind::Float ? 4 : 8));
   for (const size_t i : {0, 1}) row_bytes_[i] = layouts[i].row_bytes;
   choose_block_rows(has_trees || edges > kManyEdges, weights, sample_values);
+  // An odd number of lines, or the rows would compete for the same lines of the cache.
+  pitch_ = ((row_bytes_[1] / kPadding + 2) | 1) * kPadding;
+  rows_together_ = std::clamp(kBytesTogether / pitch_ / kFewestTogether * kFewestTogether,
+                              kFewestTogether, kRowsTogether);
+  if (pitch_ > kBytesWithTables / kFewestTogether) most_by_row_ = 1;
+  if (most_by_row_ == SIZE_MAX) block_rows_ = 4 * kRowsTogether;
   for (const auto& step : steps_) {
+    spare_by_row_ = std::max(spare_by_row_, step->spare_bytes(rows_together_));
     spare_bytes_[0] = std::max(spare_bytes_[0], step->spare_bytes(block_rows_));
     spare_bytes_[1] = std::max(spare_bytes_[1], step->spare_bytes(1));
   }
@@ -154,23 +194,57 @@ int32_t Interpreter::encode(size_t input, size_t column, std::string_view text) 
 
 void Interpreter::run(const Matrix* sources, size_t first, size_t count,
                       void* const* targets) const {
-  if ((row_by_row_ && count > 1) || !run_steps(sources, first, count, targets))
-    run_row_by_row(sources, first, count, targets);
+  size_t done = 0;
+  if (count > 1 && count <= most_by_row_)
+    done = run_blocks_by_row(sources, first, count, targets);
+  else if ((count == 1 || !row_by_row_) && run_steps(sources, first, count, targets))
+    done = count;
+  if (done < count) run_row_by_row(sources, first, done, count, targets);
 }
 
-void Interpreter::run_row_by_row(const Matrix* sources, size_t first, size_t count,
-                                 void* const* targets) const {
-  std::vector<void*> next(targets, targets + output_bytes_.size());
-  for (size_t row = 0; row < count; ++row) {
+uint64_t Interpreter::wanted_outputs(void* const* targets) const {
+  uint64_t wanted = 0;
+  for (size_t i = 0; i < output_bytes_.size(); ++i) wanted |= targets[i] ? bit_of(i) : 0;
+  return wanted;
+}
+
+void* const* Interpreter::targets_after(void* const* targets, size_t rows) const {
+  void** const later = thread_scratch<Interpreter, void*>(output_bytes_.size());
+  for (size_t i = 0; i < output_bytes_.size(); ++i)
+    later[i] = targets[i] ? static_cast<char*>(targets[i]) + rows * output_bytes_[i] : nullptr;
+  return later;
+}
+
+size_t Interpreter::run_blocks_by_row(const Matrix* sources, size_t first, size_t count,
+                                      void* const* targets) const {
+  const size_t row_bytes = rows_together_ * pitch_;
+  char* const memory = thread_scratch<Interpreter, char>(row_bytes + spare_by_row_ + kPadding);
+  const uint64_t wanted = wanted_outputs(targets);
+  for (size_t done = 0; done < count; done += rows_together_) {
+    const Block block{
+        sources, first + done, 1, targets_after(targets, done), memory, 1, memory + row_bytes,
+        nullptr, false};
     try {
-      if (!run_steps(sources, first + row, 1, next.data()))
-        run_steps(sources, first + row, 1, next.data(), true);
+      for (size_t i = 0; i < steps_.size(); ++i)
+        if (purposes_[i] & wanted)
+          steps_[i]->run_by_row(block, std::min(rows_together_, count - done), pitch_);
+    } catch (const BlockRefused&) {
+      return done;
+    }
+  }
+  return count;
+}
+
+void Interpreter::run_row_by_row(const Matrix* sources, size_t first, size_t begin, size_t count,
+                                 void* const* targets) const {
+  for (size_t row = begin; row < count; ++row) {
+    void* const* const next = targets_after(targets, row);
+    try {
+      if (!run_steps(sources, first + row, 1, next)) run_steps(sources, first + row, 1, next, true);
     } catch (RowRefused& error) {
       error.refusal.row = row;
       throw RowRefused(error.refusal);
     }
-    for (size_t i = 0; i < next.size(); ++i)
-      if (next[i]) next[i] = static_cast<char*>(next[i]) + output_bytes_[i];
   }
 }
 
@@ -183,8 +257,7 @@ bool Interpreter::run_steps(const Matrix* sources, size_t first, size_t count, v
   SparseStorage* const sparse = sparse_count_ ? sparse_storage(sparse_count_) : nullptr;
   const Block block{sources, first,        count, targets, memory, stride, memory + column_bytes,
                     sparse,  assigns_blame};
-  uint64_t wanted = 0;
-  for (size_t i = 0; i < output_bytes_.size(); ++i) wanted |= targets[i] ? bit_of(i) : 0;
+  const uint64_t wanted = wanted_outputs(targets);
   try {
     for (size_t i = 0; i < steps_.size(); ++i)
       if (purposes_[i] & wanted || assigns_blame) steps_[i]->run(block);

@@ -13,7 +13,12 @@ uint32_t append(Layout& layout, size_t size) {
 
 Layout lay_out_in_order(const Program& program) {
   Layout layout;
-  for (const Kind kind : program.kinds) layout.places.push_back(append(layout, size_of(kind)));
+  for (const Instruction& step : program.instructions) {
+    // A vector that straddles two lines of the cache takes two loads.
+    if (step.width >= 16) layout.row_bytes = (layout.row_bytes + 31) / 32 * 32;
+    for (ColumnId column = step.first; column < step.first + step.width; ++column)
+      layout.places.push_back(append(layout, size_of(program.kinds[column])));
+  }
   return layout;
 }
 

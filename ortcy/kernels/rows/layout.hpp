@@ -8,6 +8,8 @@
 //   three rows, stride 16:  a0 a1 a2 . . .  b0 b1 b2 . . .  c0 c1 c2 . . .
 //
 // With one row, the columns of an instruction are neighbours, and the same loops run along them.
+// A network's layers are wide, and its products want whole rows. So its blocks are stored by row
+// instead: each row has the layout of one row, and the next follows at a fixed pitch.
 #pragma once
 
 #include "rows/program.hpp"

@@ -48,12 +48,23 @@ typename Loops<T>::FindFault Loops<T>::find_fault(Fault fault, Isa isa) {
 }
 
 template <class T>
+typename Loops<T>::Gather Loops<T>::gather(Isa isa) {
+  return ORTCY_FOR_ISA(isa, gather<T>);
+}
+
+template <class T>
+typename Loops<T>::CopyRows Loops<T>::copy_rows(Isa isa) {
+  return ORTCY_FOR_ISA(isa, copy_rows<T>);
+}
+
+template <class T>
 void Loops<T>::rank(Isa isa, const T* values, size_t count, int32_t* ranks) {
   ORTCY_FOR_ISA(isa, rank<T>)(values, count, ranks);
 }
 
 template struct Loops<float>;
 template struct Loops<double>;
+template Loops<int64_t>::Gather Loops<int64_t>::gather(Isa);
 template Loops<int64_t>::Map Loops<int64_t>::map(Function, Isa);
 
 }  // namespace ortcy::rows

@@ -13,6 +13,12 @@ struct Operand {
   size_t step;
 };
 
+// Operands of one row that lie side by side from `place` on, or that all are the one there.
+struct Run {
+  uint32_t place, count;
+  bool repeats;
+};
+
 template <class T>
 struct Loops {
   using Map = void (*)(const Operand<T>* operands, size_t count, T* results);
@@ -23,10 +29,19 @@ struct Loops {
   using Best = void (*)(Columns<T> columns, size_t group, size_t width, size_t count,
                         Columns<int32_t> results);
 
+  // Writes the runs of the row at `memory` side by side.
+  using Gather = void (*)(const char* memory, const Run* runs, size_t count, T* values);
+  // Writes each table's row for one row's indices side by side. False if one is not from 0 to the
+  // table's length.
+  using CopyRows = bool (*)(const T* numbers, const Table* tables, size_t count,
+                            Columns<int64_t> indices, T* values);
+
   // Unlike the others, it reads nothing past the end.
   using FindFault = bool (*)(const T* values, size_t count);
 
   static FindFault find_fault(Fault fault, Isa isa);
+  static Gather gather(Isa isa);
+  static CopyRows copy_rows(Isa isa);
   static Map map(Function function, Isa isa);
   static Reduce reduce(Function function, Isa isa);
   static Best best(Function function, Isa isa);

@@ -73,6 +73,42 @@ void map(const Operand<T>* operands, size_t count, T* __restrict results) {
   }
 }
 
+template <class T>
+ORTCY_INLINE void copy_vectors(const T* from, size_t count, T* to) {
+  size_t i = 0;
+  do {
+    store(to + i, load(from + i));
+    asm("");  // or the compiler would call memcpy, which is slower on so few bytes
+  } while ((i += kLanes<T>) < count);
+}
+
+template <class T>
+void gather(const char* memory, const Run* runs, size_t count, T* values) {
+  for (const Run* run = runs; run < runs + count; values += run++->count) {
+    const T* const first = reinterpret_cast<const T*>(memory + run->place);
+    if (!run->repeats) {
+      copy_vectors(first, run->count, values);
+      continue;
+    }
+    Vector<T> repeated;
+    for (size_t lane = 0; lane < kLanes<T>; ++lane) repeated[lane] = *first;
+    for (size_t i = 0; i < run->count; i += kLanes<T>) store(values + i, repeated);
+  }
+}
+
+template <class T>
+bool copy_rows(const T* numbers, const Table* tables, size_t count, Columns<int64_t> indices,
+               T* values) {
+  for (size_t k = 0; k < count; ++k) {
+    const Table table = tables[k];
+    const auto index = uint64_t(*indices[k]);
+    if (index >= table.length) return false;
+    copy_vectors(numbers + table.start + index * table.width, table.width, values);
+    values += table.width;
+  }
+  return true;
+}
+
 // Several vectors of rows advance together, for each step waits for the one before.
 constexpr size_t kChains = kPadding / ORTCY_VECTOR_BYTES;
 

@@ -1,6 +1,7 @@
 // Products and forests. Both take whole rows, from the block's columns or straight from an input.
 #include "common/refuse.hpp"
 #include "rows/product.hpp"
+#include "rows/row_operands.hpp"
 #include "rows/sparse_rows.hpp"
 
 namespace ortcy::rows {
@@ -15,7 +16,7 @@ class ModelStep : public Step {
         input_(instruction.variant - 1) {
     for (const ColumnId operand : instruction.operands)
       features_ += blueprint.program.kinds[operand] == kKind<T>;
-    is_contiguous_ = features_ && are_neighbours(0, features_, sizeof(T));
+    row_ = {row_places(), features_, blueprint.isa};
     if (reads_input_) features_ = blueprint.program.inputs[input_].width;
   }
 
@@ -26,15 +27,16 @@ class ModelStep : public Step {
       const DenseBlock<T> rows = rows_in_place<T>(source, block.first + begin);
       if (rows.values) return rows;
       read_rows(source, block.first + begin, count, features_, spare);
-    } else if (block.is_one_row() && is_contiguous_) {
-      return {operands<T>(block)[0], features_};
+    } else if (block.is_one_row()) {
+      return {row_.read(block.memory, spare), features_};
     } else {
       to_rows(operands<T>(block).below(begin), features_, count, spare, features_);
     }
     return {spare, features_};
   }
 
-  bool reads_input_, is_contiguous_;
+  bool reads_input_;
+  RowOperands<T> row_;
   size_t input_, features_ = 0;
 };
 
@@ -43,16 +45,34 @@ class ProductStep final : public ModelStep<T> {
  public:
   ProductStep(Instruction& instruction, Blueprint& blueprint)
       : ModelStep<T>(instruction, blueprint),
-        product_(instruction.take_numbers<T>().data(), this->features_, this->width_,
-                 categories_of(instruction, blueprint.program), blueprint.isa),
+        product_(product_for(instruction, blueprint)),
         rows_at_once_(std::clamp<size_t>(kTileBytes / bytes_a_row() / 6, 1, 16) * 6) {}
 
   size_t spare_bytes(size_t rows) const override {
     return std::min(rows, rows_at_once_) * bytes_a_row();
   }
 
+  // The sums go straight to where the next step reads them.
+  void run_by_row(Block block, size_t count, size_t pitch) const override {
+    if (!is_plain(block) || count > rows_at_once_) return Step::run_by_row(block, count, pitch);
+    const size_t step = pitch / sizeof(T), features = this->features_;
+    T* const spare = reinterpret_cast<T*>(block.spare);
+    DenseBlock<T> rows{spare, features};
+    if (this->reads_input_)
+      rows = this->rows_of(block, 0, count, spare);
+    else if (this->row_.is_contiguous())
+      rows = {this->row_.read(block.memory, spare), step};
+    else
+      for (size_t i = 0; i < count; ++i)
+        this->row_.read(block.memory + i * pitch, spare + i * features);
+    T* const sums = this->template results<T>(block)[0];
+    product_->multiply(rows.values, rows.stride, count, sums, step);
+    product_->add_bias(count, sums, step);
+  }
+
   void run(const Block& block) const override {
-    const size_t step = product_.step(), codes = this->reads_input_ ? 0 : this->features_;
+    if (block.is_one_row() && is_plain(block)) return run_by_row(block, 1, kPadding);
+    const size_t step = product_->step(), codes = this->reads_input_ ? 0 : this->features_;
     for (size_t begin = 0; begin < block.count; begin += rows_at_once_) {
       const size_t count = std::min(rows_at_once_, block.count - begin);
       T* const sums = reinterpret_cast<T*>(block.spare);
@@ -63,10 +83,11 @@ class ProductStep final : public ModelStep<T> {
                           sums + i * step);
       } else {
         const DenseBlock<T> rows = this->rows_of(block, begin, count, spare);
-        product_.multiply(rows.values, rows.stride, count, sums);
+        product_->multiply(rows.values, rows.stride, count, sums, step);
       }
-      product_.add_tables(this->template operands<int32_t>(block).from(codes).below(begin), count,
-                          sums);
+      product_->add_tables(this->template operands<int32_t>(block).from(codes).below(begin), count,
+                           sums);
+      product_->add_bias(count, sums, step);
       to_columns(sums, step, this->width_, count, this->template results<T>(block).below(begin));
     }
   }
@@ -74,22 +95,37 @@ class ProductStep final : public ModelStep<T> {
  private:
   static constexpr size_t kTileBytes = size_t(1) << 20;
 
+  // Whether it has no codes, and its rows are dense.
+  bool is_plain(const Block& block) const {
+    return this->reads_input_ ? !block.sources[this->input_].is_sparse()
+                              : this->features_ == this->operand_count_;
+  }
+
+  std::shared_ptr<const Product<T>> product_for(Instruction& instruction,
+                                                const Blueprint& blueprint) const {
+    if (instruction.opcode == Opcode::TiedProduct)
+      return static_cast<const ProductStep&>(*(*blueprint.earlier)[instruction.variant]).product_;
+    return std::make_shared<Product<T>>(instruction.take_numbers<T>().data(), this->features_,
+                                        this->width_, categories_of(instruction, blueprint.program),
+                                        blueprint.isa);
+  }
+
   static std::vector<size_t> categories_of(const Instruction& instruction, const Program& program) {
     std::vector<size_t> counts;
     for (const ColumnId operand : instruction.operands)
       if (program.kinds[operand] == Kind::Code) counts.push_back(program.categories[operand]);
     return counts;
   }
-  size_t bytes_a_row() const { return (this->features_ + product_.step()) * sizeof(T); }
+  size_t bytes_a_row() const { return (this->features_ + product_->step()) * sizeof(T); }
 
   void multiply_sparse(const Matrix& source, size_t row, T* values, T* sums) const {
     if (source.absent_is_missing) refuse("a product cannot skip missing entries");
     const auto begin = size_t(source.offsets[row]), count = size_t(source.offsets[row + 1]) - begin;
     read_column(source.first, begin, count, values);
-    product_.multiply_sparse(values, source.indices + begin, count, sums);
+    product_->multiply_sparse(values, source.indices + begin, count, sums);
   }
 
-  Product<T> product_;
+  std::shared_ptr<const Product<T>> product_;
   size_t rows_at_once_;
 };
 
@@ -159,7 +195,7 @@ class ForestStep final : public ModelStep<T> {
 }  // namespace
 
 std::unique_ptr<Step> make_model_step(Instruction& instruction, Blueprint& blueprint) {
-  return instruction.opcode == Opcode::Product
+  return instruction.opcode != Opcode::Forest
              ? make_typed<ProductStep, float, double>(instruction, blueprint)
              : make_typed<ForestStep, float, double>(instruction, blueprint);
 }

@@ -1,5 +1,6 @@
 // The steps that move, convert and look up values.
 #include "rows/categories.hpp"
+#include "rows/row_operands.hpp"
 #include "rows/step.hpp"
 
 namespace ortcy::rows {
@@ -25,6 +26,13 @@ class Load final : public Step {
     if (width_ < source.width) check_range<T>(source, block.first, block.count);
     for (size_t j = 0; j < width_; ++j)
       read_column(source.column(places_[j]), block.first, block.count, out[j]);
+  }
+
+  void run_by_row(Block block, size_t count, size_t pitch) const override {
+    const DenseBlock<T> rows = rows_in_place<T>(block.sources[input_], block.first);
+    if (!rows.values || !is_range_) return Step::run_by_row(block, count, pitch);
+    for (size_t i = 0; i < count; ++i, block.memory += pitch)
+      std::copy_n(rows.values + i * rows.stride + places_[0], width_, results<T>(block)[0]);
   }
 
  private:
@@ -55,23 +63,40 @@ template <class T>
 class Store final : public Step {
  public:
   Store(Instruction& instruction, Blueprint& blueprint)
-      : Step(instruction, blueprint.layouts), output_(instruction.variant) {}
+      : Step(instruction, blueprint.layouts), output_(instruction.variant) {
+    if constexpr (kKind<T> != Kind::Code) row_ = {row_places(), operand_count_, blueprint.isa};
+  }
 
-  void run(const Block& block) const override {
+  size_t spare_bytes(size_t) const override { return operand_count_ * sizeof(T); }
+
+  void run(const Block& block) const override { write(block, target(block)); }
+  void run_by_row(Block block, size_t count, size_t pitch) const override {
+    Stored* const rows = target(block);
+    for (size_t i = 0; rows && i < count; ++i, block.memory += pitch)
+      write(block, rows + i * operand_count_);
+  }
+
+ private:
+  using Stored = std::conditional_t<kKind<T> == Kind::Code, int64_t, T>;
+  static constexpr size_t kWorthOneCopy = 8;  // columns
+
+  Stored* target(const Block& block) const { return static_cast<Stored*>(block.targets[output_]); }
+
+  void write(const Block& block, Stored* rows) const {
     const Columns<T> in = operands<T>(block);
-    if (!block.targets[output_]) return;
+    if (!rows) return;
     if constexpr (kKind<T> == Kind::Code) {
-      auto* const indices = static_cast<int64_t*>(block.targets[output_]);
       for (size_t j = 0; j < operand_count_; ++j)
-        for (size_t i = 0; i < block.count; ++i) indices[i * operand_count_ + j] = in[j][i];
+        for (size_t i = 0; i < block.count; ++i) rows[i * operand_count_ + j] = in[j][i];
+    } else if (block.is_one_row() && operand_count_ >= kWorthOneCopy) {
+      std::copy_n(row_.read(block.memory, reinterpret_cast<T*>(block.spare)), operand_count_, rows);
     } else {
-      T* const rows = static_cast<T*>(block.targets[output_]);
       to_rows(in, operand_count_, block.count, rows, operand_count_);
     }
   }
 
- private:
   size_t output_;
+  RowOperands<T> row_;
 };
 
 template <class T>
@@ -82,6 +107,7 @@ class Constant final : public Step {
 
   void run(const Block& block) const override {
     const Columns<T> out = results<T>(block);
+    if (block.is_one_row()) return void(std::copy_n(values_.data(), width_, out[0]));
     for (size_t j = 0; j < width_; ++j) std::fill_n(out[j], block.count, values_[j]);
   }
 
@@ -109,6 +135,10 @@ class Cast final : public Step {
       using From = decltype(zero);
       const Columns<From> in = operands<From>(block);
       const Columns<T> out = results<T>(block);
+      if (block.is_one_row()) {
+        for (size_t j = 0; j < width_; ++j) out[0][j] = converted<T>(*in[j]);
+        return;
+      }
       for (size_t j = 0; j < width_; ++j)
         std::transform(in[j], in[j] + block.count, out[j], [](From x) { return converted<T>(x); });
     });

@@ -1,7 +1,9 @@
 // The operator ai.ortcy.RowProgram. FORMAT.md describes its attributes.
+#include <functional>
 #include <numeric>
 
 #include "bundle.hpp"
+#include "direct/slabs.hpp"
 #include "direct/text_store.hpp"
 #include "row_outputs.hpp"
 #include "rows/interpreter.hpp"
@@ -117,7 +119,9 @@ class RowProgram final : public RowKernel {
                           is_text ? Storage::Int32 : Storage(tensor.type())};
       sources[i] = {inputs[i].min_width, column, size, nullptr, nullptr, nullptr, false};
     }
+    if (is_one_row && rows != 1) fail("the program takes one row, and was given ", rows);
     answer_rows(*this, context, rows, [&](size_t first, size_t count, void* const* targets) {
+      if (has_slabs) return direct::run_slabs(*this, rows, sources.data(), first, count, targets);
       run_tensors(context.api(), values, sources, first, count, targets);
     });
   }
@@ -144,6 +148,7 @@ class RowProgram final : public RowKernel {
       inputs.push_back({int(types[i]), size_t(widths[i]), size_t(widths[i])});
     }
     Program program = decode(std::move(stored));
+    works_in_place = program.stores_come_last();
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (program.inputs[i].is_read) read_inputs_.push_back(i);
       takes_text |= inputs[i].takes_text = program.inputs[i].takes_text;
@@ -157,8 +162,42 @@ class RowProgram final : public RowKernel {
       if (declared_output_type(info, outputs.size()) != type)
         fail("the model must declare output ", outputs.size(), " as ", type_name(type));
       outputs.push_back({type, output.shape, output.width, std::move(output.labels)});
+      outputs.back().slabs = note_shape(output.shape);
     }
+    read_input_shapes(info);
+    const auto is_text = [](const auto& end) { return end.type == element_type<std::string>; };
+    if (has_shapes && (std::any_of(inputs.begin(), inputs.end(), is_text) ||
+                       std::any_of(outputs.begin(), outputs.end(), is_text)))
+      fail("a program with text takes matrices, and gives tensors whose rows come first");
     return program;
+  }
+
+  // Returns the number of slabs.
+  size_t note_shape(const std::vector<int64_t>& shape) {
+    const auto rows = std::find(shape.begin(), shape.end(), -1);
+    const bool has_rows = rows != shape.end();
+    const auto slabs = has_rows ? std::accumulate(shape.begin(), rows, 1, std::multiplies()) : 1;
+    is_one_row |= !has_rows;
+    has_slabs |= slabs > 1;
+    has_shapes |= is_one_row || has_slabs;
+    return size_t(slabs);
+  }
+
+  void read_input_shapes(const KernelInfo& info) {
+    const auto list = info.find<std::vector<int64_t>>("input_shapes");
+    if (!list) return;
+    has_shapes = true;
+    auto next = list->begin();
+    for (Input& input : inputs) {
+      if (next == list->end() || *next < 1 || *next >= list->end() - next)
+        fail("input_shapes needs a rank and a shape for each of the node's inputs");
+      input.shape.assign(next + 1, next + 1 + *next);
+      next += 1 + *next;
+      if (!holds_rows_of(input.shape, input.min_width))
+        fail("input_shapes and input_widths disagree");
+      input.slabs = note_shape(input.shape);
+    }
+    if (next != list->end()) fail("input_shapes is longer than the node's inputs need");
   }
 
   // Returns the number of rows.
@@ -168,6 +207,17 @@ class RowProgram final : public RowKernel {
     if (!tensor || tensor.type() != input.type)
       fail("input ", index, " must be of ", type_name(ElementType(input.type)), ", not ",
            type_name(tensor.type()));
+    if (!input.shape.empty()) {
+      size_t rows = 1;
+      bool fits = shape.size() == input.shape.size();
+      for (size_t axis = 0; fits && axis < shape.size(); ++axis) {
+        if (input.shape[axis] < 0) rows = size_t(shape[axis]);
+        fits = input.shape[axis] < 0 || input.shape[axis] == shape[axis];
+      }
+      if (fits) return rows;
+      fail("input ", index, " must have the shape ", to_string(input.shape), ", not ",
+           to_string(shape));
+    }
     if (shape.empty() || shape.size() > 2 ||
         (shape.size() == 2 ? size_t(shape[1]) : 1) != input.min_width)
       fail("input ", index, " must have ", input.min_width, " columns, but its shape is ",

@@ -1,5 +1,6 @@
 #include "rows/product.hpp"
 
+#include <cmath>
 #include <limits>
 #include <type_traits>
 
@@ -40,14 +41,21 @@ Product<T>::Product(const T* numbers, size_t features, size_t width,
     for (size_t j = 0; j < width; ++j)
       weights_[along_features_ ? j * padded + k : (j / panel * features + k) * panel + j % panel] =
           numbers[k * width + j];
+  // Zero times an infinite weight is NaN.
+  skips_zeros_ =
+      width >= 32 && features >= 32 &&
+      std::all_of(numbers, numbers + features * width, [](T x) { return std::isfinite(x); });
   std::copy_n(numbers + features * width, table_size, tables_);
 }
 
 template <class T>
-void Product<T>::multiply(const T* rows, size_t stride, size_t count, T* sums) const {
+void Product<T>::multiply(const T* rows, size_t stride, size_t count, T* sums, size_t step) const {
+  if (count == 1 && skips_zeros_ &&
+      ORTCY_FOR_ISA(isa_, Multiplier<T>::skipping_zeros)(rows, weights_, features_, width_, sums))
+    return;
   const auto loop = along_features_ ? ORTCY_FOR_ISA(isa_, Multiplier<T>::along_features)
                                     : ORTCY_FOR_ISA(isa_, Multiplier<T>::template along_outputs<>);
-  loop(rows, stride, count, weights_, features_, width_, sums, step_);
+  loop(rows, stride, count, weights_, features_, width_, sums, step);
 }
 
 template <class T>
@@ -61,9 +69,12 @@ void Product<T>::multiply_sparse(const T* values, const int64_t* columns, size_t
 template <class T>
 void Product<T>::add_tables(Columns<int32_t> codes, size_t count, T* sums) const {
   const auto add_rows = ORTCY_FOR_ISA(isa_, Multiplier<T>::template add_tables<>);
-  const auto add_bias = ORTCY_FOR_ISA(isa_, Multiplier<T>::add_bias);
   add_rows(tables_, table_starts_.data(), table_starts_.size(), codes, count, width_, sums, step_);
-  add_bias(tables_, count, width_, sums, step_);
+}
+
+template <class T>
+void Product<T>::add_bias(size_t count, T* sums, size_t step) const {
+  ORTCY_FOR_ISA(isa_, Multiplier<T>::add_bias)(tables_, count, width_, sums, step);
 }
 
 template class Product<float>;

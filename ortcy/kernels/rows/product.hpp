@@ -22,18 +22,23 @@ class Product {
   // The elements from one row of sums to the next.
   size_t step() const { return step_; }
 
-  // `rows` lie `stride` elements apart.
-  void multiply(const T* rows, size_t stride, size_t count, T* sums) const;
+  // `rows` lie `stride` elements apart, and their sums `step`.
+  void multiply(const T* rows, size_t stride, size_t count, T* sums, size_t step) const;
+  void multiply(const T* rows, size_t stride, size_t count, T* sums) const {
+    multiply(rows, stride, count, sums, step_);
+  }
   // One row, whose `columns` increase.
   void multiply_sparse(const T* values, const int64_t* columns, size_t count, T* sums) const;
-  // Completes the sums of either.
+  // These complete the sums of either, in this order.
   void add_tables(Columns<int32_t> codes, size_t count, T* sums) const;
+  void add_bias(size_t count, T* sums, size_t step) const;
 
  private:
   size_t features_, width_, step_;
   // With few outputs and many features, vectors run along the features, and each output has its
   // weights side by side. Otherwise they run along the outputs, in panels of kPadding bytes.
   bool along_features_;
+  bool skips_zeros_;  // in a row that comes alone
   Isa isa_;
   std::vector<T> storage_;
   T *weights_, *tables_;              // in `storage_`

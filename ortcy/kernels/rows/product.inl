@@ -73,6 +73,51 @@ struct Multiplier {
                                                   step);
   }
 
+  // Covers one row's outputs as `cover` does, from the `count` features that `indices` lists.
+  template <size_t kVectors>
+  static void cover_listed(const T* row, const uint32_t* indices, size_t count, const T* weights,
+                           size_t features, size_t output, size_t width, T* sums) {
+    for (; output + (kVectors - 1) * kLanes<T> < width; output += kVectors * kLanes<T>) {
+      const T* panel = weights_of(weights, features, output);
+      V totals[kVectors] = {};
+      for (size_t n = 0; n < count; ++n) {
+        const size_t k = indices[n];
+#pragma GCC unroll 16
+        for (size_t j = 0; j < kVectors; ++j)
+          totals[j] = multiply_add(splat(row[k]),
+                                   load(weights_of(panel, features, j * kLanes<T>) + k * kPanel),
+                                   totals[j]);
+      }
+#pragma GCC unroll 16
+      for (size_t j = 0; j < kVectors; ++j) store(sums + output + j * kLanes<T>, totals[j]);
+    }
+    if constexpr (kVectors > 1)
+      if (output < width)
+        cover_listed<kVectors / 2>(row, indices, count, weights, features, output, width, sums);
+  }
+
+  // One row takes as long as reading the weights does, and after a ReLU half of them meet a zero.
+  // Leaving those out changes no sum. Returns false, having done nothing, if zeros are few.
+  static bool skipping_zeros(const T* row, const T* weights, size_t features, size_t width,
+                             T* sums) {
+    constexpr size_t kMostFeatures = 2048;
+    Bits<T> lanes{};
+    for (size_t k = 0; k + kLanes<T> <= features; k += kLanes<T>)
+      lanes -= Bits<T>(load(row + k) == 0);
+    size_t zeros = 0, count = 0;
+    for (size_t lane = 0; lane < kLanes<T>; ++lane) zeros += lanes[lane];
+    if (zeros < features / 4 || features > kMostFeatures) return false;
+    uint32_t indices[kMostFeatures];
+    for (size_t k = 0; k < features; ++k) {
+      std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t> bits;
+      std::memcpy(&bits, row + k, sizeof bits);
+      indices[count] = uint32_t(k);
+      count += bits << 1 != 0;
+    }
+    cover_listed<8>(row, indices, count, weights, features, 0, width, sums);
+    return true;
+  }
+
   static void sparse_along_outputs(const T* values, const int64_t* columns, size_t count,
                                    const T* weights, size_t features, size_t width, T* sums) {
     for (size_t output = 0; output < width; output += kLanes<T>) {
@@ -161,10 +206,8 @@ struct Multiplier {
   }
 
   static void add_bias(const T* bias, size_t count, size_t width, T* sums, size_t step) {
-    for (size_t j = 0; j < width; j += kLanes<T>) {
-      const V addend = load(bias + j);
-      for (T* sum = sums + j; sum < sums + count * step; sum += step)
-        store(sum, load(sum) + addend);
-    }
+    for (size_t i = 0; i < count; ++i, sums += step)
+      for (size_t j = 0; j < width; j += kLanes<T>)
+        store(sums + j, load(sums + j) + load(bias + j));
   }
 };

@@ -141,6 +141,8 @@ class Decoder {
       case Opcode::Tally: tally(step); break;
       case Opcode::Votes: votes(step); break;
       case Opcode::SparseBest: sparse_best(step); break;
+      case Opcode::Embed: embed(step); break;
+      case Opcode::TiedProduct: tied_product(step); break;
       case Opcode::Require: check(step); break;
       default: refuse("its opcode is unknown");
     }
@@ -218,11 +220,7 @@ class Decoder {
     const size_t rank = integers_.take_number("an output's rank", kMaxOutputRank);
     const int64_t* shape = integers_.take(rank);
     output.shape.assign(shape, shape + rank);
-    const int64_t* rows = std::find_if(shape, shape + rank, [](int64_t n) { return n != 1; });
-    require(rows != shape + rank && *rows == -1, "an output's shape must have -1 after any 1s");
-    double size = 1;
-    while (++rows != shape + rank) size *= double(std::max<int64_t>(*rows, 0));
-    require(size > 0 && size == double(output.width), "an output's shape and operands disagree");
+    require(holds_rows_of(output.shape, width), "an output's shape and operands disagree");
     if (!is_sparse) expect_kind(step, 0, width, step.kind);
     if (step.kind == Kind::Code) {
       const size_t count = integers_.take_number("a number of labels", kMaxColumns);
@@ -348,6 +346,41 @@ class Decoder {
         require(std::isfinite(weights[i]), "a weight is not finite");
     };
     std::visit(check_weights, step.numbers);
+    define(step.width, step.kind);
+  }
+
+  void tied_product(Instruction& step) {
+    require(step.variant < program_.instructions.size(),
+            "it must follow the product that it names");
+    const Instruction& product = program_.instructions[step.variant];
+    require(product.opcode == Opcode::Product && product.kind == step.kind &&
+                product.width == step.width && !product.reads_input(),
+            "it must name a product of columns, of its own kind and width");
+    expect_kind(product, 0, product.operands.size(), step.kind);
+    expect_operands(step, product.operands.size(), step.kind);
+    define(step.width, step.kind);
+  }
+
+  void embed(Instruction& step) {
+    require(is_real(step.kind), "it needs floats or doubles");
+    require(step.variant < 2, "its variant is unknown");
+    expect_kind(step, 0, step.operands.size(), Kind::Integer);
+    std::vector<Table> tables;
+    size_t size = 0, width = 0;
+    for (size_t left = integers_.take_number("its number of tables", step.operands.size());
+         left--;) {
+      const size_t length = integers_.take_number("a table's length", INT32_MAX);
+      tables.push_back({size, length, integers_.take_number("a table's width", step.width)});
+      size += length * tables.back().width;
+      require(size > tables.back().start && size <= INT32_MAX, "a table is empty, or too large");
+    }
+    require(!tables.empty(), "it has no tables");
+    take_numbers(step, size);
+    for (size_t k = 0; k < step.operands.size(); ++k) {
+      step.tables.push_back(tables[integers_.take_number("a table's index", tables.size() - 1)]);
+      width += step.tables.back().width;
+    }
+    require(width == step.width, "its tables and its width disagree");
     define(step.width, step.kind);
   }
 
@@ -711,6 +744,13 @@ class Decoder {
 };
 
 }  // namespace
+
+bool holds_rows_of(const std::vector<int64_t>& shape, size_t width) {
+  double size = 1;
+  for (const int64_t extent : shape)
+    size *= extent == -1 ? 1 : double(std::max<int64_t>(extent, 0));
+  return size > 0 && size == double(width) && std::count(shape.begin(), shape.end(), -1) < 2;
+}
 
 Program decode(StoredProgram stored) { return Decoder(stored).finish(); }
 

@@ -138,6 +138,11 @@ struct SparseValue {
   size_t pattern;  // the index of the value whose offsets and columns it shares, or its own
 };
 
+// What one operand of Embed indexes: rows of `width` among the instruction's numbers.
+struct Table {
+  size_t start, length, width;
+};
+
 struct Instruction {
   Opcode opcode;
   Kind kind;       // that it computes in
@@ -153,6 +158,7 @@ struct Instruction {
   std::vector<std::string> texts{};
   // That of SparseMap has one operation. Its registers are operands, and its samples are columns.
   Formula formula{};
+  std::vector<Table> tables{};
   text::Selection selection{};
   SymmetricTrees symmetric{};      // whose leaves are the numbers
   bool absent_is_missing = false;  // in a forest's sparse operand
@@ -174,7 +180,7 @@ struct Instruction {
     return is_for_blame ? 0 : opcode == Opcode::Require ? tested : operands.size();
   }
   // Product and Forest: whether the operand is all of the input `variant - 1`.
-  bool reads_input() const { return variant != 0; }
+  bool reads_input() const { return variant != 0 && opcode != Opcode::TiedProduct; }
 };
 
 struct ProgramInput {
@@ -202,7 +208,16 @@ struct Program {
   std::vector<uint32_t> categories;           // of each column: a code is below this
   std::map<ColumnId, SparseValue> sparse;
   std::vector<text::Vectorizer> vectorizers;  // in the order of their instructions
+
+  bool stores_come_last() const {
+    return std::is_partitioned(instructions.begin(), instructions.end(),
+                               [](const auto& step) { return step.opcode != Opcode::Store; });
+  }
 };
+
+// Whether each row of a tensor of this shape has `width` elements. At most one extent is -1, which
+// stands for the rows. Without it, the tensor is one row.
+bool holds_rows_of(const std::vector<int64_t>& shape, size_t width);
 
 // Each instruction takes what it needs from the front of these lists.
 struct StoredProgram {

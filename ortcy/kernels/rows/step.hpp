@@ -34,6 +34,8 @@ class Step {
  public:
   virtual ~Step() = default;
   virtual void run(const Block& block) const = 0;
+  // Runs on `count` rows that lie `pitch` bytes apart. `block` describes the first alone.
+  virtual void run_by_row(Block block, size_t count, size_t pitch) const;
   // How much of `Block::spare` a block of so many rows needs, padding aside.
   virtual size_t spare_bytes(size_t /*rows*/) const { return 0; }
 
@@ -48,6 +50,8 @@ class Step {
   Columns<T> results(const Block& block) const {
     return {block.memory, block.stride, places_[block.is_one_row()].data()};
   }
+  // Where the operands lie in a block of one row.
+  const uint32_t* row_places() const { return places_[1].data() + width_; }
   // Whether, in a block of one row, these operands lie side by side.
   bool are_neighbours(size_t begin, size_t count, size_t size) const;
 
@@ -63,13 +67,17 @@ struct Blueprint {
   const Layouts& layouts;
   Isa isa;
   size_t next_forest = 0, next_vectorizer = 0;
+  const std::vector<std::unique_ptr<Step>>* earlier =
+      nullptr;  // a step for each instruction so far
 };
 
 // Load, Store, Constant, Cast, Encode, Lookup and Take.
 std::unique_ptr<Step> make_moving_step(Instruction& instruction, Blueprint& blueprint);
 // Map, Reduce, Best and Order.
 std::unique_ptr<Step> make_arithmetic_step(Instruction& instruction, Blueprint& blueprint);
-// Product and Forest.
+// Embed.
+std::unique_ptr<Step> make_embedding_step(Instruction& instruction, Blueprint& blueprint);
+// Product, TiedProduct and Forest.
 std::unique_ptr<Step> make_model_step(Instruction& instruction, Blueprint& blueprint);
 // Sum, Nearest, Couple and Votes.
 std::unique_ptr<Step> make_sample_step(Instruction& instruction, Blueprint& blueprint);
