@@ -31,7 +31,7 @@ SUBJECTS = {
     "text/test_text_session.py trees/test_known_errors.py",
     # Other boosters, pandas, polars or pyarrow.
     "libraries": "convert/* explain/test_libraries.py tracing/*",
-    "scikit-learn": "packages/* sklearn_import/* stages/*",
+    "scikit-learn": "packages/test_scikit_learn.py sklearn_import/* stages/*",
     "commands": "cli/* serve/* system/*",
     # Another operating system: a little of each layer, for .ci/check-windows.
     "windows": "cli/test_commands.py cli/test_delimited.py cli/test_predict.py dropin/* "
