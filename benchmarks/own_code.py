@@ -70,7 +70,7 @@ def dates(X: pd.DataFrame) -> pd.DataFrame:
     return X[PLAIN].assign(
         month=placed.dt.month,
         hour=placed.dt.hour,
-        is_weekend=(due.dt.weekday >= 5).astype(int),
+        is_weekend=(due.dt.day_of_week >= 5).astype(int),
         days=(due - placed).dt.days,
     )
 

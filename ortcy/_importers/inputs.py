@@ -15,6 +15,7 @@ from ortcy._dtypes import Array
 from ortcy._importers import observing
 from ortcy._importers.composed_texts import Joined, Spelled, encode_by_parts
 from ortcy._importers.errors import ImportAgain
+from ortcy._importers.tracing.cached import IS_MISSING
 from ortcy._inputs.layout import layout_of
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, Column, Switch
 from ortcy._ir.explained import Explained
@@ -252,8 +253,12 @@ class Inputs:
             encode_by_parts(roots, self.composed, self.is_placeholder)
         needed = set(in_order(roots) if self.prepared else ())
         self.prepared = {x: column for x, column in self.prepared.items() if x in needed}
-        is_text = self._readings() == _AS_TEXT
+        readings = self._readings()
+        is_text, is_untyped = readings == _AS_TEXT, self.has_library and not self.has_fixed_dtypes
         for index, counts_none, value in self._missing_tests:
+            if self.traced and is_untyped and readings[index] == _UNREAD:
+                value.become(self.prepare(Column(place=index, function=IS_MISSING), FLOAT64) != 0)
+                continue
             column = self.request(np.array([index]), TEXT if is_text[index] else FLOAT64)
             value.become(is_missing(column, counts_none))
         if not (self._requests or self.prepared):  # a constant answer needs the number of rows

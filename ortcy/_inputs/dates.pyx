@@ -6,8 +6,8 @@ from cpython.datetime cimport (
     PyDate_Check, PyDateTime_Check, PyDateTime_CheckExact, date_day, date_month, date_year,
     datetime_hour, datetime_microsecond, datetime_minute, datetime_second, import_datetime,
 )
-from libc.math cimport NAN
-from libc.stdint cimport int64_t
+from libc.math cimport NAN, fabs
+from libc.stdint cimport INT64_MIN, int64_t
 
 from ortcy._values.scalars cimport is_missing
 
@@ -30,6 +30,11 @@ cdef enum:
     NOT_ISO = -3
 
 cdef int64_t LIMIT = 2**53  # a double holds every microsecond below this
+# The microseconds in each unit, and -1 for nanoseconds.
+cdef dict FACTORS = {
+    np.dtype(f"M8[{unit}]"): factor
+    for unit, factor in (("s", 10**6), ("ms", 1000), ("us", 1), ("ns", -1))
+}
 cdef str TOO_EXACT = "it holds a date that is finer than a microsecond; round it"
 cdef str TOO_FAR = "it holds a date that is not between the years 1685 and 2254"
 
@@ -126,7 +131,31 @@ cdef double read_date(object value, int* form) except? -1:
     return count
 
 
+cdef cnp.ndarray from_usual_unit(cnp.ndarray values):
+    """Returns None for another unit than pandas has, or for a date that is refused."""
+    cdef int64_t factor = FACTORS.get(values.dtype, 0), count
+    if not factor:
+        return None
+    cdef const int64_t[:] counts = values.view(np.int64)
+    cdef cnp.ndarray result = np.empty(len(counts))
+    cdef double* target = <double*>cnp.PyArray_DATA(result)
+    cdef Py_ssize_t row
+    for row in range(len(counts)):
+        count = counts[row]
+        if count == INT64_MIN:
+            target[row] = NAN
+            continue
+        if factor < 0 and count % 1000:
+            return None
+        target[row] = <double>count * factor if factor > 0 else <double>(count // 1000)
+        if not fabs(target[row]) < LIMIT:
+            return None
+    return result
+
+
 cdef cnp.ndarray from_datetime64(cnp.ndarray values):
+    if (result := from_usual_unit(values)) is not None:
+        return result
     dates, is_gap = values.astype("M8[us]", copy=False), np.isnat(values)
     counts = np.where(is_gap, NAN, dates.view(np.int64))
     is_changed = (dates.astype(values.dtype, copy=False) != values) & ~is_gap

@@ -359,6 +359,8 @@ cdef bint fill_in_place(TableReader reader, Sources sources, object data, Layout
     if container in (PANDAS, POLARS, ARROW):
         return Reader.fill(reader, sources, data, layout)
     if not reader.is_matrix:
+        if container == VALUES and reader.prepared and reader.count == 1 == len(data):
+            return reader.fill_row(sources, [data[0]] * len(reader.rules))
         if container == RECORDS and len(data) == 1:
             data, layout = data[0], layout_of(data[0])
         return type(data) is dict and fill_dict(reader, sources, <dict>data, layout)

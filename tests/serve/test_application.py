@@ -12,6 +12,7 @@ import zlib
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 from booster_data import assert_close, numbers
 from outside import EXAMPLES
@@ -271,3 +272,24 @@ def test_reloading(serve, churn, records, tmp_path, caplog):
 def test_two_files_of_one_name(serve, churn):
     with pytest.raises(ortcy.ModelError, match="two models have the name 'churn'"):
         serve([churn, "other/churn.txt"])
+
+
+class Weekdays:
+    """It does not record its columns."""
+
+    def fit(self, frame, y=None):
+        return self
+
+    def transform(self, frame):
+        return frame[["size"]].assign(day=frame["at"].dt.day_of_week)
+
+
+def test_dates_are_sent_as_iso_text(serve):
+    frame = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=9), "size": np.arange(9.0)})
+    model = make_pipeline(Weekdays(), Ridge()).fit(frame, np.arange(9) % 4)
+    records = frame.assign(at=frame["at"].dt.strftime("%Y-%m-%dT%H:%M")).to_dict("records")
+    for sample in (None, frame):
+        client = serve(ortcy.Predictor(model, sample=sample, allow_python=False))
+        answers = client("/predict", records).json["predictions"]
+        assert_close(np.array(answers), model.predict(frame))
+        client("/predict", {"at": "soon", "size": 1}).assert_refused(422, "'at'")

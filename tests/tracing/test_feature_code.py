@@ -1,7 +1,9 @@
 """Feature code as people write it compiles whole without a sample, and the program answers."""
 
+import pickle
 import re
 import string
+from collections import Counter
 from datetime import datetime
 
 import numpy as np
@@ -20,6 +22,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_array, check_is_fitted
 
 import ortcy
+from ortcy._importers.tracing import cached
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -117,6 +120,7 @@ def titles(df):
     out["surname"] = df["name"].apply(lambda name: name.split(",")[0].upper())
     out["words"] = df["name"].str.split().str.len()
     out["domain"] = df["mail"].str.strip().str.lower().str.split("@").str[-1]
+    out["has_seat"] = df["seat"].notna() * 1
     out["is_org"] = df["mail"].str.contains(r"\.org$").astype(int)
     return out
 
@@ -270,6 +274,26 @@ class Dummies(Step):
         return self._dummies(X).reindex(columns=self.columns_, fill_value=0)
 
 
+class Statistics(Step):
+    def fit(self, X, y):
+        self.counts_ = Counter(X["origin"])
+        self.fares_ = X.groupby("origin")["fare"].agg(["mean", "size"]).reset_index()
+        return self
+
+    def transform(self, X):
+        out = X.filter(regex="^(fare|age|origin)").assign(count=X["origin"].map(self.counts_))
+        out.loc[X["seat"].isna(), ["fare", "age"]] = 0
+        out["period"] = X["booked"].dt.strftime("%Y-%m")
+        out["route"] = X["origin"].str.cat(X["target"], sep="-")
+        out["size_or_age"] = X["age"].combine_first(X["fare"])
+        return out.merge(self.fares_, on="origin", how="left")
+
+
+class FilledStatistics(Statistics):
+    def transform(self, X):
+        return super().transform(X).fillna({"mean": 0})
+
+
 class Dropper:
     def fit(self, X, y):
         self.useless = ["trip", "booked", "day", "born", "name", "mail", "seat", "fee"]
@@ -281,7 +305,7 @@ class Dropper:
         return X
 
 
-@pytest.mark.parametrize("kind", [Frequencies, Prepared, Dummies, Dropper])
+@pytest.mark.parametrize("kind", [Frequencies, Prepared, Dummies, FilledStatistics, Dropper])
 def test_classes_that_do_not_record_their_columns(kind, asked):
     predictor = assert_program_answers(with_model(kind()).fit(TRAIN, Y), NEW, asked)
     assert not hasattr(predictor, "feature_names_in_")
@@ -360,7 +384,7 @@ class Folds(RegressorMixin, BaseEstimator):
 
 class Vote(ClassifierMixin, BaseEstimator):
     def fit(self, X, y):
-        X, self.classes_ = X[NUMERIC].fillna(0), np.unique(y)
+        X, self.classes_ = np.log1p(X[NUMERIC].fillna(0)), np.unique(y)
         self.parts_ = [
             ("lr", LogisticRegression().fit(X, y)),
             ("dt", DecisionTreeClassifier(max_depth=2).fit(X, y)),
@@ -368,7 +392,8 @@ class Vote(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X):
-        return sum(part.predict_proba(X[NUMERIC].fillna(0)) for _, part in self.parts_) / 2
+        X = np.log1p(X[NUMERIC].fillna(0))
+        return sum(part.predict_proba(X) for _, part in self.parts_) / 2
 
     def predict(self, X):
         return self.classes_[np.argmax(self.predict_proba(X), axis=1)]
@@ -428,3 +453,19 @@ def test_a_class_that_does_not_record_its_columns_is_explained_by_the_later_step
     contributions = predictor.contributions(NEW, background=TRAIN, by_column=False)
     expected = (model[0].transform(NEW) - model[0].transform(TRAIN).mean()) * model[-1].coef_
     np.testing.assert_allclose(contributions[:, :-1], expected, atol=1e-9)
+
+
+def test_a_pickle_keeps_cached_functions_and_unknown_columns(asked):
+    model = with_model(Pick(["name", "mail", "seat"]), FunctionTransformer(titles)).fit(TRAIN, Y)
+    restored = pickle.loads(pickle.dumps(ortcy.Predictor(model, allow_python=False)))
+    np.testing.assert_allclose(restored.predict(NEW), model.predict(NEW))
+    assert not asked
+
+
+def test_the_cache_is_bounded(monkeypatch):
+    monkeypatch.setattr(cached, "_MOST_TEXTS", 8)
+    function = cached.CachedFunction([cached.Operation(len)], "f")
+    for count in (5, 7, 30, 1):
+        texts = np.array(["x" * (count + n) for n in range(count)], object)
+        assert function.many(texts).tolist() == list(map(function.one, texts)) == [*map(len, texts)]
+        assert len(function._results) <= 8

@@ -97,8 +97,14 @@ def draws_for_some(text):
 
 
 def numbers_new_texts(text):
-    SEEN.append(text)
+    if text == "new":
+        SEEN.append(text)
     return len(SEEN)
+
+
+def codes_in_order_of_appearance(X):
+    codes = {}
+    return X.text.map(lambda text: codes.setdefault(text, len(codes))).to_frame()
 
 
 def remembers(X, seen=[]):  # noqa: B006
@@ -177,6 +183,7 @@ ON_FRAMES = [
     (with_counter(), "outer variable"),
 ]
 ON_TEXTS = [
+    (codes_in_order_of_appearance, "changes data"),
     (lambda X: X.text.map(draws_for_some).str.len().to_frame(), "module random"),
     (lambda X: pd.to_datetime(X.text, dayfirst=True).dt.day.to_frame(), "dayfirst"),
     (lambda X: pd.to_datetime(X.text.str[:7]).dt.month.to_frame(), "guess the format"),
@@ -322,7 +329,8 @@ def test_the_library_answers_while_a_variable_has_another_value(variable, monkey
 
 def test_a_function_of_values_that_keeps_state_is_never_cached():
     step = FunctionTransformer(lambda X: X.text.map(numbers_new_texts).to_frame() * 1.0).fit(TEXTS)
-    predictor = ortcy.Predictor(step)
+    predictor = ortcy.Predictor(step, allow_python=False)
+    predictor.transform(TEXTS)
     for _ in range(2):
         first = len(SEEN) + 1
         answers = predictor.transform(TEXTS[:1].assign(text="new"))

@@ -58,6 +58,10 @@ class Operation:
         return self._for_gaps[value is None]
 
     def many(self, values: list[Any]) -> list[Any]:
+        if self.on_value is not None:
+            are_texts = set(map(type, values)) == {str}
+            if self.on_series is None or (are_texts and self._is_plain("".join(values))):
+                return list(map(self.on_value, values))
         is_hard = [
             self.on_series is not None and not (self._is_plain(x) or is_gap(x)) for x in values
         ]
@@ -77,6 +81,8 @@ def _as_text(result: Any) -> str:
 
 
 def _as_number(result: Any) -> float:
+    if type(result) is float or (type(result) is int and abs(result) <= 2**52):
+        return float(result)
     if is_gap(result):
         return np.nan
     if not isinstance(result, _NUMBERS) or isinstance(result, bool | np.bool_):
@@ -134,12 +140,12 @@ class CachedFunction:
             raise ValueError(_NO_VALUE)
         return RESULTS[self.kind](result)
 
-    def _keep(self, text: str, result: Any) -> None:
-        self._characters += len(text) + (len(result) if self.kind == "T" else 0)
-        if len(self._results) >= _MOST_TEXTS or self._characters > _MOST_CHARACTERS:
-            self._results, self._characters = {}, 0
-        else:
-            self._results[text] = result
+    def _has_room(self, texts: int, characters: int) -> bool:
+        """Empties the cache if it would grow too large. Then it still tells whether these fit."""
+        self._characters += characters
+        if len(self._results) + texts > _MOST_TEXTS or self._characters > _MOST_CHARACTERS:
+            self._results, self._characters = {}, characters
+        return texts <= _MOST_TEXTS and characters <= _MOST_CHARACTERS
 
     def result_for(self, value: Any) -> Any:
         """Returns what the last operation gives, as Python has it."""
@@ -157,8 +163,8 @@ class CachedFunction:
         except Exception as error:  # the user's code may raise anything
             cause = f"{type(error).__name__}: {error!s:.200}"
             raise BadValue(f"the model's own code fails on {value!r:.60} ({cause})") from None
-        if is_text:
-            self._keep(value, result)
+        if is_text and self._has_room(1, len(value) + (len(result) if self.kind == "T" else 0)):
+            self._results[value] = result
         return result
 
     def _learn(self, texts: list[str]) -> dict[str, Any]:
@@ -167,11 +173,16 @@ class CachedFunction:
         try:
             for operation in self.operations:
                 results = operation.many(results)
-            learned = dict(zip(texts, map(self._finished, results), strict=True))
+            if self.kind != "T" or set(map(type, results)) != {str}:
+                results = list(
+                    map(self._finished if self.refuses_gaps else RESULTS[self.kind], results)
+                )
         except Exception:
             return {}
-        for text, result in learned.items():
-            self._keep(text, result)
+        learned = dict(zip(texts, results, strict=True))
+        size = sum(map(len, texts)) + (sum(map(len, results)) if self.kind == "T" else 0)
+        if self._has_room(len(texts), size):
+            self._results.update(learned)
         return learned
 
     def many(self, values: Array) -> Array:
@@ -183,15 +194,19 @@ class CachedFunction:
             and len({float if x is type(None) else x for x in kinds} - {str}) > 1
         ):
             raise BadValue("it holds values of several types")
-        known = self._results
-        results = [known.get(x) if type(x) is str else None for x in cells]
-        if rows := [row for row, result in enumerate(results) if result is None]:
-            texts = dict.fromkeys(cells[row] for row in rows if type(cells[row]) is str)
-            known = self._learn(list(texts)) if len(texts) > 1 else {}
-        for row in rows:
-            cell = cells[row]
+        texts: list[Any] = (
+            cells if kinds == {str} else [x if type(x) is str else None for x in cells]
+        )
+        results = list(map(self._results.get, texts))
+        if None in results:
+            new = dict.fromkeys(
+                x for x, result in zip(texts, results, strict=True) if result is None
+            )
+            new.pop(None, None)
+            results = list(map(self._learn(list(new)).get, texts, results))
+        for row in [i for i, x in enumerate(results) if x is None] if None in results else ():
             try:
-                results[row] = known[cell] if known and type(cell) is str else self.one(cell)
+                results[row] = self.one(cells[row])
             except BadValue as fault:
                 raise BadValue(fault.reason, (row,)) from None
         return np.array(results, object if self.kind == "T" else float)
@@ -211,4 +226,21 @@ class IsBoolean:
         return np.array(list(map(self.one, values.tolist())), float)
 
 
-IS_BOOLEAN = IsBoolean()
+class IsMissing:
+    """Tests a column that nothing else reads, and whose type is therefore unknown."""
+
+    takes_text = False
+
+    def one(self, value: Any) -> float:
+        try:
+            return float(is_missing(value) or bool(value != value))
+        except (TypeError, ValueError):
+            raise BadValue(f"it holds {value!r:.40}, which is not a single value") from None
+
+    def many(self, values: Array) -> Array:
+        if values.dtype != object:
+            return np.asarray(values != values, float)
+        return np.array(list(map(self.one, values.tolist())), float)
+
+
+IS_BOOLEAN, IS_MISSING = IsBoolean(), IsMissing()

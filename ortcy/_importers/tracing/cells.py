@@ -189,13 +189,19 @@ def _kind_of_results(function: CachedFunction, examples: list[Any]) -> str:
 
 
 def _cached(column: Column, function: Any, skips_gaps: bool) -> Column:
-    call = Operation(lambda x: x if skips_gaps and is_gap(x) else function(x))
-    operations, trace = [*texts.own_values(column), call], current.get()
+    def call(value: Any) -> Any:
+        if is_gap(value) and is_categorical and not skips_gaps:
+            raise ValueError("only some releases of pandas pass a missing category on")
+        return value if skips_gaps and is_gap(value) else function(value)
+
+    is_categorical = column.kind == "?"
+    operations, trace = [*texts.own_values(column), Operation(call)], current.get()
     trial = CachedFunction(operations, "")
     examples = trace.examples(min(column.sources)) if column.value is None else []
     if column.is_assumed and not _kind_of_results(trial, _NUMBERS):
         column.assume(scalar.text_dtype())
     kind = _kind_of_results(trial, examples + (_TEXTS if column.holds_text else _NUMBERS))
+    expect(not function.reason, function.reason)
     kind = kind or ("T" if column.holds_text else "f")
     return texts.applied(column, operations, kind, scalar.text_dtype() if kind == "T" else INT64)
 

@@ -6,6 +6,7 @@ row for which that would not give numpy's answer, as when an integer overflows, 
 
 import datetime
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -477,10 +478,19 @@ def leave_booleans(column: Column, keys: Iterable[Any]) -> None:
         _leave_booleans([column])
 
 
+def default_of(table: dict[Any, Any]) -> Any:
+    """Returns what a dict, a Counter or a defaultdict of numbers gives for a key that it lacks."""
+    if type(table) is defaultdict and table.default_factory:
+        return table.default_factory()
+    return 0 if type(table) is Counter else np.nan
+
+
 def mapped(column: Column, table: dict[Any, Any]) -> Column:
     """Does what `Series.map` does, with a dict."""
     expect(table, "maps values with an empty dict")
     index, results = index_among(column, list(table)), list(table.values())
+    default = default_of(table)
+    expect(default != default or not any(isinstance(x, str | bool) for x in results), "mixes types")
     leave_booleans(column, table)
     if any(isinstance(x, str) for x in results):
         expect(all(isinstance(x, str) or x != x for x in results), "maps values to several types")
@@ -494,5 +504,5 @@ def mapped(column: Column, table: dict[Any, Any]) -> Column:
     is_plain = numbers.dtype in (INT64, FLOAT64) and not (abs(numbers) > _LARGEST_INTEGER).any()
     are_numbers = not any(isinstance(x, bool | np.bool_) for x in results)
     expect(is_plain and are_numbers, "maps values to something other than text or numbers")
-    result = lookup(index, np.r_[numbers, np.nan])
+    result = lookup(index, np.r_[numbers, float(default)])
     return computed(result, FLOAT64, [column], may_be_integer=numbers.dtype == INT64)

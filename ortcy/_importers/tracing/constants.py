@@ -2,12 +2,14 @@
 
 import datetime
 import re
+from collections import Counter, defaultdict
 from copy import deepcopy
 from typing import Any, NoReturn
 
 import numpy as np
 
 from ortcy._importers.tracing import arrays
+from ortcy._importers.tracing.columns import default_of
 from ortcy._importers.tracing.stand_ins import StandIn, call
 from ortcy._importers.tracing.trace import expect, refuse
 
@@ -19,6 +21,11 @@ def _is_pandas(value: Any) -> bool:
     return type(value).__module__.partition(".")[0] == "pandas" and hasattr(value, "equals")
 
 
+def _is_dict(value: Any) -> bool:
+    has_numbers = type(value) is defaultdict and value.default_factory in (int, float)
+    return has_numbers or type(value) in (dict, Counter)
+
+
 def is_constant(value: Any) -> bool:
     if type(value) in (tuple, frozenset):
         return all(map(is_constant, value))
@@ -28,8 +35,8 @@ def is_constant(value: Any) -> bool:
 
 def is_data(value: Any) -> bool:
     """Whether it holds nothing but constants, however they are arranged."""
-    if type(value) in (list, tuple, set, dict):
-        return all(map(is_data, value.items() if type(value) is dict else value))
+    if _is_dict(value) or type(value) in (list, tuple, set):
+        return all(map(is_data, value.items() if _is_dict(value) else value))
     if type(value) in (np.ndarray, Indexable):
         return value.dtype.kind in "biufUMm" or (value.dtype == object and is_data(value.tolist()))
     return is_data(np.asarray(value)) if _is_pandas(value) else is_constant(value)
@@ -103,6 +110,10 @@ def frozen(value: Any) -> Any:
     """Returns a copy that ends the trace at any attempt to change it."""
     if type(value) is dict:
         return _Dict({key: frozen(item) for key, item in value.items()})
+    if _is_dict(value):
+        default = default_of(value)
+        kind = type("dict", (_Dict,), {"__missing__": lambda *_: default})
+        return kind({key: frozen(item) for key, item in value.items()})
     if type(value) in (list, tuple):
         return (_List if type(value) is list else tuple)(map(frozen, value))
     if type(value) is set:

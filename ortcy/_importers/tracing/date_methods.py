@@ -1,8 +1,9 @@
 """What stands for `Series.dt`, `pd.to_datetime` and `pd.to_timedelta`."""
 
+import re
 import sys
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ _PARTS |= dict.fromkeys(("dayofweek", "day_of_week", "weekday"), "dayofweek")
 _PARTS |= dict.fromkeys(("dayofyear", "day_of_year"), "dayofyear")
 _PARTS |= dict.fromkeys(("days_in_month", "daysinmonth"), "days_in_month")
 _PARTS |= {"microsecond": "microsecond"}
+_DIRECTIVES = {"%Y": ("year", range(1684, 2256)), "%m": ("month", range(1, 13))}
+_DIRECTIVES |= {"%d": ("day", range(1, 32)), "%H": ("hour", range(24)), "%M": ("minute", range(60))}
 
 
 class _Parts(Intermediate):
@@ -105,6 +108,21 @@ class Dates(_Parts):
 
     def month_name(self) -> Table:
         return self._named(self._calendar.month, 1, "month_name")
+
+    def strftime(self, date_format: str) -> Table:
+        pieces = []
+        for piece in filter(None, re.split("(%.)", date_format)):
+            if not piece.startswith("%"):
+                pieces.append(scalar.repeated(piece))
+                continue
+            expect(piece in _DIRECTIVES, f"formats a date with {piece}")
+            part, numbers = _DIRECTIVES[piece]
+            table = np.array([*(f"{number:02}" for number in numbers), MISSING_TEXT], TEXT)
+            x = lookup(encode(getattr(self._calendar, part), numbers), table)
+            pieces.append(scalar.computed(x, TEXT, [self._column]))
+        expect(any(piece.scalar is None for piece in pieces), "formats a date as a constant")
+        text = reduce(partial(texts.joined, dtype=TEXT), pieces)
+        return self._series.with_columns([replace(text, dtype=scalar.text_dtype())])
 
     def floor(self, freq: str) -> Table:
         size = dates.duration(sys.modules["pandas"].tseries.frequencies.to_offset(freq).nanos)

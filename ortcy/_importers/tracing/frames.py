@@ -107,10 +107,16 @@ def get_by(indexer: str, frame: Table, key: Any) -> Table:
 
 def set_by_mask(frame: Table, key: Any, value: Any) -> None:
     """Does `frame.loc[mask, label] = value`."""
+    if isinstance(key, tuple) and isinstance(key[-1], list) and np.isscalar(value):
+        for label in key[-1]:
+            expect(isinstance(label, str), "writes through `loc` with something other than names")
+            set_by_mask(frame, (*key[:-1], label), value)
+        return
     is_pair = isinstance(key, tuple) and len(key) == 2 and isinstance(key[1], str | int)
     if is_pair and frame.is_frame and tables.is_all_rows(key[0]):
         if key[1] not in _labels(frame):
-            return set_item(frame, key[1], value)
+            set_item(frame, key[1], value)
+            return
         key = Table([scalar.repeated(True)], 1), key[1]
     is_masked = is_pair and frame.is_frame and isinstance(key[0], Table) and key[0].ndim == 1
     expect(is_masked, "writes through `loc` with something other than a mask and one name")
@@ -343,13 +349,33 @@ def _of_each_value(table: Table, function: Any, skips_gaps: bool = False) -> Tab
 def _map(series: Table, table: Any, na_action: Any = None) -> Table:
     if callable(table):
         return _of_each_value(series, table, na_action == "ignore")
-    is_table = type(table) is dict or (hasattr(table, "iloc") and table.index.is_unique)
-    expect(is_table and series.ndim == 1, "maps values with something other than a dict")
-    is_plain = (
-        type(table) is dict or Column(table.dtype).kind == "T" or table.dtype in (INT64, FLOAT64)
-    )
-    expect(is_plain, "maps values to unusual ones")
-    return each_column(series, partial(scalar.mapped, table=dict(table.items())))
+    if hasattr(table, "iloc") and table.ndim == 1 and table.index.is_unique:
+        is_plain = Column(table.dtype).kind == "T" or table.dtype in (INT64, FLOAT64)
+        expect(is_plain, "maps values to unusual ones")
+        table = dict(table.items())
+    is_table = isinstance(table, dict) and series.ndim == 1
+    expect(is_table, "maps values with something other than a dict")
+    return each_column(series, partial(scalar.mapped, table=table))
+
+
+def _merge(frame: Table, right: Any, how: str = "inner", on: Any = None) -> Table:
+    """Adds the columns of a constant frame that has one row for each key."""
+    on = on[0] if isinstance(on, list) and len(on) == 1 else on
+    is_lookup = frame.is_frame and how == "left" and isinstance(on, str) and hasattr(right, "iloc")
+    expect(is_lookup and right[on].is_unique, "merges in a way that may drop or repeat rows")
+    keys, table = get_item(frame, on), right.set_index(on)
+    added = [_map(keys, table[label]).columns[0] for label in table.columns]
+    return Table([*frame.columns, *added], 2, [*_labels(frame), *table.columns], True)
+
+
+def _filter(frame: Table, items: Any = None, *, like: Any = None, regex: Any = None) -> Table:
+    expect(frame.is_frame, "picks some rows of the batch")
+    return get_item(frame, list(frame.numbered().filter(items, like, regex)))
+
+
+def _combine_first(series: Table, other: Table) -> Table:
+    expect(series.ndim == 1 and isinstance(other, Table), "combines frames")
+    return _fillna(series, other)
 
 
 def _arithmetic(name: str, real: Any, table: Table, other: Any, axis: Any = None) -> Table:
@@ -469,7 +495,10 @@ METHODS: dict[str, Callable[..., Any]] = {
     "drop": _drop,
     "divide": partial(_arithmetic, "divide", operator.truediv),
     "fillna": _or_in_place(_fillna),
+    "combine_first": _combine_first,
+    "filter": _filter,
     "insert": _insert,
+    "merge": _merge,
     "join": lambda frame, other: _concat([frame, other], axis=1),
     "multiply": partial(_arithmetic, "multiply", operator.mul),
     "reindex": _reindex,
@@ -498,6 +527,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Categorical": categories.new_categorical,
     "DataFrame": _new_frame,
     "Series": _new_series,
+    "merge": _merge,
     "to_datetime": date_methods.to_datetime,
     "to_timedelta": date_methods.to_timedelta,
     "concat": _concat,

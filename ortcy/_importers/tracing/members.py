@@ -144,7 +144,9 @@ def _result(estimator: Any, method: str, table: Any) -> Table | Sparse:
     if method == "transform":
         return _transformed(estimator, data, table, real)
     expect(real is None or type(real) is np.ndarray, f"gets no plain array of `{method}`")
-    answers, like = _answers(estimator, data), boundary.added_columns(data, [None] * data.width)
+    answers, traits = _answers(estimator, data), data.columns.copy()
+    traits["rounding"] = 0  # for the estimator's importer has dealt with that
+    like = boundary.added_columns(replace(data, columns=traits), [None] * data.width)
     column = Column(FLOAT64, None, frozenset[int]().union(*(x.sources for x in like)))
     value: Value | None = {"predict_proba": answers.probabilities}.get(method, answers.margin)
     if method == "predict":

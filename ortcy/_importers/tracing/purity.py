@@ -87,16 +87,23 @@ def _inspect(code: CodeType, outer: frozenset[str], owner: str, has_real_values:
             _inspect(inner, outer & set(inner.co_freevars), owner, has_real_values)
 
 
+def without_set_output(method: Any) -> Any:
+    """scikit-learn's wrapper only puts a result into the container that `set_output` asks for."""
+    while getattr(method, "__globals__", {}).get("__name__") == "sklearn.utils._set_output":
+        method = method.__wrapped__
+    return method
+
+
 class _Globals(dict[str, Any]):
     """Admits each of a function's globals when the function first reads it."""
 
     def __init__(self, real: dict[str, Any], scope: "Scope") -> None:
-        super().__init__(__builtins__=namespaces.BUILTINS)
+        super().__init__(__builtins__=_BUILTINS)
         self.real, self._scope = real, scope
 
     def __missing__(self, name: str) -> Any:
         if name not in self.real:
-            self[name] = namespaces.BUILTINS.get(name) or refuse(f"calls `{name}`")
+            self[name] = _BUILTINS.get(name) or refuse(f"calls `{name}`")
         elif self.real.get("__name__", "").startswith("ortcy."):
             self[name] = self._scope.shared(self.real[name], name)
         else:
@@ -131,8 +138,31 @@ class _Step(Opaque):
             return scope.fitted(vars(step)[name], name)
         expect(member is not self, f"reads `{name}`, which the step lacks")
         if isinstance(member, FunctionType):
-            return MethodType(scope.function(member, is_method=True), self)
+            return MethodType(scope.method(member, step), self)
         return scope.class_attribute(kind, name)
+
+
+class _Parent(Opaque):
+    """Stands for `super()`."""
+
+    def __init__(self, kind: type, view: _Step) -> None:
+        super().__init__("hands its parent class to other code")
+        vars(self).update(_kind=kind, _view=view)
+
+    def __getattr__(self, name: str) -> Any:
+        step, scope = (vars(self._view)[key] for key in ("_step", "_scope"))
+        method = getattr(super(self._kind, step), name).__func__
+        return MethodType(scope.method(method, step), self._view)
+
+
+def _super(*arguments: Any) -> _Parent:
+    frame = sys._getframe(1)
+    variables = frame.f_locals
+    kind, view = arguments or (variables["__class__"], variables[frame.f_code.co_varnames[0]])
+    return _Parent(kind._meaning, view)
+
+
+_BUILTINS = namespaces.BUILTINS | {"super": _super}
 
 
 class Scope:
@@ -162,6 +192,8 @@ class Scope:
             twin = self._functions[real] = FunctionType(code, view, closure=cells)
 
             def admitted(read: Callable[[], Any], name: str) -> Any:
+                if name == "__class__":  # which serves only `super()`
+                    return read() if is_traced else Opaque("looks at its class", read())
                 return self.shared(read(), name) if is_traced else self.guarded(read, name)
 
             for name, cell, source in zip(
@@ -176,6 +208,15 @@ class Scope:
             )
             twin.__kwdefaults__ = {x: admitted(partial(options.get, x), x) for x in options}
         return self._functions[real]
+
+    def method(self, real: Any, step: Any) -> FunctionType:
+        """Admits a method that the step's own code calls."""
+        if (plain := without_set_output(real)) is not real:
+            from sklearn.utils._set_output import _auto_wrap_is_configured, _get_output_config
+
+            is_default = _get_output_config("transform", step)["dense"] == "default"
+            expect(is_default or not _auto_wrap_is_configured(step), "wraps its own `transform`")
+        return self.function(plain, is_method=True)
 
     def guarded(self, read: Callable[[], Any], name: str) -> Any:
         """Admits a variable that other code can change, and has each call look whether it did."""
@@ -319,7 +360,7 @@ class ValueFunction:
         self.copy = scope.shared(real, getattr(real, "__name__", "a function"))
         expect(callable(self.copy), "applies something other than a function")
         scope.admit_attributes()
-        self.tests_identity = scope.tests_identity
+        self.tests_identity, self.reason = scope.tests_identity, ""  # why a call was last refused
 
     def __call__(self, value: Any) -> Any:
         token = current.set(trace := Trace(None))  # type: ignore[arg-type]
@@ -330,5 +371,6 @@ class ValueFunction:
         finally:
             current.reset(token)
         if trace.reason:
+            self.reason = trace.reason
             raise ValueError(f"it {trace.reason}")
         return result

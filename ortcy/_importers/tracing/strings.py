@@ -10,8 +10,8 @@ import numpy as np
 
 from ortcy._importers.tracing import texts
 from ortcy._importers.tracing.cached import Operation
-from ortcy._importers.tracing.columns import Column
-from ortcy._importers.tracing.tables import Table
+from ortcy._importers.tracing.columns import Column, repeated
+from ortcy._importers.tracing.tables import Table, has_new_index
 from ortcy._importers.tracing.trace import Intermediate, expect
 from ortcy._ir.ops import INT64, TEXT
 
@@ -148,6 +148,13 @@ class Strings(Intermediate):
         if isinstance(key, slice):
             return self._method("slice", key.start, key.stop, key.step)
         return self._method("get", key)
+
+    def cat(self, others: Table, sep: str = "") -> Table:
+        is_plain = isinstance(others, Table) and others.is_pandas and others.ndim == 1
+        expect(is_plain and not self._earlier, "joins the texts of the whole batch")
+        has_new_index([self._series, others])
+        text = texts.joined(self._column, repeated(sep), self._dtype)
+        return self._series.with_columns([texts.joined(text, others.columns[0], self._dtype)])
 
     def extract(self, pat: Any, flags: int = 0, expand: bool = True) -> Table:
         expect(not self._earlier, "calls `str.extract` on lists")

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,7 @@ from ortcy._importers.tracing import boundary, members, tables, texts
 from ortcy._importers.tracing.boundary import Sparse
 from ortcy._importers.tracing.cached import Operation
 from ortcy._importers.tracing.columns import Column
-from ortcy._importers.tracing.purity import Scope
+from ortcy._importers.tracing.purity import Scope, without_set_output
 from ortcy._importers.tracing.registered import registered
 from ortcy._importers.tracing.stand_ins import unwrapped, wrapped
 from ortcy._importers.tracing.tables import Table
@@ -92,20 +92,12 @@ def _name(function: Any) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _unbound(step: Any, name: str) -> Any:
-    expect(name not in vars(step), f"has a `{name}` that is not that of its class")
-    method = getattr(type(step), name)
-    # scikit-learn's wrapper only puts the result into the container that `set_output` asks for.
-    while getattr(method, "__globals__", {}).get("__name__") == "sklearn.utils._set_output":
-        method = method.__wrapped__
-    return method
-
-
 def _run_method(step: Any, data: Data, name: str) -> Any:
     scope = current.get().scope
     if function := registered(step, name):
         return _run(step, data, scope.registered(function, step), function)
-    method = _unbound(step, name)
+    expect(name not in vars(step), f"has a `{name}` that is not that of its class")
+    method = without_set_output(getattr(type(step), name))
     return _run(step, data, partial(scope.function(method, True), scope.step(step)), method)
 
 
@@ -199,5 +191,9 @@ def trace_text_functions(step: Any, data: Data, names: list[str], combine: Any) 
     with _tracing(data, f"the {names[0]} of its {type(step).__name__}") as trace:
         functions = {name: trace.scope.for_values(getattr(step, name)) for name in names}
         data.inputs.traced.append(step)
-        column = Column(TEXT, None, frozenset([0]))
-        return texts.result_of(column, [Operation(combine(**functions))], "T")
+        operation = Operation(combine(**functions))
+        with suppress(Exception):  # a trial shows most side effects at load
+            operation.one("Some words, and 1 number.")
+        for function in functions.values():
+            expect(not function.reason, function.reason)
+        return texts.result_of(Column(TEXT, None, frozenset([0])), [operation], "T")
