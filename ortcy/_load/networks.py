@@ -23,14 +23,14 @@ _LAYERS = {"MatMul", "Gemm", "GRU", "LSTM", "RNN"}
 # The operators that `_importers/onnx` has rules for, which is slow to import.
 _NAMES = (
     "Abs Add And ArgMax ArgMin BatchNormalization Cast CastLike Ceil Celu Clip Concat Constant "
-    "ConstantOfShape Cos CumSum Div Dropout Elu Equal Erf Exp Expand Flatten Floor GRU Gather "
-    "GatherElements Gelu Gemm GlobalAveragePool Greater GreaterOrEqual HardSigmoid HardSwish "
-    "Identity InstanceNormalization IsNaN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log "
-    "LogSoftmax LpNormalization MatMul Max Min Mish Mod Mul Neg Not Or PRelu Pow RMSNormalization "
-    "RNN Range Reciprocal ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
-    "ReduceProd ReduceSum ReduceSumSquare Relu Reshape Round Selu Shape Sigmoid Sign Sin Size "
-    "Slice Softmax Softplus Softsign Split Sqrt Squeeze Sub Sum Swish Tanh Tile TopK Transpose "
-    "Unsqueeze Where Xor"
+    "ConstantOfShape Cos CumSum Div Dropout Einsum Elu Equal Erf Exp Expand Flatten Floor GRU "
+    "Gather GatherElements Gelu Gemm GlobalAveragePool Greater GreaterOrEqual HardSigmoid "
+    "HardSwish Identity InstanceNormalization IsNaN LSTM LayerNormalization LeakyRelu Less "
+    "LessOrEqual Log LogSoftmax LpNormalization MatMul Max Min Mish Mod Mul Neg Not Or PRelu Pow "
+    "RMSNormalization RNN Range Reciprocal ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean "
+    "ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Round Selu Shape Sigmoid Sign "
+    "Sin Size Slice Softmax Softplus Softsign Split Sqrt Squeeze Sub Sum Swish Tanh Tile TopK "
+    "Transpose Unsqueeze Where Xor"
 )
 OPERATORS = frozenset(_NAMES.split())
 # Field numbers of ONNX's messages.

@@ -234,3 +234,21 @@ def test_an_index_out_of_range_raises(index):
     fused = ortcy.accelerate(net.model(net.Relu(net.Gather(net.weights(7, 4), "ids"))))
     with pytest.raises(ortcy.OrtError, match="out of the bounds"):
         ortcy.OrtSession(fused).run({"ids": np.array([[0, 1, 2], [3, index, 4]])})
+
+
+@ROWS
+@pytest.mark.parametrize(
+    "equation", ["bik,bjk->bij", "bik, bik -> b", "bik,bik->bki", "bik,kj->bji"]
+)
+def test_einsum(equation, rows):
+    net = Net(rows)
+    other = net.weights(4, 2) if "kj" in equation else net.Tanh(net.cube())
+    check(net, net.Neg(net.Einsum(net.cube(), other, equation=equation)))
+
+
+@ROWS
+def test_a_part_of_a_shape_may_be_empty(rows):
+    net = Net(rows)
+    shape = net.Shape("x")
+    shape = net.Concat(net.Slice(shape, [0], [1]), [3, 4], net.Slice(shape, [2], [99]), axis=0)
+    check(net, net.Softmax(net.Reshape("x", shape)))

@@ -55,6 +55,7 @@ def import_node(node: Node) -> dict[str, Tensor]:
     results = [result] if isinstance(result, Tensor) else list(result)
     if unknown := node.unknown_attributes():
         raise Unsupported(f"its attribute '{unknown[0]}' is unknown")
-    if len(results) != len(proto.output) or not all(x.array.size for x in results):
+    is_empty = any(not x.array.size and not x.is_constant for x in results)  # a shape may be
+    if len(results) != len(proto.output) or is_empty:
         raise Unsupported("it has an empty result, or too few or too many")
     return {name: tensor for name, tensor in zip(proto.output, results, strict=True) if name}

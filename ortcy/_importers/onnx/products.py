@@ -1,11 +1,13 @@
-"""MatMul and Gemm: a row times weights, or one part of a row times another."""
+"""MatMul, Gemm and Einsum: a row times weights, or one part of a row times another."""
+
+from functools import partial, reduce
 
 import numpy as np
 
 from ortcy._graph.graph import is_op
 from ortcy._importers.onnx.node import Node, Rule
 from ortcy._importers.onnx.reductions import along, each_line
-from ortcy._importers.onnx.tensors import REALS, Tensor, tensor_of
+from ortcy._importers.onnx.tensors import REALS, Tensor, Unsupported, tensor_of
 from ortcy._ir.value import Value
 
 
@@ -67,4 +69,23 @@ def _gemm(node: Node) -> Tensor:
     return total
 
 
-RULES: dict[str, Rule] = {"MatMul": _matmul, "Gemm": _gemm}
+def _aligned(tensor: Tensor, labels: str, order: list[str]) -> Tensor:
+    """Returns the tensor with an axis for each label of `order`. Those that it lacks are of 1."""
+    if not len(labels) == len(set(labels)) == tensor.rank or not labels.isalpha():
+        raise Unsupported("its equation has an ellipsis or a diagonal")
+    tensor = tensor.transpose([labels.index(label) for label in order if label in labels])
+    return tensor.expand_dims([axis for axis, label in enumerate(order) if label not in labels])
+
+
+def _einsum(node: Node) -> Tensor:
+    tensors, node.is_inexact = node.like_inputs(*REALS), True
+    terms, kept = node.attribute("equation").decode().replace(" ", "").split("->")
+    order = list(dict.fromkeys(kept + terms.replace(",", "")))
+    pairs = zip(tensors, terms.split(","), strict=True)
+    factors = [_aligned(tensor, labels, order) for tensor, labels in pairs]
+    result = reduce(partial(node.map, np.multiply), factors)
+    summed = range(len(kept), len(order))
+    return along(node, result, summed, Value.sum).squeeze(summed) if summed else result
+
+
+RULES: dict[str, Rule] = {"MatMul": _matmul, "Gemm": _gemm, "Einsum": _einsum}
