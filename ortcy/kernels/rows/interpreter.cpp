@@ -1,5 +1,7 @@
 #include "rows/interpreter.hpp"
 
+#include <cstdlib>
+
 #include "common/scratch.hpp"
 #include "direct/refusal.hpp"
 #include "rows/sparse_rows.hpp"
@@ -34,12 +36,19 @@ size_t most_by_row(const Program& program) {
   for (const Instruction& step : program.instructions) {
     if (is_product(step) || step.opcode == Opcode::Embed) {
       turned += step.width + step.operands.size();
+      if (!step.operands.empty() && program.kinds[step.operands.back()] == Kind::Code) return 1;
     } else if (step.opcode > Opcode::Best && step.opcode != Opcode::Require) {
       return 1;
     }
   }
   const size_t count = program.instructions.size();
   return turned > kValuesAnInstruction * count ? SIZE_MAX : program.kinds.size() / count;
+}
+
+// A frame's columns, for one, are quickest to read into a block that is stored by column.
+bool lies_by_row(const Matrix& source) {
+  const bool is_transposed = std::abs(source.column_stride) > std::abs(source.first.stride);
+  return !source.is_sparse() && (source.width < 2 || !(source.columns || is_transposed));
 }
 
 size_t stride_for(size_t rows) {
@@ -160,7 +169,8 @@ Interpreter::Interpreter(Program program)
   rows_together_ = std::clamp(kBytesTogether / pitch_ / kFewestTogether * kFewestTogether,
                               kFewestTogether, kRowsTogether);
   if (pitch_ > kBytesWithTables / kFewestTogether) most_by_row_ = 1;
-  if (most_by_row_ == SIZE_MAX) block_rows_ = 4 * kRowsTogether;
+  if (most_by_row_ == SIZE_MAX && block_rows_ < 4 * kRowsTogether)
+    block_rows_ = (block_rows_ + kRowsTogether - 1) / kRowsTogether * kRowsTogether;
   for (const auto& step : steps_) {
     spare_by_row_ = std::max(spare_by_row_, step->spare_bytes(rows_together_));
     spare_bytes_[0] = std::max(spare_bytes_[0], step->spare_bytes(block_rows_));
@@ -195,7 +205,8 @@ int32_t Interpreter::encode(size_t input, size_t column, std::string_view text) 
 void Interpreter::run(const Matrix* sources, size_t first, size_t count,
                       void* const* targets) const {
   size_t done = 0;
-  if (count > 1 && count <= most_by_row_)
+  if (count > 1 && count <= most_by_row_ &&
+      std::all_of(sources, sources + texts_.size(), lies_by_row))
     done = run_blocks_by_row(sources, first, count, targets);
   else if ((count == 1 || !row_by_row_) && run_steps(sources, first, count, targets))
     done = count;

@@ -24,6 +24,10 @@ class Load final : public Step {
         return to_columns(rows.values + places_[0], rows.stride, width_, block.count, out);
     }
     if (width_ < source.width) check_range<T>(source, block.first, block.count);
+    if (block.is_one_row() && is_range_ && !source.columns) {
+      const Column start = source.column(places_[0]).from_row(block.first);
+      return read_column({start.data, source.column_stride, start.storage}, 0, width_, out[0]);
+    }
     for (size_t j = 0; j < width_; ++j)
       read_column(source.column(places_[j]), block.first, block.count, out[j]);
   }
