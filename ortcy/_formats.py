@@ -44,3 +44,5 @@ ORIGINAL_FORMAT = 1
 REWRITTEN_EARLIER = "rewritten earlier"
 NOT_ASKED = "accelerate=False"
 REPAIRED = "a known error is fixed"
+# The name of the node that a whole neural network becomes.
+NETWORK_NODE = "ortcy/network"

@@ -18,10 +18,13 @@ from ortcy._cli.info import bundled_operators
 from ortcy._cli.models import FATAL_ONLY, open_session, read_model
 from ortcy._cli.stored import Feeds, conformed, read_inputs
 from ortcy._cli.terminal import UserError, about
+from ortcy._formats import NETWORK_NODE
 from ortcy._graph.graph import all_nodes, attribute, is_op
 from ortcy._load.options import CPU
 
 TOLERANCE = Tolerance(rtol=1e-5, atol=1e-6)
+# A fused network adds in another order than onnxruntime, and each layer rounds again.
+NETWORK_TOLERANCE = Tolerance(rtol=1e-4, atol=1e-5)
 
 
 class Runtimes:
@@ -29,11 +32,13 @@ class Runtimes:
         # Without the repairs, any difference from onnxruntime is a fault of ortcy's.
         options.fix_known_errors = bool(options.fix_known_errors)
         self.options = options
-        self.tolerance = TOLERANCE.overridden(options.rtol, options.atol)
         self.reference_path = options.reference or options.model
         self.model = read_model(options.model)
         # ortcy goes first, for it refuses malformed trees, on which onnxruntime can hang.
         self.ours = open_session(options.model, options)
+        is_network = any(report.node == NETWORK_NODE for report in self.ours.explain())
+        tolerance = NETWORK_TOLERANCE if is_network else TOLERANCE
+        self.tolerance = tolerance.overridden(options.rtol, options.atol)
         if any(report.warning for report in self.ours.explain()) and not options.fix_known_errors:
             warnings.warn(
                 "ortcy repairs that error by default; the repair is off in this comparison",

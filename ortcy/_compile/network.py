@@ -19,7 +19,7 @@ from ortcy._compile.graph import OPSETS
 from ortcy._compile.instructions import HIGHEST_OUTPUT_RANK, NotFused
 from ortcy._compile.lowering import Lowering
 from ortcy._dtypes import Array
-from ortcy._formats import DOMAIN, FORMATS
+from ortcy._formats import DOMAIN, FORMATS, NETWORK_NODE
 from ortcy._graph import wire
 from ortcy._graph.graph import Graph, domain_of, is_op, node_name
 from ortcy._graph.protos import ModelProto, NodeProto, ValueInfoProto
@@ -39,7 +39,7 @@ from ortcy._ir.ops import TEXT
 from ortcy._ir.value import Value
 from ortcy.report import NodeReport
 
-_OPERATOR, _NODE_NAME, _IR_VERSION = "RowProgram", "ortcy/network", 8
+_OPERATOR, _IR_VERSION = "RowProgram", 8
 # A larger program would take seconds to compile, and its overhead would not matter.
 _MOST_STEPS, _MOST_COLUMNS, _WIDEST_INPUT = 8192, 2**19, 2**14
 # What a damaged graph makes the rules raise. onnxruntime will say what is wrong with it.
@@ -179,7 +179,7 @@ class CompiledNetwork:
         kinds = ", ".join(f"{count} {name}" if count > 1 else name for name, count in counts)
         shapes = ", ".join(str(end.shape).replace("-1", "rows") for end in self.inputs)
         limit = "" if self.takes_every_shape else f", for calls with the shapes {shapes}"
-        return NodeReport(_NODE_NAME, _OPERATOR, True, f"fuses {kinds}{limit}")
+        return NodeReport(NETWORK_NODE, _OPERATOR, True, f"fuses {kinds}{limit}")
 
     @cached_property
     def node(self) -> wire.Message:
@@ -195,7 +195,7 @@ class CompiledNetwork:
             shapes = [[len(end.shape), *end.shape] for end in self.inputs]
             attributes["input_shapes"] = [number for shape in shapes for number in shape]
         results = [end.name for end in self.outputs]
-        return wire.node(_OPERATOR, names, results, _NODE_NAME, DOMAIN, attributes)
+        return wire.node(_OPERATOR, names, results, NETWORK_NODE, DOMAIN, attributes)
 
     def serialized(self) -> bytes:
         """Returns a model of that one node."""

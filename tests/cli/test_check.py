@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from network_models import deepfm
 from onnx import helper, numpy_helper
 from small_models import add, identity, parse, rows, stumps
 from stock import stock_session
@@ -273,3 +274,10 @@ def test_bad_inputs(two):
     two("table.xls").assert_refused("table.xls", ".npy, .npz or .pb")
     for name in ("empty.npy", "table.npy", "cut.npy", "cut.npz"):
         two(name).assert_refused(name, "cannot read")
+
+
+def test_a_fused_network_may_round_otherwise(cli):
+    onnx.save(deepfm(), "network.onnx")
+    finished = cli("check", "network.onnx")
+    assert finished.status == 0
+    assert "(rtol 0.0001, atol 1e-05)" in finished.out
