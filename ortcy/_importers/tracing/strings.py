@@ -10,7 +10,7 @@ import numpy as np
 
 from ortcy._importers.tracing import texts
 from ortcy._importers.tracing.cached import Operation
-from ortcy._importers.tracing.columns import Column, repeated
+from ortcy._importers.tracing.columns import Column, repeated, text_dtype
 from ortcy._importers.tracing.tables import Table, has_new_index
 from ortcy._importers.tracing.trace import Intermediate, expect
 from ortcy._ir.ops import INT64, TEXT
@@ -209,3 +209,9 @@ class Pieces(Intermediate):
 
     def _exactly(self, count: int) -> list[Table]:
         return [self._piece(index, index == count - 1) for index in range(count)]
+
+
+def strings_of(series: Table) -> Strings:
+    if series.columns[0].is_assumed:
+        series.columns[0].assume(text_dtype())
+    return Strings(series)
