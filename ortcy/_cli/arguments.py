@@ -261,12 +261,8 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--seed", type=_whole, default=0, help="the seed of the generated inputs (default: 0)")
     add("--reference", metavar="MODEL", help="the model that onnxruntime runs (default: the same)")
-    add(
-        "--rtol", type=_amount, help="relative tolerance (1e-5; a network 1e-4; a folder 1e-3)"
-    )
-    add(
-        "--atol", type=_amount, help="absolute tolerance (1e-6; a network 1e-5; a folder 1e-7)"
-    )
+    add("--rtol", type=_amount, help="relative tolerance (1e-5; a network 1e-4; a folder 1e-3)")
+    add("--atol", type=_amount, help="absolute tolerance (1e-6; a network 1e-5; a folder 1e-7)")
     add("--threads", type=_size, default=1, help="the threads of each runtime (default: 1)")
     _add_table_options(parser)
 

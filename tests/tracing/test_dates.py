@@ -10,6 +10,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from stock import stock_session
 
 import ortcy
 from ortcy._importers.dates import TESTS, Calendar
@@ -130,3 +131,11 @@ def test_files_hold_dates(name, tmp_path):
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     answers = pd.read_csv(tmp_path / "out.csv").iloc[:, 0]
     np.testing.assert_allclose(answers, model.predict(EVENTS), atol=1e-6)
+
+
+def test_plain_onnxruntime_takes_microseconds():
+    model = fitted(parts)
+    session = stock_session(ortcy.convert(model, EVENTS))
+    counts = (EVENTS["at"] - pd.Timestamp(0)) / pd.Timedelta(microseconds=1)
+    feeds = {"at": counts.to_numpy()[:, None], "size": EVENTS[["size"]].to_numpy()}
+    np.testing.assert_allclose(session.run(None, feeds)[0], model.predict(EVENTS))

@@ -125,8 +125,16 @@ def titles(df):
     return out
 
 
+def amount(text):
+    try:
+        return float(text.lstrip("$"))
+    except ValueError:
+        return -1.0
+
+
 def seats(df):
     df = df[["seat", "fee"]].copy()
+    df["amount"] = df["fee"].apply(amount)
     df[["deck", "row", "side"]] = df["seat"].str.split("/", expand=True)
     df["row"] = df["row"].astype(float)
     df["first"] = df["seat"].fillna("U").str[0]

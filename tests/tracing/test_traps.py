@@ -37,6 +37,13 @@ def catches(X):
         return X
 
 
+def guarded_ratio(row):
+    try:
+        return row.a / row.b
+    except ZeroDivisionError:
+        return 0
+
+
 def counts(X):
     global CALLS
     CALLS += 1
@@ -176,6 +183,7 @@ ON_FRAMES = [
     (lambda X: X.apply(lambda row: row, axis=1), "each row"),
     (pipes_for_the_side_effect, "shares its memory"),
     (catches, "`try`"),
+    (lambda X: X.assign(a=X.apply(guarded_ratio, axis=1)), "`try`"),
     (counts, "changes a global"),
     (imports_the_clock, "module time"),
     (updates_one_column_into_another, "shares its memory"),

@@ -153,6 +153,7 @@ def _merged(paths: list[tuple[Column, Column]], gives_none: bool) -> Column:
 def _followed(function: Any, argument: Callable[[], Any]) -> Column:
     trace, paths, decisions = current.get(), [], list[bool]()
     checks, outer, gives_none = trace.data.inputs.checks, trace.branching, False
+    expect(not function.catches, "has `try`")
     expect(not function.tests_identity, "tests a single value with `is`")
     try:
         while True:

@@ -104,7 +104,8 @@ _BUILTINS = (
 _BUILTINS += (
     "min next object ord range reversed round set slice sorted str sum tuple zip Exception "
 )
-_BUILTINS += "AttributeError IndexError KeyError TypeError ValueError"
+_BUILTINS += "AttributeError IndexError KeyError OverflowError TypeError ValueError "
+_BUILTINS += "ZeroDivisionError"
 NAMES = frozenset(" ".join(_PLAIN.values()).split()).union(
     *_FUNCTIONS.values(), *_REPLACED.values()
 )

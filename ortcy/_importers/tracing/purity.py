@@ -142,6 +142,16 @@ class _Step(Opaque):
         return scope.class_attribute(kind, name)
 
 
+class _Catching:
+    """Stands for a function with `try`, which may run on real values but never on stand-ins."""
+
+    def __init__(self, real: FunctionType) -> None:
+        self._real = real
+
+    def __call__(self, *_: Any, **__: Any) -> None:
+        refuse("has `try`")
+
+
 class _Parent(Opaque):
     """Stands for `super()`."""
 
@@ -258,7 +268,8 @@ class Scope:
         if isinstance(value, FunctionType):
             package = (value.__module__ or "").partition(".")[0]
             expect(package not in ("numpy", "pandas", "scipy", "sklearn"), f"calls `{name}`")
-            return self.function(value)
+            catches = _catches(value.__code__) and not self.has_real_values
+            return _Catching(value) if catches else self.function(value)
         expect(is_data(value), f"uses `{name}`, which is a {type(value).__name__}")
         return self._data(value, name)
 
@@ -300,6 +311,7 @@ class _ValueScope(Scope):
 
     def __init__(self) -> None:
         super().__init__()
+        self.catches = False
         self.tests_identity, self._steps, self._names = False, list[Any](), set[str]()
 
     def function(self, real: Any, is_method: bool = False) -> FunctionType:
@@ -307,6 +319,7 @@ class _ValueScope(Scope):
         is_new, twin = real not in self._functions, super().function(real, is_method)
         for instruction, following in pairwise(_instructions(real.__code__) if is_new else ()):
             op, name = instruction.opname, instruction.argval
+            self.catches |= op in ("PUSH_EXC_INFO", "SETUP_FINALLY")
             self.tests_identity |= op == "IS_OP" or op.endswith("_NONE")
             if op in ("LOAD_ATTR", "LOAD_METHOD"):
                 self._names.add(name)
@@ -334,6 +347,8 @@ class _ValueScope(Scope):
         return self._copies[id(value)][-1]
 
     def shared(self, value: Any, name: str) -> Any:
+        if type(value) is _Catching:
+            return self.function(value._real)
         if type(value) is _Step:
             self._steps.append(self.step(vars(value)["_step"]))
             return self._steps[-1]
@@ -360,6 +375,7 @@ class ValueFunction:
         self.copy = scope.shared(real, getattr(real, "__name__", "a function"))
         expect(callable(self.copy), "applies something other than a function")
         scope.admit_attributes()
+        self.catches = scope.catches
         self.tests_identity, self.reason = scope.tests_identity, ""  # why a call was last refused
 
     def __call__(self, value: Any) -> Any:
