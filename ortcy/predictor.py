@@ -55,10 +55,12 @@ class _IfExplained:
     def __get__(self, predictor: "Predictor | None", owner: type | None = None) -> Any:
         if predictor is None:
             return self._method
-        try:
-            self._check(predictor._explanations())
-        except ModelError as error:
-            raise _NoSuchMethod(*error.args) from None
+        if self not in predictor._checked_methods:
+            try:
+                self._check(predictor._explanations())
+            except ModelError as error:
+                raise _NoSuchMethod(*error.args) from None
+            predictor._checked_methods.add(self)
         return self._method.__get__(predictor)
 
 
@@ -143,6 +145,7 @@ class Predictor(FittedEstimator):
         self._model, self._run, self._outputs = model, model.run, model.outputs
         self._positions = {name: [position] for name, position in model.outputs.positions.items()}
         self._explained: Explanations | None = None
+        self._checked_methods: set[_IfExplained] = set()
         self._boosters: dict[Any, AdjustedBooster] = {}
         self._lock = new_lock()
         vars(self).update(getattr(model, "other_methods", {}))
@@ -342,6 +345,8 @@ class Predictor(FittedEstimator):
         write_atomically(path, self._saved_form())
 
     def _explanations(self) -> "Explanations":
+        if self._explained is not None:
+            return self._explained
         with self._lock:
             if self._explained is None:
                 from ortcy._explain import Explanations

@@ -19,7 +19,7 @@ from ortcy._dtypes import Array
 from ortcy._explain.explainer import OUTPUTS, Explainer, Subject
 from ortcy._explain.pieces import Piece
 from ortcy._explain.reasons import rankings, side_named
-from ortcy._explain.table import Table, check_size
+from ortcy._explain.table import Table, check_size, most_rows
 from ortcy._explain.view import Reference, View
 from ortcy._inputs.layout import layout_of
 from ortcy._ir.explained import Lineage
@@ -30,6 +30,9 @@ from ortcy.errors import InputError
 _MOST_RECENT = 2  # backgrounds that stay prepared although the caller did not ask for it
 _FEWER_ROWS = "explain fewer rows at a time, or ask for `reasons` or `importances`"
 
+# A view's method, the reference to call it with, and the most rows that it takes in one piece.
+_Shortcut = tuple[Callable[[Any, Reference | None], Array], Reference | None, int]
+
 
 class Background:
     """Typical rows that one Predictor has prepared. `Predictor.prepare_background` makes it."""
@@ -37,6 +40,7 @@ class Background:
     def __init__(self, owner: "Explanations", explainer: Explainer, table: Table) -> None:
         self._owner, self._explainer, self._table = owner, explainer, table
         self._references: dict[tuple[str, bool], Reference] = {}
+        self._shortcuts: dict[Any, _Shortcut] = {}
 
     def _reference(self, output: str, by_column: bool) -> Reference:
         if (output, by_column) not in self._references:
@@ -96,6 +100,7 @@ class Explanations:
     def __init__(self, model: Any, classes: Any, predict: Callable[[Any], Any]) -> None:
         self._model, self._lock = model, new_lock()
         self._explainers: dict[Any, Explainer] = {}
+        self._shortcuts: dict[Any, _Shortcut] = {}  # those without a background
         self._recent: deque[tuple[Any, Reference]] = deque(maxlen=_MOST_RECENT)
         is_stored = isinstance(model, StoredModel)
         is_whole = is_stored or (model.compiled and not model.has_unknown_columns)
@@ -206,6 +211,31 @@ class Explanations:
         self, X: Any, background: Any, by_column: bool, output: str, power: int = 1
     ) -> Array:
         """Return the contributions or the interactions of all rows."""
+        result = self._in_one_piece(X, background, by_column, output, power)
+        if result is None:
+            result = self._in_pieces(X, background, by_column, output, power)
+        return result[:, 0] if result.shape[1] == 1 else result
+
+    def _in_one_piece(
+        self, X: Any, background: Any, by_column: bool, output: str, power: int
+    ) -> Array | None:
+        """Fast path: pieces take longer to set up than a small model takes to explain a row."""
+        is_prepared = type(background) is Background and background._owner is self
+        if self._stage or not (background is None or is_prepared) or (rows := most_rows(X)) is None:
+            return None
+        shortcuts = background._shortcuts if is_prepared else self._shortcuts
+        key = self._model.to_explain(X), not by_column, str(output), power
+        if (shortcut := shortcuts.get(key)) is None:
+            question = self._question(background, by_column, output)
+            view, reference = self._read(X)[0].view(output, question.by_column), question.reference
+            method = view.contributions if power == 1 else view.interactions
+            shortcut = shortcuts[key] = method, reference, view.rows_at_once(reference, power)
+        method, reference, limit = shortcut
+        return method(X, reference) if rows <= limit else None
+
+    def _in_pieces(
+        self, X: Any, background: Any, by_column: bool, output: str, power: int
+    ) -> Array:
         batches: list[Array] = []
         for piece in self.pieces(X, background, by_column, output, power=power, is_kept=True):
             rows, values = piece.table.row_count, piece.values
@@ -214,8 +244,7 @@ class Explanations:
                 batches.append(values if is_whole else np.empty((rows, *values.shape[1:])))
             if batches[-1] is not values:
                 batches[-1][piece.first : piece.first + len(values)] = values
-        result = batches[0] if len(batches) == 1 else np.concatenate(batches)
-        return result[:, 0] if result.shape[1] == 1 else result
+        return batches[0] if len(batches) == 1 else np.concatenate(batches)
 
     def check_reasons(self, toward: Any, output: str) -> None:
         """Raise unless the model has such reasons."""

@@ -8,10 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
-from ortcy._dtypes import Array
+from ortcy._dtypes import Array, code_of
 from ortcy._explain.estimator import Estimator
 from ortcy._explain.flow import Flow
 from ortcy._explain.members import Selection
+from ortcy._explain.trees import OpenNode, Run, alone
 from ortcy._graph.graph import Graph, domain_of, reads
 from ortcy._graph.stored_forest import forest_node
 from ortcy._ir.forest import Forest
@@ -39,6 +40,9 @@ class Front(Protocol):
 
     def sources(self, estimator: Estimator, feature: int) -> list[int]:
         """List the data's columns that a feature is computed from, if that is known."""
+
+    def opener_on_data(self, estimator: Estimator) -> OpenNode | None:
+        """Return what runs a node on the data itself, unless a step comes before the estimator."""
 
 
 def _matrix_of(estimator: Estimator) -> Value:
@@ -81,6 +85,20 @@ class ProgramFront:
             for source, indices in Flow().sources(x, columns).items()
             for index in indices.tolist()
         )
+
+    def opener_on_data(self, estimator: Estimator) -> OpenNode | None:
+        program, x = self._source.program, _matrix_of(estimator)
+        while x.is_alias:
+            (x,) = x.arguments
+        if program.checks or len(program.inputs) != 1 or program.inputs[0] is not x:
+            return None
+
+        def open_node(node: NodeProto) -> Run:
+            node.input[0] = x.attributes["name"]
+            read = self._open(serialize(alone(node, code_of(x.dtype), x.width)))
+            return lambda data: read(data)[0]
+
+        return open_node
 
 
 class GraphFront:
@@ -148,3 +166,6 @@ class GraphFront:
 
     def sources(self, estimator: Estimator, feature: int) -> list[int]:
         return []
+
+    def opener_on_data(self, estimator: Estimator) -> OpenNode | None:
+        return None

@@ -1,16 +1,14 @@
 """The Shapley values of one forest or linear model, on a matrix of just what it needs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
-from onnx import NodeProto
 
 from ortcy._dtypes import Array
 from ortcy._explain.estimator import Estimator
-from ortcy._explain.trees import Players, Run, TreeExplainer
-from ortcy._ir.forest import with_features
+from ortcy._explain.trees import OpenNode, Players, TreeExplainer
+from ortcy._ir.forest import Forest, with_features
 from ortcy.errors import InputError
 
 _LEAST_SUMMED = 64  # features of one column, from which on a linear model never holds them all
@@ -47,11 +45,7 @@ class TreeMember:
     needs_rows = True  # of a background, and not only their mean
 
     def __init__(
-        self,
-        estimator: Estimator,
-        indices: Array,
-        column_count: int,
-        open_node: Callable[[NodeProto], Run],
+        self, estimator: Estimator, indices: Array, column_count: int, open_node: OpenNode
     ) -> None:
         assert estimator.forest is not None
         forest, explained = estimator.forest, estimator.explained
@@ -67,24 +61,32 @@ class TreeMember:
         return list(self._indices[sharers[player] if sharers else [player]].tolist())
 
     def game(self, background: Array | None) -> Game:
-        forest, margins, leaves = (
-            self._forest,
-            self._estimator.explained.margins,
-            self._estimator.leaves,
-        )
-        if background is not None:  # all features of one column are known or unknown together
-            groups = [tuple(sorted(self._columns_of(x))) for x in self._players.tolist()]
-            number_of = {group: number for number, group in enumerate(dict.fromkeys(groups))}
-            numbers = np.array([number_of[group] for group in groups])
-            players = Players(numbers, self._count, list(number_of).__getitem__)
-            return TreeExplainer(forest, margins, players, self._open_node, background=background)
+        if background is None:
+            return self._path_dependent(self._forest, self._players, self._open_node)
+        # All features of one column are known or unknown together.
+        groups = [tuple(sorted(self._columns_of(x))) for x in self._players.tolist()]
+        number_of = {group: number for number, group in enumerate(dict.fromkeys(groups))}
+        numbers = np.array([number_of[group] for group in groups])
+        players = Players(numbers, self._count, list(number_of).__getitem__)
+        margins = self._estimator.explained.margins
+        return TreeExplainer(self._forest, margins, players, self._open_node, background=background)
+
+    def unselected_game(self, open_node: OpenNode) -> Game:
+        """Return the path-dependent game on the estimator's whole matrix, not on `selection`."""
+        assert self._estimator.forest is not None
+        players = np.zeros(self.selection.kept[-1] + 1, np.int64)
+        players[self.selection.kept] = self._players
+        return self._path_dependent(self._estimator.forest, players, open_node)
+
+    def _path_dependent(self, forest: Forest, numbers: Array, open_node: OpenNode) -> Game:
+        margins, leaves = self._estimator.explained.margins, self._estimator.leaves
         if leaves is None or leaves.covers is None:
             raise InputError(
                 "this model does not say how many training rows reached each leaf; pass some as "
                 "`background`, or give Predictor the trained model"
             )
-        players = Players(self._players, self._count, self._columns_of)
-        return TreeExplainer(forest, margins, players, self._open_node, covers=leaves.covers)
+        players = Players(numbers, self._count, self._columns_of)
+        return TreeExplainer(forest, margins, players, open_node, covers=leaves.covers)
 
 
 class LinearMember:

@@ -15,6 +15,7 @@ from ortcy.errors import InputError
 
 MOST_BYTES = 2**32  # of a result, of a background's features, or of the work on one row
 _PIECE_VALUES = 2**20
+_SIZED_KINDS = ("pandas", "polars", "arrow", "records", "rows", "values")
 
 
 def check_size(value_count: int, subject: str, way_out: str) -> None:
@@ -27,7 +28,22 @@ def check_size(value_count: int, subject: str, way_out: str) -> None:
 
 def _is_column(value: Any) -> bool:
     is_sized = hasattr(value, "__len__") and getattr(value, "ndim", None) != 0
-    return is_sized and not isinstance(value, str | bytes)
+    return is_sized and not isinstance(value, (str, bytes))
+
+
+def rows_in_piece(row_cost: int) -> int:
+    """Return how many rows are worked on at once, if each takes so many values."""
+    check_size(row_cost, "the work on one row", "use fewer columns or background rows")
+    return max(1, _PIECE_VALUES // max(row_cost, 1))
+
+
+def most_rows(data: Any) -> int | None:
+    """Return a bound on the rows of the commonest data, far sooner than a `Table` counts them."""
+    kind = layout_of(data).kind
+    if kind == "dict":
+        column = next(iter(data.values()), None)
+        return len(column) if _is_column(column) else 1
+    return len(data) if kind in _SIZED_KINDS or (kind == "array" and data.ndim) else None
 
 
 def _sliced(data: Any, rows: slice) -> Any:
@@ -115,8 +131,7 @@ class Table:
         self, function: Callable[[Any], list[Array]], row_cost: int
     ) -> Iterator[tuple[int, list[Array]]]:
         """Call a function on runs of rows, and yield each run's first row and its results."""
-        check_size(row_cost, "the work on one row", "use fewer columns or background rows")
-        for first, piece in self.pieces(max(1, _PIECE_VALUES // max(row_cost, 1))):
+        for first, piece in self.pieces(rows_in_piece(row_cost)):
             yield first, answer_part(function, piece, range(first, 2**62))
 
     def _key(self, keys: Sequence[Any], index: int) -> int | None:

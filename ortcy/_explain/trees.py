@@ -17,7 +17,8 @@ from ortcy.errors import InputError, ModelError
 _FLOAT_BITS = 24  # whole numbers of so many bits are exact
 _MOST_BACKGROUND_VALUES = 2**27  # the node that holds them must stay under 2 GB
 
-Run = Callable[[Array], Array]
+Run = Callable[[Any], Array]
+OpenNode = Callable[[NodeProto], Run]
 
 
 def _plain(forest: Forest) -> Forest:
@@ -99,7 +100,7 @@ class TreeExplainer:
         forest: Forest,
         margins: Sequence[Margin],
         players: Players,
-        open_node: Callable[[NodeProto], Run],
+        open_node: OpenNode,
         *,
         covers: Array | None = None,
         background: Array | None = None,
@@ -139,10 +140,11 @@ class TreeExplainer:
         return self._run("weighted")(np.hstack([rows[:, : self._width], by_margin]))[..., :-1]
 
     def _run(self, kind: str) -> Run:
-        with self._lock:
-            if kind not in self._runs:
-                self._runs[kind] = self._open_node(self._node(kind))
-            return self._runs[kind]
+        if kind not in self._runs:
+            with self._lock:
+                if kind not in self._runs:
+                    self._runs[kind] = self._open_node(self._node(kind))
+        return self._runs[kind]
 
     def _node(self, kind: str) -> NodeProto:
         targets, factors, addends = zip(*self._margins, strict=True)
@@ -170,9 +172,9 @@ class TreeExplainer:
         )
 
 
-def alone(node: NodeProto, element: int) -> ModelProto:
+def alone(node: NodeProto, element: int, width: int | None = None) -> ModelProto:
     """Returns a model of nothing but that node, on one matrix."""
-    matrix = helper.make_tensor_value_info(node.input[0], element, [None, None])
+    matrix = helper.make_tensor_value_info(node.input[0], element, [None, width])
     result = helper.make_tensor_value_info(node.output[0], TensorProto.DOUBLE, [None] * 3)
     opsets = [helper.make_opsetid(TRANSIENT_DOMAIN, 1), helper.make_opsetid("", 13)]
     graph = helper.make_graph([node], "explanation", [matrix], [result])

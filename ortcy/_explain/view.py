@@ -14,8 +14,10 @@ from ortcy._explain.front import Front, Read
 from ortcy._explain.heads import AffineHead, NonlinearHead
 from ortcy._explain.members import Game, LinearMember, TreeMember
 from ortcy._explain.outputs import Decision, output_names
-from ortcy._explain.table import Table, check_size
+from ortcy._explain.table import MOST_BYTES, Table, check_size, rows_in_piece
 from ortcy.errors import InputError, ModelError
+
+_MOST_FEATURES_PER_VALUE = 2  # of a result, up to which a whole batch's features are held
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +93,19 @@ class View:
         assert self.target.open_scores is not None
         return self.target.open_scores()
 
+    @property
+    def _only_forest(self) -> TreeMember | None:
+        """The member, if the values are those of one forest and have no head to pass."""
+        member = self._members[0]
+        return member if self.target.head is None and isinstance(member, TreeMember) else None
+
+    @cached_property
+    def _game_on_data(self) -> Game | None:
+        """The path-dependent game of a bare forest, whose kernel reads dense data in place."""
+        member = self._only_forest
+        open_node = member and self._front.opener_on_data(self.target.estimators[0])
+        return member.unselected_game(open_node) if member and open_node else None
+
     def reference(self, background: Table) -> Reference:
         keeps = [member.needs_rows or self._is_nonlinear for member in self._members]
         width = sum(x.width for x, keep in zip(self._selections, keeps, strict=True) if keep)
@@ -131,16 +146,24 @@ class View:
             cost += count * (head.cost + max(linear, default=0))
         return int(cost)
 
+    def rows_at_once(self, reference: Reference | None, power: int) -> int:
+        """Return how many rows need not be split, if the caller keeps all their values anyway."""
+        size = self.shape[0] * self.shape[1] ** power
+        if self._only_forest and self._feature_count <= _MOST_FEATURES_PER_VALUE * size:
+            return MOST_BYTES // (8 * max(size, self._feature_count))
+        return rows_in_piece(self.row_cost(reference, power))
+
     def _combined(self, parts: list[Array]) -> Array:
-        return (
-            self.target.head.combine(parts)
-            if isinstance(self.target.head, AffineHead)
-            else parts[0]
-        )
+        head = self.target.head
+        return head.combine(parts) if isinstance(head, AffineHead) else parts[0]
 
     def contributions(self, rows: Any, reference: Reference | None) -> Array:
         """Return `[rows, outputs, columns + 1]`."""
+        if reference is None and self._game_on_data and not hasattr(type(rows), "tocsr"):
+            return self._game_on_data.contributions(rows)
         games, features = self._games(reference), self._features(rows)
+        if self.target.head is None:
+            return games[0].contributions(features[0])
         if not isinstance(head := self.target.head, NonlinearHead):
             return self._combined(_each(games, features))
         (scores,) = self._scores(rows)
