@@ -8,6 +8,7 @@ alone, and the head carries those values on. `explainer` finds the parts, and `v
 import operator
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -23,6 +24,7 @@ from ortcy._explain.table import Table, check_size, most_rows
 from ortcy._explain.view import Reference, View
 from ortcy._inputs.layout import layout_of
 from ortcy._ir.explained import Lineage
+from ortcy._predict.records import with_absent_keys
 from ortcy._predict.stored import StoredModel
 from ortcy._system.locks import new_lock
 from ortcy.errors import InputError
@@ -32,6 +34,19 @@ _FEWER_ROWS = "explain fewer rows at a time, or ask for `reasons` or `importance
 
 # A view's method, the reference to call it with, and the most rows that it takes in one piece.
 _Shortcut = tuple[Callable[[Any, Reference | None], Array], Reference | None, int]
+
+
+@contextmanager
+def _naming_background() -> Iterator[None]:
+    """Keep a fault in the background from being taken for one in the rows that are explained."""
+    try:
+        yield
+    except InputError as error:
+        if "background" in error.reason:
+            raise
+        row = "" if error.row is None else f"row {error.row} of "
+        reason = f"in {row}the background, {error.reason}"
+        raise InputError(reason, column=error.column) from error.__cause__
 
 
 class Background:
@@ -44,7 +59,8 @@ class Background:
 
     def _reference(self, output: str, by_column: bool) -> Reference:
         if (output, by_column) not in self._references:
-            reference = self._explainer.view(output, by_column).reference(self._table)
+            with _naming_background():
+                reference = self._explainer.view(output, by_column).reference(self._table)
             self._references.setdefault((output, by_column), reference)
         return self._references[output, by_column]
 
@@ -103,8 +119,10 @@ class Explanations:
         self._shortcuts: dict[Any, _Shortcut] = {}  # those without a background
         self._recent: deque[tuple[Any, Reference]] = deque(maxlen=_MOST_RECENT)
         is_stored = isinstance(model, StoredModel)
-        is_whole = is_stored or (model.compiled and not model.has_unknown_columns)
-        self._stage = None if is_whole else model.last_stage()
+        self._stage = None if is_stored else model.last_stage()
+        # A model that has its library may leave a row to that.
+        self._compiled = None if is_stored or self._stage else model.compiled
+        self._reads_records = not self._stage and bool(model.description.key_separator)
         last = self._stage.compiled if self._stage else model
         known = (is_stored and model.export) or last.description
         self._columns = known.feature_names, known.feature_count  # of the last compiled steps
@@ -112,12 +130,16 @@ class Explanations:
         self._subject = Subject(last.session, last.description, lineage, classes, predict)
         self._user_columns = self._stage.user_columns if self._stage else self._columns
 
-    def _read(self, data: Any) -> tuple[Explainer, Any]:
+    def _read(self, data: Any, is_explained: bool = False) -> tuple[Explainer, Any]:
         """Return the explainer for some data or for None, and the table that it reads."""
         if self._stage:
-            *key, data = self._stage.to_explain(data)
+            *key, data = self._stage.to_explain(data, is_explained)
         else:
+            if self._reads_records:
+                data = with_absent_keys(data, self._model.description) or data
             key = self._model.to_explain(data)
+            if is_explained and self._compiled:
+                self._compiled.check_explained(data)
         with self._lock:
             if (key := tuple(key)) not in self._explainers:
                 self._explainers[key] = Explainer(key[0], key[1], self._subject)
@@ -138,7 +160,8 @@ class Explanations:
         return self.view(output, self.explainer.knows_columns)
 
     def _background(self, rows: Any) -> Background:
-        explainer, table = self._read(rows)
+        with _naming_background():
+            explainer, table = self._read(rows)
         return Background(self, explainer, Table(table, *self._columns))
 
     def prepare(self, rows: Any) -> Background:
@@ -186,7 +209,7 @@ class Explanations:
     def _pieces_of(self, batch: Any, question: _Question) -> Iterator[Piece]:
         if batch is None:
             raise InputError("there are no rows to explain, only None")
-        explainer, data = self._read(batch)
+        explainer, data = self._read(batch, is_explained=True)
         view = explainer.view(question.output, question.by_column)
         table, reference = Table(data, *self._columns), question.reference
         user = table if data is batch else Table(batch, *self._user_columns)
@@ -221,7 +244,9 @@ class Explanations:
     ) -> Array | None:
         """Fast path: pieces take longer to set up than a small model takes to explain a row."""
         is_prepared = type(background) is Background and background._owner is self
-        if self._stage or not (background is None or is_prepared) or (rows := most_rows(X)) is None:
+        if self._stage or self._reads_records or not (background is None or is_prepared):
+            return None
+        if (rows := most_rows(X)) is None:
             return None
         shortcuts = background._shortcuts if is_prepared else self._shortcuts
         key = self._model.to_explain(X), not by_column, str(output), power
@@ -231,7 +256,11 @@ class Explanations:
             method = view.contributions if power == 1 else view.interactions
             shortcut = shortcuts[key] = method, reference, view.rows_at_once(reference, power)
         method, reference, limit = shortcut
-        return method(X, reference) if rows <= limit else None
+        if rows > limit:
+            return None
+        if self._compiled:
+            self._compiled.check_explained(X)
+        return method(X, reference)
 
     def _in_pieces(
         self, X: Any, background: Any, by_column: bool, output: str, power: int
@@ -299,7 +328,7 @@ class Explanations:
 
     def leaves(self, X: Any) -> Array:
         def work(batch: Any) -> Iterator[Array]:
-            explainer, table = self._read(batch)
+            explainer, table = self._read(batch, is_explained=True)
             yield explainer.leaves(table)
 
         parts = list(self._each_batch(X, work))

@@ -12,6 +12,7 @@ from ortcy._explain.pieces import Piece
 from ortcy.report import Reason
 
 _NOISE = 1e-6  # beside a row's largest contribution, what rounding can make of a true 0
+_BIAS_NOISE = 1e-12  # the same beside the bias, for a row whose contributions are all 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,8 @@ def _ranking(piece: Piece, decision: Decision, sides: Array, count: int) -> Rank
     values = piece.values[np.arange(len(sides)), outputs, :-1]
     pushes = values * signs[:, None]
     order = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
-    least = _NOISE * np.abs(values).max(axis=1, keepdims=True)
+    biases = piece.values[np.arange(len(sides)), outputs, -1:]
+    least = _NOISE * np.abs(values).max(axis=1, keepdims=True) + _BIAS_NOISE * np.abs(biases)
     is_reason = np.take_along_axis(pushes, order, 1) > least
     columns, cells = np.full((2, *order.shape), None, object)
     for column in np.unique(order[is_reason]).tolist():

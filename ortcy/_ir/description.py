@@ -195,6 +195,12 @@ def description_text(description: Description, earlier: str | None = None) -> st
     return json.dumps(entries, separators=(",", ":"), default=_filled_entries)
 
 
+def describe_classes(model: "ModelProto", classes: Labels) -> None:
+    """A converted model knows better: an outlier detector's labels, say, are no classes."""
+    if not read_description(_text_of(model)).feature_count:
+        describe(model, Description(classes=list(classes)))
+
+
 def describe(model: "ModelProto", description: Description) -> None:
     text = description_text(description, _text_of(model))
     entry = next((e for e in model.metadata_props if e.key == DESCRIPTION_KEY), None)

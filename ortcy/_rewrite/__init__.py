@@ -9,7 +9,7 @@ from onnx.checker import ValidationError
 from ortcy._formats import DOMAIN
 from ortcy._graph.damage import reporting_damage
 from ortcy._graph.graph import ML, Graph, all_nodes, is_op, subgraphs
-from ortcy._ir.description import Description, Labels, describe
+from ortcy._ir.description import Labels, describe_classes
 from ortcy._rewrite.converted import compile_converted
 from ortcy._rewrite.rows import rewrite_rows
 from ortcy._rewrite.solve import rewrite_solves
@@ -71,7 +71,7 @@ def repair(model: ModelProto, *, fix_known_errors: bool) -> Explanation:
 def keep_classes(model: ModelProto, classes: Labels | None) -> None:
     """Records the original's classes in a rewritten model, whose nodes may no longer show them."""
     if classes and any(node.domain == DOMAIN for node in all_nodes(model.graph)):
-        describe(model, Description(classes=list(classes)))
+        describe_classes(model, classes)
 
 
 def _apply(model: ModelProto, passes: list[Pass]) -> Explanation:

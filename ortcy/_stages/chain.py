@@ -1,6 +1,6 @@
 """Divides a model into stages: runs of compiled steps, and single steps in Python between them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -133,6 +133,17 @@ class _BranchOfUnion:
         return getattr(self._original, name)
 
 
+def nested_steps(steps: Sequence[Any], holders: Sequence[Any] = ()) -> Iterator[tuple[Any, Any]]:
+    """Yields each step that has no branches, with the ColumnTransformers and unions around it."""
+    listed = {"ColumnTransformer": "transformers_", "FeatureUnion": "transformer_list"}
+    for step in steps:
+        if name := listed.get(stock_class(step)):
+            for _, branch, *_ in getattr(step, name):
+                yield from nested_steps(flattened(branch), [*holders, step])
+        else:
+            yield step, holders
+
+
 class Divider:
     """Tries to compile some steps, and sets aside one step after another until the rest compiles.
 
@@ -150,6 +161,8 @@ class Divider:
     def set_aside(self, need: NeedsPython, steps: Sequence[Any]) -> None:
         culprit = self._originals.get(id(need.step), (need.step,))[0]
         holders = [self._originals.get(id(x), (x,))[0] for x in need.holders]
+        # A later step that cuts the culprit's results passes the need on too, and is no holder.
+        holders = next((around for x, around in nested_steps(steps) if x is culprit), holders)
         is_known = id(culprit) in self._in_python and self._in_python[id(culprit)].step is culprit
         if is_known or not {id(x) for x in (culprit, *holders)} & set(map(id, steps)):
             # Nothing would change, so the trouble lies in how the steps fit together.
@@ -290,11 +303,16 @@ def refusal(need: NeedsPython) -> ModelError:
     return ModelError(f"cannot compile this model: {need}. {way_out}")
 
 
-def serve(steps: Steps, options: dict[str, Any], allow_python: bool) -> Chain:
-    """Returns the stages for a whole model."""
+def serve(
+    steps: Steps, options: dict[str, Any], allow_python: bool, needs: Sequence[NeedsPython] = ()
+) -> Chain:
+    """Returns the stages for a whole model. `needs` names steps that must not be compiled."""
     context = Context(options, partial(_with_python, allow_python))
     if allow_python:
-        return Divider(context).divide(steps)
+        divider = Divider(context)
+        for need in needs:
+            divider.set_aside(need, steps.steps)
+        return divider.divide(steps)
     try:
         return Chain([CompiledSteps(steps, context)])
     except NeedsPython as need:

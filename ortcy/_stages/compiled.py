@@ -36,6 +36,11 @@ from ortcy.errors import InputError, ModelError
 from ortcy.session import OrtSession, _sibling
 
 MOST_CHECKED_ROWS = 256  # of the first batch of a layout
+_RAWEST_FIRST = ("decision_function", "predict_proba", "predict")
+_NOT_EXPLAINED = (
+    "only the library gives its answer, as for a tie among neighbours, so no contributions would "
+    "add up to that; leave it out, or `save` the model and use the file to predict and to explain"
+)
 _WIDEST_REBUILT = 1024  # a sparse result, which is dense on its way to a stage in Python
 
 
@@ -106,6 +111,8 @@ class CompiledSteps:
         self._checker, self._sessions = checking.Checker(), {}  # type: ignore[var-annotated]
         self._originals: dict[Any, Original] = {}
         self._tied_rows: dict[Any, TiedRows] = {}  # by plan
+        self._may_differ = False  # whether a plan can answer otherwise than its bare program
+        self._bare_programs: dict[tuple[Original, Setting], Served] = {}
         self._probe, self.is_traced = None, bool(inputs.traced)
         self.has_own_code = not all(map(has_importer, inputs.traced))
         # NGBoost takes a frame's columns by position, and so we do a record's.
@@ -193,6 +200,7 @@ class CompiledSteps:
         if has_ties:
             self._tied_rows.setdefault(plan, TiedRows(program, inputs.ties, self._serve))
         self.needs_library |= bool(inputs.observations or inputs.deferrals or inputs.guards)
+        self._may_differ |= bool(inputs.deferrals or (is_sparse and inputs.drops_stored_zeros))
         checks = [check for check in program.checks if check not in inputs.deferrals]
         named = program.explained and self.program.explained
         explained = replace(program.explained, names=named.names) if named else None  # type: ignore[type-var]
@@ -441,6 +449,36 @@ class CompiledSteps:
         return self.original_of(
             self.default if data is None else self.dispatcher.plan_for(data), data
         )
+
+    def check_explained(self, data: Any) -> None:
+        """Raises InputError for a row that `run` answers otherwise than the explained program."""
+        if not (self._may_differ or self.notes):
+            return
+        plan, layout, positions = (
+            self.dispatcher.plan_for(data),
+            layout_of(data),
+            self.outputs.positions,
+        )
+        wanted = [positions[x] for x in _RAWEST_FIRST if x in positions][:1]
+        if isinstance(plan, Served):
+            with suppress(InputError):
+                plan.answer(data, layout, wanted)
+                return
+        original, setting = key = self.original_of(plan, data)
+        if key not in self._bare_programs:
+            description = original.description or self.description
+            session = _sibling(self.session, original.to_load(description.switches, setting))
+            self._bare_programs[key] = Served(session, description)
+        (ours,), (theirs,) = (
+            self._bare_programs[key].answer(data, layout, wanted),
+            self.run(data, wanted),
+        )
+        theirs = np.reshape(np.hstack(theirs) if isinstance(theirs, list) else theirs, ours.shape)
+        differs = ours != theirs
+        if ours.dtype.kind == "f":
+            differs = ~np.isclose(ours, theirs, rtol=1e-4, atol=1e-5, equal_nan=True)
+        if differs.any():
+            raise InputError(_NOT_EXPLAINED, row=int(np.argwhere(differs)[0, 0]))
 
     def original_of(self, plan: Any, data: Any) -> tuple[Original, Setting]:
         """Returns the program behind a plan, and the setting of its switches for such data."""

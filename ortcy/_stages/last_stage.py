@@ -112,13 +112,19 @@ class LastStage:
         read = _through(self._earlier, user, *_columns_read(self._last))
         self.lineage = _with_branches(self._last, read)
 
-    def to_explain(self, data: Any) -> tuple[Original, Setting, Any]:
-        """Return the program for some data or for None, its switches, and the table it reads."""
+    def to_explain(self, data: Any, is_explained: bool) -> tuple[Original, Setting, Any]:
+        """Return the program for some data or for None, its switches, and the table it reads.
+
+        Rows that are explained, unlike a background, must get their answers from that program.
+        """
         if data is None:
             return *self.compiled.to_explain(None), None
         for stage in self._earlier:
             (data,) = stage.answer(data, ("transform",))
         if self._last is self.compiled:
-            return *self.compiled.to_explain(data), data
+            original, setting = self.compiled.to_explain(data)
+            if is_explained:
+                self.compiled.check_explained(data)
+            return original, setting, data
         plan, table = self._last.to_explain(data)
         return *self.compiled.original_of(plan, table), table

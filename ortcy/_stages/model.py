@@ -17,7 +17,15 @@ from ortcy._ir.explained import unexplained
 from ortcy._ir.program import Program
 from ortcy._predict.original import Original, Setting
 from ortcy._predict.stored import Outputs, StoredModel
-from ortcy._stages.chain import Chain, PythonStage, flattened, refusal, serve, stock_class
+from ortcy._stages.chain import (
+    Chain,
+    PythonStage,
+    flattened,
+    nested_steps,
+    refusal,
+    serve,
+    stock_class,
+)
 from ortcy._stages.compiled import CompiledSteps
 from ortcy._stages.containers import has_rows, without_rows
 from ortcy._stages.last_stage import LastStage
@@ -75,15 +83,6 @@ def _location(step: Any) -> str:
     return ""
 
 
-def _leaves(step: Any) -> Iterator[Any]:
-    for inner in flattened(step):
-        listed = {"ColumnTransformer": "transformers_", "FeatureUnion": "transformer_list"}
-        if name := listed.get(stock_class(inner)):
-            yield from (leaf for _, branch, *_ in getattr(inner, name) for leaf in _leaves(branch))
-        elif type(inner).__name__ != "Supplied":
-            yield inner
-
-
 def _note(layout: Layout, need: NeedsPython) -> str:
     dtypes = ", ".join(map(str, dict.fromkeys(layout.dtypes)))
     return f"in Python for {layout.kind} data{f' of {dtypes}' * bool(dtypes)}: {need}"
@@ -105,7 +104,7 @@ def _reports(stage: Any) -> Iterator[StepReport]:
             "" if branches else _location(stage.reason.step),
         )
     elif isinstance(stage, CompiledSteps):
-        leaves = [leaf for step in stage.steps.steps for leaf in _leaves(step)]
+        leaves = [x for x, _ in nested_steps(stage.steps.steps) if type(x).__name__ != "Supplied"]
         listed = set(map(id, leaves))  # a note on any other step, such as a union, goes to the last
         for leaf in leaves:
             notes = [
@@ -181,11 +180,16 @@ class ObjectModel:
         """Whether its last compiled steps begin with code that takes any columns it is given."""
         return isinstance(last := self._chain.stages[-1], CompiledSteps) and bool(last.steps.guess)
 
-    def last_stage(self) -> LastStage:
-        """Returns the compiled steps that end the model, or raises ModelError if none do."""
-        chain = self._chain
-        if self.has_unknown_columns:  # so only the steps after it can say what they read
-            chain = _served(replace(self._steps, may_guess=False), self.arguments[-1], True)
+    def last_stage(self) -> LastStage | None:
+        """Returns the compiled steps to explain, or None for all. Raises ModelError for none."""
+        chain, steps = self._chain, self._steps
+        # Rows often lie equally far from several samples, and only the library knows its choice.
+        imputers = [x for x, _ in nested_steps(steps.steps) if stock_class(x) == "KNNImputer"]
+        if imputers or self.has_unknown_columns:  # only the steps after such code know theirs
+            needs = [NeedsPython(imputer, "it settles ties") for imputer in imputers]
+            chain = serve(replace(steps, may_guess=False), self.arguments[-1], True, needs)
+        elif self.compiled:
+            return None
         if isinstance(last := chain.stages[-1], PythonStage):
             name = type(last.step).__name__
             raise unexplained(f"this {name}", f"it runs in Python, for {last.reason}")
