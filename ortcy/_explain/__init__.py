@@ -209,6 +209,11 @@ class Explanations:
     def _pieces_of(self, batch: Any, question: _Question) -> Iterator[Piece]:
         if batch is None:
             raise InputError("there are no rows to explain, only None")
+        if self._stage and not (empty := Table(batch, *self._user_columns)).row_count:
+            view = self.view(question.output, question.by_column)  # a step may need some rows
+            values = np.empty((0, view.shape[0], *view.shape[1:] * question.power))
+            yield Piece(view, values, 0, empty, empty, self._subject.lineage)
+            return
         explainer, data = self._read(batch, is_explained=True)
         view = explainer.view(question.output, question.by_column)
         table, reference = Table(data, *self._columns), question.reference
@@ -253,8 +258,8 @@ class Explanations:
         if (shortcut := shortcuts.get(key)) is None:
             question = self._question(background, by_column, output)
             view, reference = self._read(X)[0].view(output, question.by_column), question.reference
-            method = view.contributions if power == 1 else view.interactions
-            shortcut = shortcuts[key] = method, reference, view.rows_at_once(reference, power)
+            chosen = view.contributions if power == 1 else view.interactions
+            shortcut = shortcuts[key] = chosen, reference, view.rows_at_once(reference, power)
         method, reference, limit = shortcut
         if rows > limit:
             return None

@@ -41,7 +41,7 @@ def most_rows(data: Any) -> int | None:
     """Return a bound on the rows of the commonest data, far sooner than a `Table` counts them."""
     kind = layout_of(data).kind
     if kind == "dict":
-        column = next(iter(data.values()), None)
+        column: Any = next(iter(data.values()), None)
         return len(column) if _is_column(column) else 1
     return len(data) if kind in _SIZED_KINDS or (kind == "array" and data.ndim) else None
 

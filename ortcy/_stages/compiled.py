@@ -454,11 +454,8 @@ class CompiledSteps:
         """Raises InputError for a row that `run` answers otherwise than the explained program."""
         if not (self._may_differ or self.notes):
             return
-        plan, layout, positions = (
-            self.dispatcher.plan_for(data),
-            layout_of(data),
-            self.outputs.positions,
-        )
+        plan, layout = self.dispatcher.plan_for(data), layout_of(data)
+        positions = self.outputs.positions
         wanted = [positions[x] for x in _RAWEST_FIRST if x in positions][:1]
         if isinstance(plan, Served):
             with suppress(InputError):
@@ -469,10 +466,8 @@ class CompiledSteps:
             description = original.description or self.description
             session = _sibling(self.session, original.to_load(description.switches, setting))
             self._bare_programs[key] = Served(session, description)
-        (ours,), (theirs,) = (
-            self._bare_programs[key].answer(data, layout, wanted),
-            self.run(data, wanted),
-        )
+        (ours,) = self._bare_programs[key].answer(data, layout, wanted)
+        (theirs,) = self.run(data, wanted)
         theirs = np.reshape(np.hstack(theirs) if isinstance(theirs, list) else theirs, ours.shape)
         differs = ours != theirs
         if ours.dtype.kind == "f":

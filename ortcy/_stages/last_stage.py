@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
+from ortcy._inputs.layout import layout_of
 from ortcy._ir.explained import Lineage
 from ortcy._predict.original import Original, Setting
 from ortcy._stages.chain import Chain, PythonStage
@@ -95,8 +98,23 @@ def _through(stages: Sequence[Any], lineage: Lineage, names: list[str], count: i
     return lineage
 
 
+def _for_library(whole: CompiledSteps, data: Any) -> Any:
+    """Bring data into the library's form. A program also takes a lone row, or nameless rows."""
+    names, count = whole.schema.names, whole.description.feature_count
+    if hasattr(data, "iloc") and data.ndim == 1 and count > 1:
+        data = data.to_dict() if names else data.tolist()
+    table = whole.for_library(data, layout_of(data))
+    if names and isinstance(table, np.ndarray) and table.shape[1:] == (count,):
+        return whole.schema.frame_of(dict(zip(names, table.T, strict=True)))
+    return table
+
+
 class LastStage:
     """Runs a model's other stages, and says which program takes their result.
+
+    Args:
+        chain: The stages.
+        whole: The model's steps, if they predict as one program, and so take any form of data.
 
     Attributes:
         compiled: The last stage's compiled steps.
@@ -104,7 +122,8 @@ class LastStage:
         lineage: Where the columns that those read come from.
     """
 
-    def __init__(self, chain: Chain) -> None:
+    def __init__(self, chain: Chain, whole: CompiledSteps | None) -> None:
+        self._whole = whole
         *self._earlier, self._last = chain.stages
         self.compiled: CompiledSteps = getattr(self._last, "compiled", self._last)
         self.user_columns = _columns_read(chain.stages[0])
@@ -119,6 +138,7 @@ class LastStage:
         """
         if data is None:
             return *self.compiled.to_explain(None), None
+        data = _for_library(self._whole, data) if self._whole else data
         for stage in self._earlier:
             (data,) = stage.answer(data, ("transform",))
         if self._last is self.compiled:

@@ -193,7 +193,7 @@ class ObjectModel:
         if isinstance(last := chain.stages[-1], PythonStage):
             name = type(last.step).__name__
             raise unexplained(f"this {name}", f"it runs in Python, for {last.reason}")
-        return LastStage(chain)
+        return LastStage(chain, None if self.has_unknown_columns else self.compiled)
 
     def to_explain(self, data: Any) -> tuple[Original, Setting]:
         if self.compiled is None:

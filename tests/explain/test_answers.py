@@ -45,6 +45,9 @@ def test_ties_among_neighbours_are_settled_as_in_the_prediction(imputer):
     for background in (None, GAPS[:20]):
         values = predictor.contributions(GAPS, background)
         assert_allclose(values.sum(axis=1), model.predict(GAPS), atol=1e-5)
+    for row in (LOANS.iloc[0], LOANS.to_numpy()[0], LOANS.iloc[0].to_dict()):
+        assert predictor.reasons(row) == predictor.reasons(LOANS[:1])
+    assert predictor.interactions(GAPS[:0]).shape == (0, 4, 4)
 
 
 def test_a_row_that_only_the_library_answers_is_refused(tmp_path):
