@@ -41,9 +41,8 @@ void Explainer::explain(const T* rows, size_t stride, size_t count, double* resu
         std::fill_n(totals, total_count, 0);
         game.add_up(margins_[i].target, {lanes, codes, weights}, totals);
       }
-      for (size_t row = 0; row < size; ++row)
-        write(margins_[i], totals + row, lanes,
-              results + ((first + row) * margins_.size() + i) * margin_size());
+      write(margins_[i], totals, lanes, size,
+            results + (first * margins_.size() + i) * margin_size());
     }
   }
 }
@@ -51,19 +50,33 @@ void Explainer::explain(const T* rows, size_t stride, size_t count, double* resu
 template void Explainer::explain(const float*, size_t, size_t, double*) const;
 template void Explainer::explain(const double*, size_t, size_t, double*) const;
 
-void Explainer::write(const Margin& margin, const double* totals, size_t lanes,
+void Explainer::write(const Margin& margin, const double* totals, size_t lanes, size_t count,
                       double* values) const {
-  const Accounts& accounts = game_->accounts;
-  const size_t diagonal = accounts.has_pairs() ? width_ + 1 : 1;
-  std::fill_n(values, margin_size(), 0);
-  values[margin_size() - 1] = margin.factor * game_->means[margin.target] + margin.addend;
+  const bool has_pairs = game_->accounts.has_pairs();
+  const size_t diagonal = has_pairs ? width_ + 1 : 1;
+  const size_t size = margin_size(), stride = margins_.size() * size;
+  const double bias = margin.factor * game_->means[margin.target] + margin.addend;
+  for (size_t row = 0; row < count; ++row) {
+    std::fill_n(values + row * stride, size - 1, 0);
+    values[row * stride + size - 1] = bias;
+  }
   for (const std::vector<Portion>& portions : portions_) {
-    for (const Portion& portion : portions)
-      values[portion.column * diagonal] += margin.factor * portion.part * *totals;
+    for (const Portion& portion : portions) {
+      const double weight = margin.factor * portion.part;
+      double* column = values + portion.column * diagonal;
+      for (size_t row = 0; row < count; ++row) column[row * stride] += weight * totals[row];
+    }
     totals += lanes;
   }
+  for (size_t row = 0; has_pairs && row < count; ++row)
+    write_pairs(margin, totals + row, lanes, values + row * stride);
+}
+
+void Explainer::write_pairs(const Margin& margin, const double* totals, size_t lanes,
+                            double* values) const {
+  const size_t diagonal = width_ + 1;
   // Each of two columns moves half of their interaction out of its diagonal.
-  for (const auto& [first, second] : accounts.pairs()) {
+  for (const auto& [first, second] : game_->accounts.pairs()) {
     for (const Portion& a : portions_[first]) {
       for (const Portion& b : portions_[second]) {
         if (a.column == b.column) continue;

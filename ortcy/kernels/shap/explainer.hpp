@@ -40,8 +40,11 @@ class Explainer {
   void explain(const T* rows, size_t stride, size_t count, double* results) const;
 
  private:
-  // `totals` are those of one row, and lie `lanes` apart.
-  void write(const Margin& margin, const double* totals, size_t lanes, double* values) const;
+  // Writes one margin of the first `count` lanes. `totals` is [account, lane].
+  void write(const Margin& margin, const double* totals, size_t lanes, size_t count,
+             double* values) const;
+  // `totals` are those of one row's pairs, and lie `lanes` apart.
+  void write_pairs(const Margin& margin, const double* totals, size_t lanes, double* values) const;
 
   std::unique_ptr<const Game> game_;
   std::vector<Margin> margins_;
