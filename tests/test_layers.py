@@ -109,10 +109,10 @@ def test_kernel_families_include_only_those_below():
     assert not crossings
 
 
-def test_posix_calls_stay_in_one_module():
+def test_system_calls_stay_in_one_module():
     posix = re.compile(
-        r"\bposix\.|#include <(sys/\w+|unistd|dlfcn|pthread|fcntl|sched)\.h>"
-        r"|^\s*(import|from) (fcntl|resource|pwd|termios)\b"
+        r"\bposix\.|#include <(sys/\w+|unistd|dlfcn|pthread|fcntl|sched|windows)\.h>"
+        r"|^\s*(import|from) (fcntl|resource|pwd|termios|msvcrt|_winapi)\b"
         r"|\bos\.(RTLD_\w+|register_at_fork|fork|fchmod|pread|sysconf|uname|sched_\w+)\b",
         re.MULTILINE,
     )

@@ -22,7 +22,8 @@ class _Pipe(io.FileIO):
 
 def _prepare_on_windows() -> None:
     output = sys.stdout
-    if output and output is sys.__stdout__ and stat.S_ISFIFO(os.fstat(output.fileno()).st_mode):
+    is_pipe = output and output is sys.__stdout__ and stat.S_ISFIFO(os.fstat(1).st_mode)
+    if is_pipe:
         output.flush()
         pipe = io.BufferedWriter(_Pipe(output.fileno(), "w", closefd=False))
         sys.stdout = io.TextIOWrapper(pipe, output.encoding)
