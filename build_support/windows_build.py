@@ -14,8 +14,9 @@ from pathlib import Path
 # pip fetches this for the build. It is clang, with a C++ library and the headers of Windows.
 ZIG_REQUIREMENT = "ziglang==0.15.2"
 ZIG = [sys.executable, "-m", "ziglang"]
-# zig would add checks for undefined behaviour wherever it does not optimise.
-ZIG_CLANG = [*ZIG, "c++", "-target", "x86_64-windows-gnu", "-fno-sanitize=undefined"]
+# zig would add checks for undefined behaviour wherever it does not optimise, and would deny the
+# functions for AVX-512 their registers of 512 bits. -mevex512 changes no other function.
+ZIG_CLANG = [*ZIG, "c++", "-target", "x86_64-windows-gnu", "-fno-sanitize=undefined", "-mevex512"]
 
 
 def _is_clang(command: list[str]) -> bool:
