@@ -126,6 +126,8 @@ class Lowering:
             return numbers[:1] if (numbers == numbers[0]).all() else numbers
         if value.width > 1 and value.op == "multiply":  # as a row's norm times each sample's
             return Applied(Function.Mul, tuple(self._formula_of(x, dtype) for x in value.arguments))
+        if value.width == 1 and value.dtype == BOOL and dtype is not None:
+            return ByRow(self.builder.cast(self.columns(value), KINDS[dtype]).item())
         if value.width > 1 or value.dtype != dtype:
             raise NotFused("it needs a column for each sample")
         return ByRow(self.columns(value).item())

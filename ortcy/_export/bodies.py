@@ -9,6 +9,14 @@ _MEASURES = {
     "largest": """gaps = Sub (rows, sample) sizes = Abs (gaps)
         one = ReduceMax <keepdims = 0> (sizes, last)""",
     "product": "terms = Mul (rows, sample) one = ReduceSum <keepdims = 0> (terms, last)",
+    "shared_squares": """
+        zero = Constant <value = double {0}> ()
+        unit = Constant <value = double {1}> ()
+        gaps = Sub (rows, sample) is_shared = Equal (gaps, gaps)
+        kept = Where (is_shared, gaps, zero) total = ReduceSumSquare <keepdims = 0> (kept, last)
+        units = Where (is_shared, unit, zero) count = ReduceSum <keepdims = 0> (units, last)
+        has_none = Equal (count, zero) dividend = Where (has_none, unit, total)
+        one = Div (dividend, count)""",
     # onnxruntime has no Cos of doubles, so a cosine is 1 - 2 sin(x / 2)^2.
     "haversine": """
         half = Constant <value = double {0.5}> ()

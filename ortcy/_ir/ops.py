@@ -39,8 +39,9 @@ Function = IntEnum(
     start=0,
 )
 # What `measure` adds up, or maximizes, over the features of a row x and a sample s: (x - s)^2,
-# |x - s|, the largest |x - s|, x * s, or |x - s|^power.
-MEASURES = ("squares", "magnitudes", "largest", "product", "powers")
+# |x - s|, the largest |x - s|, x * s, or |x - s|^power. The last is the mean of those (x - s)^2
+# that are not NaN, or infinity if all are.
+MEASURES = ("squares", "magnitudes", "largest", "product", "powers", "shared_squares")
 # A tree's last measure is the haversine of the angle between two pairs of latitude and longitude.
 TREE_MEASURES = (*MEASURES[:3], "haversine")
 

@@ -1,5 +1,6 @@
 """KNNImputer and IterativeImputer, which fill a gap from the row's other columns."""
 
+from collections import defaultdict
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -11,14 +12,16 @@ from ortcy._importers.data import ALWAYS_FLOAT32, Data, side_by_side
 from ortcy._importers.sklearn.imputers import indicators, is_marked, means_missing
 from ortcy._importers.sklearn.registry import answer, transformer
 from ortcy._ir.ops import FLOAT64
-from ortcy._ir.value import Value, concat, lookup, take_along, where
+from ortcy._ir.value import Value, concat, constant, lookup, where
 from ortcy.errors import ModelError
 
 _MOST_IMPUTATIONS = 2048
-_MOST_CANDIDATES = 512
+# Each set of donors has its own search, which stores their rows. With more searches times columns
+# than this, scikit-learn's one matrix of distances is quicker.
+_MOST_SEARCHED_COLUMNS = 2048
+_MOST_STORED_VALUES = 2**24
 # How far off a squared distance may be, beside the squares that scikit-learn computes it from.
 _ROUNDING = 2.0**-46
-_FAR = 1e300
 
 
 def _read(step: Any, data: Data) -> tuple[Value, Value]:
@@ -70,33 +73,27 @@ def _iterative(step: Any, data: Data) -> Data:
     )
 
 
-def _candidates(
-    x: Value, is_present: Value, samples: Array, pattern: Array, count: int
-) -> tuple[Value, Value]:
-    """Returns the least squared distances to samples that all have the columns `pattern`.
-
-    Their indices come second. A row that has none of those columns is far from all of them.
-    """
-    x, is_present, samples = x[:, pattern], is_present[:, pattern], samples[:, pattern]
-    terms = np.c_[-2 * samples, samples * samples]
-    partial = Value("measure", concat([x, is_present]), samples=terms, measure="product")
-    nearest, indices = partial.smallest(min(count, len(samples)))
-    shared = is_present.sum()
-    squares = np.maximum(nearest + (x * x).sum(), 0) / shared
-    return where(shared > 0, squares, _FAR), indices
-
-
 def _are_integers(values: Array) -> bool:
     """Whether they add up exactly, in any order."""
     return bool((values % 1 == 0).all() and np.abs(values).sum() < 2**53)
 
 
 def _mean_of_nearest(step: Any, squares: Value, values: Value, otherwise: float) -> Any:
-    weights: Any = (squares < _FAR).astype(FLOAT64)
+    weights: Any = (squares < np.inf).astype(FLOAT64)
     if step.weights == "distance":  # neighbours at no distance take all
         is_touching = (squares == 0).astype(FLOAT64)
         weights = np.where(squares[:, 0] == 0, is_touching, weights / np.sqrt(squares))
-    return np.where(squares[:, 0] < _FAR, (values * weights).sum() / weights.sum(), otherwise)
+    return np.where(squares[:, 0] < np.inf, (values * weights).sum() / weights.sum(), otherwise)
+
+
+def _search(
+    step: Any, data: Data, rows: Value, is_needed: Value, donors: Array
+) -> tuple[Value, Value]:
+    """Returns the least mean squared distances and the donors' indices. One more shows a tie."""
+    squares = Value("measure", rows, samples=donors, measure="shared_squares")
+    # The kernel skips the rows that this condition leaves out.
+    squares = where(is_needed, squares, np.inf)
+    return squares.smallest(min(step.n_neighbors + data.inputs.has_library, len(donors)))
 
 
 @transformer("KNNImputer")
@@ -106,45 +103,37 @@ def _nearest(step: Any, data: Data) -> Data:
     (x, is_gap), samples, has_value = _read(step, data), step._fit_X, ~step._mask_fit_X
     if samples.dtype != FLOAT64:
         raise ModelError("its KNNImputer was fitted in float32")
-    # Samples that lack the same columns are searched together. One more shows a tie.
-    patterns, groups = np.unique(has_value, axis=0, return_inverse=True)
-    wanted = step.n_neighbors + data.inputs.has_library
-    if np.minimum(np.bincount(groups.ravel()), step.n_neighbors + 1).sum() > _MOST_CANDIDATES:
-        raise ModelError("the samples of its KNNImputer lack too many different sets of columns")
-    present, is_present = np.where(is_gap, 0, x), (~is_gap).astype(FLOAT64)
-    searches = []
-    for number, pattern in enumerate(patterns):
-        if pattern.any():
-            members = samples[groups.ravel() == number]
-            found = _candidates(present, is_present, members, np.flatnonzero(pattern), wanted)
-            searches.append((pattern, members, *found))
-    sizes = (present * present).sum() + float(np.sum(samples**2, axis=1, where=has_value).max())
+    # Columns that the same samples have are searched together.
+    groups = defaultdict(list)
+    for index in np.flatnonzero(step._valid_mask).tolist():
+        groups[has_value[:, index].tobytes()].append(index)
+    stored = sum(has_value[:, indices[0]].sum() for indices in groups.values()) * data.width
+    if len(groups) * data.width > _MOST_SEARCHED_COLUMNS or stored > _MOST_STORED_VALUES:
+        raise ModelError("its KNNImputer has too many columns and samples")
+    rows = x if means_missing(step.missing_values) else np.where(is_gap, np.nan, x)
+    samples, present = np.where(has_value, samples, np.nan), np.where(is_gap, 0, x)
+    error = ((present * present).sum() + float(np.nansum(samples**2, axis=1).max())) * _ROUNDING
     # Distances between small integers have the same bits in any batch.
     like_batch = nullcontext if _are_integers(samples[has_value] ** 2) else None
-    columns, ordered = [], {}
-    for index in range(data.width):
-        if not step._valid_mask[index]:
-            columns += [_filled(data, index, present[:, index] * 0)] * step.keep_empty_features
-            continue
-        donors = [search for search in searches if search[0][index]]
-        if (key := patterns[:, index].tobytes()) not in ordered:
-            candidates = concat([squares for _, _, squares, _ in donors])
-            ordered[key] = candidates.smallest(min(wanted, candidates.width))
-        squares, order = ordered[key]
-        count, is_sure = min(step.n_neighbors, squares.width), []
-        values = concat([lookup(found, members[:, index]) for _, members, _, found in donors])
+    columns = {}
+    for indices in groups.values():
+        donors = samples[has_value[:, indices[0]]]
+        is_complete = is_gap[:, indices].astype(FLOAT64).sum() == 0
+        squares, nearest = _search(step, data, rows, ~is_complete, donors)
+        count = min(step.n_neighbors, len(donors))
+        is_sure = []
         if squares.width > count:  # scikit-learn's choice among equally near samples is its own
-            gap = squares[:, -1] - squares[:, -2]
-            is_sure.append((gap > sizes * _ROUNDING) | (squares[:, -2] >= _FAR))
+            is_sure.append((squares[:, -1] - squares[:, -2] > error) | (squares[:, -2] == np.inf))
         if step.weights == "distance":  # and rounding decides whether a sample is at no distance
-            is_sure.append(squares[:, 0] > sizes * _ROUNDING * 2**20)
+            is_sure.append(squares[:, 0] > error * 2**20)
         for holds in is_sure:
-            data.select(index).leave_ties_to_library(holds | ~is_gap[:, index], like_batch)
-        known = samples[has_value[:, index], index]
-        nearest = take_along(values, order[:, :count])
-        guess = _mean_of_nearest(step, squares[:, :count], nearest, float(known.mean()))
-        filled = np.where(is_gap[:, index], guess, x[:, index])
-        columns.append(
-            _filled(data, index, filled, step.weights == "uniform" and _are_integers(known))
-        )
-    return _with_indicators(step, data, columns)
+            data.select(indices).leave_ties_to_library(holds | is_complete, like_batch)
+        for index, known in zip(indices, donors.T[indices], strict=True):
+            values = lookup(nearest[:, :count], known)
+            guess = _mean_of_nearest(step, squares[:, :count], values, float(known.mean()))
+            is_exact = step.weights == "uniform" and _are_integers(known)
+            filled = np.where(is_gap[:, index], guess, x[:, index])
+            columns[index] = _filled(data, index, filled, is_exact)
+    for index in np.flatnonzero(~step._valid_mask & step.keep_empty_features).tolist():
+        columns[index] = _filled(data, index, constant(0, FLOAT64))
+    return _with_indicators(step, data, [columns[index] for index in sorted(columns)])

@@ -415,7 +415,8 @@ class Decoder {
     Formula& formula = step.formula;
     require(step.kind == Kind::Double && formula.features == 1,
             "sparse samples need one operand of doubles");
-    require(formula.measure != Measure::Largest && formula.measure != Measure::Powers,
+    require(formula.measure != Measure::Largest && formula.measure != Measure::Powers &&
+                formula.measure != Measure::SharedSquares,
             "sparse samples lack its measure");
     formula.sparse_width = sparse_operand(step, 0, step.kind).width;
     formula.offsets = {0};
@@ -436,7 +437,9 @@ class Decoder {
   void formula(Instruction& step) {
     Formula& formula = step.formula;
     require(is_real(step.kind), "it needs floats or doubles");
-    require(step.variant <= size_t(Measure::Gaussian), "its measure is unknown");
+    require(
+        step.variant <= size_t(Measure::Gaussian) || step.variant == size_t(Measure::SharedSquares),
+        "its measure is unknown");
     expect_kind(step, reads_sparse(step), step.operands.size(), step.kind);
     formula.measure = Measure(step.variant);
     formula.features = integers_.take_number("its number of features", step.operands.size());

@@ -96,9 +96,19 @@ using Numbers = std::variant<std::vector<float>, std::vector<double>, std::vecto
                              std::vector<int32_t>>;
 
 // Of a row x and a sample s, with a parameter c: the sum of (x - s)^2, of |x - s|, its largest
-// term, the sum of x * s, of |x - s|^c, and exp(-c * the first). Only a tree has the last, the
-// haversine of the angle between two pairs of latitude and longitude.
-enum class Measure : int32_t { Squares, Magnitudes, Largest, Product, Powers, Gaussian, Haversine };
+// term, the sum of x * s, of |x - s|^c, and exp(-c * the first). Only a tree has the haversine of
+// the angle between two pairs of latitude and longitude. SharedSquares is the mean of those
+// (x - s)^2 that are not NaN, or infinity if all are.
+enum class Measure : int32_t {
+  Squares,
+  Magnitudes,
+  Largest,
+  Product,
+  Powers,
+  Gaussian,
+  Haversine,
+  SharedSquares
+};
 
 // What Sum and Nearest compute for each row and sample. Register 0 is the measure, and operation i
 // writes register i + 1. The instruction's numbers are the samples, c, the literals, and for Sum

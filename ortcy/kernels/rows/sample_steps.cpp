@@ -1,6 +1,7 @@
 // The steps of support vector machines, neighbours and Gaussian processes.
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <tuple>
 
 #include "rows/nearest.hpp"
@@ -31,16 +32,21 @@ class FormulaStep : public Step {
   // Calls `visit(tile, first row, row count)` whenever the registers hold new values.
   template <class Visitor>
   void evaluate(const Block& block, Scratch scratch, Visitor visit) const {
-    const auto [rows, registers] = scratch;
     const size_t group = comparison_.group_size(block.count);
     for (size_t start = 0; start < block.count; start += group) {
-      comparison_.prepare(block, operands<T>(block), start, group, rows);
-      for (size_t tile = 0; tile < comparison_.tile_count(); ++tile) {
-        for (size_t first = 0; first < group; first += kRows) {
-          const size_t count = std::min(kRows, group - first);
-          comparison_.evaluate(tile, rows + first * comparison_.row_size(), count, registers);
-          visit(tile, start + first, count);
-        }
+      comparison_.prepare(block, operands<T>(block), start, group, scratch.first);
+      evaluate_prepared(scratch, start, group, visit);
+    }
+  }
+  // Does the same for `group` rows that are prepared, and numbers them from `start` on.
+  template <class Visitor>
+  void evaluate_prepared(Scratch scratch, size_t start, size_t group, Visitor visit) const {
+    const auto [rows, registers] = scratch;
+    for (size_t tile = 0; tile < comparison_.tile_count(); ++tile) {
+      for (size_t first = 0; first < group; first += kRows) {
+        const size_t count = std::min(kRows, group - first);
+        comparison_.evaluate(tile, rows + first * comparison_.row_size(), count, registers);
+        visit(tile, start + first, count);
       }
     }
   }
@@ -185,12 +191,33 @@ class WideSum final : public FormulaStep<double> {
   std::vector<double> biases_;
 };
 
+// A formula's last operation may be Where(an operand, anything, a number). A row in which that
+// operand is 0 is then equally far from all samples, and needs no search.
+template <class T>
+struct Gate {
+  static std::optional<Gate> of(const Instruction& instruction) {
+    const Formula& formula = instruction.formula;
+    if (formula.operations.empty() || formula.sparse_width) return {};
+    const auto& [function, arguments] = formula.operations.back();
+    if (function != Function::Where || arguments[0].source != Formula::Source::ByRow ||
+        arguments[2].source != Formula::Source::Literal)
+      return {};
+    const auto& numbers = std::get<std::vector<T>>(instruction.numbers);
+    return Gate{arguments[0].index, numbers[formula.sample_values() + 1 + arguments[2].index]};
+  }
+
+  size_t operand;
+  T otherwise;
+};
+
 // By any formula, whose last register decides.
 template <class T>
 class Nearest final : public FormulaStep<T> {
  public:
   Nearest(Instruction& instruction, Blueprint& blueprint)
-      : FormulaStep<T>(instruction, blueprint), key_(instruction.formula.operations.size()) {}
+      : FormulaStep<T>(instruction, blueprint),
+        key_(instruction.formula.operations.size()),
+        gate_(Gate<T>::of(instruction)) {}
 
   size_t spare_bytes(size_t rows) const override {
     Carver carver;
@@ -203,7 +230,7 @@ class Nearest final : public FormulaStep<T> {
     Carver carver(block.spare);
     const auto scratch = this->carve(carver, block.count);
     NearestList<T>* const lists = NearestList<T>::carve(carver, block.count, wanted);
-    this->evaluate(block, scratch, [&](size_t tile, size_t first, size_t count) {
+    const auto offer = [&](size_t tile, size_t first, size_t count) {
       const T* keys = this->comparison_.register_in(scratch.second, key_);
       uint32_t indices[kLargestTile];
       for (size_t i = first; i < first + count; ++i, keys += tile_size) {
@@ -212,12 +239,36 @@ class Nearest final : public FormulaStep<T> {
         for (size_t n = 0; n < near && indices[n] < this->samples_in(tile); ++n)
           lists[i].offer({keys[indices[n]], uint32_t(tile * tile_size + indices[n])});
       }
-    });
-    write_nearest(lists, block.count, wanted, this->template results<T>(block));
+    };
+    const Columns<T> in = this->template operands<T>(block), out = this->template results<T>(block);
+    if (!gate_) {
+      this->evaluate(block, scratch, offer);
+      return write_nearest(lists, block.count, wanted, out);
+    }
+    const T* const is_open = in[gate_->operand];
+    size_t open = 0;
+    for (size_t i = 0; i < block.count; ++i)
+      if (is_open[i] != 0)
+        this->comparison_.prepare(block, in, i, 1,
+                                  scratch.first + open++ * this->comparison_.row_size());
+    this->evaluate_prepared(scratch, 0, open, offer);
+    for (size_t j = 0; j < wanted; ++j) {
+      std::fill_n(reinterpret_cast<int32_t*>(out[j]), block.count, int32_t(j));
+      std::fill_n(out[wanted + j], block.count, gate_->otherwise);
+    }
+    for (size_t i = 0, done = 0; done < open; ++i) {
+      if (is_open[i] == 0) continue;
+      for (size_t j = 0; j < wanted; ++j) {
+        const auto [value, index] = lists[done].entries[j];
+        reinterpret_cast<int32_t*>(out[j])[i] = int32_t(index), out[wanted + j][i] = value;
+      }
+      ++done;
+    }
   }
 
  private:
   size_t key_;
+  std::optional<Gate<T>> gate_;
 };
 
 // By the Euclidean distance or its square.

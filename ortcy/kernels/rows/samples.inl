@@ -29,6 +29,26 @@ void measure_powers(T power, const T* row, const T* panels, size_t features, siz
 }
 
 template <class T>
+void measure_shared(const T* row, const T* panels, size_t features, size_t tile, T* results) {
+  constexpr size_t kVectors = 4;
+  for (size_t first = 0; first < tile; first += kVectors * kLanes<T>) {
+    Vector<T> totals[kVectors] = {}, counts[kVectors] = {};
+    for (size_t k = 0; k < features; ++k) {
+      if (std::isnan(row[k])) continue;
+#pragma GCC unroll 4
+      for (size_t j = 0; j < kVectors; ++j) {
+        const Vector<T> gap = row[k] - load(panels + k * tile + first + j * kLanes<T>);
+        totals[j] += gap == gap ? gap * gap : Vector<T>{};
+        counts[j] += gap == gap ? splat(T(1)) : Vector<T>{};
+      }
+    }
+    for (size_t j = 0; j < kVectors; ++j)
+      store(results + first + j * kLanes<T>,
+            counts[j] > 0 ? totals[j] / counts[j] : splat(std::numeric_limits<T>::infinity()));
+  }
+}
+
+template <class T>
 void measure(Measure kind, T parameter, const T* row, const T* panels, size_t features, size_t tile,
              T* results) {
   switch (kind) {
@@ -37,6 +57,7 @@ void measure(Measure kind, T parameter, const T* row, const T* panels, size_t fe
     case Measure::Largest:
       return measure_by<Measure::Largest>(row, panels, features, tile, results);
     case Measure::Powers: return measure_powers(parameter, row, panels, features, tile, results);
+    case Measure::SharedSquares: return measure_shared(row, panels, features, tile, results);
     default: return measure_by<Measure::Squares>(row, panels, features, tile, results);
   }
 }
