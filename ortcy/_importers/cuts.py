@@ -119,7 +119,7 @@ def _guarded(data: Data, cuts: Sequence[Array], dtype: DType, side: str) -> Valu
     if precision == ALWAYS_FLOAT32:
         raise NeedsPython(step, f"its {name} rounds in float32, and a later step cuts the results")
     cuts = [x[(np.abs(x) < _LARGEST) & (np.abs(x) > _LIGHTGBM_ZERO) | (x == 0)] for x in cuts]
-    scale = max(np.abs(x).max(initial=0) for x in cuts)
+    scale = max(data.inputs.term_sizes.get(id(step), 0), *(np.abs(x).max(initial=0) for x in cuts))
     error = 4 * _FLOAT64_ERROR * scale
     if dtype == FLOAT64 and data.inputs.has_library:
         zones = [np.union1d(x, [0] * (not data.is_sparse)) for x in cuts]
@@ -130,7 +130,7 @@ def _guarded(data: Data, cuts: Sequence[Array], dtype: DType, side: str) -> Valu
         data.leave_to_library_unless(lookup(searchsorted(edges, x), is_clear))
     else:  # rounding to float32 hides our error, except near 0
         gaps = (np.diff(np.union1d(x, [0])) for x in cuts)
-        if dtype == FLOAT32 and precision is None:  # then nothing is moved across a cut below
+        if dtype == FLOAT32 and precision is None:  # no value is nudged, so cuts may be close
             gaps = (np.abs(x[x != 0]) for x in cuts)
         are_apart = all((x > 1e3 * error).all() for x in gaps)
         x = data.values(dtype)

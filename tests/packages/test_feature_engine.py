@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from package_models import (
     NUMBERS,
@@ -112,6 +113,7 @@ STEPS = {
     "relations": (
         [],
         creation.RelativeFeatures(["age", "income"], ["debt"], ["add", "sub", "mul", "div"]),
+        creation.RelativeFeatures(["income"], ["age"], ["floordiv", "mod"], fill_value=-1),
         creation.CyclicalFeatures(["age"], drop_original=True),
         numbers_only(),
     ),
@@ -156,6 +158,36 @@ def test_trees_that_cut_at_a_logarithm_of_training(tmp_path):
     steps = curves.LogTransformer(), outliers.Winsorizer("iqr"), encoding.WoEEncoder(["city"])
     model = pipeline.make_pipeline(*steps, ordinal(), xgboost.XGBClassifier(n_estimators=9))
     compare(model.fit(X, is_bad(y)), X, tmp_path)
+
+
+@pytest.mark.parametrize("max_values", [None, {"month": 12}])
+def test_trees_that_cut_between_sines_which_differ_by_rounding(max_values, tmp_path):
+    X = pd.DataFrame({"month": np.arange(120) % 12 + 1})
+    waves = creation.CyclicalFeatures(max_values=max_values, drop_original=True)
+    trees = HistGradientBoostingRegressor(max_iter=9, min_samples_leaf=2)
+    model = make_pipeline(waves, trees).fit(X, X.month * 7 % 12)
+    compare(model, X, tmp_path, [X + 12])
+    assert_same(ortcy.Predictor(model).predict(X / 4), model.predict(X / 4))
+
+
+def test_a_file_refuses_to_aggregate_an_infinity():
+    X, rows, y = loans()
+    spread = creation.MathFeatures(NUMBERS, ["mean", "std"], missing_values="ignore")
+    model = make_pipeline(spread, numbers_only(), HistGradientBoostingRegressor(max_iter=3))
+    model, rows = model.fit(X, y), rows[:2].assign(debt=[1, np.inf])
+    assert_same(ortcy.Predictor(model).predict(rows), model.predict(rows))
+    with pytest.raises(ortcy.InputError, match="row 1, column 'debt'"):
+        ortcy.Predictor(ortcy.convert(model)).predict(rows)
+
+
+def test_a_registered_function_comes_before_our_importer(monkeypatch):
+    monkeypatch.setattr("ortcy._importers.tracing.registered._REGISTERED", {})
+    X, rows, y = loans()
+    X, rows = X[NUMBERS], rows[NUMBERS]
+    model = make_pipeline(creation.MathFeatures(["age", "debt"], ["count"]), Ridge()).fit(X, y)
+    runs_in_python(model, rows, "MathFeatures")
+    ortcy.register(creation.MathFeatures)(lambda step, X: X.assign(count_age_debt=2))
+    compare(model, rows, others=[], sample=X)
 
 
 @pytest.mark.parametrize("as_text", [False, True])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from package_models import NUMBERS, assert_same, compare, loans, runs_in_python, with_dates
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_extraction import DictVectorizer
@@ -13,6 +14,7 @@ from sklearn.multioutput import ClassifierChain, RegressorChain
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 from sklearn.tree import DecisionTreeRegressor
+from stock import stock_session
 
 import ortcy
 
@@ -37,6 +39,30 @@ def test_imputer(imputer, tmp_path):
     X, rows = (x[NUMBERS].assign(empty=np.nan, root=np.sqrt(x.debt + 1)) for x in (X, rows))
     others = [rows[:2].assign(debt=[np.nan, 3]), rows[:2].assign(debt=[np.inf, 3])]
     compare(make_pipeline(imputer, last).fit(X, y), rows, tmp_path, others)
+
+
+@pytest.mark.parametrize("marker", [np.nan, -9])
+def test_donors_with_many_patterns_of_gaps(marker, isa):
+    rng = np.random.default_rng(0)
+    X, rows = (rng.normal(size=(count, 12)) for count in (700, 130))
+    X[rng.random(X.shape) < 0.3] = marker
+    rows[60:][rng.random((70, 12)) < 0.2] = marker  # after a block of complete rows
+    rows[-1], rows[-2, 1:] = marker, marker
+    imputer = KNNImputer(missing_values=marker).fit(X)
+    converted, expected = ortcy.convert(imputer), imputer.transform(rows)
+    assert [node.op_type for node in ortcy.accelerate(converted).graph.node] == ["RowProgram"]
+    assert_same(ortcy.Predictor(converted).transform(rows), expected)
+    assert_same(ortcy.Predictor(converted).transform(rows[-2:-1]), expected[-2:-1])
+    plain = stock_session(converted)
+    assert_same(plain.run(None, {plain.get_inputs()[0].name: rows})[0], expected)
+
+
+def test_trees_after_a_projection_in_which_large_terms_cancel():
+    rng = np.random.default_rng(0)
+    seconds, y = 1.7e9 + rng.integers(0, 100, (250, 5)), rng.normal(size=250)
+    model = make_pipeline(PCA(), DecisionTreeRegressor(random_state=0)).fit(seconds, y)
+    with pytest.raises(ortcy.ModelError, match="within rounding"):
+        ortcy.convert(model)
 
 
 def test_neighbours_at_equal_distances_are_left_to_the_library():

@@ -24,7 +24,7 @@ def test_tabular_pipeline(estimator, tmp_path):
     X, rows, y = loans("job", "income")
     model = skrub.tabular_pipeline(estimator).fit(X.assign(empty=np.nan), is_bad(y))
     rows = rows.assign(empty=np.nan)
-    spelled_gaps = rows[:3].assign(job=["N/A", "  ", ""])
+    spelled_gaps = rows[:6].assign(job=["N/A", "  ", "", " " * 40, "\t\t", "\u3000"])
     compare(model, rows, tmp_path, [spelled_gaps, *list(unusual(rows))[:3]])
 
 

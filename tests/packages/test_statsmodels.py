@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd  # noqa: F401  # for the formulas
 import pytest
-from package_models import NUMBERS, compare, grade, is_bad, loans, runs_in_python
+from package_models import NUMBERS, assert_same, compare, grade, is_bad, loans, runs_in_python
+
+import ortcy
 
 sm = pytest.importorskip("statsmodels.api")
 smf = pytest.importorskip("statsmodels.formula.api")
@@ -79,3 +81,12 @@ def test_a_factor_that_looks_at_the_batch_runs_in_python():
     X, rows = tables()
     results = smf.ols("y ~ I(debt - debt.mean())", X).fit()
     runs_in_python(results, rows, "RegressionResultsWrapper")
+
+
+def test_a_formula_that_overflowed_in_training_is_not_stored_without_its_dtypes():
+    X, rows, y = loans()
+    X, rows = (part[["age"]].astype("int8") for part in (X, rows))
+    results = smf.ols("y ~ I(age * age)", X.assign(y=y)).fit()
+    assert_same(ortcy.Predictor(results).predict(rows), results.predict(rows))
+    with pytest.raises(ortcy.ModelError, match="may overflow"):
+        ortcy.convert(results)

@@ -31,7 +31,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -199,6 +199,10 @@ def converted_cases():
     steps = PowerTransformer(), QuantileTransformer(n_quantiles=9), StandardScaler()
     yield "functions", make_pipeline(*steps, SVC()).fit(numbers, y > 3), numbers
     yield "neighbors", *neighbors_model()
+    gaps = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["a", "b", "c"])
+    gaps = gaps.mask(gaps > 1)
+    imputed = make_pipeline(KNNImputer(), LogisticRegression())
+    yield "donors", imputed.fit(gaps, gaps.a > 0), gaps
 
 
 def record_converted(folder, name, estimator, data):

@@ -42,6 +42,14 @@ def is_missing(column: Data) -> Value:
     return np.isnan(column.values(FLOAT64))
 
 
+def answers_only_if(data: Data, holds: Value, reason: str) -> None:
+    """Leaves the other rows to the library. A stored file refuses them, and gives this reason."""
+    if data.inputs.has_library:
+        data.leave_to_library_unless(holds)
+    else:
+        data.require(holds, reason)
+
+
 def in_float64(data: Data) -> Data:
     """Says that a step computes these columns in float64, whatever their dtypes."""
     return data.observed(False, False)

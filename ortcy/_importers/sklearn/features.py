@@ -85,6 +85,9 @@ def _projection(step: Any, data: Data) -> Data:
     offset = -(step.mean_ @ weights) if hasattr(step, "mean_") else 0
     scale = np.maximum(spreads, np.finfo(spreads.dtype).eps)
     whitens = getattr(step, "whiten", False)
+    if hasattr(step, "mean_"):  # which scikit-learn subtracts only after the product
+        sizes = np.abs(step.mean_) @ np.abs(weights) / (scale if whitens else 1)
+        data.inputs.term_sizes[id(step)] = float(sizes.max())
     return _projected(data, weights, offset, scale if whitens else None)
 
 

@@ -18,7 +18,7 @@ from ortcy.errors import ModelError
 _MOST_IMPUTATIONS = 2048
 # Each set of donors has its own search, which stores their rows. With more searches times columns
 # than this, scikit-learn's one matrix of distances is quicker.
-_MOST_SEARCHED_COLUMNS = 2048
+_MOST_SEARCHED_COLUMNS = 1024
 _MOST_STORED_VALUES = 2**24
 # How far off a squared distance may be, beside the squares that scikit-learn computes it from.
 _ROUNDING = 2.0**-46

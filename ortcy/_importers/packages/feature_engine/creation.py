@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from operator import add, mul, sub, truediv
+from itertools import product
+from operator import add, mul
 from typing import Any
 
 import numpy as np
 
 from ortcy._importers.data import Data
-from ortcy._importers.packages.frames import Frame, changes_frame, in_float64
+from ortcy._importers.packages.frames import Frame, answers_only_if, changes_frame, in_float64
 from ortcy._importers.sklearn.registry import answer
 from ortcy._ir.ops import FLOAT64
-from ortcy._ir.value import Value, concat
+from ortcy._ir.value import Value, concat, encode, lookup, where
 from ortcy.errors import ModelError
 
-_RELATIONS = {"add": add, "sub": sub, "mul": mul, "div": truediv, "truediv": truediv}
+_DIVISIONS = ("div", "floordiv", "mod", "truediv")
+_LONGEST_TABLED_PERIOD = 4096
 _FEWEST_PAIRWISE_TERMS = 8  # numpy adds fewer from first to last
 
 
@@ -40,23 +42,22 @@ def _finish(step: Any, frame: Frame, names: Sequence[Any], results: dict[str, Da
     frame.drop(names if step.drop_original else ())
 
 
+def _related(X: Any, relation: str, name: Any, reference: Any, fill: float | None) -> Any:
+    result = getattr(X[name], relation)(X[reference])
+    return result if fill is None else result.where(X[reference] != 0, fill)
+
+
 @changes_frame("RelativeFeatures")
 def _relative(step: Any, frame: Frame) -> None:
     results = {}
-    for relation in step.func:
-        for reference in step.reference:
-            for name in step.variables:
-                x, y = (frame[key].values(FLOAT64) for key in (name, reference))
-                if relation not in _RELATIONS:
-                    raise ModelError(f"ortcy has no importer for the relation {relation!r}")
-                result = _RELATIONS[relation](x, y)
-                if "div" in relation and step.fill_value is None:
-                    frame[reference].require(y != 0, "its RelativeFeatures divides by it")
-                elif "div" in relation:
-                    frame[reference].needs_exact_values("a later step looks for zeros in it")
-                    result = np.where(y == 0, step.fill_value, result)
-                column = _computed(frame, [name, reference], result)
-                results[f"{name}_{relation}_{reference}"] = column
+    for relation, reference, name in product(step.func, step.reference, step.variables):
+        fill = step.fill_value if relation in _DIVISIONS else None
+        if relation in _DIVISIONS and fill is None:
+            divisor = frame[reference]
+            divisor.require(divisor.values(FLOAT64) != 0, "its RelativeFeatures divides by it")
+        settings = {"relation": relation, "name": name, "reference": reference, "fill": fill}
+        names = list(dict.fromkeys([name, reference]))
+        results[f"{name}_{relation}_{reference}"] = frame.trace(_related, names, **settings)
     _finish(step, frame, [*step.variables, *step.reference], results)
 
 
@@ -100,7 +101,8 @@ _AGGREGATES: dict[str, Callable[[list[Value]], Any]] = {
 def _aggregates(step: Any, frame: Frame) -> None:
     functions, results = step.func if isinstance(step.func, list) else [step.func], {}
     terms = [frame[name].values(FLOAT64) for name in step.variables]
-    frame.take(step.variables).leave_to_library_unless(~np.isinf(concat(terms)))
+    reason = "it is infinite, and only its MathFeatures itself can aggregate that"
+    answers_only_if(frame.take(step.variables), ~np.isinf(concat(terms)), reason)
     for name, function in zip(step._get_new_features_name(), functions, strict=True):
         # What pandas makes of numpy's other functions depends on its release.
         kind = function.__name__ if function in (np.sum, np.mean, np.min, np.max) else function
@@ -111,15 +113,36 @@ def _aggregates(step: Any, frame: Frame) -> None:
     _finish(step, frame, step.variables, results)
 
 
+def _wave(frame: Frame, name: Any, function: np.ufunc, period: float, is_whole: bool) -> Data:
+    """Whole numbers get numpy's very bits from a table.
+
+    A tree may well cut between the sines of January and of May, which differ only by rounding.
+    """
+    x, factor = frame[name].values(FLOAT64), 2.0 * np.pi / period
+    if not is_whole:
+        return _computed(frame, [name], function(x * factor), False)
+    numbers, inputs = np.arange(period + 1.0), frame.data.inputs
+    frame[name].note_typical(0, numbers)
+    indices = encode(x, numbers)
+    is_listed, table = indices < len(numbers), np.r_[function(numbers * factor), np.nan]
+
+    def guard_the_others(_: Any) -> None:
+        if inputs.has_cuts:
+            frame.data.leave_to_library_unless(is_listed)
+
+    inputs.last_steps.append(guard_the_others)
+    return _computed(frame, [name], where(is_listed, lookup(indices, table), function(x * factor)))
+
+
 @changes_frame("CyclicalFeatures")
 def _cyclical(step: Any, frame: Frame) -> None:
     results = {}
     for name in step.variables_:
-        angle = frame[name].values(FLOAT64) * (2.0 * np.pi / step.max_values_[name])
+        period = step.max_values_[name]
+        has_fractions = frame.data.inputs.has_fixed_dtypes and (frame.probe[name] % 1).any()
+        is_whole = period % 1 == 0 and 0 < period <= _LONGEST_TABLED_PERIOD and not has_fractions
         for function in (np.sin, np.cos):
-            results[f"{name}_{function.__name__}"] = _computed(
-                frame, [name], function(angle), False
-            )
+            results[f"{name}_{function.__name__}"] = _wave(frame, name, function, period, is_whole)
     _finish(step, frame, step.variables_, results)
 
 

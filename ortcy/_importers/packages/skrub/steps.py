@@ -9,6 +9,7 @@ from ortcy._importers.packages import imports
 from ortcy._importers.packages.frames import Frame, changes_frame
 from ortcy._importers.packages.skrub.columns import SINGLE_COLUMN
 from ortcy._importers.sklearn.registry import plain_transform
+from ortcy._importers.tracing.registered import is_registered
 from ortcy._ir.value import Value
 from ortcy.errors import ModelError
 
@@ -58,11 +59,10 @@ def _each_column(step: Any, frame: Frame) -> None:
             results.append(column)
         if inner is not None:
             is_skrubs = type(inner).__module__.startswith("skrub.")
-            importer = SINGLE_COLUMN.get(type(inner).__name__) if is_skrubs else None
-            if type(inner).__name__ in _OF_FREE_TEXT:
-                raise ModelError(
-                    f"ortcy has no importer for its {type(inner).__name__} of {name!r}"
-                )
+            kind = type(inner).__name__ if is_skrubs and not is_registered(inner) else ""
+            if kind in _OF_FREE_TEXT:
+                raise ModelError(f"ortcy has no importer for its {kind} of {name!r}")
+            importer = SINGLE_COLUMN.get(kind)
             result = importer(inner, frame, name) if importer else frame.apply(inner, [name])
             results += map(result.select, range(result.width))
     frame.clear()

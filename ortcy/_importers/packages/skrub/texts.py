@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,12 @@ from ortcy._ir.description import MISSING_TEXT, NONE_TEXT
 from ortcy._ir.ops import TEXT
 from ortcy._ir.value import Value, encode, where
 
-_BLANKS = ["\t", "\n", "\r", "\r\n", "\xa0", *(" " * count for count in range(1, 17))]
+# A stored file knows only these blank texts. Fields of a fixed width are padded with spaces.
+_BLANKS = [
+    *filter(str.isspace, map(chr, range(0x3001))),
+    *map("".join, product(" \t\r\n\xa0", repeat=2)),
+    *(" " * count for count in range(3, 129)),
+]
 
 
 def _users(value: Value, values: Sequence[Value]) -> list[Value]:

@@ -108,6 +108,13 @@ class _Factor(ast.NodeTransformer):
     def result(self, frame: Frame) -> Data:
         if isinstance(self.code, ast.Subscript) and getattr(self.code.value, "id", "") == "X":
             return frame[next(iter(self.columns))]
+        if frame.data.inputs.sample is None and hasattr(self._trained_on, "dtypes"):
+            for name, dtype in self._trained_on.dtypes[list(self.columns)].items():
+                if dtype.kind == "u" or (dtype.kind == "i" and dtype.itemsize < 4):
+                    raise ModelError(
+                        f"its formula computes with {name!r} as {dtype}, which may overflow; "
+                        "pass sample=, some rows of the training data"
+                    )
         function = eval(f"lambda X: {ast.unparse(self.code)}", dict(self._globals))
         function.__name__ = f"of the factor {ast.unparse(self.call)}"
         return frame.trace(function, list(self.columns))
