@@ -17,7 +17,9 @@ from ortcy._dtypes import Array
 from ortcy._ir.ops import Function
 
 Measure = IntEnum(
-    "Measure", "SQUARES MAGNITUDES LARGEST PRODUCT POWERS GAUSSIAN HAVERSINE SHARED_SQUARES", start=0
+    "Measure",
+    "SQUARES MAGNITUDES LARGEST PRODUCT POWERS GAUSSIAN HAVERSINE SHARED_SQUARES",
+    start=0,
 )
 # Where an argument of an operation comes from.
 Argument = IntEnum("Argument", "REGISTER LITERAL BY_SAMPLE BY_ROW", start=0)

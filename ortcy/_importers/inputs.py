@@ -91,6 +91,7 @@ class Inputs:
         composed: By its placeholder, the recipe for each text that traced code puts together.
         is_guess: Whether the columns are only some that the steps would take.
         guards: The variables that traced code has read, and that must not change.
+        objections: Functions that each say why a stored file would differ from the library, if so.
         term_sizes: By a step's id, the size of the terms that cancel in it, which sets its error.
         typical: For some columns, values that suit a probe row.
     """
@@ -131,6 +132,7 @@ class Inputs:
         self.is_guess, self.may_guess, self.guards = False, False, list[Any]()
         self.calendars: dict[Value, Any] = {}  # these two save traced code from repeating work
         self.answers: dict[Hashable, Any] = {}
+        self.objections: list[Callable[[], str]] = []
         self.term_sizes: dict[int, float] = {}
         self.typical: dict[int, Array] = {}
         self.is_probed = True  # a file is not, for it has no library to be compared with

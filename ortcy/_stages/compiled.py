@@ -114,6 +114,7 @@ class CompiledSteps:
         self._may_differ = False  # whether a plan can answer otherwise than its bare program
         self._bare_programs: dict[tuple[Original, Setting], Served] = {}
         self._probe, self.is_traced = None, bool(inputs.traced)
+        self._objections = inputs.objections
         self.has_own_code = not all(map(has_importer, inputs.traced))
         # NGBoost takes a frame's columns by position, and so we do a record's.
         self._forgets_names = "ngboost" in packages_of(steps.steps[0]) and not inputs.names
@@ -432,7 +433,7 @@ class CompiledSteps:
                 "without a sample, it is not known which columns and dtypes your own code was "
                 "written for; pass sample=, some rows of the training data"
             )
-        return ""
+        return next(filter(None, (objection() for objection in self._objections)), "")
 
     def as_stored(self) -> StoredModel | None:
         if self.has_own_code:  # whose pickle always holds the object

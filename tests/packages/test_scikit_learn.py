@@ -74,6 +74,18 @@ def test_neighbours_at_equal_distances_are_left_to_the_library():
         assert_same(predictor.transform(np.array([row])), imputer.transform([row]))
 
 
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_an_imputer_with_frequent_ties_is_not_stored(weights, tmp_path):
+    X, rows, _ = loans("debt")
+    X, rows = X[["age", "debt"]], rows[["age", "debt"]]
+    imputer = KNNImputer(weights=weights).fit(X)
+    predictor = ortcy.Predictor(imputer, allow_python=False)
+    assert_same(predictor.transform(rows), imputer.transform(rows))
+    for store in (lambda: ortcy.convert(imputer), lambda: predictor.save(tmp_path / "model.onnx")):
+        with pytest.raises(ortcy.ModelError, match="equally near donors"):
+            store()
+
+
 def test_random_imputations_run_in_python():
     X, rows, y = loans("age")
     model = make_pipeline(IterativeImputer(sample_posterior=True, max_iter=1), Ridge())

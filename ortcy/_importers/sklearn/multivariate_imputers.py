@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ _MOST_SEARCHED_COLUMNS = 1024
 _MOST_STORED_VALUES = 2**24
 # How far off a squared distance may be, beside the squares that scikit-learn computes it from.
 _ROUNDING = 2.0**-46
+_MOST_TIES, _MOST_TRIED_ROWS = 0.02, 128  # a file may differ for this share of the gaps
 
 
 def _read(step: Any, data: Data) -> tuple[Value, Value]:
@@ -96,6 +98,33 @@ def _search(
     return squares.smallest(min(step.n_neighbors + data.inputs.has_library, len(donors)))
 
 
+def _frequent_ties(step: Any, samples: Array) -> str:
+    """Says so if the gaps of training show that rounding often picks scikit-learn's donors."""
+    rows = samples[np.isnan(samples[:, step._valid_mask]).any(axis=1)]
+    are_tied, count = [], step.n_neighbors
+    for row in rows[:: len(rows) // _MOST_TRIED_ROWS + 1]:
+        terms = np.square(samples - row)
+        shared = (~np.isnan(terms)).sum(axis=1)
+        squares = np.nansum(terms, axis=1) / np.maximum(shared, 1)
+        error = np.nansum(row * row) * _ROUNDING
+        for column in samples.T[np.isnan(row) & step._valid_mask]:
+            is_donor = ~np.isnan(column) & (shared > 0)
+            distances, values = squares[is_donor], column[is_donor]
+            if len(values) > count:
+                last, following = np.partition(distances, [count - 1, count])[count - 1 : count + 1]
+                rivals = (abs(distances - last) <= error) & (following - last <= error)
+                if step.weights == "distance" and (distances <= error).any():
+                    rivals = distances <= error
+                are_tied.append(len(set(values[rivals].tolist())) > 1)
+    if sum(are_tied) <= _MOST_TIES * len(are_tied):
+        return ""
+    return (
+        f"its KNNImputer has equally near donors for {np.mean(are_tied):.0%} of the gaps in its "
+        "training data, and only scikit-learn knows which it takes; pickle the Predictor, or give "
+        "the imputer more columns that tell rows apart"
+    )
+
+
 @transformer("KNNImputer")
 def _nearest(step: Any, data: Data) -> Data:
     if step.metric != "nan_euclidean" or callable(step.weights):
@@ -113,6 +142,7 @@ def _nearest(step: Any, data: Data) -> Data:
     rows = x if means_missing(step.missing_values) else np.where(is_gap, np.nan, x)
     samples, present = np.where(has_value, samples, np.nan), np.where(is_gap, 0, x)
     error = ((present * present).sum() + float(np.nansum(samples**2, axis=1).max())) * _ROUNDING
+    data.inputs.objections.append(partial(_frequent_ties, step, samples))
     # Distances between small integers have the same bits in any batch.
     like_batch = nullcontext if _are_integers(samples[has_value] ** 2) else None
     columns = {}

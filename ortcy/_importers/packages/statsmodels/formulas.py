@@ -44,7 +44,7 @@ class _Factor(ast.NodeTransformer):
     def __init__(self, info: Any, model: Any) -> None:
         self.columns: dict[str, None] = {}
         self._state, self._globals = info.state, {}  # type: ignore[var-annotated]
-        self._trained_on = getattr(model.data, "frame", None)
+        self._trained_on: Any = getattr(model.data, "frame", None)
         self.spline = None
         self.call: Any = ast.parse(info.state["eval_code"].strip(), mode="eval").body
         code = self.call
