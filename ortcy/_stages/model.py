@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Iterator
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -156,7 +156,7 @@ class ObjectModel:
             self.outputs.positions = {name: METHODS.index(name) for name in methods}
             self.run = lambda data, wanted: chain.answer(data, [METHODS[i] for i in wanted])
             if sample is not None and has_rows(sample):
-                chain.answer(sample, methods[:1])
+                chain.answer(deepcopy(sample), methods[:1])  # a step may work in place
 
     def _ask(self, method: str, X: Any) -> Any:
         assert self.compiled is not None

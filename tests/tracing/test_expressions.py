@@ -81,7 +81,7 @@ def choices(X):
             "replaced": X.a.replace([np.inf, -np.inf], np.nan),
             "among": X.n.isin([1, 2.0, -3]),
             "mapped": X.n.map({1: 10, 2: 0.5}),
-            "finite": np.nan_to_num(X.a, nan=-1.0),
+            "finite": np.nan_to_num(X.a.to_numpy(), nan=-1.0),
             "total": X[["a", "b"]].sum(axis=1),
             "mean": X[["a", "b"]].mean(axis="columns"),
             "top": X[["a", "b", "n"]].max(axis=1),

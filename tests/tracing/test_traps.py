@@ -18,6 +18,7 @@ FRAME = pd.DataFrame({"a": [1.0, 2.0, 3.0, 4.0], "b": [2.0, 1.0, 0.5, 7.0]})
 MATRIX = FRAME.to_numpy()
 SETTINGS = {"scale": 2}
 SEEN = []
+WHEN = ["today"]
 TEXTS = pd.DataFrame({"text": ["2024-01-31", "2023-12-01"]})
 OFFSETS = pd.Series([0.0, 0.0, 0.0, 0.0])
 scale = 2
@@ -163,6 +164,13 @@ ON_FRAMES = [
     (lambda X: X + (pd.Timestamp("today").year < 0), "clock"),
     (lambda X: X + (pd.to_datetime(["10:00"])[0].year < 0), "clock"),
     (lambda X: X + (datetime.date.today().year < 0), "`today`"),
+    (lambda X: X + (np.array("today", "M8[D]").astype(int) < 0), "clock"),
+    (lambda X: X + (pd.Series(WHEN, dtype="M8[us]")[0].year < 0), "clock"),
+    (lambda X: X + (pd.to_datetime(["2000-01-01"]) > "now")[0], "clock"),
+    (lambda X: X.assign(a=X.loc[X.a > 0, "b"]), "Selection"),
+    (lambda X: X * X.loc[X.a > 0, "b"].max(), "some rows"),
+    (lambda X: X.assign(a=X.a + X.loc[X.a > 0, "b"]), "does not support"),
+    (lambda X: X.a.add_prefix("row").to_frame(), "renames rows"),
     (lambda X: X / len(X), "does not support"),
     (lambda X: X.assign(a=np.arange(len(X))), "length of the batch"),
     (lambda X: X.assign(a=X.a.astype("category").cat.codes), "batch's own categories"),

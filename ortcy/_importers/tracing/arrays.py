@@ -148,6 +148,19 @@ def _like(fill_value: int, table: Table, dtype: Any = None) -> Table:
     return _full(shape, fill_value, array.columns[0].dtype)
 
 
+def _is_never_copied(table: Any) -> bool:
+    """Some releases of pandas ignore numpy's wish for a copy."""
+    if not getattr(table, "is_pandas", False):
+        return False
+    real = table.example()
+    return bool(np.shares_memory(np.array(real), np.asarray(real)))
+
+
+def _new_array(table: Any, dtype: Any = None) -> Any:
+    array = _array(table, dtype)
+    return array if _is_never_copied(table) else _copy(array)
+
+
 def _array(table: Any, dtype: Any = None) -> Table | Stack:
     return (
         Stack(table)
@@ -248,6 +261,8 @@ def _nan_to_num(table: Table, *, nan: float = 0.0, posinf: Any = None, neginf: A
     are_numbers = all(x is None or np.isscalar(x) for x in (nan, posinf, neginf))
     expect(are_numbers, "fills with something other than one number")
 
+    expect(not _is_never_copied(table), tables.ALIASED)
+
     def replaced(column: Column) -> Column:
         expect(column.kind == "f" or column.dtype == INT64, f"fills a column of {column.dtype}")
         x, largest = column.numbers(), np.finfo(column.dtype if column.kind == "f" else float).max
@@ -272,7 +287,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     **{name: partial(tables.along_rows, name) for name in REDUCTIONS},
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "array": lambda table, dtype=None: _copy(_array(table, dtype)),
+    "array": _new_array,
     "asarray": _array,
     "argmax": lambda table, axis=None: _argmax(as_array(table), axis),
     "average": _average,
@@ -288,7 +303,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "clip": lambda table, a_min, a_max: tables.clip(table, a_min, a_max),
     "column_stack": column_stack,
     "concatenate": lambda parts, axis=0: _joined(parts, axis, 2),
-    "copy": lambda table: _copy(as_array(table)),
+    "copy": lambda table: _new_array(table),
     "hstack": lambda parts: _joined(parts, 1, 2),
     "isin": _isin,
     "nan_to_num": _nan_to_num,

@@ -128,7 +128,8 @@ class CachedFunction:
 
     def _admitted(self, value: Any) -> Any:
         if is_gap(value):
-            return None if value is None and self.keeps_none else np.nan
+            gap = np.nan if self.takes_text else float("nan")  # which `is` tells apart
+            return None if value is None and self.keeps_none else gap
         if isinstance(value, str):
             return str.__str__(value)
         if self.takes_text or not isinstance(value, _NUMBERS):

@@ -84,6 +84,7 @@ class Dummies(Intermediate):
         columns: Any = None,
         dtype: Any = bool,
         drop_first: bool = False,
+        dummy_na: bool = False,
     ) -> None:
         expect(not drop_first, "drops the first dummy, which depends on the batch")
         expect(frame.is_pandas and isinstance(prefix_sep, str), "makes dummies of an array")
@@ -95,7 +96,8 @@ class Dummies(Intermediate):
         self._prefixes = {x: f"{x}{prefix_sep}" for x in labels}
         if not frame.is_frame:
             self._prefixes = {labels[0]: "" if prefix is None else f"{prefix}{prefix_sep}"}
-        self._form = Table([], 2, [], frame.has_new_index)
+        self._form, self._marks_gaps = Table([], 2, [], frame.has_new_index), dummy_na
+        expect(not dummy_na or all(self._prefixes.values()), "names a dummy NaN")
 
     def _is_encoded(self, name: Any, wanted: list[Any]) -> bool:
         if self._encoded is not None:
@@ -110,10 +112,15 @@ class Dummies(Intermediate):
         column = self._columns[name]
         if not (column.holds_text or (column.is_assumed and self._encoded is None)):
             expect(self._prefixes[name], "makes dummies of numbers without a prefix")
+            expect(not self._marks_gaps, "makes a dummy of missing numbers")
             texts = tables.astype(Table([column], 1, [None]), str).columns[0]
             is_there = scalar.apply("invert", [scalar.is_missing(column)], BOOL)
             return scalar.apply("logical_and", [scalar.is_in(texts, [category]), is_there], BOOL)
-        return scalar.is_in(column, [category])
+        is_equal = scalar.is_in(column, [category])
+        if not (self._marks_gaps and category == "nan"):
+            return is_equal
+        column.data.require(~is_equal.truths(), "its dummy has the name of that of missing values")
+        return scalar.is_missing(column)
 
     def _accounts_for(self, label: Any, encoded: list[Any]) -> bool:
         prefixes = tuple(self._prefixes[name] for name in encoded)

@@ -50,6 +50,12 @@ class Cell(StandIn):
         expect(unwrapped(self).columns[0].kind == "b", "calls `int` on a number")
         return int(bool(self))
 
+    def __round__(self, digits: Any = None) -> Any:
+        (column,) = (table := unwrapped(self)).columns
+        # Python and numpy round to some digits in different ways.
+        expect(digits is None and column.kind in "if", "rounds a single value to some digits")
+        return Cell(table.with_columns([scalar.cast(scalar.rounded(column, 0), INT64)]))
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
@@ -209,6 +215,8 @@ def _cached(column: Column, function: Any, skips_gaps: bool) -> Column:
 
 def of_each_value(column: Column, real: Any, skips_gaps: bool = False) -> Column:
     trace = current.get()
+    if real is int and column.kind in "if" and not (column.is_assumed or skips_gaps):
+        return scalar.cast(column, INT64)
     function, inputs = trace.scope.for_values(real), trace.data.inputs
     is_cacheable = column.holds_text or (column.value is None and column.data.is_raw)
     if not skips_gaps:

@@ -205,6 +205,8 @@ def is_python_boolean(column: Column) -> Any:
 def _repeated_time(scalar: Any) -> Column:
     pandas = sys.modules["pandas"]
     if isinstance(scalar, datetime.date | np.datetime64):
+        # pandas mostly takes a `date` to differ from every value of a column of dates.
+        expect(isinstance(scalar, datetime.datetime | np.datetime64), "has a `date` with no time")
         count, dtype = microseconds(scalar), pandas.Timestamp(scalar).to_numpy().dtype
     else:
         delta = pandas.Timedelta(scalar)

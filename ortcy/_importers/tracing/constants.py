@@ -35,7 +35,7 @@ def is_constant(value: Any) -> bool:
 
 def is_data(value: Any) -> bool:
     """Whether it holds nothing but constants, however they are arranged."""
-    if _is_dict(value) or type(value) in (list, tuple, set):
+    if _is_dict(value) or type(value) in (list, tuple, set, _Set):
         return all(map(is_data, value.items() if _is_dict(value) else value))
     if type(value) in (np.ndarray, Indexable):
         return value.dtype.kind in "biufUMm" or (value.dtype == object and is_data(value.tolist()))
@@ -64,8 +64,9 @@ class Indexable(np.ndarray):  # type: ignore[type-arg, unused-ignore]
 
 
 def copied(value: Any) -> Any:
+    if type(value) is set:
+        return _Set(value)
     twin = deepcopy(value)
-    expect(type(value) is not set or list(twin) == list(value), "reads a set in no fixed order")
     return twin.view(Indexable) if type(twin) is np.ndarray and twin.ndim == 1 else twin
 
 
@@ -80,11 +81,41 @@ def _read_only(kind: type, names: str) -> type:
 
 _List = _read_only(list, "append extend insert remove reverse sort __iadd__ __imul__")
 _Dict = _read_only(dict, "update setdefault popitem")
-_Set = _read_only(
+_ReadOnlySet: Any = _read_only(
     set,
     "add discard remove update difference_update intersection_update symmetric_difference_update "
     "__iand__ __isub__ __ixor__",
 )
+
+
+class _Set(_ReadOnlySet):  # type: ignore[misc]
+    """Keeps the order of the user's set, which a plain copy may change."""
+
+    def __init__(self, items: Any) -> None:
+        self._items = list(items)
+        super().__init__(self._items)
+
+    def __iter__(self) -> Any:
+        return iter(self._items)
+
+
+class _Counts(_Dict):  # type: ignore[misc, valid-type]
+    """Stands for a Counter or a defaultdict."""
+
+    def __init__(self, real: Any) -> None:
+        super().__init__({key: frozen(item) for key, item in real.items()})
+        self._default = default_of(real)
+
+    def __missing__(self, key: Any) -> Any:
+        return self._default
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        refuse(f"uses `{name}` of a dict in a function of single values")
+
+    def copy(self) -> NoReturn:
+        refuse("copies a dict in a function of single values")
 
 
 class _Series:
@@ -102,6 +133,9 @@ class _Series:
     def __iter__(self) -> Any:
         return iter(self._series)
 
+    def __len__(self) -> int:
+        return len(self._series)
+
     def __getattr__(self, name: str) -> NoReturn:
         refuse(f"uses `{name}` of a Series in a function of single values")
 
@@ -111,18 +145,19 @@ def frozen(value: Any) -> Any:
     if type(value) is dict:
         return _Dict({key: frozen(item) for key, item in value.items()})
     if _is_dict(value):
-        default = default_of(value)
-        kind = type("dict", (_Dict,), {"__missing__": lambda *_: default})
-        return kind({key: frozen(item) for key, item in value.items()})
+        return _Counts(value)
     if type(value) in (list, tuple):
         return (_List if type(value) is list else tuple)(map(frozen, value))
-    if type(value) is set:
+    if isinstance(value, set):
         return _Set(value)
     if isinstance(value, np.ndarray):
         array = np.array(value)
+        is_flat = array.dtype != object or all(map(is_constant, array.flat))
+        expect(is_flat, "reads an array of lists in a function of single values")
         array.flags.writeable = False
         return array
     if _is_pandas(value):
         expect(value.ndim == 1, "reads a frame in a function of single values")
+        frozen(np.asarray(value))
         return _Series(value.copy()) if hasattr(value, "iloc") else value
     return value

@@ -34,6 +34,21 @@ class Index:
     is_new: bool
 
 
+@dataclass(eq=False)
+class Selection:
+    """Stands for `frame.loc[mask, label]`, which can only be written back through that mask."""
+
+    mask: Column
+    series: Table
+
+    def under(self, mask: Column) -> Table:
+        """Returns the Series of all rows. `mask` may have been computed anew."""
+        if mask.value is not self.mask.value or mask.sources != self.mask.sources:
+            same = scalar.apply("equal", [mask, self.mask], BOOL)
+            same.data.require(same.truths(), "the step's own code has two masks that differ here")
+        return self.series
+
+
 def _labels(table: Table) -> list[Any]:
     assert table.labels is not None
     return table.labels
@@ -104,9 +119,14 @@ def set_item(frame: Table, key: Any, value: Any) -> None:
         _put(frame, key, _as_column(value, frame))
 
 
-def get_by(indexer: str, frame: Table, key: Any) -> Table:
+def get_by(indexer: str, frame: Table, key: Any) -> Table | Selection:
     """Reads through `loc` or `iloc`."""
     expect(frame.is_frame, "picks some rows of the batch")
+    if indexer == "loc" and type(key) is tuple and list(map(type, key)) == [Table, str]:
+        mask = _as_column(key[0], frame)
+        expect(mask.kind == "b" and key[0].ndim == 1, "picks some rows of the batch")
+        series = get_item(frame, key[1])
+        return Selection(mask, series.with_columns(series.columns))
     names = tables.column_key(key)
     tables.expect_labels(frame, names if isinstance(names, list) else [names])
     return rearranged(frame, lambda real: getattr(real, indexer)[key])
@@ -127,6 +147,7 @@ def set_by_mask(frame: Table, key: Any, value: Any) -> None:
         key = Table([scalar.repeated(True)], 1), key[1]
     is_masked = is_pair and frame.is_frame and isinstance(key[0], Table) and key[0].ndim == 1
     expect(is_masked, "writes through `loc` with something other than a mask and one name")
+    value = value.under(_as_column(key[0], frame)) if isinstance(value, Selection) else value
     is_aligned = not isinstance(value, Table) or (value.is_pandas and value.ndim == 1)
     expect(is_aligned, "writes an array through a mask")
     mask, label = _as_column(key[0], frame), key[1]
@@ -190,6 +211,11 @@ def _rename(table: Table, name: Any = None, *, columns: Any = None, inplace: boo
         return _relabeled(table, lambda real: real.rename(columns=columns), inplace)
     expect(isinstance(name, str) and not inplace, "renames rows")
     return table.with_columns(table.columns, [name])
+
+
+def _rename_all(frame: Table, method: str, text: str) -> Table | None:
+    expect(frame.is_frame, "renames rows")
+    return _relabeled(frame, operator.methodcaller(method, text), inplace=False)
 
 
 def pop(frame: Table, label: Any) -> Table:
@@ -264,15 +290,35 @@ def _map(series: Table, table: Any, na_action: Any = None) -> Table:
         table = dict(table.items())
     is_table = isinstance(table, dict) and series.ndim == 1
     expect(is_table, "maps values with something other than a dict")
+    expect(na_action is None or type(table) is dict, "skips gaps in a dict that has a default")
     return each_column(series, partial(scalar.mapped, table=table))
+
+
+def _numbered_keys(keys: Table, right: Any) -> tuple[Table, Any]:
+    """Gives each combination of keys one number, in the batch and in a constant frame."""
+    x: Any = 0
+    numbers, count = np.zeros(len(right), INT64), 1
+    for label, column in zip(_labels(keys), keys.columns, strict=True):
+        codes, values = right[label].factorize()
+        expect((codes >= 0).all(), "merges with a frame that lacks some keys")
+        size = len(values) + 1
+        x = x * size + scalar.index_among(column, values.tolist()).astype(FLOAT64)
+        numbers, count = numbers * size + codes, count * size
+    expect(count < 2**52, "merges on too many keys")
+    return Table([scalar.computed(x, INT64, keys.columns)], 1, [None]), numbers
 
 
 def _merge(frame: Table, right: Any, how: str = "inner", on: Any = None) -> Table:
     """Adds the columns of a constant frame that has one row for each key."""
-    on = on[0] if isinstance(on, list) and len(on) == 1 else on
-    is_lookup = frame.is_frame and how == "left" and isinstance(on, str) and hasattr(right, "iloc")
-    expect(is_lookup and right[on].is_unique, "merges in a way that may drop or repeat rows")
-    keys, table = get_item(frame, on), right.set_index(on)
+    names = on if isinstance(on, list) else [on]
+    is_lookup = frame.is_frame and how == "left" and on and hasattr(right, "iloc")
+    is_lookup = is_lookup and not right.duplicated(names).any()
+    expect(is_lookup, "merges in a way that may drop or repeat rows")
+    if len(names) == 1:
+        keys, table = get_item(frame, names[0]), right.set_index(names[0])
+    else:
+        keys, numbers = _numbered_keys(get_item(frame, names), right)
+        table = right.drop(columns=names).set_axis(numbers)
     added = [_map(keys, table[label]).columns[0] for label in table.columns]
     return Table([*frame.columns, *added], 2, [*_labels(frame), *table.columns], True)
 
@@ -384,6 +430,8 @@ METHODS: dict[str, Callable[..., Any]] = {
     **{name: arrays.METHODS[name] for name in ("astype", "copy", "round", *arrays.REDUCTIONS)},
     **{k: partial(_arithmetic, name, getattr(operator, k)) for k, name in _OPERATORS.items()},
     "abs": partial(tables.ufunc, "absolute", abs),
+    "add_prefix": lambda frame, prefix: _rename_all(frame, "add_prefix", prefix),
+    "add_suffix": lambda frame, suffix: _rename_all(frame, "add_suffix", suffix),
     "apply": _apply,
     "assign": _assign,
     "between": _between,

@@ -19,7 +19,7 @@ def are_equal(a: Any, b: Any) -> bool:
             are_equal(a.tolist(), b.tolist()) if a.dtype == object else a.tobytes() == b.tobytes()
         )
     if type(a) is not type(b):
-        return False
+        return isinstance(a, set) and a == b
     if type(a) is dict:
         return are_equal(list(a.items()), list(b.items()))
     if type(a) in (list, tuple):

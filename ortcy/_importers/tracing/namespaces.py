@@ -30,7 +30,8 @@ _PLAIN = {
     "pandas.api.types": "",
     "scipy.sparse": "",
     "sklearn.utils.validation": "",
-    "math": "nan inf pi e tau log log1p log2 log10 exp sqrt floor ceil sin cos radians isnan",
+    "math": "nan inf pi e tau",
+    "itertools": "combinations combinations_with_replacement permutations product",
     "datetime": "date datetime timedelta",
     "re": "compile escape findall fullmatch match search split sub I IGNORECASE M MULTILINE S "
     "DOTALL U UNICODE A ASCII X VERBOSE",
@@ -76,7 +77,21 @@ def _has_dtype(name: str, x: Any) -> Any:
     return tables.agreed(x, getattr(sys.modules["pandas"].api.types, name))
 
 
+def _from_math(name: str, x: Table) -> Table:
+    """Does it as numpy would, where `math` raises no error."""
+    expect(current.get().branching and x.columns[0].kind in "if", f"gives `math.{name}` no number")
+    if name in ("floor", "ceil"):
+        return tables.astype(tables.ufunc(name, getattr(np, name), x), int)
+    result = tables.ufunc(name, getattr(np, name), x)
+    if name not in ("isnan", "radians"):
+        holds = np.isfinite(result.columns[0].numbers()) | np.isnan(x.columns[0].numbers())
+        result.columns[0].data.require(holds, f"the step's own code has no {name} of this number")
+    return result
+
+
+_MATH = "log log1p log2 log10 exp sqrt floor ceil sin cos radians isnan"
 _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
+    "math": {name: partial(_from_math, name) for name in _MATH.split()},
     "numpy": arrays.FUNCTIONS
     | {x: partial(_dense, arrays.FUNCTIONS[x]) for x in ("array", "asarray")},
     "numpy.linalg": {"norm": arrays.norm},
@@ -122,7 +137,16 @@ class _Function:
         is_new_frame = self._traced is frames.FUNCTIONS["DataFrame"] and not (arguments or options)
         if holds_stand_in([arguments, options]) or is_new_frame:
             return call(self._traced, *arguments, **options)
-        return self._on_constants(*arguments, **options)
+        result = self._on_constants(*arguments, **options)
+        if arguments and getattr(getattr(result, "dtype", None), "kind", "") == "M":
+            dates.expect_fixed(arguments[0])
+        return result
+
+    def __getattr__(self, name: str) -> Any:
+        """An AttributeError that the real function would not raise could be caught."""
+        if not name.startswith("_") and hasattr(self._real, name):
+            refuse(f"uses `{name}` of {self._real.__name__}")
+        raise AttributeError(name)
 
 
 _function = cache(_Function)  # so that `is` tells functions apart as it does the real ones

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from copy import copy, deepcopy
 from functools import cache, partial
 from itertools import pairwise
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,20 @@ def _catches(code: CodeType) -> bool:
     return "SETUP_FINALLY" in names or any(name != "WITH_EXCEPT_START" for name in handlers)
 
 
+def _expect_no_clock(value: Any) -> None:
+    """numpy and pandas read the clock for these texts, wherever they expect a date."""
+    if isinstance(value, str) and value.lower() in ("now", "today"):
+        refuse(f"has the text {value!r}, which may stand for the clock")
+
+
+def _parts(function: Any) -> list[Any]:
+    """Returns what a partial function holds, or the data behind a method such as a dict's `get`."""
+    if type(function) is partial:
+        parts = [function.func, *function.args, *function.keywords.values()]
+        return [*parts, *(inner for part in parts for inner in _parts(part))]
+    return [function.__self__] if type(function) is BuiltinFunctionType else []
+
+
 def _inspect(code: CodeType, outer: frozenset[str], owner: str, has_real_values: bool) -> None:
     """Refuses statements with effects. `outer` names the closure, and `owner` the step."""
     loaded = None
@@ -72,6 +86,8 @@ def _inspect(code: CodeType, outer: frozenset[str], owner: str, has_real_values:
         op, name = instruction.opname, instruction.argval
         if op in _STATEMENTS:
             refuse(_STATEMENTS[op])
+        if op == "LOAD_CONST":
+            _expect_no_clock(name)
         if op in ("STORE_DEREF", "DELETE_DEREF"):
             expect(name not in outer, f"changes the outer variable `{name}`")
         if op == "STORE_ATTR":
@@ -213,7 +229,9 @@ class Scope:
             defaults, options = real.__defaults__ or (), real.__kwdefaults__ or {}
             names = code.co_varnames[code.co_argcount - len(defaults) : code.co_argcount]
             twin.__defaults__ = tuple(
-                x if is_constant(x) else admitted(partial(defaults.__getitem__, index), name)
+                self.shared(x, name)
+                if is_constant(x)
+                else admitted(partial(defaults.__getitem__, index), name)
                 for index, (name, x) in enumerate(zip(names, defaults, strict=True))
             )
             twin.__kwdefaults__ = {x: admitted(partial(options.get, x), x) for x in options}
@@ -235,6 +253,9 @@ class Scope:
             is_mutable = is_data(value) and not is_constant(value)
             snapshot = deepcopy(value) if is_mutable else value
             self._guards.append(Guard(name, read, value, snapshot, constants.holds_arrays(value)))
+        for part in _parts(value):
+            if is_data(part) and not is_constant(part):
+                self.guarded(partial([part].__getitem__, 0), name)
         return self.shared(value, name)
 
     def class_attribute(self, kind: type, name: str) -> Any:
@@ -251,6 +272,7 @@ class Scope:
     def shared(self, value: Any, name: str) -> Any:
         """Admits a constant, plain data, a module or a function."""
         if is_constant(value):
+            _expect_no_clock(value)
             return value
         if isinstance(value, ModuleType):
             return namespaces.module(value.__name__)
@@ -259,11 +281,6 @@ class Scope:
         if type(value) is partial:
             options = {key: self.shared(x, key) for key, x in value.keywords.items()}
             function, *arguments = (self.shared(x, name) for x in (value.func, *value.args))
-            are_fixed = all(
-                is_constant(x) or callable(x) for x in (*value.args, *value.keywords.values())
-            )
-            if not (are_fixed or self.has_real_values):
-                self.guarded(lambda: [*value.args, *value.keywords.values()], name)
             return partial(function, *arguments, **options)
         if isinstance(value, FunctionType):
             package = (value.__module__ or "").partition(".")[0]
@@ -338,7 +355,8 @@ class _ValueScope(Scope):
             admitted |= names
             for view, name in [(view, name) for view in self._steps for name in sorted(names)]:
                 step = vars(view)["_step"]
-                if name in vars(step) or any(name in vars(x) for x in type(step).__mro__[:1]):
+                kinds = [x for x in type(step).__mro__ if not x.__module__.startswith("sklearn.")]
+                if any(name in vars(x) for x in (step, *kinds)):
                     getattr(view, name)
 
     def _data(self, value: Any, name: str) -> Any:
@@ -359,7 +377,7 @@ class _ValueScope(Scope):
         if type(value) is namespaces.Module or namespaces.is_view(value):
             return value
         expect(not issubclass(type(value), Opaque), f"uses `{name}` in a function of single values")
-        if is_data(owner := getattr(value, "__self__", ModuleType)) and type(value) is type(len):
+        if is_data(owner := getattr(value, "__self__", ModuleType)) and _parts(value):
             return getattr(self.shared(owner, name), value.__name__)  # such as a dict's `get`
         return value if getattr(value, "__objclass__", None) is str else super().shared(value, name)
 

@@ -1,5 +1,6 @@
 """pandas' methods that put other values in place of some."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -53,6 +54,7 @@ def where(table: Table, cond: Any, other: Any = np.nan, *, keeps: bool = True) -
 def _replaced(column: Column, pairs: dict[Any, Any]) -> Column:
     if column.is_assumed and any(isinstance(key, str) for key in pairs):
         column.assume(scalar.text_dtype())
+    expect(None not in pairs, "replaces None")
     gaps = [x for key, x in pairs.items() if key != key]
     pairs = {k: x for k, x in pairs.items() if k == k and isinstance(k, str) == column.holds_text}
     expect(column.kind in "ifT" or not (pairs or gaps), f"replaces values in {column.dtype}")
@@ -91,7 +93,10 @@ def replace_values(
     if table.is_frame and not is_nested and any(isinstance(key, str) for key in keys):
         tables.typed(table)
     if regex:
-        expect(regex is True and not is_nested, "replaces values in an unusual way")
+        are_patterns = all(isinstance(key, str | re.Pattern) for key in keys)
+        expect(
+            regex is True and are_patterns and not is_nested, "replaces values in an unusual way"
+        )
         if not table.is_frame:
             strings.strings_of(table)
         return each_column(table, lambda x: _by_pattern(x, to_replace, *value))

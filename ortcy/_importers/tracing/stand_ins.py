@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
+import numpy as np
+
 from ortcy._importers.tracing import arrays, frames, tables
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Intermediate, current, expect, refuse
@@ -78,7 +80,28 @@ class _Dtype(Opaque):
     __hash__ = Opaque.__hash__
 
 
+class _Selected(Opaque):
+    """Stands for some rows of a column, with which the code may only do plain arithmetic."""
+
+    __array_ufunc__ = None  # so that numpy's scalars leave an operator to this class
+
+
+def _on_selections(name: str, real: Any, *operands: Any) -> frames.Selection:
+    mask = next(x.mask for x in operands if isinstance(x, frames.Selection))
+    are_plain = all(isinstance(x, frames.Selection) or np.isscalar(x) for x in operands)
+    expect(are_plain, "picks some rows of the batch")
+    whole = (x.under(mask) if isinstance(x, frames.Selection) else x for x in operands)
+    return frames.Selection(mask, tables.ufunc(name, real, *whole))
+
+
+def _updated_selection(name: str, real: Any, selection: frames.Selection, other: Any) -> Any:
+    selection.series = _on_selections(name, real, selection, other).series
+    return selection
+
+
 def wrapped(x: Any) -> Any:
+    if isinstance(x, frames.Selection):
+        return _Selected("picks some rows of the batch", x)
     if isinstance(x, Intermediate):
         return _Handle(x.reason, x)
     if isinstance(x, Table):
@@ -203,6 +226,10 @@ class StandIn(Opaque):
     def __contains__(self, label: Any) -> bool:
         return label in iter(self)
 
+    def __round__(self, digits: int = 0) -> Any:
+        expect(self._meaning.is_pandas, "calls `round` on an array")
+        return self.round(digits)
+
     def __matmul__(self, weights: Any) -> Any:
         return call(arrays.dot, self, weights)
 
@@ -258,3 +285,7 @@ for _name, _ufunc in (_BINARY | _OTHERS).items():
     if _name in _BINARY:
         setattr(StandIn, f"__r{_name}__", _method(partial(tables.ufunc, _ufunc, _real), True))
         setattr(StandIn, f"__i{_name}__", _method(partial(_updated, _ufunc, _real)))
+    if _name in ("add", "sub", "mul", "truediv"):
+        setattr(_Selected, f"__{_name}__", _method(partial(_on_selections, _ufunc, _real)))
+        setattr(_Selected, f"__r{_name}__", _method(partial(_on_selections, _ufunc, _real), True))
+        setattr(_Selected, f"__i{_name}__", _method(partial(_updated_selection, _ufunc, _real)))

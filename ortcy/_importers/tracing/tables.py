@@ -411,6 +411,12 @@ def clip(table: Table, lower: Any = None, upper: Any = None, *, axis: Any = None
         ]
         each = zip(table.columns, sides, strict=True)
         return table.with_columns([clip(Table([x], 1, [None]), *y).columns[0] for x, y in each])
+    if isinstance(lower, Table) or isinstance(upper, Table):
+        expect(lower is None or upper is None, "clips at a column and at another bound")
+        test, limits = ("less", lower) if upper is None else ("greater", upper)
+        expect(table.ndim == 1 and limits.is_pandas, "clips a frame at a column")
+        (x,), (limit,) = table.columns, spread(limits, table)
+        return table.with_columns([scalar.overwritten(x, _apply(test, [x, limit], BOOL), limit)])
     bounds = [x for x in (lower, upper) if x is not None]
     are_numbers = all(isinstance(x, int | float | np.number) and x == x for x in bounds)
     expect(are_numbers and sorted(bounds) == bounds, "clips at bounds other than two numbers")
