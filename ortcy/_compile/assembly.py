@@ -134,7 +134,9 @@ class Assembly:
         outputs: list[Output],
         checks: list[Step],
         shared: SharedForests | None = None,
+        fallible: Sequence[Step] = (),
     ) -> None:
+        """`fallible` steps may refuse a row, and so run even if no output needs them."""
         self._stored_forest = shared.attributes if shared else Forest.attributes
         self._builder = builder
         self._readers: list[tuple[Step, Array]] = []  # of inputs, each with its code
@@ -153,6 +155,7 @@ class Assembly:
         self._numbers = np.full(builder.column_count, -1, np.int32)  # each column's in the program
         sources = [_input_tested_by(builder, check) for check in checks]
         tested = [check.operands for check, name in zip(checks, sources, strict=True) if not name]
+        tested += [step.columns for step in fallible]
         self._define([columns for columns, _ in stored] + tested)
         # The kernel skips the instructions that only suspects need, until a row is refused.
         checks = [self._in_place(*pair) for pair in zip(checks, sources, strict=True)]

@@ -16,7 +16,7 @@ from ortcy._compile import costs
 from ortcy._compile.assembly import Assembly, Output
 from ortcy._compile.builder import Builder
 from ortcy._compile.graph import OPSETS
-from ortcy._compile.instructions import HIGHEST_OUTPUT_RANK, NotFused
+from ortcy._compile.instructions import HIGHEST_OUTPUT_RANK, NotFused, Opcode
 from ortcy._compile.lowering import Lowering
 from ortcy._dtypes import Array
 from ortcy._formats import DOMAIN, FORMATS, NETWORK_NODE
@@ -105,7 +105,10 @@ class CompiledNetwork:
             node = None
             stored = [self._output(declared.name) for declared in graph.proto.output]
             self.outputs = [end for end, _ in stored]
-            self._assembly = Assembly(self._builder, [x for _, x in stored], self._lowering.checks)
+            embeddings = [x for x in self._builder.steps if x.opcode == Opcode.EMBED and x.variant]
+            self._assembly = Assembly(
+                self._builder, [x for _, x in stored], self._lowering.checks, fallible=embeddings
+            )
         except (NotFused, Unsupported) as reason:
             raise Obstacle(node, reason) from None
         # The kernel stores a block by row or by column, whichever suits the program.

@@ -186,6 +186,73 @@ def test_a_state_is_updated_in_place(make, accelerate, rows):
         feeds = dict(zip(feeds, [x, *expected[1:]], strict=True))
 
 
+@pytest.fixture
+def program_takes_all_batches(monkeypatch):
+    monkeypatch.setattr("ortcy._compile.costs.runtime_cost", lambda *_: 1e6)
+
+
+@pytest.mark.usefixtures("program_takes_all_batches")
+@pytest.mark.parametrize("rows", [1, 5, 3000])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_call_that_fails_leaves_the_state_as_it_was(rows, threads):
+    net = Nodes()
+    state = net.Tanh(net.Add(net.Gather(net.weights(5, 4), "ids"), net.linear("state", 4, 4)))
+    model = net.to_model({"ids": (INT64, ["N"]), "state": (FLOAT, ["N", 4])}, [state])
+    feeds = {"ids": np.zeros(rows, np.int64), "state": np.ones((rows, 4), np.float32)}
+    expected = stock_session(model).run(None, feeds)
+    session = ortcy.OrtSession(model, intra_op_num_threads=threads, log_severity_level=4)
+    step = session.bind(feeds, [feeds["state"]])
+    feeds["ids"][-1] = 5
+    with pytest.raises(ortcy.OrtError, match="out of data bounds"):
+        step()
+    assert (feeds["state"] == 1).all()
+    feeds["ids"][-1] = 0
+    assert_close(step(), expected)
+
+
+@pytest.mark.usefixtures("program_takes_all_batches")
+def test_a_state_may_have_its_rows_on_another_axis_than_its_input():
+    net = Nodes()
+    turned = net.Transpose(net.Relu(net.Neg(net.Add("x", 1.0))))
+    model = net.to_model({"x": (FLOAT, ["N", 600])}, [turned])
+    feeds = feeds_for(model, 600)
+    expected = stock_session(model).run(None, feeds)
+    assert_close(ortcy.OrtSession(model).bind(feeds, [feeds["x"]])(), expected)
+
+
+def test_an_index_out_of_range_raises_though_only_the_shape_of_its_entry_is_used():
+    net = Nodes()
+    shape = net.Shape(net.Gather(net.weights(5, 4), "ids"))
+    result = net.Reshape(net.linear("x", 3, 4), shape)
+    model = net.to_model({"ids": (INT64, ["N"]), "x": (FLOAT, ["N", 3])}, [result])
+    session = ortcy.OrtSession(model, log_severity_level=4)
+    assert is_fused(session)
+    with pytest.raises(ortcy.OrtError, match="out of data bounds"):
+        session.run([np.array([5]), np.ones((1, 3), np.float32)])
+
+
+def test_flattening_at_an_axis_out_of_range_raises():
+    net = Nodes()
+    unknown_rank = net.Squeeze(net.linear("x", 3, 4))
+    model = net.to_model({"x": (FLOAT, ["N", 3])}, [net.Flatten(unknown_rank, axis=2)])
+    with pytest.raises(ortcy.OrtError, match="rank"):
+        ortcy.OrtSession(model, log_severity_level=4).run(feeds_for(model, 1))
+
+
+@pytest.mark.parametrize("steps", [["Mul", "Add"], ["Sub", "MatMul"]], ids=" ".join)
+def test_a_short_or_wide_export_of_scikit_learn_is_fused(steps):
+    net, x = Nodes(), "x"
+    for op_type in steps:
+        x = getattr(net, op_type)(x, net.weights(*[20, 5][: 1 + (op_type == "MatMul")]))
+    model = net.to_model({"x": (FLOAT, ["N", 20])}, [x])
+    model.producer_name = "skl2onnx"
+    original = ortcy.OrtSession(model)
+    for session in (original, pickle.loads(pickle.dumps(original))):
+        assert is_fused(session)
+        for feeds in (feeds_for(model, 1), feeds_for(model, 5000)):
+            assert_close(session.run(feeds), stock_session(model).run(None, feeds))
+
+
 def test_the_steps_of_a_sequence_share_their_weights():
     sizes = [len(compile_network(models.gru("N", steps)).serialized()) for steps in (2, 12)]
     weights = models.gru().ByteSize()

@@ -59,6 +59,8 @@ def _reshape(node: Node) -> Tensor:
 
 def _flatten(node: Node) -> Tensor:
     tensor, axis = node.input(0), node.attribute("axis", 1)
+    if abs(axis) > tensor.rank:
+        raise ValueError("the axis is out of range")
     shape = [prod(tensor.shape[:axis]), prod(tensor.shape[axis:])]
     if tensor.axis is not None:
         shape[tensor.axis >= len(tensor.shape[:axis])] = -1

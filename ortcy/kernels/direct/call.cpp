@@ -1,5 +1,6 @@
 #include "direct/call.hpp"
 
+#include <cstring>
 #include <utility>
 
 #include "common/scratch.hpp"
@@ -206,15 +207,59 @@ void run_block(const DirectCall& call, size_t first, size_t count) {
 }
 
 template <class Pool>
-void run_on(const Pool& pool, DirectCall& call) noexcept {
+void run_blocks(const Pool& pool, const DirectCall& call) {
   size_t rows = call.kernel->block_rows;
   while (rows > kFewestRows && rows * call.staged_count * sizeof(int64_t) > kStagedBytes) rows /= 2;
+  if (call.rows <= rows) return run_block(call, 0, call.rows);
+  for_row_blocks(pool, call.rows, rows,
+                 [&](size_t first, size_t count) { run_block(call, first, count); });
+}
+
+// The bytes of an output that lies where an input does, or 0 for any other.
+size_t bytes_in_place(const DirectCall& call, size_t output) {
+  const void* const target = call.targets[output];
+  for (size_t i = 0; target && i < call.kernel->inputs.size(); ++i)
+    if (call.sources[i].first.data == target)
+      return call.rows * call.kernel->outputs[output].row_bytes();
+  return 0;
+}
+
+size_t cells_in_place(const DirectCall& call) {
+  size_t cells = 0;
+  for (size_t i = 0; i < call.kernel->outputs.size(); ++i)
+    cells += (bytes_in_place(call, i) + sizeof(int64_t) - 1) / sizeof(int64_t);
+  return cells;
+}
+
+// Replaces inputs only once all rows have answers. A later row may be refused, which must leave the
+// caller's state as it was, or may be read from where an earlier row's answer goes.
+template <class Pool>
+void run_in_place(const Pool& pool, const DirectCall& call, size_t cells) {
+  struct Answers;
+  const size_t outputs = call.kernel->outputs.size();
+  int64_t* room = thread_scratch<Answers, int64_t>(cells);
+  void** const targets = thread_scratch<Answers, void*>(outputs);
+  for (size_t i = 0; i < outputs; ++i) {
+    const size_t bytes = bytes_in_place(call, i);
+    targets[i] = bytes ? room : call.targets[i];
+    room += (bytes + sizeof *room - 1) / sizeof *room;
+  }
+  DirectCall aside = call;
+  aside.targets = targets;
+  run_blocks(pool, aside);
+  for (size_t i = 0; i < outputs; ++i)
+    if (const size_t bytes = bytes_in_place(call, i))
+      std::memcpy(call.targets[i], targets[i], bytes);
+}
+
+template <class Pool>
+void run_on(const Pool& pool, DirectCall& call) noexcept {
   try {
-    if (call.rows <= rows)
-      run_block(call, 0, call.rows);
+    const size_t cells = call.rows > 1 && call.kernel->works_in_place ? cells_in_place(call) : 0;
+    if (cells)
+      run_in_place(pool, call, cells);
     else
-      for_row_blocks(pool, call.rows, rows,
-                     [&](size_t first, size_t count) { run_block(call, first, count); });
+      run_blocks(pool, call);
     call.outcome = Outcome::Done;
   } catch (const RowRefused& error) {
     call.outcome = Outcome::Refused;
