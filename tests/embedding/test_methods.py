@@ -1,5 +1,6 @@
 """A Predictor's methods, called from Cython without the GIL."""
 
+import gc
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,18 @@ def test_a_row_that_the_model_refuses_is_named(run):
     with pytest.raises(ortcy.InputError) as error:
         run(method, rows)
     assert (error.value.row, error.value.column) == (4, 2)
+
+
+def test_a_method_outlives_its_predictor_but_not_its_session(run):
+    model = Ridge().fit(X, Y)
+    method = ortcy.Predictor(model).compiled_method("predict", X)
+    gc.collect()
+    np.testing.assert_allclose(run(method, X[:9]), model.predict(X[:9]))
+    predictor = ortcy.Predictor(model)
+    method = predictor.compiled_method("predict", X)
+    predictor.session.close()
+    with pytest.raises(ortcy.OrtError, match="closed"):
+        run(method, X[:9])
 
 
 def test_buffers_that_do_not_fit_are_refused(run):
