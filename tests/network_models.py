@@ -20,7 +20,8 @@ class Nodes:
         def add(*inputs, outputs=1, **attributes):
             names = [f"v{len(self.nodes)}_{i}" for i in range(outputs)]
             inputs = [x if isinstance(x, str) else self.constant(x) for x in inputs]
-            self.nodes.append(helper.make_node(op_type, inputs, names, **attributes))
+            # Unless nodes have names, onnxruntime 1.19 gives two that it has fused the same one.
+            self.nodes.append(helper.make_node(op_type, inputs, names, names[0], **attributes))
             return names[0] if outputs == 1 else names
 
         return add

@@ -70,7 +70,8 @@ ACTIVATIONS = [
 def test_activations(op_type, attributes):
     net = Net("N")
     extremes = np.array([[-80, -20, -1e-4, -0.0, 0, 1e-30, 1e-4, 1, 20, 80, 1e4, np.nan]], "f4")
-    x = np.r_[net.weights(8, 12) * 6, extremes[:, [*range(11), 10 if "Soft" in op_type else 11]]]
+    skips_nan = "Soft" in op_type or (op_type == "Erf" and RELEASE < (1, 32))
+    x = np.r_[net.weights(8, 12) * 6, extremes[:, [*range(11), 10 if skips_nan else 11]]]
     check(net, net.Neg(getattr(net, op_type)("x", **attributes)), x=x)
 
 
@@ -199,7 +200,7 @@ ACROSS_ROWS = {
     "a sequence of rows": lambda n: n.GRU(
         n.Unsqueeze("x", [1]), n.weights(1, 6, 12), n.weights(1, 6, 2), hidden_size=2
     ),
-    "a norm over rows": lambda n: n.LayerNormalization(n.Transpose("x"), n.weights(1)),
+    "a norm over rows": lambda n: n.LayerNormalization(n.Transpose("x"), n.weights(9)),
     "a largest row": lambda n: n.ReduceMax("x"),
     "a product over rows": lambda n: n.MatMul(n.Transpose("x"), "x"),
     "tiled rows": lambda n: n.Tile("x", [2, 1]),
