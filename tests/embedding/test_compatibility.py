@@ -26,6 +26,8 @@ def declarations(path):
     """Each top-level declaration of a .pxd, with those inside it in order."""
     text = re.sub(r'""".*?"""|#[^\n]*', "", path.read_text(), flags=re.S)
     text = re.sub(r"\(([^()]*)\)", lambda inner: f"({' '.join(inner[1].split())})", text)
+    # Outside Windows, where no release ran before it had this name, a path's character is a char.
+    text = text.replace("ctypedef char ORTCHAR_T", "").replace("ORTCHAR_T", "char")
     found = {}
     for line in filter(str.strip, text.splitlines()):
         if not line.startswith(" "):

@@ -9,7 +9,9 @@ from sklearn import decomposition, feature_selection, impute
 from sklearn import preprocessing as pre
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_extraction import text
+from sklearn.impute import IterativeImputer, KNNImputer
 from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline, make_union
@@ -39,7 +41,7 @@ ON_NUMBERS = [
 NUMBERS = ["age", "debt", "score"]
 BRANCHES = [
     *((make_pipeline(impute.SimpleImputer(), step), NUMBERS) for step in ON_NUMBERS),
-    (impute.MissingIndicator(), NUMBERS),
+    *((kind(), NUMBERS) for kind in (impute.MissingIndicator, KNNImputer, IterativeImputer)),
     *((kind(), ["shop", "plan"]) for kind in (pre.OrdinalEncoder, pre.TargetEncoder)),
     *((kind(), "note") for kind in (text.TfidfVectorizer, text.CountVectorizer)),
     (make_pipeline(text.HashingVectorizer(n_features=64), text.TfidfTransformer()), "note"),
