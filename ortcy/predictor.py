@@ -648,7 +648,8 @@ def convert(model: Any, sample: Any = None, *, missing: float | None = None) -> 
         categories and scikit-learn's vectorizers need the library of `get_ort_ext_libs`.
 
     Raises:
-        ModelError: A step would have to run in Python, or the file is damaged.
+        ModelError: A step would have to run in Python, ONNX could not give the library's answers
+            for another reason, which the message names, or the file is damaged.
 
     Example:
         >>> import onnx

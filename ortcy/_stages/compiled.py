@@ -436,7 +436,8 @@ class CompiledSteps:
         return next(filter(None, (objection() for objection in self._objections)), "")
 
     def as_stored(self) -> StoredModel | None:
-        if self.has_own_code:  # whose pickle always holds the object
+        """Returns the program alone, or None if only the object can give its answers."""
+        if self.is_traced or self.why_not_stored:
             return None
         program = self.program
         # The first session holds its forests itself, and so can be pickled.

@@ -20,12 +20,12 @@ _lock = new_lock()
 def dump(model: ObjectModel) -> dict[str, Any]:
     """Returns the entries for the object.
 
-    A model with the user's own code, or with stages in Python, cannot do without it. Any other
+    A model with no stored form, such as one with stages in Python, cannot do without it. Any other
     can, so there it is held as bytes, which are opened only beside the same releases.
     """
     model.token = model.token or uuid4().hex
     arguments = model.model, *model.arguments
-    if model.compiled is None or model.compiled.is_traced:
+    if model.compiled is None or model.as_stored() is None:
         return {"token": model.token, "object": arguments}
     if not (model.compiled.needs_library or model.other_methods):
         return {}

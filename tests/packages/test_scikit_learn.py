@@ -1,5 +1,7 @@
 """The steps of scikit-learn that read records, or several columns to fill or predict one."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,6 +86,15 @@ def test_an_imputer_with_frequent_ties_is_not_stored(weights, tmp_path):
     for store in (lambda: ortcy.convert(imputer), lambda: predictor.save(tmp_path / "model.onnx")):
         with pytest.raises(ortcy.ModelError, match="equally near donors"):
             store()
+
+
+def test_the_pickle_of_such_an_imputer_asks_any_release_of_its_library(monkeypatch):
+    X, rows, _ = loans("debt")
+    X, rows = X[["age", "debt"]], rows[["age", "debt"]]
+    imputer = KNNImputer().fit(X)
+    stored = pickle.dumps(ortcy.Predictor(imputer))
+    monkeypatch.setattr("sklearn.__version__", "1.9.99")
+    assert_same(pickle.loads(stored).transform(rows), imputer.transform(rows))
 
 
 def test_random_imputations_run_in_python():

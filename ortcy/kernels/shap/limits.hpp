@@ -1,4 +1,4 @@
-// The sizes that bound the memory of explanations. docs/guide/explanations.md states them.
+// The sizes that bound the memory of explanations. docs/limits.md states them.
 #pragma once
 
 #include <cstddef>
