@@ -21,6 +21,7 @@ $(VENV)/installed: pyproject.toml | $(BIN)/python
 
 $(VENV)/tools: $(VENV)/installed
 	$(INSTALL) ".[test,lint]"
+	$(BIN)/pip install --quiet --no-deps ngboost  # whose dependency lifelines would hold pandas at 2
 	touch $@
 
 $(VENV)/docs-tools: $(VENV)/installed

@@ -45,6 +45,12 @@ TRAIN, NEW = table(random_texts(200)), table(random_texts(290, seed=1) + ODD_TEX
 Y = np.array([text.count("a") % 3 for text in TRAIN.body])
 
 
+def as_categories(texts):
+    """In `astype("category")`, pandas 2 takes texts for equal if they agree up to a NUL."""
+    codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+    return pd.Categorical.from_codes([codes[text] for text in texts], list(codes))
+
+
 def mixed(vectorizer):
     return make_column_transformer(
         (pre.StandardScaler(), ["size"]),
@@ -155,7 +161,7 @@ def linear():
     "form",
     [
         lambda frame: frame.astype({"body": object}),
-        lambda frame: frame.astype({"body": "category"}),
+        lambda frame: frame.assign(body=as_categories(frame.body)),
         lambda frame: pa.concat_tables([pa.table(frame[:70]), pa.table(frame[70:])]),
         lambda frame: frame.to_dict("records"),
     ],
