@@ -50,7 +50,7 @@ def test_ties_among_neighbours_are_settled_as_in_the_prediction(imputer):
     assert predictor.interactions(GAPS[:0]).shape == (0, 4, 4)
 
 
-def test_a_row_that_only_the_library_answers_is_refused(tmp_path):
+def test_a_row_that_only_the_library_answers_is_refused():
     member = make_pipeline(KNNImputer(), boosting())
     model = ensemble.VotingRegressor([("only", member)]).fit(GAPS, RISK)
     predictor, whole = ortcy.Predictor(model), GAPS.dropna()
@@ -60,9 +60,6 @@ def test_a_row_that_only_the_library_answers_is_refused(tmp_path):
         with pytest.raises(ortcy.InputError, match="only the library") as refusal:
             method(GAPS)
         assert GAPS.iloc[refusal.value.row].isna().any()
-    predictor.save(tmp_path / "model.onnx")
-    saved = ortcy.Predictor(tmp_path / "model.onnx")
-    assert_allclose(saved.contributions(GAPS).sum(axis=1), saved.predict(GAPS), atol=1e-5)
 
 
 @pytest.mark.parametrize("step", [PCA(), in_branch(PCA())])

@@ -68,4 +68,5 @@ def test_no_transformer_is_left_out():
     tried = {importer for name, importer in importers.items() if f"{name}(" in listed}
     missing = {name for name, importer in importers.items() if importer not in tried}
     missing -= {name for name in missing if name.endswith(("SearchCV", "Estimator"))}  # wrappers
-    assert missing == {"ColumnTransformer", "LinearDiscriminantAnalysis"}  # which needs classes
+    # The last two need records and classes.
+    assert missing == {"ColumnTransformer", "DictVectorizer", "LinearDiscriminantAnalysis"}
