@@ -14,10 +14,12 @@ _A_CALL = 3.0  # of an instruction on one row
 # What onnxruntime's nodes take at the least: for each result, and for each row.
 _RUNTIME_RATES = {
     **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze"), 0.0),
-    **dict.fromkeys(("Sigmoid", "Tanh", "Exp", "Softmax"), 0.3),
+    **dict.fromkeys(("Sigmoid", "Tanh", "Exp", "Softmax", "Sqrt"), 0.3),
+    **dict.fromkeys(("ArgMax", "ArgMin"), 0.6),
     **dict.fromkeys(("Gelu", "Erf", "BatchNormalization", "LayerNormalization"), 0.6),
-    **{"GRU": 10.0, "LSTM": 5.0, "ReduceLogSumExp": 4.0, "TopK": 15.0, "ArgMax": 0.6},
+    **{"GRU": 10.0, "LSTM": 5.0, "ReduceLogSumExp": 4.0, "TopK": 15.0},
 }
+RUNTIME_MOVE = 0.2  # for each value of a graph's inputs and outputs
 _RUNTIME_ROWS = {
     **dict.fromkeys(("Concat", "Softmax", "Gather"), 10.0),
     **dict.fromkeys(("ReduceSum", "ReduceSumSquare", "Add", "Sub", "Mul", "Div"), 4.0),

@@ -114,7 +114,9 @@ class CompiledNetwork:
         # The kernel stores a block by row or by column, whichever suits the program.
         self.row_cost = min(self._assembly.cost_by_row, self._assembly.cost)
         self.one_row_cost = self._assembly.cost_by_row + self._assembly.cost_of_products * 2 / 3
-        self.runtime_cost += self._assembly.cost_of_products
+        # A large batch comes from memory, which a product hides but other nodes wait for.
+        moves = sum(end.width for end in (*inputs, *self.outputs)) * costs.RUNTIME_MOVE
+        self.runtime_cost += min(moves, self.runtime_cost) + self._assembly.cost_of_products
 
     def spend(self, count: float) -> None:
         self._builder.spend(count)

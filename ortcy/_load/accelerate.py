@@ -50,8 +50,8 @@ def _packed_original(model: "ModelProto") -> str:
     return f"{ORIGINAL_FORMAT} {base64.b64encode(zlib.compress(serialize(model), 1)).decode()}"
 
 
-def _rewrite_network(model: "ModelProto") -> Explanation | None:
-    """Makes a small network one node. Returns None for any other model.
+def _rewrite_network(model: "ModelProto", source: Source) -> Explanation:
+    """Makes a small network one node, and leaves any other model as it is.
 
     If the program takes only some calls, or loses on batches, the graph stays. Each session then
     fuses it as it loads.
@@ -60,15 +60,13 @@ def _rewrite_network(model: "ModelProto") -> Explanation | None:
     from ortcy._graph.graph import Graph
     from ortcy._graph.protos import NodeProto
     from ortcy._load.networks import is_small_network
-    from ortcy._load.prepare import CANDIDATES
 
-    source = Source(serialize(model))
-    if source.mentions(CANDIDATES) or not is_small_network(source):
-        return None
+    if not is_small_network(source):
+        return Explanation()
     try:
         network = compile_network(model)
-    except Obstacle:
-        return None
+    except Obstacle as obstacle:
+        return Explanation([obstacle.report])
     graph = Graph(model, model.graph)
     elements = [(graph.element_type(end.name), end.element) for end in network.outputs]
     loses_batches = network.row_cost > network.runtime_cost + _NEGLIGIBLE
@@ -87,6 +85,7 @@ def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = True) -
     """Rewrites in place a model that will be saved, and loaded without its original."""
     from ortcy._graph.damage import reporting_damage
     from ortcy._graph.graph import Graph
+    from ortcy._load.prepare import CANDIDATES
     from ortcy._rewrite import keep_classes, rewrite
     from ortcy._rewrite.classes import class_labels
     from ortcy._rewrite.ends import correct_output_shapes, put_zipmaps_last
@@ -96,8 +95,12 @@ def rewrite_for_storage(model: "ModelProto", *, fix_known_errors: bool = True) -
     with reporting_damage(model):
         original = _packed_original(model)
         classes = class_labels(Graph(model, model.graph))
-        roles = find_roles(serialize(model))
-        explanation = _rewrite_network(model) or rewrite(model, fix_known_errors=fix_known_errors)
+        source = Source(serialize(model))
+        roles = find_roles(source.content())
+        if source.mentions(CANDIDATES):
+            explanation = rewrite(model, fix_known_errors=fix_known_errors)
+        else:
+            explanation = _rewrite_network(model, source)
         keep_classes(model, classes)
         if any(node.domain == DOMAIN for node in model.graph.node):
             keep_roles(model, roles)

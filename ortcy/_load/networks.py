@@ -18,7 +18,7 @@ from ortcy.report import NodeReport
 # Beyond these, the arithmetic outweighs the overhead that a program saves.
 MOST_WEIGHTS, MOST_NODES = 2**19, 2048
 MOST_ENTRIES = 2**22  # with the tables of embeddings, of which a row reads little
-_FEWEST_NODES = 4  # of a graph without layers
+_FEWEST_NODES = 3  # of a graph without layers, where a vector of weights counts as one more
 _LAYERS = {"MatMul", "Gemm", "GRU", "LSTM", "RNN"}
 # The operators that `_importers/onnx` has rules for, which is slow to import.
 _NAMES = (
@@ -118,7 +118,8 @@ def _is_small_network(content: scan.Content) -> bool:
             if sum(sizes.values()) > MOST_ENTRIES or len(sizes) > 2 * MOST_NODES:
                 return False
     weights = constant_bytes // 4 + sum(size for name, size in sizes.items() if name not in tables)
-    has_work = len(op_types) >= _FEWEST_NODES or not _LAYERS.isdisjoint(op_types)
+    has_vector = max(sizes.values(), default=0) > 1
+    has_work = len(op_types) + has_vector >= _FEWEST_NODES or not _LAYERS.isdisjoint(op_types)
     return has_work and weights <= MOST_WEIGHTS
 
 

@@ -25,15 +25,12 @@ if TYPE_CHECKING:
     from ortcy._ir.description import Labels
     from ortcy._rewrite.ends import Route
 
-# The producer field of a converter whose graphs of standard operators are pipelines, however short.
-_FROM_SCIKIT_LEARN = "\x12\x08skl2onnx"
 # A model is parsed for the rewrite only if its bytes hold one of these.
 CANDIDATES = (
     *("TreeEnsemble", "TfIdfVectorizer", "StringNormalizer", DOMAIN, DESCRIPTION_KEY),
     # With protobuf's tag and length, for networks often import this domain and never use it.
     "\x3a\x0aai.onnx.ml",  # a node's domain
     *("\x22\x05CDist", "\x22\x04Scan", "\x22\x05Solve"),  # operators that work on kept samples
-    _FROM_SCIKIT_LEARN,
 )
 _MAY_NEED_REPAIR = (b"TreeEnsemble", b"StringNormalizer")
 _SIGNS_OF_CLASSES = ("classlabels_", "ArgMax", DESCRIPTION_KEY)
@@ -163,13 +160,7 @@ def _prepare(source: Source, options: Options) -> Prepared:
         source.supplied |= inner
         if inner or (source.supplied and parsed.ir_version < 4):  # beyond `as_variables`
             options = replace(options, accelerate=False)
-        prepared = _edit(source, parsed, options, has_candidates)
-    if prepared.route is None and source.mentions([_FROM_SCIKIT_LEARN]):
-        # A program that lost on batches may still take the calls of few rows.
-        network, reports = fuse_network(source, options)
-        if network is not None:
-            return replace(prepared, reports=reports, network=network)
-    return prepared
+        return _edit(source, parsed, options, has_candidates)
 
 
 def _prepare_program(source: ProgramSource, options: Options) -> Prepared:

@@ -8,7 +8,6 @@ from stock import RELEASE, stock_session, stock_session_with_kernels
 from tree_models import op_types
 
 import ortcy
-from ortcy._rewrite.rows import costs
 
 ROWS = pytest.mark.parametrize("rows", ["N", 1, 5])
 
@@ -43,7 +42,7 @@ class Net(Nodes):
 
 @pytest.fixture(autouse=True)
 def fuse_whatever_it_costs(monkeypatch):
-    monkeypatch.setattr(costs, "node_cost", lambda *_: float("inf"))
+    monkeypatch.setattr("ortcy._load.networks._FEWEST_NODES", 1)
     monkeypatch.setattr("ortcy._compile.costs.runtime_cost", lambda *_: float("inf"))
 
 

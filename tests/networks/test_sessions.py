@@ -240,12 +240,11 @@ def test_flattening_at_an_axis_out_of_range_raises():
 
 
 @pytest.mark.parametrize("steps", [["Mul", "Add"], ["Sub", "MatMul"]], ids=" ".join)
-def test_a_short_or_wide_export_of_scikit_learn_is_fused(steps):
+def test_a_scaler_or_a_projection_is_fused(steps):
     net, x = Nodes(), "x"
     for op_type in steps:
         x = getattr(net, op_type)(x, net.weights(*[20, 5][: 1 + (op_type == "MatMul")]))
     model = net.to_model({"x": (FLOAT, ["N", 20])}, [x])
-    model.producer_name = "skl2onnx"
     original = ortcy.OrtSession(model)
     for session in (original, pickle.loads(pickle.dumps(original))):
         assert is_fused(session)

@@ -14,6 +14,7 @@ from ortcy._compile.instructions import Kind, Opcode
 from ortcy._compile.lowering import Lowering
 from ortcy._ir.ops import LOOPS, Function
 from ortcy._ir.value import Value, lookup
+from ortcy._rewrite import rewrite
 
 REALS = pytest.mark.parametrize("real", [np.float32, np.float64])
 
@@ -21,7 +22,7 @@ REALS = pytest.mark.parametrize("real", [np.float32, np.float64])
 def fused_session(nodes, real, width, **constants):
     element = helper.np_dtype_to_tensor_dtype(np.dtype(real))
     model = model_of(nodes, {"X": (element, [None, width])}, {"Y": element}, **constants)
-    model = ortcy.accelerate(model)
+    rewrite(model)
     assert op_types(model) == ["RowProgram"]
     return ortcy.OrtSession(model)
 

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from random_graphs import RandomGraph
@@ -5,6 +7,7 @@ from stock import stock_session, stock_session_with_kernels
 from tree_models import follows_onnxruntime_1_32, op_types
 
 import ortcy
+from ortcy._rewrite import rewrite
 
 REALS = pytest.mark.parametrize("real", [np.float32, np.float64])
 
@@ -23,7 +26,7 @@ def check_against_onnxruntime(seed, real):
     graph = RandomGraph(seed, real)
     (model, exactness), feeds = graph.model(), graph.feeds(70)
     expected = stock_session(model).run(None, feeds)
-    fused = ortcy.accelerate(model)
+    rewrite(fused := deepcopy(model))  # as a pipeline, even if it could pass for a network
     assert op_types(fused).count("RowProgram") >= 1
     if "Floor" not in op_types(model):
         assert set(op_types(fused)) <= {"RowProgram", "Cast"}
