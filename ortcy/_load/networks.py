@@ -72,8 +72,8 @@ class Network(NamedTuple):
         return self.row_cost < _CLEAR_WIN * self.runtime_cost
 
     def most_rows(self, threads: int) -> int:
-        """Returns the size of the largest call that the program answers sooner."""
-        loss = self.row_cost - self.runtime_cost / _count_of(threads)
+        """Returns the size of the largest call that the program clearly answers sooner."""
+        loss = self.row_cost - _CLEAR_WIN * self.runtime_cost / _count_of(threads)
         return 2**31 if self.wins_batches or loss <= 0 else max(int(self.overhead / loss), 1)
 
     def options_for_program(self, options: Options) -> Options:

@@ -20,6 +20,7 @@ class Map final : public Step {
       ends[is_literal] += width_;
       arguments_[k] = {begin, is_literal, {}};
       if (!is_literal) arguments_[k].row = {row_places() + begin, width_, blueprint.isa};
+      reads_in_place_ &= is_literal || arguments_[k].row.is_contiguous();
     }
   }
 
@@ -29,7 +30,16 @@ class Map final : public Step {
     block.is_one_row() ? along_columns(block) : along_rows(block);
   }
   void run_by_row(Block block, size_t count, size_t pitch) const override {
-    for (; count--; block.memory += pitch) along_columns(block);
+    if (!reads_in_place_) return Step::run_by_row(block, count, pitch);
+    Operand<T> given[3]{};
+    size_t advances[3] = {};
+    find_row(block, given);
+    for (size_t k = 0; k < arity_; ++k)
+      advances[k] = arguments_[k].is_literal ? 0 : pitch / sizeof(T);
+    for (T* out = results<T>(block)[0]; count--; out += pitch / sizeof(T)) {
+      loop_(given, width_, out);
+      for (size_t k = 0; k < 3; ++k) given[k].values += advances[k];
+    }
   }
 
  private:
@@ -39,8 +49,7 @@ class Map final : public Step {
     RowOperands<T> row;
   };
 
-  void along_columns(const Block& block) const {
-    Operand<T> given[3];
+  void find_row(const Block& block, Operand<T>* given) const {
     for (size_t k = 0; k < arity_; ++k) {
       const Argument& argument = arguments_[k];
       T* const spare = reinterpret_cast<T*>(block.spare) + k * width_;
@@ -48,6 +57,11 @@ class Map final : public Step {
                                       : argument.row.read(block.memory, spare),
                   1};
     }
+  }
+
+  void along_columns(const Block& block) const {
+    Operand<T> given[3];
+    find_row(block, given);
     loop_(given, width_, results<T>(block)[0]);
   }
 
@@ -72,6 +86,7 @@ class Map final : public Step {
   typename Loops<T>::Map loop_;
   std::vector<T> literals_;
   Argument arguments_[3]{};
+  bool reads_in_place_ = true;  // in a row, no operand has to be gathered
 };
 
 // One result for each group of operands.

@@ -20,7 +20,7 @@ class Embed final : public Step {
     const Columns<int64_t> indices = operands<int64_t>(block);
     const Columns<T> out = results<T>(block);
     if (block.is_one_row() &&
-        copy_rows_(numbers_.data(), tables_.data(), tables_.size(), indices, out[0]))
+        copy_rows_(numbers_.data(), tables_.data(), tables_.size(), indices, is_checked_, out[0]))
       return;
     size_t column = 0;
     for (size_t k = 0; k < tables_.size(); column += tables_[k++].width) {

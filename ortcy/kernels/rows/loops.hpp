@@ -31,10 +31,10 @@ struct Loops {
 
   // Writes the runs of the row at `memory` side by side.
   using Gather = void (*)(const char* memory, const Run* runs, size_t count, T* values);
-  // Writes each table's row for one row's indices side by side. False if one is not from 0 to the
-  // table's length.
+  // Writes each table's row for one row's indices side by side. With `wraps`, a negative one counts
+  // from the end. False if one is outside its table.
   using CopyRows = bool (*)(const T* numbers, const Table* tables, size_t count,
-                            Columns<int64_t> indices, T* values);
+                            Columns<int64_t> indices, bool wraps, T* values);
 
   // Unlike the others, it reads nothing past the end.
   using FindFault = bool (*)(const T* values, size_t count);

@@ -98,10 +98,11 @@ void gather(const char* memory, const Run* runs, size_t count, T* values) {
 
 template <class T>
 bool copy_rows(const T* numbers, const Table* tables, size_t count, Columns<int64_t> indices,
-               T* values) {
+               bool wraps, T* values) {
   for (size_t k = 0; k < count; ++k) {
     const Table table = tables[k];
-    const auto index = uint64_t(*indices[k]);
+    auto index = uint64_t(*indices[k]);
+    index += (index >> 63 & wraps) * table.length;
     if (index >= table.length) return false;
     copy_vectors(numbers + table.start + index * table.width, table.width, values);
     values += table.width;
