@@ -16,6 +16,7 @@ from ortcy._run.on_device import run_on_device
 from ortcy._run.runner import Runner
 from ortcy._run.watchdog import Limit
 from ortcy._values.devices import element_code, memory_named, memory_of
+from ortcy._values.inputs import keeping
 from ortcy._values.value import OrtValue, value_at
 from ortcy.errors import InputError
 
@@ -42,7 +43,7 @@ def _value_at(
 def _writable(name: str, given: Any) -> Array | OrtValue:
     if given.device_name().lower() != "cpu":
         return OrtValue(given)
-    array: Array = given.numpy()
+    array = keeping(given.numpy(), given)
     if array.size and (array.ctypes.data != given.data_ptr() or not array.flags.writeable):
         raise InputError(f"output '{name}' cannot be written in place; use bind_output('{name}')")
     return array

@@ -3,6 +3,7 @@
 Conversions raise ValueError with a phrase about the value; the caller names the input.
 """
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -96,6 +97,17 @@ def _from_nested(value: object, element: int) -> Array:
     return array.astype(np.float64) if is_rounded and element < FIRST_ML_DTYPE else array
 
 
+def keeping(view: Array, owner: object) -> Array:
+    """Returns `view`, which from now on keeps `owner` alive.
+
+    A view of onnxruntime's OrtValue does not keep the array that the value was made from.
+    """
+    if view.flags.owndata:
+        return view
+    lender = SimpleNamespace(__array_interface__=view.__array_interface__, kept=(view, owner))
+    return np.asarray(lender).view(view.dtype)
+
+
 def to_array(value: Any, element: int) -> Array:
     """`value` as an array of whatever dtype loses nothing on the way to `element`."""
     if value is None:
@@ -134,7 +146,7 @@ def view_to_bind(value: Any, name: str, output: bool) -> Array:
         if not isinstance(value, np.ndarray) and not hasattr(value, "__dlpack__"):
             hint = "; for ZipMap's scores, open the model with zipmap=False" if output else ""
             raise ValueError(f"it is not an array{hint}")
-        array = value if isinstance(value, np.ndarray) else dlpack.to_array(value)
+        array = value if isinstance(value, np.ndarray) else keeping(dlpack.to_array(value), value)
         if isinstance(array, np.ma.MaskedArray) or not code_of(array.dtype):
             raise ValueError("it has a mask, or a dtype that ONNX lacks")
         if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):

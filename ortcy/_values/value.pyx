@@ -21,6 +21,7 @@ from ortcy._runtime.package import package
 from ortcy._values import dlpack
 from ortcy._values.devices import element_code
 from ortcy._values.faults import input_error
+from ortcy._values.inputs import keeping
 from ortcy.errors import InputError
 
 
@@ -104,7 +105,7 @@ cdef object as_array(object data):
     if isinstance(data, np.ma.MaskedArray):
         raise ValueError("it has a mask; fill it first")
     if hasattr(data, "_ortvalue"):  # onnxruntime's, from another copy of the runtime
-        return data.numpy()
+        return keeping(data.numpy(), data)
     if hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray):
         return dlpack.to_array(data)
     array = np.asarray(data)

@@ -1,6 +1,8 @@
 """Values pass between ortcy and onnxruntime, and answer the same questions."""
 
 import gc
+import weakref
+from functools import partial
 
 import numpy as np
 import onnx
@@ -62,6 +64,26 @@ def test_a_passed_value_outlives_its_source():
     gc.collect()
     np.zeros(1 << 18).fill(1)
     assert (theirs.numpy().min(), ours.numpy().min()) == (7, 8)
+
+
+@pytest.mark.parametrize("way", ["bind", "io_binding"])
+def test_a_bound_value_keeps_the_array_that_it_was_made_from(way):
+    session, y = OrtSession(add()), np.zeros((3, 4), "f")
+    value, reference = onnxruntime.OrtValue.ortvalue_from_numpy(y), weakref.ref(y)
+    if way == "bind":
+        if not hasattr(value, "__dlpack__"):
+            pytest.skip("this onnxruntime has no DLPack")
+        run = session.bind([rows(3)], [value])
+    else:
+        binding = session.io_binding()
+        binding.bind_cpu_input("X", rows(3))
+        binding.bind_ortvalue_output("Y", value)
+        run = partial(session.run_with_iobinding, binding)
+    del y, value
+    gc.collect()
+    assert reference() is not None
+    run()
+    same(reference(), 2 * rows(3))
 
 
 def test_sequences_pass_both_ways():
