@@ -75,6 +75,7 @@ class Data:
         is_private: Whether no other step would notice if this one changed the table in place.
         is_joined_by_index: Whether pandas may match the step's rows with others by their index.
         is_vector: Whether the one column is a Series, where no probe shows that.
+        labels: Likewise, the names of the columns if the library has a frame here and no array.
     """
 
     inputs: Inputs
@@ -89,13 +90,14 @@ class Data:
     is_private: bool = False
     is_joined_by_index: bool = True
     is_vector: bool = False
+    labels: Sequence[Any] = ()
 
     @classmethod
     def of_user(cls, inputs: Inputs) -> "Data":
         columns = np.zeros(inputs.count, _COLUMN)
         columns["part"], columns["is_verbatim"] = _RAW, True
         columns["index"] = columns["origin"] = np.arange(inputs.count)
-        return cls(inputs, (), columns, is_sparse=inputs.is_sparse)
+        return cls(inputs, (), columns, is_sparse=inputs.is_sparse, labels=inputs.names)
 
     @property
     def width(self) -> int:
@@ -258,7 +260,9 @@ class Data:
 
     def select(self, indices: Any) -> "Data":
         indices = np.asarray(indices, np.int64).reshape(-1)
-        return replace(self, columns=self.columns[indices], names=(), probe=None, is_vector=False)
+        labels = [self.labels[i] for i in indices] if len(self.labels) == self.width else ()
+        columns = self.columns[indices]
+        return replace(self, columns=columns, names=(), probe=None, is_vector=False, labels=labels)
 
     def with_columns(self, indices: Sequence[int], results: Value, **traits: Any) -> "Data":
         """Replaces the columns at `indices` by those of `results`."""

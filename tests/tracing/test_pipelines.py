@@ -247,3 +247,42 @@ def test_rows_that_the_program_refuses_do_not_hide_a_difference_in_the_others():
     sample = NUMBERS.assign(rooms=np.r_[2**60, NUMBERS.rooms[1:]])  # too large for a program
     step = kind().fit(NUMBERS)
     assert "differs" in ortcy.Predictor(step, sample=sample).explain()[0].reason
+
+
+class RowMean(RegressorMixin, BaseEstimator):
+    """Records no columns. A frame's mean skips missing values, and an array's does not."""
+
+    def fit(self, X, y=None):
+        self.is_fitted_ = True
+        return self
+
+    def predict(self, X):
+        first = X.iloc[:, 0] if hasattr(X, "iloc") else X[:, 0]
+        return np.nan_to_num(np.asarray(X.mean(axis=1) + first), nan=-1.0)
+
+
+class MeanColumn(TransformerMixin, BaseEstimator):
+    fit, _predict = RowMean.fit, RowMean.predict
+
+    def transform(self, X):
+        return self._predict(X).reshape(-1, 1)
+
+
+def doubled():
+    return FunctionTransformer(lambda X: X * 2)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [StandardScaler(), RowMean()],
+        [StandardScaler().set_output(transform="pandas"), MeanColumn(), Ridge()],
+        [FunctionTransformer(np.sqrt), MeanColumn(), Ridge()],
+        [make_column_transformer(("passthrough", ["price", "area"])), MeanColumn(), Ridge()],
+        [doubled(), make_column_transformer((MeanColumn(), ["price", "area"])), Ridge()],
+        [doubled(), SimpleImputer(), RowMean()],
+    ],
+)
+def test_a_file_tells_whether_a_step_gets_a_frame_or_an_array(steps):
+    rows = FRAME[["price", "area"]]
+    assert_whole(make_pipeline(*steps).fit(rows, Y), rows, sample=rows.dropna())

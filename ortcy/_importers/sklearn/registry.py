@@ -1,7 +1,8 @@
 """Finds a step's importer by its class, and observes what the step really does."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
@@ -181,6 +182,22 @@ def _leave_none_to_library(data: Data) -> None:
             data.leave_to_library_unless(encode(texts, [NONE_TEXT]) != 0)
 
 
+def _labels_after(step: Any, data: Data, result: Data) -> Sequence[Any]:
+    """Returns the names of the columns if the step gives a frame, for traced code after it."""
+    from sklearn.utils._set_output import _get_output_config
+
+    if _arranges_others(step):
+        return result.labels
+    if _get_output_config("transform", step)["dense"] == "pandas":
+        with suppress(AttributeError, TypeError, ValueError):  # then it gives a frame of its own
+            return list(step.get_feature_names_out())
+    kind = library_class(step)
+    if kind is None or (data.inputs.traced and data.inputs.traced[-1] is step):
+        return result.names
+    keeps_frame = kind.__name__ == "FunctionTransformer" and not step.validate
+    return data.labels if keeps_frame and step.func is not np.asarray else ()
+
+
 def transform(step: Any, data: Data) -> Data:
     """Imports a transformer. If the data has a probe, the step is run on that."""
     if step is None or isinstance(step, str):  # "passthrough"
@@ -194,7 +211,8 @@ def transform(step: Any, data: Data) -> Data:
         importer = importer or (transformer.find(step) if library_class(step) else trace_class)
         data = _entering(step, data)
         if data.probe is None or _arranges_others(step):
-            return importer(step, data)
+            result = importer(step, data)
+            return replace(result, labels=_labels_after(step, data, result))
         expected = step.transform(data.probe.copy() if hasattr(data.probe, "copy") else data.probe)
         dtypes = observing.dtype_names(expected)
         if unusual := {"float16", "float128"} & set(dtypes):

@@ -82,9 +82,8 @@ class Matrix(Intermediate):
 
 def _assumed_form(step: Any, data: Data) -> tuple[list[Any], list[Any] | None, int]:
     """Returns the dtypes, or None where unknown, the labels and the rank of unseen data."""
-    inputs, labels = data.inputs, list(getattr(step, "feature_names_in_", data.names)) or None
-    if labels is None and data.is_raw and inputs.names and not hasattr(step, "n_features_in_"):
-        labels = [inputs.names[origin] for origin in data.origins]
+    inputs, given = data.inputs, data.labels if len(data.labels) == data.width else ()
+    labels = list(getattr(step, "feature_names_in_", given)) or None
     sampled = []
     if is_known(inputs.sample):
         sampled = tables.dtypes_of(inputs.sample)
@@ -197,5 +196,5 @@ def as_data(table: Table | Sparse) -> Data:
         data = whole.select([index for column in table.columns for index in column.sources])
     else:
         data = side_by_side(list(map(_column_as_data, table.columns)))
-    names = table.labels if table.is_frame else ()
-    return replace(data, names=names or (), is_sparse=False, is_vector=table.ndim == 1)
+    names = (table.labels if table.is_frame else None) or ()
+    return replace(data, names=names, labels=names, is_sparse=False, is_vector=table.ndim == 1)
