@@ -77,6 +77,11 @@ def or_else(function):
 @pytest.mark.parametrize(
     "function",
     [
+        lambda X: np.average(X[["x", "y"]], axis=1),
+        lambda X: pd.cut(X.x, [0, 2, 10]).astype(str) == "(2, 10]",
+        lambda X: pd.cut(X.x, [0, 2, 10], labels=[1, 2]).astype(str) == "2",
+        lambda X: pd.cut(X.x, [0, 2, 10], labels=[0, 2]).astype(bool),
+        lambda X: X[["n", "text"]].to_numpy()[:, 0] == "2",
         lambda X: X.day == CHRISTMAS,
         lambda X: X.day.isin([CHRISTMAS]),
         lambda X: X.text.replace([None, ""], "a") == "a",
@@ -108,6 +113,7 @@ def through_masks(X):
     "function",
     [
         through_masks,
+        lambda X: X[["x", "y"]].assign(is_large=X.x > 2).to_numpy().astype(float),
         lambda X: X.n.isin(SHRUNK),
         lambda X: round(X.x / 7, 2),
         lambda X: X.x.clip(upper=X.y) + X.n.clip(lower=X.y),
@@ -213,3 +219,23 @@ def test_the_sample_is_left_as_it_is(center):
     model = make_pipeline(FunctionTransformer(centered), Ridge()).fit(USUAL.copy(), USUAL.y)
     ortcy.Predictor(model, sample=sample)
     assert sample.equals(USUAL)
+
+
+@pytest.mark.parametrize("kept", [["x", "text_a"], ["text", "n"]])
+def test_dummies_keep_the_numbers_of_a_record_without_a_sample(kept):
+    step = step_for(
+        lambda X: pd.get_dummies(X[["x", "n", "text"]]).reindex(columns=kept, fill_value=0)
+    )
+    predictor = ortcy.Predictor(step)
+    for record in RARE.dropna().to_dict("records"):
+        expected = step.transform(pd.DataFrame([record]))
+        np.testing.assert_array_equal(predictor.transform(record), expected)
+
+
+def test_both_zeros_share_a_dummy():
+    step = step_for(
+        lambda X: pd.get_dummies(X, columns=["x"]).reindex(columns=["x_0.0"], fill_value=0)
+    )
+    predictor = ortcy.Predictor(step, sample=USUAL)
+    for rows in (USUAL, USUAL.assign(x=[0.0, -0.0, 1.0]), USUAL.assign(x=[-0.0, 0.0, 1.0])):
+        np.testing.assert_array_equal(predictor.transform(rows), step.transform(rows))

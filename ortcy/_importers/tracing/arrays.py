@@ -57,8 +57,8 @@ def _reduce(name: str, table: Any, axis: Any = None, **options: Any) -> Table:
 
 
 def _average(table: Any, axis: Any = None, weights: Any = None) -> Table:
-    if weights is None:
-        return _reduce("mean", table, axis)
+    if weights is None:  # unlike `np.mean`, it does not let pandas skip missing values
+        return _reduce("mean", as_array(table) if isinstance(table, Table) else table, axis)
     weights = np.asarray(weights)
     if isinstance(table, Table):
         expect(axis in (1, -1), "takes the average over the rows of the batch")

@@ -106,6 +106,7 @@ class Dummies(Intermediate):
         if column.is_assumed:  # the reader refuses a record that shows this to be wrong
             return name not in wanted
         expect(column.kind != "?" or column.holds_text, f"makes dummies beside {column.dtype}")
+        tables.typed(Table([column], 1, [None]))  # a record with a number here keeps the column
         return column.kind in "T?"
 
     def _dummy(self, name: Any, category: str) -> Column:
@@ -113,6 +114,9 @@ class Dummies(Intermediate):
         if not (column.holds_text or (column.is_assumed and self._encoded is None)):
             expect(self._prefixes[name], "makes dummies of numbers without a prefix")
             expect(not self._marks_gaps, "makes a dummy of missing numbers")
+            if column.kind == "f" and not column.is_assumed and category in ("0.0", "-0.0"):
+                reason = "it is -0, and the name of its dummy depends on the other rows"
+                column.data.require(1 / column.numbers() != -np.inf, reason)
             texts = tables.astype(Table([column], 1, [None]), str).columns[0]
             is_there = scalar.apply("invert", [scalar.is_missing(column)], BOOL)
             return scalar.apply("logical_and", [scalar.is_in(texts, [category]), is_there], BOOL)

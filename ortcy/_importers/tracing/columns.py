@@ -89,6 +89,7 @@ class Column:
         is_date_part: Whether it holds integers unless some row of the batch is missing.
         may_be_int32: Whether the integers that it may hold may have 32 bits.
         categories: For a categorical dtype with fixed categories, each row's code plus 1.
+        boxed: The step's column of numbers that it holds as objects, while `value` is None.
     """
 
     dtype: Any
@@ -101,6 +102,7 @@ class Column:
     is_date_part: bool = False
     may_be_int32: bool = False
     categories: Value | None = None
+    boxed: "Column | None" = None
 
     @property
     def kind(self) -> str:
@@ -134,7 +136,9 @@ class Column:
     @property
     def holds_text(self) -> bool:
         may_be_text = self.kind == "T" or self._category_type == "string"
-        return may_be_text and (self.value is None or self.value.dtype == TEXT)
+        if self.value is None:
+            return may_be_text and (self.boxed is None or self.boxed.is_assumed)
+        return may_be_text and self.value.dtype == TEXT
 
     @property
     def holds_intervals(self) -> bool:
@@ -270,7 +274,12 @@ def cast(column: Column, dtype: Any) -> Column:
         return replace(column, dtype=dtype, scalar=None)
     if dtype == TEXT:  # the values stay as they are, but no arithmetic follows
         expect(column.kind not in "Mm" and not column.holds_intervals, "makes objects of them")
-        return replace(column, dtype=dtype, scalar=None, categories=None)
+        boxed = column if column.value is None and column.kind in "biuf" else None
+        return replace(column, dtype=dtype, scalar=None, categories=None, boxed=boxed)
+    if column.value is None and column.boxed is not None and Column(dtype).kind in "biuf":
+        return cast(column.boxed, dtype)
+    if column.kind == "?" and dtype == BOOL:  # pandas keeps the gaps of categories
+        column.data.require(~is_missing(column).truths(), "the step's own code casts a gap to bool")
     if column.kind in "T?" and column.value is not None and column.value.dtype != TEXT:
         expect(not column.holds_intervals, "casts intervals to numbers")
         column = replace(column, dtype=FLOAT64)  # of objects or categories that are numbers

@@ -300,7 +300,8 @@ def _cast(column: Column, dtype: Any) -> Column:
         return texts.spelled(column, gap.dtype, gap.iloc[0])
     if str(dtype) == "category":
         return _categorized(column, dtype)
-    if column.holds_text and column.kind == "T" and dtype in (FLOAT64, INT64):
+    is_boxed = column.value is None and column.boxed is not None
+    if column.holds_text and column.kind == "T" and dtype in (FLOAT64, INT64) and not is_boxed:
         return texts.parsed(column, dtype)
     result = scalar.cast(column, dtype)
     if result.may_be_integer and dtype == FLOAT64:

@@ -122,7 +122,11 @@ def spelled(column: Column, dtype: Any, gap: Any) -> Column:
     """Does what `astype(str)` does. pandas 2 spells a missing value as `gap`, and 3 keeps it."""
     keeps_gaps = not isinstance(gap, str)
     if column.categories is not None:
-        names = map(str, column.dtype.categories)
+        names, pandas = list(map(str, column.dtype.categories)), sys.modules["pandas"]
+        with_gap = pandas.Categorical.from_codes([*range(len(names)), -1], dtype=column.dtype)
+        if pandas.Series(with_gap).astype(str).tolist()[:-1] != names:  # such as 1.0 for 1
+            reason = "it is in no category, and pandas then spells those of all rows as floats"
+            column.data.require(column.categories != 0, reason)
         table = np.array([MISSING_TEXT if keeps_gaps else gap, *names], TEXT)
         return scalar.computed(lookup(column.categories, table), dtype, [column])
     if column.holds_text:
