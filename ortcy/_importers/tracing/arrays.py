@@ -82,6 +82,48 @@ def dot(array: Any, weights: Any) -> Table:
     return Table(columns, real.ndim)
 
 
+def _skipping(name: str, table: Any, axis: Any = None) -> Table:
+    """Does `np.nansum` and its like, which skip gaps as pandas does."""
+    expect(isinstance(table, Table) and table.ndim == 2, f"takes the {name} of a whole column")
+    array = as_array(table)
+    expect(array.columns[0].dtype == FLOAT64, f"takes a {name} in {array.columns[0].dtype}")
+    frame = Table(array.columns, 2, list(range(len(array.columns))))
+    return Table(tables.along_rows(name, frame, 1 if axis == -1 else axis).columns, 1)
+
+
+def _median(table: Any, axis: Any = None) -> Table:
+    if not isinstance(table, Table):
+        parts = (table if isinstance(table, Stack) else Stack(table))._parts
+        expect(axis == 0, "takes the median over the rows of the batch")
+        across = zip(*(part.columns for part in parts), strict=True)
+        return parts[0].with_columns([_median(Table(list(x), 2), 1).columns[0] for x in across])
+    expect(table.ndim == 2 and axis in (1, -1), "takes the median over the rows of the batch")
+    columns, count = as_array(table).columns, len(table.columns)
+    expect(columns[0].dtype == FLOAT64 and count <= 16, "takes an unusual median")
+    # A sorting network, through which a NaN spreads to every column.
+    for turn in range(count):
+        for i in range(turn % 2, count - 1, 2):
+            pair = columns[i : i + 2]
+            columns[i : i + 2] = (scalar.apply(x, pair, FLOAT64) for x in ("minimum", "maximum"))
+    return tables.along_rows("mean", Table(columns[(count - 1) // 2 : count // 2 + 1], 2), 1)
+
+
+def _interp(table: Table, xp: Any, fp: Any) -> Table:
+    xp, fp = np.asarray(xp, FLOAT64), np.asarray(fp, FLOAT64)
+    is_plain = xp.ndim == 1 and xp.shape == fp.shape and len(xp) > 1 and (np.diff(xp) > 0).all()
+    expect(is_plain and np.isfinite([xp, fp]).all(), "interpolates between unusual points")
+    slopes = np.r_[np.diff(fp) / np.diff(xp), 0]
+
+    def interpolated(column: Column) -> Column:
+        x: Any = np.clip(column.numbers(), xp[0], xp[-1])
+        index = searchsorted([xp[1:]], x)
+        result: Any = lookup(index, slopes) * (x - lookup(index, xp)) + lookup(index, fp)
+        result = np.where(np.isnan(column.numbers()), np.nan, result)
+        return scalar.computed(result, FLOAT64, [column], False)
+
+    return tables.each_column(as_array(table), interpolated)
+
+
 def norm(array: Table, *, axis: Any = None, keepdims: bool = False) -> Table:
     squares = tables.ufunc("square", np.square, as_array(array, FLOAT64))
     expect(as_array(array).columns[0].dtype != FLOAT32, "takes a norm in float32")
@@ -211,6 +253,11 @@ def _reshape(array: Table, *shape: Any) -> Table:
     return rearranged(array, lambda real: real.reshape(shape))
 
 
+def _expand_dims(table: Table, axis: int) -> Table:
+    expect(table.ndim == 1 and axis in (1, -1), "reshapes across rows")
+    return _reshape(as_array(table), -1, 1)
+
+
 def _copy(table: Any, deep: bool = True) -> Any:
     expect(deep is True, "makes a shallow copy")
     return table.with_columns(table.columns) if isinstance(table, Table) else table
@@ -288,11 +335,14 @@ METHODS: dict[str, Callable[..., Any]] = {
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "array": _new_array,
+    "append": lambda a, b, axis: _joined([a, b], axis, 2),
+    "around": _round,
     "asarray": _array,
     "argmax": lambda table, axis=None: _argmax(as_array(table), axis),
     "average": _average,
     "digitize": _digitize,
     "dot": dot,
+    "expand_dims": _expand_dims,
     "full": _full,
     "ones": lambda shape, dtype=float: _full(shape, 1, dtype),
     "ones_like": partial(_like, 1),
@@ -305,7 +355,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "concatenate": lambda parts, axis=0: _joined(parts, axis, 2),
     "copy": lambda table: _new_array(table),
     "hstack": lambda parts: _joined(parts, 1, 2),
+    "interp": _interp,
     "isin": _isin,
+    "median": _median,
     "nan_to_num": _nan_to_num,
     "ravel": lambda table: _reshape(as_array(table), -1),
     "round": _round,
@@ -313,4 +365,5 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "stack": lambda parts, axis=0: Stack(parts) if axis == 0 else _joined(parts, axis, 1),
     "where": _where,
     **{name: partial(_reduce, name) for name in REDUCTIONS if name != "std"},
+    **{f"nan{name}": partial(_skipping, name) for name in ("sum", "mean", "max", "min")},
 }

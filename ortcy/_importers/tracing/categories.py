@@ -24,15 +24,24 @@ def cut(
     labels: Any = None,
     *,
     include_lowest: bool = False,
+    duplicates: str = "raise",
+    ordered: bool = True,
 ) -> Table:
     """Does what `pd.cut` does, with fixed edges."""
     expect(isinstance(bins, list | tuple | range | np.ndarray), "takes its bins from the batch")
     expect(series.is_pandas and series.ndim == 1, "cuts something other than a Series")
     (column,), edges = series.columns, [scalar.repeated(edge).scalar for edge in bins]
     expect(column.dtype == FLOAT64 or column.kind in "iu", f"cuts a column of {column.dtype}")
+    edges = list(dict.fromkeys(edges)) if duplicates == "drop" else edges
     expect(len(set(edges)) == len(edges), "has an edge twice")
     real = sys.modules["pandas"].cut(
-        series.example(), bins, right, labels, include_lowest=include_lowest
+        series.example(),
+        bins,
+        right,
+        labels,
+        include_lowest=include_lowest,
+        duplicates=duplicates,
+        ordered=ordered,
     )
     x, index = column.exact_numbers(), constant(0, INT64)  # 0 is for a value in no bin
     for number in range(1, len(edges)):
@@ -42,6 +51,8 @@ def cut(
     if labels is False:
         codes = lookup(index, np.r_[np.nan, : len(edges) - 1])
         return series.with_columns([scalar.computed(codes, FLOAT64, [column], may_be_integer=True)])
+    if not ordered:  # the labels may repeat, and pandas then sorts them
+        index = lookup(index, np.r_[0, real.dtype.categories.get_indexer(labels) + 1])
     return series.with_columns([tables.categorical(column, index, real.dtype)])
 
 
@@ -68,6 +79,31 @@ class Codes(Intermediate):
         dtype = sys.modules["pandas"].Categorical([], dtype=column.dtype).codes.dtype
         x = column.categories.astype(FLOAT64) - 1
         return self._series.with_columns([scalar.computed(x, dtype, [column])])
+
+
+def get_dummies(data: Any, *arguments: Any, **options: Any) -> "Table | Dummies":
+    """Only where all categories are fixed do the columns not depend on the batch."""
+    table = data._series if isinstance(data, Codes) and not data._series.is_pandas else data
+    expect(isinstance(table, Table), "makes dummies of something other than a table")
+    table = table if table is data else Table(table.columns, 1, [None], True)
+    chosen = options.get("columns") if table.is_frame else None
+    pairs = list(zip(table.labels or (), table.columns, strict=table.is_pandas))
+    if chosen is None:
+        encoded = [x for _, x in pairs if x.kind not in "biuf" or x.is_assumed or table.ndim == 1]
+    else:
+        tables.expect_labels(table, list(chosen))
+        encoded = [dict(pairs)[label] for label in chosen]
+    if not encoded or any(x.categories is None for x in encoded) or options.get("dummy_na"):
+        return Dummies(table, *arguments, **options)
+    real = sys.modules["pandas"].get_dummies(table.example(), *arguments, **options)
+    columns = [x for _, x in pairs if x not in encoded]
+    for column in encoded:
+        assert column.categories is not None
+        for code in range(bool(options.get("drop_first")), len(column.dtype.categories)):
+            is_equal = scalar.computed(column.categories == code + 1, BOOL, [column])
+            columns.append(scalar.cast(is_equal, real.dtypes.iloc[-1]))
+    expect(len(columns) == real.shape[1], "makes dummies in an unusual way")
+    return Table(columns, 2, list(real.columns), table.has_new_index)
 
 
 class Dummies(Intermediate):

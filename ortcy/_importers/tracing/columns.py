@@ -30,6 +30,7 @@ _LARGEST_INTEGER = 2**52
 _OVERFLOWS = (
     "the step's own code needs an integer here, and this one is missing, broken or too large"
 )
+_IN_ANY_FLOAT = (0, 1, -1, np.inf, -np.inf)
 COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
 _BITWISE = {"bitwise_and": "logical_and", "bitwise_or": "logical_or"}
 _BITWISE |= {"bitwise_xor": "logical_xor", "invert": "logical_not"}
@@ -41,7 +42,7 @@ def _truncated(x: Value) -> Any:
     return np.where(x < 0, np.ceil(x), np.floor(x))
 
 
-def _is_within(x: Value, dtype: Any) -> Any:
+def _is_within(x: Any, dtype: Any) -> Any:
     low, high = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     return (x >= max(low, -_LARGEST_INTEGER)) & (x <= min(high, _LARGEST_INTEGER))
 
@@ -67,6 +68,13 @@ _EXACT |= dict.fromkeys(("radians", "deg2rad"), lambda x: x * (np.pi / 180))
 _EXACT |= dict.fromkeys(("degrees", "rad2deg"), lambda x: x * (180 / np.pi))
 _ROUNDING = _named("exp exp2 expm1 log log1p log2 log10 sin cos tanh cbrt arcsinh")
 _ROUNDING |= formulas.FUNCTIONS
+_ROUNDING |= {  # those of scipy.special
+    "expit": lambda x: 1 / (1 + np.exp(-x)),
+    "logit": lambda x: np.log(x / (1 - x)),
+    "boxcox1p": lambda x, power: np.where(
+        abs(power) < 1e-19, np.log1p(x), np.expm1(power * np.log1p(x)) / power
+    ),
+}
 
 
 def text_dtype() -> Any:
@@ -431,6 +439,9 @@ def overwritten(column: Column, condition: Column, other: Column) -> Column:
             other.dtype in (FLOAT64, INT64) or other.kind == "u",
             f"puts {other.dtype} among {column.dtype}",
         )
+    elif column.kind in "iu":
+        fits = type(other.scalar) is int and _is_within(other.scalar, column.dtype)
+        expect(fits, f"puts {other.dtype} among {column.dtype}")
     else:
         expect(column.kind == other.kind == "b", f"changes part of a column of {column.dtype}")
     dtype = FLOAT64 if (column.dtype, other.dtype) == (INT64, FLOAT64) else column.dtype
@@ -467,8 +478,11 @@ def index_among(column: Column, keys: Sequence[Any]) -> Value:
         column, keys = cast(column, INT64), list(map(int, keys))
     are_numbers = all(repeated(key).kind in "if" and key == key for key in keys)
     is_wide = column.kind in "iu" or column.dtype == FLOAT64
+    is_wide |= are_numbers and column.dtype == FLOAT32 and all(x in _IN_ANY_FLOAT for x in keys)
     expect(are_numbers and is_wide, f"looks for unusual values in a column of {column.dtype}")
-    x, index = column.exact_numbers(), constant(len(keys), INT64)
+    # As for `isinf`, the last bit does not matter to an infinity.
+    x = column.numbers() if np.isinf(keys).all() else column.exact_numbers()
+    index = constant(len(keys), INT64)
     if len(keys) > 3:
         return encode(x + 0.0, np.array(keys, FLOAT64) + 0.0)  # which makes 0 of -0
     for number, key in enumerate(keys):

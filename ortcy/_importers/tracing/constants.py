@@ -29,6 +29,8 @@ def _is_dict(value: Any) -> bool:
 def is_constant(value: Any) -> bool:
     if type(value) in (tuple, frozenset):
         return all(map(is_constant, value))
+    if type(value).__name__ == "CategoricalDtype" and type(value).__module__.startswith("pandas"):
+        return value.categories is None or is_data(value.categories)
     is_type = any(value is kind for kind in (bool, int, float, str, object))
     return is_type or type(value) in _SCALARS or issubclass(type(value), _TYPED)
 

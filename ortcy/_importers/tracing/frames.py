@@ -2,7 +2,7 @@
 
 import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, KeysView, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -25,6 +25,8 @@ from ortcy._importers.tracing.trace import expect
 from ortcy._ir.description import MISSING_TEXT
 from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
 from ortcy._ir.value import constant
+
+_NO_LOOKUP = "merges in a way that may drop or repeat rows"
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,38 @@ def _put(frame: Table, label: Any, column: Column) -> None:
         frame.columns.append(column)
 
 
+def _written(column: Column, mask: Column, other: Column) -> Column:
+    """Writes into some rows. Only NaN makes floats of integers in every release of pandas."""
+    if other.kind == "T" and column.is_assumed:
+        column.assume(scalar.text_dtype())
+    result = scalar.overwritten(column, mask, other)
+    is_gap = other.scalar is not None and other.scalar != other.scalar
+    if column.dtype == INT64 and other.may_be_integer:
+        x = other.numbers()
+        reason = "the step's own code writes it among integers"
+        result.data.require(~mask.truths() | (x == np.floor(x)), reason)
+    elif not (column.dtype == INT64 and is_gap):
+        expect(result.dtype == column.dtype, f"writes {other.dtype} into {column.dtype}")
+    return result
+
+
+def _set_where(table: Table, mask: Table, value: Any) -> None:
+    """Does `table[mask] = value`, where the mask has the table's own shape."""
+    is_alike = mask.ndim == table.ndim and len(mask.columns) == len(table.columns)
+    is_aligned = isinstance(value, Table) and value.is_pandas and table.ndim == 1
+    expect(is_alike and (np.isscalar(value) or is_aligned), "assigns to some rows of the batch")
+    # pandas 2 lets the result of `to_datetime` share the memory of its argument.
+    expect(all(x.kind != "M" for x in table.columns), "writes into some dates")
+    each = table.columns, tables.spread(mask, table), tables.spread(value, table)
+    columns = list(map(_written, *each))
+    table.before_writing()
+    table.columns = columns
+
+
 def set_item(frame: Table, key: Any, value: Any) -> None:
+    if isinstance(key, Table):
+        _set_where(frame, key, value)
+        return
     _expect_own_frame(frame)
     if frame.is_blank:
         expect(isinstance(value, Table), "puts a constant into a frame that has no rows")
@@ -134,10 +167,16 @@ def get_by(indexer: str, frame: Table, key: Any) -> Table | Selection:
 
 def set_by_mask(frame: Table, key: Any, value: Any) -> None:
     """Does `frame.loc[mask, label] = value`."""
-    if isinstance(key, tuple) and isinstance(key[-1], list) and np.isscalar(value):
-        for label in key[-1]:
+    if isinstance(key, Table) and frame.ndim == 1:
+        _set_where(frame, key, value)
+        return
+    if isinstance(key, tuple) and isinstance(key[-1], list):
+        is_frame = isinstance(value, Table) and value.is_frame and tables.is_all_rows(key[0])
+        expect(is_frame or np.isscalar(value), "writes a table through `loc`")
+        parts = [get_item(value, label) if is_frame else value for label in key[-1]]
+        for label, part in zip(key[-1], parts, strict=True):
             expect(isinstance(label, str), "writes through `loc` with something other than names")
-            set_by_mask(frame, (*key[:-1], label), value)
+            set_by_mask(frame, (*key[:-1], label), part)
         return
     is_pair = isinstance(key, tuple) and len(key) == 2 and isinstance(key[1], str | int)
     if is_pair and frame.is_frame and tables.is_all_rows(key[0]):
@@ -158,10 +197,7 @@ def set_by_mask(frame: Table, key: Any, value: Any) -> None:
         column = scalar.repeated(np.nan)
         if other.kind == "T":
             column = Column(scalar.text_dtype(), constant([MISSING_TEXT], TEXT))
-    if other.kind == "T" and column.is_assumed:
-        column.assume(scalar.text_dtype())
-    result = scalar.overwritten(column, mask, other)
-    expect(result.dtype == column.dtype, f"writes {other.dtype} into a column of {column.dtype}")
+    result = _written(column, mask, other)
     frame.before_writing()
     _put(frame, label, result)
 
@@ -204,8 +240,11 @@ def _drop(
     return _relabeled(frame, lambda real: real.drop(columns=dropped, errors=errors), inplace)
 
 
-def _rename(table: Table, name: Any = None, *, columns: Any = None, inplace: bool = False) -> Any:
+def _rename(
+    table: Table, name: Any = None, *, axis: Any = 0, columns: Any = None, inplace: bool = False
+) -> Any:
     if table.is_frame:
+        name, columns = (None, name) if axis in (1, "columns") else (name, columns)
         expect(name is None, "renames rows")
         columns = getattr(columns, "function", columns)
         return _relabeled(table, lambda real: real.rename(columns=columns), inplace)
@@ -245,7 +284,16 @@ def _insert(frame: Table, loc: int, column: Any, value: Any) -> None:
     frame.columns, frame.labels = columns, frame.with_columns(columns, labels).labels
 
 
-def _reindex(frame: Table, *, columns: Any, fill_value: Any = np.nan) -> Table:
+def _reindex(
+    frame: Table,
+    labels: Any = None,
+    *,
+    columns: Any = None,
+    axis: Any = 0,
+    fill_value: Any = np.nan,
+) -> Table:
+    expect(frame.is_frame and (labels is None or axis in (1, "columns")), "picks some rows")
+    columns = columns if labels is None else labels
     by_label = dict(zip(_labels(frame), frame.columns, strict=True))
     fill = _as_column(fill_value, frame)
     return frame.with_columns([by_label.get(label, fill) for label in columns], list(columns))
@@ -270,7 +318,11 @@ def _between(series: Table, left: Any, right: Any, inclusive: str = "both") -> T
 
 def _isin(table: Table, values: Any) -> Table:
     is_listed = isinstance(values, list | tuple | set | frozenset | range | np.ndarray)
-    expect(is_listed or hasattr(values, "get_indexer"), "looks for values that are not a list")
+    is_listed |= isinstance(values, KeysView) and table.ndim == 1
+    is_vector = not isinstance(values, Table) and getattr(values, "ndim", 0) == 1
+    # A frame would match a Series with its rows.
+    is_vector &= table.ndim == 1 or not hasattr(values, "iloc")
+    expect(is_listed or is_vector, "looks for values that are not a list")
     return each_column(table, partial(scalar.is_in, values=list(values)))
 
 
@@ -308,19 +360,48 @@ def _numbered_keys(keys: Table, right: Any) -> tuple[Table, Any]:
     return Table([scalar.computed(x, INT64, keys.columns)], 1, [None]), numbers
 
 
-def _merge(frame: Table, right: Any, how: str = "inner", on: Any = None) -> Table:
-    """Adds the columns of a constant frame that has one row for each key."""
-    names = on if isinstance(on, list) else [on]
-    is_lookup = frame.is_frame and how == "left" and on and hasattr(right, "iloc")
-    is_lookup = is_lookup and not right.duplicated(names).any()
-    expect(is_lookup, "merges in a way that may drop or repeat rows")
+def _looked_up(frame: Table, names: list[Any], keys: Any, right: Any) -> Table:
+    """Adds the columns of a constant frame, whose `keys` must differ from row to row."""
+    expect(not keys.duplicated().any() and keys.shape[1] == len(names), _NO_LOOKUP)
     if len(names) == 1:
-        keys, table = get_item(frame, names[0]), right.set_index(names[0])
+        series, numbers = get_item(frame, names[0]), keys.iloc[:, 0]
     else:
-        keys, numbers = _numbered_keys(get_item(frame, names), right)
-        table = right.drop(columns=names).set_axis(numbers)
-    added = [_map(keys, table[label]).columns[0] for label in table.columns]
-    return Table([*frame.columns, *added], 2, [*_labels(frame), *table.columns], True)
+        series, numbers = _numbered_keys(get_item(frame, names), keys.set_axis(names, axis=1))
+    table = right.set_axis(numbers)
+    added = [_map(series, table[label]).columns[0] for label in table.columns]
+    return frame.with_columns([*frame.columns, *added], [*_labels(frame), *table.columns])
+
+
+def _listed(labels: Any) -> list[Any]:
+    return labels if isinstance(labels, list) else [labels]
+
+
+def _join(frame: Table, other: Any, on: Any = None, how: str = "left") -> Table:
+    if on is None:
+        return _concat([frame, other], axis=1)
+    expect(frame.is_frame and how == "left" and hasattr(other, "iloc"), _NO_LOOKUP)
+    right = other.to_frame() if other.ndim == 1 else other
+    expect(other.ndim == 2 or other.name is not None, "joins a Series that has no name")
+    return _looked_up(frame, _listed(on), right.index.to_frame(index=False), right)
+
+
+def _merge(
+    frame: Table,
+    right: Any,
+    how: str = "inner",
+    on: Any = None,
+    *,
+    left_on: Any = None,
+    right_index: bool = False,
+) -> Table:
+    if right_index and left_on is not None and on is None:
+        return _join(frame, right, left_on, how)
+    is_lookup = frame.is_frame and how == "left" and on and hasattr(right, "iloc")
+    expect(is_lookup and left_on is None and not right_index, _NO_LOOKUP)
+    names = _listed(on)
+    right = right.reset_index() if set(names) == set(right.index.names) else right
+    result = _looked_up(frame, names, right[names], right.drop(columns=names))
+    return replace(result, has_new_index=True)
 
 
 def _filter(frame: Table, items: Any = None, *, like: Any = None, regex: Any = None) -> Table:
@@ -333,6 +414,33 @@ def _arithmetic(name: str, real: Any, table: Table, other: Any, axis: Any = None
         expect(isinstance(other, Table) and other.ndim == 1, "aligns a constant with the rows")
         other = table.with_columns([_as_column(other, table)] * len(table.columns))
     return tables.ufunc(name, real, table, other)
+
+
+def _filled_arithmetic(
+    name: str, real: Any, table: Table, other: Any, axis: Any = None, *, fill_value: Any = None
+) -> Table:
+    """A gap counts as `fill_value`, unless both operands have one."""
+    if fill_value is not None:
+        are_series = isinstance(other, Table) and other.is_pandas and table.ndim == other.ndim == 1
+        expect(are_series, "fills the gaps of something other than two Series")
+        expect(
+            all(x.columns[0].dtype == FLOAT64 for x in (table, other)), "fills other than floats"
+        )
+        table, other = (
+            replacing.where(replacing.fillna(a, fill_value), _notna(b), a)
+            for a, b in ((table, other), (other, table))
+        )
+    return _arithmetic(name, real, table, other, axis)
+
+
+def _get(frame: Table, key: str, default: Any = None) -> Any:
+    expect(frame.is_frame and isinstance(key, str), "picks some rows of the batch")
+    return get_item(frame, key) if key in _labels(frame) else default
+
+
+def _to_numpy(table: Table, dtype: Any = None, copy: bool = False) -> Table:
+    array = tables.as_array(table, dtype)
+    return array.with_columns(array.columns) if copy else array
 
 
 def _to_frame(series: Table, name: Any = None) -> Table:
@@ -429,6 +537,7 @@ _OPERATORS |= {"ge": "greater_equal", "eq": "equal", "ne": "not_equal"}
 METHODS: dict[str, Callable[..., Any]] = {
     **{name: arrays.METHODS[name] for name in ("astype", "copy", "round", *arrays.REDUCTIONS)},
     **{k: partial(_arithmetic, name, getattr(operator, k)) for k, name in _OPERATORS.items()},
+    **{k: partial(_filled_arithmetic, _OPERATORS[k], getattr(operator, k)) for k in ("add", "sub")},
     "abs": partial(tables.ufunc, "absolute", abs),
     "add_prefix": lambda frame, prefix: _rename_all(frame, "add_prefix", prefix),
     "add_suffix": lambda frame, suffix: _rename_all(frame, "add_suffix", suffix),
@@ -443,9 +552,10 @@ METHODS: dict[str, Callable[..., Any]] = {
     "fillna": _or_in_place(replacing.fillna),
     "combine_first": replacing.combine_first,
     "filter": _filter,
+    "get": _get,
     "insert": _insert,
     "merge": _merge,
-    "join": lambda frame, other: _concat([frame, other], axis=1),
+    "join": _join,
     "multiply": partial(_arithmetic, "multiply", operator.mul),
     "reindex": _reindex,
     "reset_index": _reset_index,
@@ -461,7 +571,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "rename": _rename,
     "replace": _or_in_place(replacing.replace_values),
     "to_frame": _to_frame,
-    "to_numpy": tables.as_array,
+    "to_numpy": _to_numpy,
     "where": replacing.where,
 }
 ACCESSORS: dict[str, Callable[..., Any]] = {
@@ -478,7 +588,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "to_timedelta": date_methods.to_timedelta,
     "concat": _concat,
     "cut": categories.cut,
-    "get_dummies": categories.Dummies,
+    "get_dummies": categories.get_dummies,
     "to_numeric": _to_numeric,
     "isna": _isna,
     "isnull": _isna,

@@ -29,6 +29,8 @@ _PLAIN = {
     "pandas.api": "",
     "pandas.api.types": "",
     "scipy.sparse": "",
+    "scipy.special": "",
+    "copy": "",
     "sklearn.utils.validation": "",
     "math": "nan inf pi e tau",
     "itertools": "combinations combinations_with_replacement permutations product",
@@ -60,6 +62,11 @@ def _checked(table: Table, *, dtype: Any = "numeric", **options: Any) -> Table:
 def _validate_data(_: Any, X: Any, *, reset: bool = True, **options: Any) -> Any:
     expect(not reset, "lets `validate_data` change the step")
     return call(_checked, X, **options)
+
+
+def _deep_copy(table: Table) -> Table:
+    expect(isinstance(table, Table), "copies something other than one table")
+    return table.with_columns(table.columns)
 
 
 def _errstate(**settings: str) -> Any:
@@ -94,6 +101,7 @@ _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
     "math": {name: partial(_from_math, name) for name in _MATH.split()},
     "numpy": arrays.FUNCTIONS
     | {x: partial(_dense, arrays.FUNCTIONS[x]) for x in ("array", "asarray")},
+    "copy": {"deepcopy": _deep_copy},
     "numpy.linalg": {"norm": arrays.norm},
     "pandas": frames.FUNCTIONS | {"Timestamp": lambda *_: refuse("makes one date of its data")},
     "pandas.api.types": {
@@ -196,7 +204,8 @@ def view_of(value: Any) -> Any:
     if not isinstance(name, str):
         return None
     if isinstance(value, np.ufunc):
-        return value if getattr(np, name, None) is value else None
+        owners = np, sys.modules.get("scipy.special")
+        return value if any(getattr(x, name, None) is value for x in owners) else None
     for owner in _PLAIN:
         if name in NAMES and owner in sys.modules and vars(sys.modules[owner]).get(name) is value:
             return getattr(module(owner), name)

@@ -6,11 +6,22 @@ trace at anything that has an effect. This guards against mistakes, not malice.
 
 import dis
 import sys
+from abc import ABCMeta
 from collections.abc import Callable, Iterator
 from copy import copy, deepcopy
+from dataclasses import is_dataclass
 from functools import cache, partial
+from inspect import getattr_static
 from itertools import pairwise
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
@@ -30,7 +41,7 @@ _CLOCKS = {"now", "today", "utcnow", "astimezone", "timestamp", "fromtimestamp"}
 # The code may hold real arrays and frames, as constants. These are all that it may ask of them.
 _PURE = "columns index values shape ndim size loc iloc items keys get tolist to_list to_dict name "
 _PURE += "append count difference intersection union unique str dt cat dtype dtypes format sort T "
-_PURE += "get_loc remove update pipe"
+_PURE += "get_loc remove update pipe at set_index"
 _PURE_NAMES = {
     *_PURE.split(),
     *arrays.METHODS,
@@ -91,7 +102,10 @@ def _inspect(code: CodeType, outer: frozenset[str], owner: str, has_real_values:
         if op in ("STORE_DEREF", "DELETE_DEREF"):
             expect(name not in outer, f"changes the outer variable `{name}`")
         if op == "STORE_ATTR":
-            expect(name == "columns", f"sets the attribute `{name}`")
+            # A local variable that is not the step holds a stand-in, as in `X.age = ...`.
+            is_local = loaded not in (None, owner, *outer) and not has_real_values
+            is_column = is_local and not name.startswith("_") and name not in doubtful
+            expect(name == "columns" or is_column, f"sets the attribute `{name}`")
         if op in ("LOAD_ATTR", "LOAD_METHOD"):
             is_doubtful = name.startswith("_") or name in doubtful or name in _CLOCKS
             is_allowed = not is_doubtful or (loaded == owner and not name.startswith("__"))
@@ -158,6 +172,31 @@ class _Step(Opaque):
         return scope.class_attribute(kind, name)
 
 
+def _is_settings(value: Any) -> bool:
+    is_class = type(value) in (type, ABCMeta) and value.__module__ != "builtins"
+    return is_class or type(value) is SimpleNamespace or is_dataclass(type(value))
+
+
+class _Settings(Opaque):
+    """Stands for a class, a dataclass's object or a SimpleNamespace, whose attributes are read."""
+
+    def __init__(self, real: Any, name: str, scope: "Scope") -> None:
+        super().__init__(f"uses `{name}` for more than its attributes")
+        self._holder, self._scope = real, scope
+
+    def __call__(self, *_: Any, **__: Any) -> None:
+        self._refuse()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        member = getattr_static(self._holder, name)
+        is_static = isinstance(member, FunctionType | staticmethod | classmethod)
+        expect(is_static or not hasattr(type(member), "__get__"), f"computes `{name}` anew")
+        value = self._scope.guarded(partial(getattr, self._holder, name), name)
+        return vars(self).setdefault(name, value)
+
+
 class _Catching:
     """Stands for a function with `try`, which may run on real values but never on stand-ins."""
 
@@ -200,6 +239,7 @@ class Scope:
         self._functions: dict[FunctionType, FunctionType] = {}
         self._copies: dict[int, tuple[str, Any, Any, Any]] = {}
         self._attributes: dict[tuple[type, str], Any] = {}
+        self._settings: dict[int, _Settings] = {}
         self._guards = guards_in_progress.get([])
 
     def step(self, step: Any) -> Any:
@@ -287,6 +327,12 @@ class Scope:
             expect(package not in ("numpy", "pandas", "scipy", "sklearn"), f"calls `{name}`")
             catches = _catches(value.__code__) and not self.has_real_values
             return _Catching(value) if catches else self.function(value)
+        if not self.has_real_values:
+            if _is_settings(value):
+                return self._settings.setdefault(id(value), _Settings(value, name, self))
+            if type(value) is MethodType and _is_settings(value.__self__):
+                owner = self.shared(value.__self__, name)
+                return MethodType(self.function(value.__func__, is_method=True), owner)
         expect(is_data(value), f"uses `{name}`, which is a {type(value).__name__}")
         return self._data(value, name)
 

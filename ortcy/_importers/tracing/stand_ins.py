@@ -35,6 +35,11 @@ class Opaque:
             raise AttributeError(name)
         self._refuse()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            refuse(f"sets the attribute `{name}`")
+        super().__setattr__(name, value)
+
 
 for _name in _LOOKS.split():
     setattr(Opaque, f"__{_name}__", Opaque._refuse)
@@ -195,6 +200,10 @@ class StandIn(Opaque):
         refuse(f"uses `{name}`")
 
     def __setattr__(self, name: str, value: Any) -> None:
+        table = unwrapped(self)
+        if table.is_frame and name in (table.labels or ()) and not hasattr(table.kind, name):
+            self[name] = value
+            return
         expect(name == "columns", f"sets `{name}`")
         call(frames.set_labels, self, value)
 

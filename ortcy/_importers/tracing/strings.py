@@ -185,6 +185,17 @@ class Lists(Intermediate):
     def __init__(self, strings: Strings) -> None:
         self.str = strings
 
+    def apply(self, function: Any) -> Table:
+        from ortcy._importers.tracing.namespaces import BUILTINS
+
+        expect(getattr(function, "function", None) is BUILTINS["len"], self.reason)
+        lengths: Table = self.str.len()
+        (column,) = lengths.columns
+        column.data.require(~np.isnan(column.numbers()), "the step's own code takes its length")
+        return lengths
+
+    map = apply
+
 
 class Pieces(Intermediate):
     """Stands for the frame of `str.split(expand=True)`, whose width depends on the batch."""
