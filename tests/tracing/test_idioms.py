@@ -119,6 +119,9 @@ def into_a_copy(X):
         lambda X: np.c_[np.nanmean(X[XY], axis=1), np.nansum(X[XY], 1), np.nanmax(X[XY], -1)],
         lambda X: np.median([X.x, X.n, X.n * 2.0, X.y], axis=0),
         lambda X: np.median(X[["n", "x"]].assign(z=1.0), axis=1),
+        lambda X: X.count(axis=1),
+        lambda X: np.divide(X.y, X.x, out=np.zeros(len(X)), where=X.x != 0),
+        lambda X: np.divide(1, X[XY].values, out=np.ones((len(X), 2)), where=X[XY].values > 0),
         lambda X: np.interp(X.x, [0, 2, 5], [0, 1, -3]),
         lambda X: pd.cut(X.x, [-9, 0, 1, 9], labels=["z", "a", "z"], ordered=False).cat.codes,
         lambda X: pd.cut(X.x, [0, 0, 2, 9], labels=False, include_lowest=True, duplicates="drop"),
@@ -184,3 +187,12 @@ def test_a_setting_that_changes_is_noticed(holder, name, monkeypatch):
     monkeypatch.setattr(holder, name, 5.0)
     np.testing.assert_array_equal(predictor.transform(USUAL), step.transform(USUAL))
     assert (predictor.transform(USUAL) != before).any()
+
+
+def test_the_digits_of_an_integer_are_text(asked):
+    step = step_for(lambda X: X.n.astype(str).str.zfill(3).str[:2].isin(["00", "-0"]))
+    predictor = ortcy.Predictor(step, sample=USUAL, allow_python=False)
+    for rows in (USUAL, RARE):
+        for data in (rows, rows.to_dict("records")):
+            np.testing.assert_array_equal(predictor.transform(data), step.transform(rows))
+    assert not asked

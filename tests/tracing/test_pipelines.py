@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
@@ -286,3 +286,25 @@ def doubled():
 def test_a_file_tells_whether_a_step_gets_a_frame_or_an_array(steps):
     rows = FRAME[["price", "area"]]
     assert_whole(make_pipeline(*steps).fit(rows, Y), rows, sample=rows.dropna())
+
+
+class Stateless(TransformerMixin, BaseEstimator):
+    def __init__(self, names):
+        self.names = names
+
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        if missing := set(self.names) - set(X.columns):
+            raise ValueError(f"{len(missing)} columns are missing")
+        return X[self.names] * 2
+
+
+def test_a_class_that_checks_for_its_columns_compiles_without_a_sample():
+    assert_whole(make_pipeline(Stateless(["rooms", "price"]), Ridge()).fit(FRAME, Y), NEW)
+
+
+def test_a_union_of_steps_that_have_nothing_to_fit():
+    union = make_union(Stateless(["rooms"]), Stateless(["price"]))
+    assert_whole(make_pipeline(union, Ridge()).fit(FRAME, Y), NEW, sample=FRAME)

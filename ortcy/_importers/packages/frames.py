@@ -164,7 +164,8 @@ def changes_frame(
             change(step, frame)
             # The dtypes of its result may depend on the batch, as those of traced code do.
             data.inputs.traced.append(step)
-            return frame.to_data()
+            result = frame.to_data()
+            return result if getattr(step, "return_df", True) else replace(result, names=())
 
         @wraps(change)
         def columns(step: Any) -> tuple[int, list[str]]:

@@ -54,6 +54,8 @@ def check(step: Any) -> None:
     from sklearn.utils.validation import check_is_fitted
 
     refuse_overrides(step, "sklearn")
+    if type(step).__name__ == "FeatureUnion":  # whose members may have nothing to fit
+        return
     try:
         check_is_fitted(step)
     except NotFittedError:

@@ -124,6 +124,20 @@ def _interp(table: Table, xp: Any, fp: Any) -> Table:
     return tables.each_column(as_array(table), interpolated)
 
 
+def divide_where(a: Any, b: Any, out: tuple[Table], where: Table) -> Table:
+    """Does `np.divide(a, b, out=out, where=where)`, which guards against a division by 0."""
+    (target,), given = out, [x for x in (a, b, where) if isinstance(x, Table)]
+    is_plain = not target.is_pandas and all(x.dtype == FLOAT64 for x in target.columns)
+    is_plain &= not any(x.is_frame or x.columns[0].dtype == FLOAT32 for x in given)
+    expect(is_plain and where.columns[0].kind == "b", "divides into an unusual array")
+    tables.has_new_index(given)
+    columns = _where(where, tables.ufunc("divide", np.divide, a, b), target).columns
+    expect(len(columns) == len(target.columns), "divides into an array of another shape")
+    target.before_writing()
+    target.columns = columns
+    return target
+
+
 def norm(array: Table, *, axis: Any = None, keepdims: bool = False) -> Table:
     squares = tables.ufunc("square", np.square, as_array(array, FLOAT64))
     expect(as_array(array).columns[0].dtype != FLOAT32, "takes a norm in float32")

@@ -546,6 +546,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "between": _between,
     "applymap": _map,
     "clip": _or_in_place(tables.clip),
+    "count": lambda frame, axis=0: tables.along_rows("sum", _notna(frame), axis),
     "div": partial(_arithmetic, "divide", operator.truediv),
     "drop": _drop,
     "divide": partial(_arithmetic, "divide", operator.truediv),

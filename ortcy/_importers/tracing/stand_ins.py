@@ -243,6 +243,8 @@ class StandIn(Opaque):
         return call(arrays.dot, self, weights)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+        if ufunc is np.divide and method == "__call__" and options.keys() == {"out", "where"}:
+            return call(arrays.divide_where, *operands, **options)
         is_plain = method == "__call__" and not options and ufunc.signature is None
         expect(is_plain, f"calls numpy's {ufunc.__name__} in a way that is not element by element")
         return call(tables.ufunc, ufunc.__name__, ufunc, *operands)

@@ -63,6 +63,8 @@ def _result(x: Value, operations: Sequence[Operation], kind: str) -> Value:
         return _prepared(column.place, [*earlier.operations, *operations], kind, earlier.takes_text)
     if (index := inputs.requested_column(x)) is not None:
         return _prepared(index, operations, kind, True)
+    if (numbers := current.get().spelled.get(x)) is not None:
+        return result_of(numbers, [*own_values(numbers), Operation(str), *operations], kind)
     expect(x not in inputs.composed, "calls a function of a text that it has put together")
     if x.op == "constant":
         return constant(results := _table(x.attributes["values"], operations, kind), results.dtype)
@@ -144,7 +146,10 @@ def spelled(column: Column, dtype: Any, gap: Any) -> Column:
     elif column.kind in "iu" or column.is_date_part or (column.is_sampled_integer):
         x = column.exact_numbers()
         column.data.require(x == np.floor(x), "the step's own code spells it as a whole number")
-        return scalar.computed(column.data.inputs.compose(Spelled(x)), dtype, [column])
+        text = column.data.inputs.compose(Spelled(x))
+        if column.value is None and column.data.is_raw:
+            current.get().spelled[text] = column
+        return scalar.computed(text, dtype, [column])
     expect(column.kind != "f" or column.dtype == FLOAT64, f"spells a column of {column.dtype}")
     spell = Operation(lambda x: np.nan if keeps_gaps and is_gap(x) else str(x))
     return applied(column, [*own_values(column), spell], "T", dtype)

@@ -32,6 +32,7 @@ class Trace:
         gives_labels: Whether the result is a class, which may fall either way on a tie.
         scores: The results of the step's estimators, which agree only to rounding.
         branching: While a function of single values is followed, what decides its branches.
+        spelled: For the text of one of the user's columns of integers, that column.
     """
 
     data: Data
@@ -43,6 +44,7 @@ class Trace:
     gives_labels: bool = False
     scores: set[Value] = field(default_factory=set)
     branching: Any = None
+    spelled: dict[Value, Any] = field(default_factory=dict)
 
 
 current: ContextVar[Trace] = ContextVar("trace")

@@ -1,5 +1,6 @@
 """Runs a step's own code on a stand-in for its data, and returns the columns that it computed."""
 
+import re
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -37,6 +38,17 @@ def _line(error: BaseException) -> str:
     return ""
 
 
+def _names_at(error: BaseException) -> list[str]:
+    """Returns the texts at hand where the user's code raised, as it does for a missing column."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    if type(frame.f_globals) is dict:
+        return []
+    variables = frame.f_locals.values()
+    groups = [x if type(x) in (list, tuple, set) else [x] for x in variables]
+    names = {x for group in groups for x in group if type(x) is str}
+    return sorted(names.union(re.findall(r"'([^']+)'", str(error))))
+
+
 @contextmanager
 def _tracing(data: Data, subject: str) -> Iterator[Trace]:
     """Makes a ModelError of whatever stops the trace within."""
@@ -49,6 +61,10 @@ def _tracing(data: Data, subject: str) -> Iterator[Trace]:
     except (NeedsPython, NotFitted, ImportAgain, OtherColumns):
         raise
     except (Untraceable, Exception) as error:  # the user's code may raise anything
+        if data.inputs.is_guess and data.inputs.names and not trace.reason:
+            lacking = [x for x in _names_at(error) if x not in data.inputs.names]
+            if lacking and isinstance(error, AssertionError | KeyError | ValueError):
+                raise OtherColumns(lacking=lacking) from None
         reason = trace.reason or f"does what a stand-in does not support: {error!s:.200}"
         raise ModelError(f"ortcy cannot follow {subject}: it {reason}{_line(error)}") from None
     finally:
