@@ -191,7 +191,7 @@ class Data:
             columns[name] = value
         parts = ((result, precision),)
         table = replace(self, parts=parts, columns=columns, is_sparse=False, is_vector=False)
-        return replace(table, names=(), probe=None)
+        return replace(table, names=(), labels=(), probe=None)
 
     def mapped(
         self,
@@ -428,7 +428,13 @@ def side_by_side(pieces: Sequence[Data]) -> Data:
     is_sparse = max((piece.is_sparse for piece in pieces), key=[False, None, True].index)
     joined = np.concatenate(columns)
     return replace(
-        pieces[0], parts=tuple(parts), columns=joined, is_sparse=is_sparse, names=(), probe=None
+        pieces[0],
+        parts=tuple(parts),
+        columns=joined,
+        is_sparse=is_sparse,
+        names=(),
+        labels=(),
+        probe=None,
     )
 
 
