@@ -16,8 +16,11 @@ from ortcy._system import ENDING_SIGNALS
 from ortcy._system.files import replacing, temporary_name
 
 
-def check_destination(path: str, inputs: Iterable[str | Path]) -> None:
-    """Refuses, before the work is done, a place that must not or cannot be written."""
+def check_destination(path: str, inputs: Iterable[str | Path | int]) -> None:
+    """Refuses, before the work is done, a place that must not or cannot be written.
+
+    Each of `inputs` is a path, or the descriptor of a standard stream.
+    """
     with about(path):
         target = Path(os.path.realpath(path))
         if os.path.exists(path) and not os.path.isfile(path):
@@ -25,9 +28,9 @@ def check_destination(path: str, inputs: Iterable[str | Path]) -> None:
         if path.endswith((os.sep, "/")) or not target.parent.is_dir():
             raise UserError(f"{path}: its folder does not exist")
         for source in filter(os.path.exists, inputs):
-            if target.exists() and target.samefile(source):
+            if target.exists() and os.path.samefile(target, source):
                 raise UserError(f"{path}: it is an input, and would be lost; name another file")
-            if any(folder.samefile(source) for folder in target.parents):
+            if any(os.path.samefile(folder, source) for folder in target.parents):
                 raise UserError(f"{path}: it would become part of {source}; name another folder")
 
 

@@ -53,7 +53,7 @@ def _check_output(options: Namespace, kind: str) -> None:
         with about(options.model):
             is_stored = os.path.isfile(options.model) and is_onnx(options.model)
             models = Source.of(options.model).files() if is_stored else [options.model]
-        table = "/dev/stdin" if options.table == STANDARD_STREAM else options.table
+        table = 0 if options.table == STANDARD_STREAM else options.table
         check_destination(
             options.output, [*models, table, options.background or table, *options.lib]
         )

@@ -113,8 +113,8 @@ cdef void* handle_of(object instance, str kind) except NULL:
     cdef void* handle = NULL
     if kind == "OrtValue" and not kHasOurStandardLibrary:
         raise RuntimeUnavailable(
-            "on Windows, ortcy takes an onnxruntime.OrtValue only if it is a tensor on the CPU; "
-            "pass numpy arrays, or make the value with ortcy.OrtValue"
+            "on Windows, ortcy and onnxruntime's package can exchange only dense tensors on the "
+            "CPU; pass numpy arrays, or run a model of sparse tensors with InferenceSession"
         )
     if not is_readable(kind):
         raise RuntimeUnavailable(

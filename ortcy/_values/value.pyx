@@ -225,7 +225,7 @@ cdef class Value:
         if self.twin is not None:
             return self.twin
         import onnxruntime
-        if not shares_values():
+        if not shares_values() and self.is_tensor():
             return onnxruntime.OrtValue.ortvalue_from_numpy(self.numpy())
         compiled = onnxruntime.OrtValue.ortvalue_from_numpy(np.empty(0))._get_c_value()
         if self.owner is None or self.owner.handle == NULL:

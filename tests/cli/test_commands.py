@@ -12,7 +12,7 @@ import onnxruntime
 import pytest
 from small_models import parse, rows, stumps
 from stock import stock_session, stock_session_with_kernels
-from systems import IS_WINDOWS, make_link
+from systems import IS_WINDOWS, as_elsewhere, make_link
 from tree_models import CASES, assert_same_answers, stump, tree_model
 
 import ortcy
@@ -165,7 +165,7 @@ def test_as_a_program(cli):
         command = [sys.executable, "-m", "ortcy", *arguments]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
         done = subprocess.run(command, text=True, timeout=300, **streams)
-        return done.returncode, done.stdout, done.stderr
+        return done.returncode, done.stdout, as_elsewhere(done.stderr)
 
     assert program("--version") == (0, f"ortcy {ortcy.__version__}\n", "")
     assert program("check", "x.onnx") == (2, "", "ortcy: x.onnx: No such file or directory\n")

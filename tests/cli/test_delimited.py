@@ -127,7 +127,7 @@ def test_stray_quotes_lose_no_rows(predict, estimator, small_batches, delimiter,
 
 def test_a_file_that_ends_inside_a_quote_is_refused(predict):
     content = ROWS.assign(note="a, b").to_csv(index=False)
-    predict(content[:-5]).assert_refused("line 61", "quote")
+    predict(content.rstrip()[:-4]).assert_refused("line 61", "quote")
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -34,7 +34,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from stock import stock_session
-from systems import make_link
+from systems import IS_WINDOWS, make_link
 
 import ortcy
 
@@ -45,7 +45,9 @@ import ortcy
         ("a.csv", "b.parquet"),
         ("a.parquet", "b.jsonl.gz"),
         ("a.jsonl.bz2", "b.tsv"),
-        ("it's [a]*.TSV.gz", '~b"; .csv.bz2'),
+        ("it's [a].TSV.gz", "~b; .csv.bz2")
+        if IS_WINDOWS
+        else ("it's [a]*.TSV.gz", '~b"; .csv.bz2'),
         ("a.jsonl", "b.jsonl"),
         ("a.jsonl", "b.parquet"),
     ],

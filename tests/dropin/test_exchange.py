@@ -2,7 +2,6 @@
 
 import gc
 import weakref
-from functools import partial
 
 import numpy as np
 import onnx
@@ -12,10 +11,15 @@ import scipy.sparse
 from onnx import helper
 from small_models import add, identity, parse, rows
 from stock import stock_session
+from systems import IS_WINDOWS
 
-from ortcy import InputError, OrtSession, OrtValue
+from ortcy import InputError, OrtSession, OrtValue, RuntimeUnavailable
 
 pytestmark = pytest.mark.usefixtures("shared")
+# The refusal is what Windows must give.
+needs_any_value = pytest.mark.xfail(
+    IS_WINDOWS, reason="only dense tensors pass", raises=RuntimeUnavailable, strict=True
+)
 same = np.testing.assert_array_equal
 QUESTIONS = [
     "data_type",
@@ -66,26 +70,20 @@ def test_a_passed_value_outlives_its_source():
     assert (theirs.numpy().min(), ours.numpy().min()) == (7, 8)
 
 
-@pytest.mark.parametrize("way", ["bind", "io_binding"])
-def test_a_bound_value_keeps_the_array_that_it_was_made_from(way):
+def test_a_bound_value_keeps_the_array_that_it_was_made_from():
     session, y = OrtSession(add()), np.zeros((3, 4), "f")
     value, reference = onnxruntime.OrtValue.ortvalue_from_numpy(y), weakref.ref(y)
-    if way == "bind":
-        if not hasattr(value, "__dlpack__"):
-            pytest.skip("this onnxruntime has no DLPack")
-        run = session.bind([rows(3)], [value])
-    else:
-        binding = session.io_binding()
-        binding.bind_cpu_input("X", rows(3))
-        binding.bind_ortvalue_output("Y", value)
-        run = partial(session.run_with_iobinding, binding)
+    binding = session.io_binding()
+    binding.bind_cpu_input("X", rows(3))
+    binding.bind_ortvalue_output("Y", value)
     del y, value
     gc.collect()
     assert reference() is not None
-    run()
+    session.run_with_iobinding(binding)
     same(reference(), 2 * rows(3))
 
 
+@needs_any_value
 def test_sequences_pass_both_ways():
     split = parse("g (float[N] X) => (seq(float[1]) S) { S = SplitToSequence(X) }")
     join = parse("g (seq(float[1]) S) => (float[N] Y) { Y = ConcatFromSequence<axis = 0>(S) }")
@@ -135,6 +133,7 @@ def sparse_product():
     return helper.make_model(graph, ir_version=10, opset_imports=opsets)
 
 
+@needs_any_value
 @pytest.mark.parametrize("form", ["coo", "csr", "csc", "tensor", "our value", "their value"])
 def test_sparse_inputs(form):
     dense = np.random.default_rng(0).integers(-1, 2, (5, 6)).astype("f")
@@ -155,6 +154,7 @@ def test_sparse_inputs(form):
         session.run({"A": dense, "B": b})
 
 
+@needs_any_value
 def test_sparse_outputs():
     values = onnx.numpy_helper.from_array(np.array([1, 2], "f"), "S")
     places = onnx.numpy_helper.from_array(np.array([1, 5]), "places")

@@ -7,6 +7,7 @@ import pytest
 from onnxruntime.capi import onnxruntime_pybind11_state
 from outside import call
 from small_models import add
+from systems import IS_WINDOWS
 
 from ortcy._runtime.package import VERIFIERS
 
@@ -27,7 +28,8 @@ with pytest.raises(ortcy.RuntimeUnavailable, match="cannot read the RunOptions")
 
 @pytest.mark.parametrize("kind", VERIFIERS)
 def test_this_release_meets_each_assumption(kind):
-    assert VERIFIERS[kind](onnxruntime_pybind11_state)
+    is_otherwise = IS_WINDOWS and kind == "OrtValue"  # MSVC lays out a shared pointer its own way
+    assert VERIFIERS[kind](onnxruntime_pybind11_state) != is_otherwise
 
 
 def test_objects_that_fail_verification_are_never_read(tmp_path):

@@ -8,6 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 from small_models import add, counting_loop, parse, rows
+from systems import as_elsewhere
 
 from ortcy import OrtError, OrtSession, RunCancelled, RunTimeout, custom_op
 
@@ -59,7 +60,7 @@ def test_log_settings(capfd, tag):
     )
     with pytest.raises(OrtError):
         OrtSession(model, log_severity_level=4).run(None, {"X": np.ones(2, "f")}, options)
-    assert tag in capfd.readouterr().err
+    assert tag in as_elsewhere(capfd.readouterr().err)
 
 
 def test_a_timeout_leaves_the_callers_options_alone():
@@ -101,7 +102,7 @@ def test_options_that_change_during_a_run_do_not_disturb_it(capfd):
     """)
     with pytest.raises(OrtError, match="Reshape"):
         OrtSession(model, custom_ops=[meddle]).run(None, {"X": np.ones(2, "f")}, options)
-    assert "the first tag" in capfd.readouterr().err
+    assert "the first tag" in as_elsewhere(capfd.readouterr().err)
 
 
 def test_terminate_cancels_a_run_that_reads_the_callers_options():

@@ -10,6 +10,7 @@ import pytest
 from onnx import numpy_helper
 from small_models import add, parse, rows, stumps
 from stock import RELEASE
+from systems import as_elsewhere
 
 import ortcy
 from ortcy import ModelError, OrtSession
@@ -145,9 +146,9 @@ def test_the_runtime_itself_reports_the_flags(capfd):
     options.use_deterministic_compute, options.enable_mem_reuse = True, False
     options.log_severity_level = 1
     data = pickle.dumps(OrtSession(add(), options))
-    first = capfd.readouterr().err
+    first = as_elsewhere(capfd.readouterr().err)
     pickle.loads(data)
-    for log in (first, capfd.readouterr().err):
+    for log in (first, as_elsewhere(capfd.readouterr().err)):
         assert "use_deterministic_compute:1" in log and "enable_mem_reuse:0" in log
 
 
@@ -200,7 +201,7 @@ def test_the_default_log_level(module, capfd):
         OrtSession(add())
     finally:
         module.set_default_logger_severity(2)
-    assert "[I:onnxruntime" in capfd.readouterr().err
+    assert "[I:onnxruntime" in as_elsewhere(capfd.readouterr().err)
     OrtSession(add())
     assert not capfd.readouterr().err
 

@@ -11,13 +11,11 @@ from contextlib import closing
 from http.client import HTTPConnection
 
 import pytest
-from systems import IS_WINDOWS
+from systems import IS_WINDOWS, OWN_CONSOLE, ask_to_stop
 
 import ortcy
 
 pytestmark = pytest.mark.unsanitized
-# Windows has no SIGTERM. A service manager there sends Ctrl-Break to a group of processes.
-STOP = signal.CTRL_BREAK_EVENT if IS_WINDOWS else signal.SIGTERM
 
 
 def wait_for(server, pattern):
@@ -35,10 +33,9 @@ def start():
 
     def run(*arguments):
         command = [sys.executable, "-m", "ortcy", "serve", "--port=0", *map(str, arguments)]
-        group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
         servers.append(
             server := subprocess.Popen(
-                command, stderr=subprocess.PIPE, encoding="utf-8", creationflags=group
+                command, stderr=subprocess.PIPE, encoding="utf-8", creationflags=OWN_CONSOLE
             )
         )
         port = int(wait_for(server, r"http://127\.0\.0\.1:(\d+)")[1])
@@ -46,7 +43,7 @@ def start():
 
     yield run
     for server in servers:
-        server.send_signal(STOP)
+        ask_to_stop(server)
         server.communicate(timeout=120)
 
 
@@ -73,11 +70,11 @@ def test_a_reload_and_then_sigterm_lose_no_request(start, churn, booster, frame,
         headers = {"Content-Length": len(body), "Expect": "100-continue"}
         connection.request("POST", "/predict", headers=headers)
         assert connection.sock.recv(25).startswith(b"HTTP/1.1 100")
-        server.send_signal(STOP)
+        ask_to_stop(server)
         wait_for(server, "Waiting for connections")
         connection.send(body)
         assert answer_of(connection)["predictions"] == indices
-    assert server.wait(120) in (0, 3 if IS_WINDOWS else -signal.SIGTERM)
+    assert server.wait(120) in (0, 130 if IS_WINDOWS else -signal.SIGTERM)
 
 
 def test_workers_serve_a_trusted_pickle(start, churn, booster, frame, records, tmp_path):

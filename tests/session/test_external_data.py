@@ -11,7 +11,7 @@ import pytest
 from onnx import TensorProto, helper
 from small_models import parse
 from stock import stock_session
-from systems import IS_WINDOWS, needs_fork, needs_links
+from systems import IS_WINDOWS, needs_fork, needs_links, not_on_windows
 
 import ortcy
 from ortcy import ModelError, OrtSession
@@ -111,7 +111,10 @@ def test_data_that_cannot_be_read(tmp_path, entries, cause):
         OrtSession(path)
 
 
-@pytest.mark.parametrize("how", ["overwritten", "replaced"])
+@pytest.mark.parametrize(
+    "how",
+    ["overwritten", pytest.param("replaced", marks=not_on_windows("onnxruntime holds the file"))],
+)
 def test_pickling_refuses_data_that_has_changed(tmp_path, how):
     path, data = saved(tmp_path, adding(external())), tmp_path / "w.bin"
     os.utime(data, (1, 1))

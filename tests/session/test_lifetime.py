@@ -13,6 +13,7 @@ import onnx
 import onnxruntime
 import pytest
 from small_models import add, counting_loop, rows, stumps
+from systems import IS_WINDOWS
 
 from ortcy import ModelError, OrtError, OrtSession, RunCancelled, RunTimeout, custom_op
 from ortcy._load import pickling
@@ -161,8 +162,13 @@ def test_a_large_file_is_read_only_when_pickled(tmp_path):
     onnx.save(model, path)
     overwritten = OrtSession(path)
     path.write_bytes(model.SerializeToString()[:-1])
-    with pytest.raises(ModelError, match="overwritten"):
-        pickle.dumps(overwritten)
+    if IS_WINDOWS:  # where the session holds a copy
+        assert (
+            pickle.loads(pickle.dumps(overwritten)).get_modelmeta().description == model.doc_string
+        )
+    else:
+        with pytest.raises(ModelError, match="overwritten"):
+            pickle.dumps(overwritten)
     onnx.save(model, path)
     deleted = OrtSession(path)
     path.unlink()

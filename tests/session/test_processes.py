@@ -9,7 +9,7 @@ import onnx
 import pytest
 from outside import EMULATOR
 from small_models import add, counting_loop, identity, parse, stumps
-from systems import needs_cc, needs_fork, needs_proc, not_on_windows
+from systems import as_elsewhere, needs_cc, needs_fork, needs_proc, not_on_windows
 
 import ortcy
 
@@ -48,7 +48,7 @@ def python(tmp_path_factory):
             encoding="utf-8",
             timeout=600,
         )
-        assert (done.returncode, done.stderr) == (status, "")
+        assert (done.returncode, as_elsewhere(done.stderr)) == (status, "")
         return done.stdout.strip()
 
     return run

@@ -10,7 +10,7 @@ import onnxruntime
 import pytest
 from small_models import add, parse, rows, stumps
 from stock import stock_session
-from systems import needs_proc
+from systems import as_elsewhere, needs_proc
 
 import ortcy
 from ortcy import InputError, ModelError, OrtError, OrtSession, RuntimeUnavailable
@@ -136,7 +136,7 @@ def test_thread_count():
 
 def test_log_level(capfd):
     OrtSession(add(), log_severity_level=1)
-    assert "[I:" in capfd.readouterr().err
+    assert "[I:" in as_elsewhere(capfd.readouterr().err)
     OrtSession(add()).run([X])
     assert capfd.readouterr().err == ""
 

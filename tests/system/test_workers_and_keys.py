@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from small_models import rows, stumps
 from stock import stock_session
+from systems import OWN_CONSOLE, as_elsewhere
 
 import ortcy
 
@@ -20,14 +21,16 @@ pytestmark = pytest.mark.unsanitized
 
 # The script presses the key once it has both a copy of its input and a partial output.
 INTERRUPTED = """
-import os, signal, sys, time
+import ctypes, os, signal, sys, time
 from ortcy._cli import main
 from ortcy._cli.tables.writers import Writer
 
 def press(_):
     assert len(os.listdir("work")) == 2
-    if sys.platform == "win32":
-        os.kill(0, getattr(signal, sys.argv[1] + "_EVENT"))
+    if sys.argv[1] == "CTRL_BREAK":  # which Wine's console cannot send
+        signal.raise_signal(signal.SIGBREAK)
+    elif sys.platform == "win32":
+        ctypes.windll.kernel32.GenerateConsoleCtrlEvent(0, 0)
     else:
         os.kill(os.getpid(), signal.SIGINT)
     for _ in range(6000):
@@ -59,12 +62,13 @@ def test_a_key_stops_the_command_and_leaves_no_files(tmp_path, key):
     (tmp_path / "work").mkdir()
     done = subprocess.run(
         [sys.executable, "-c", INTERRUPTED, key],
-        input=b"a,b,c,d\n1,2,3,4\n",
+        input="a,b,c,d\n1,2,3,4\n",
+        text=True,
         cwd=tmp_path,
         env=os.environ | {"TMPDIR": str(tmp_path / "work")},
         capture_output=True,
         timeout=300,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # a console of its own
+        creationflags=OWN_CONSOLE,
     )
-    assert (done.returncode, done.stderr) == (KEYS[key], b"")
+    assert (done.returncode, as_elsewhere(done.stderr)) == (KEYS[key], "")
     assert not os.listdir(tmp_path / "work")
