@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 from ortcy._importers.boosters import packages_of
@@ -111,9 +111,19 @@ class Chain:
     stages: Sequence[Any]
     gives_arrays: bool = True  # and not the last step's own container
 
+    @cached_property
+    def schema(self) -> Schema:
+        """What is known of the columns that the first stage reads."""
+        return getattr(self.stages[0], "schema", None) or Schema()
+
     def answer(self, data: Any, methods: Sequence[str]) -> list[Any]:
         if layout_of(data).kind == "stream":  # a step in Python may work across rows
             data = containers.collected(data)
+        if not self.gives_arrays:  # a branch must read the same table as the others
+            return self._answer(data, methods)
+        return self.schema.call_or_convert(partial(self._answer, methods=methods), data)
+
+    def _answer(self, data: Any, methods: Sequence[str]) -> list[Any]:
         for stage in self.stages[:-1]:
             (data,) = stage.answer(data, _TRANSFORM)
         answers: list[Any] = self.stages[-1].answer(data, methods)

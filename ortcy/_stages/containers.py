@@ -17,7 +17,7 @@ from ortcy._ir.ops import FLOAT32, TEXT
 from ortcy._ir.program import Program
 from ortcy._predict.streams import pieces_of
 from ortcy._values.frames import as_frame, library_of
-from ortcy.errors import InputError
+from ortcy.errors import InputError, OrtError
 
 Result = TypeVar("Result")
 RECORDS = ("dict", "records", "mixed")
@@ -172,6 +172,25 @@ class Schema:
             yield lambda: frame.astype(dict.fromkeys(empty, text_dtype()))
         if not self.library and "polars" in sys.modules:
             yield lambda: replace(self, library="polars").frame_of(data, names)
+
+    def call_or_convert(self, function: Callable[[Any], Result], data: Any) -> Result:
+        """Calls steps in Python. If they fail on polars or Arrow, they get the rows in pandas.
+
+        DuckDB and polars' queries have no other frames to give, and most code is for pandas.
+        """
+        try:
+            return function(data)
+        except Exception as error:
+            frame = as_frame(data)
+            is_foreign = frame is not None and frame.library not in ("pandas", self.library)
+            if not is_foreign or isinstance(error, OrtError):
+                raise
+            try:
+                return function(as_written_for(data, self, ()))
+            except Exception:
+                if self.library == "pandas":  # then this is the exception that names the cause
+                    raise
+            raise
 
     def arranged(self, table: Any) -> Any:
         """Gives a frame the training's columns in their order, as most libraries demand."""

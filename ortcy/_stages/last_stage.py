@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -123,7 +124,7 @@ class LastStage:
     """
 
     def __init__(self, chain: Chain, whole: CompiledSteps | None) -> None:
-        self._whole = whole
+        self._whole, self._schema = whole, chain.schema
         *self._earlier, self._last = chain.stages
         self.compiled: CompiledSteps = getattr(self._last, "compiled", self._last)
         self.user_columns = _columns_read(chain.stages[0])
@@ -139,6 +140,9 @@ class LastStage:
         if data is None:
             return *self.compiled.to_explain(None), None
         data = _for_library(self._whole, data) if self._whole else data
+        return self._schema.call_or_convert(partial(self._run, is_explained=is_explained), data)
+
+    def _run(self, data: Any, is_explained: bool) -> tuple[Original, Setting, Any]:
         for stage in self._earlier:
             (data,) = stage.answer(data, ("transform",))
         if self._last is self.compiled:
