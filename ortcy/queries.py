@@ -33,8 +33,24 @@ def _dtype_of(predictor: Predictor, method: str) -> "np.dtype[Any]":
     return np.dtype({"b": bool, "i": np.int64, "u": np.uint64, "f": np.float64}.get(kind, object))
 
 
+def _with_missing_text(table: Any) -> Any:
+    """Gives an Arrow table with text as a dict, in which a null is a missing value.
+
+    In a table, scikit-learn takes a null for None, which its imputers let pass.
+    """
+    import pyarrow
+
+    kinds = [getattr(kind, "value_type", kind) for kind in table.schema.types]
+    if not any("string" in str(kind) for kind in kinds):
+        return table
+    return {
+        name: column.to_numpy() if column.type == pyarrow.float32() else column  # keeps its dtype
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+
+
 def _scorer(
-    predictor: Predictor, method: str
+    predictor: Predictor, method: str, is_sql: bool = False
 ) -> tuple[Callable[[Any, Sequence[str]], Array], "np.dtype[Any]", bool]:
     """Returns a function of a frame and its names, the result's dtype, and if it is a matrix."""
     answer = getattr(predictor, method)
@@ -43,7 +59,8 @@ def _scorer(
 
     def score(frame: Any, columns: Sequence[str]) -> Array:
         # A step in Python would be handed the query's other columns too.
-        result = answer(frame.select(names) if names and set(names) <= set(columns) else frame)
+        frame = frame.select(names) if names and set(names) <= set(columns) else frame
+        result = answer(_with_missing_text(frame) if names and is_sql else frame)
         values = np.hstack(result) if isinstance(result, list) else np.asarray(result)
         if dtype.kind in "biu" and (values.astype(dtype) != values).any():
             raise ModelError("this model predicts other values than its classes_")
@@ -66,7 +83,7 @@ def register_duckdb(
     """Makes `name` a function of a row, as in `select name(t) from t`. It needs pyarrow.
 
     The function gives a label or a DOUBLE, or a list where a row has several values. NULL is a
-    missing value. Columns keep their types, so the answer is that for an Arrow table.
+    missing value, in text too. Columns of FLOAT count as float32.
 
     Args:
         connection: A connection of DuckDB.
@@ -86,7 +103,7 @@ def register_duckdb(
     """
     import pyarrow
 
-    score, dtype, gives_lists = _scorer(predictor, method)
+    score, dtype, gives_lists = _scorer(predictor, method, is_sql=True)
     sql_types = {"b": "BOOLEAN", "i": "BIGINT", "u": "UBIGINT", "f": "DOUBLE", "O": "VARCHAR"}
 
     # DuckDB takes an annotation for the argument's type, and without one accepts any struct.

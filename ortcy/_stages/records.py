@@ -53,6 +53,7 @@ def _typed(values: Any, dtype: Any) -> Any:
     if hasattr(values, "dtype"):
         is_matrix = getattr(values, "shape", ())[1:] == (1,)  # as onnxruntime takes a column
         return pandas.Series(values[:, 0] if is_matrix else values, copy=False).array
+    values = values.to_pylist() if hasattr(values, "to_pylist") else values  # Arrow's
     cells = [np.nan if value is None else value for value in values]
     kinds = set(map(type, cells))
     if dtype is not None and not isinstance(dtype, np.dtype):

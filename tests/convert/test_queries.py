@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 from booster_data import assert_close, classes, customers
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import ortcy
 from ortcy.queries import polars_expression, register_duckdb
@@ -60,6 +62,18 @@ def test_several_outputs_and_a_step_in_python(score):
         make_pipeline(FunctionTransformer(sort_rows), Ridge()).fit(rows, TARGET),
     ):
         assert_close(np.array(score(ortcy.Predictor(model), "predict", table)), model.predict(rows))
+
+
+@pytest.mark.parametrize("first", ["passthrough", FunctionTransformer(sort_rows)])
+@pytest.mark.parametrize("imputer", ["passthrough", SimpleImputer(strategy="most_frequent")])
+def test_null_text_is_missing_in_duckdb(first, imputer):
+    rows = FRAME.astype({"city": object, "visits": np.float32})[["city", "visits"]]
+    assert rows.city.isna().any()
+    encoder = make_pipeline(imputer, OneHotEncoder(handle_unknown="ignore", sparse_output=False))
+    columns = make_column_transformer((encoder, ["city"]), (first, ["visits"]))
+    model = make_pipeline(columns, Ridge()).fit(rows, TARGET)
+    table = TABLE.with_columns(pl.col("visits").cast(pl.Float32))
+    assert_close(np.array(in_duckdb(ortcy.Predictor(model), "predict", table)), model.predict(rows))
 
 
 @pytest.mark.parametrize("score", [in_duckdb, in_polars])
