@@ -27,7 +27,7 @@ from ortcy._predict.records import with_absent_keys
 from ortcy._predict.served import Served
 from ortcy._predict.stored import Outputs, StoredModel
 from ortcy._stages import checking, containers
-from ortcy._stages.library import METHODS, as_array, run_steps
+from ortcy._stages.library import METHODS, as_array, has_attribute, run_steps
 from ortcy._stages.plans import ByPython, Guarded, IntoContainer, WithoutStoredZeros, fingerprint
 from ortcy._stages.probes import probes_for
 from ortcy._stages.ties import TiedRows
@@ -146,9 +146,10 @@ class CompiledSteps:
         """Returns the library's answers, for each method that its object really has."""
         methods = [x for x in METHODS if x in self.outputs.positions]
         last = self.steps.steps[-1]
-        if self.description.classes and not self.steps.as_object and not hasattr(last, "classes_"):
+        is_bare = not has_attribute(last, "classes_")
+        if self.description.classes and not self.steps.as_object and is_bare:
             methods.remove("predict")  # a bare booster's gives probabilities, and a file's labels
-        methods = [x for x in methods if hasattr(last, x)] or methods
+        methods = [x for x in methods if has_attribute(last, x)] or methods
         with _asking():
             table = table.copy() if hasattr(table, "copy") else table  # a step may work in place
             answers = run_steps(self.steps.steps, methods, table, self.steps.missing)

@@ -25,6 +25,15 @@ def _booster_package(model: object) -> str:
     return next(iter(packages_of(model) & _ASK_FOR_MARGINS.keys()), "")
 
 
+def has_attribute(model: Any, name: str) -> bool:
+    """As `hasattr`. A CVBooster claims every name, and so its first fold is asked."""
+    return hasattr(model.boosters[0] if _has_folds(model) else model, name)
+
+
+def _has_folds(model: Any) -> bool:
+    return _booster_package(model) == "lightgbm" and bool(vars(model).get("boosters"))
+
+
 def _parts(model: Any) -> Iterator[Any]:
     """Yields the objects that a model holds, at any depth."""
     seen, waiting = set(), [model]
@@ -71,7 +80,7 @@ def private_copy(model: Any) -> Any:
 
 
 def methods_of(model: Any) -> list[str]:
-    methods = [name for name in METHODS if hasattr(model, name)]
+    methods = [name for name in METHODS if has_attribute(model, name)]
     if not {"predict", "predict_proba", "transform"} & set(methods):
         if hasattr(model, "fit"):
             raise ModelError(f"this {type(model).__name__} cannot predict; has it been fitted?")
@@ -85,7 +94,7 @@ def methods_of(model: Any) -> list[str]:
 def ask(model: Any, method: str, data: Any, missing: float | None = None) -> Any:
     """Calls one of Predictor's methods on the library's object, which may spell it otherwise."""
     package = _booster_package(model)
-    if package == "lightgbm" and "boosters" in vars(model):  # a CVBooster
+    if _has_folds(model):
         return np.mean([ask(fold, method, data) for fold in model.boosters], axis=0)
     if package == "xgboost" and hasattr(model, "inplace_predict"):
         matrix = sys.modules[package].DMatrix

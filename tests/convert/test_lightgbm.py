@@ -195,9 +195,11 @@ def test_a_cross_validation_answers_with_the_mean_of_its_folds(settings, y, tmp_
     mean = np.mean(folds.predict(NEW), axis=0)
     assert_close(ortcy.Predictor(folds).predict(NEW), mean)
     folds.save_model(tmp_path / "folds.json")
-    stored = ortcy.Predictor(tmp_path / "folds.json")
-    answers = getattr(stored, "predict_proba", stored.predict)(NEW)
-    assert_close(answers[:, 1] if answers.ndim > mean.ndim else answers, mean)
+    assert not hasattr(ortcy.Predictor(folds), "transform")
+    for source in (tmp_path / "folds.json", ortcy.convert(folds)):
+        stored = ortcy.Predictor(source)
+        answers = getattr(stored, "predict_proba", stored.predict)(NEW)
+        assert_close(answers[:, 1] if answers.ndim > mean.ndim else answers, mean)
 
 
 def test_a_dump_is_named():
