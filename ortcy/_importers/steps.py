@@ -65,7 +65,8 @@ def columns_of(step: Any, memory: Memory, sample: Any = None) -> tuple[int, list
     if "n_features_in_" in attributes or (
         "sklearn" in packages_of(step) and hasattr(step, "n_features_in_")
     ):
-        return step.n_features_in_, list(getattr(step, "feature_names_in_", ()))
+        # A wrapper takes LightGBM's names over, which are numpy's strings.
+        return step.n_features_in_, list(map(str, getattr(step, "feature_names_in_", ())))
     if (frame := as_frame(sample)) is not None:
         return len(frame.names()), list(map(str, frame.names()))
     return (*getattr(sample, "shape", (0,)), 1)[1], []  # a vectorizer takes one column

@@ -250,6 +250,9 @@ class Divider:
                 name: x for name, x in known.dtypes.items() if getattr(x, "name", "") == "object"
             }
         names = getattr(step, "feature_names_in_", ()) if "sklearn" in packages_of(step) else ()
+        if "catboost" in packages_of(step):  # it numbers the columns of an array
+            names = getattr(step, "feature_names_", None) or []
+            names = [] if names == list(map(str, range(len(names)))) else names
         return Schema(list(names), dtypes).with_sample(part.sample)
 
     def _inner_chain(self, steps: Sequence[Any], part: Steps) -> Chain:

@@ -166,7 +166,14 @@ class ObjectModel:
     def fitted(self, name: str) -> Any:
         """Returns one of scikit-learn's fitted attributes, or None."""
         is_described = self.compiled and not (self.compiled.has_own_code and name == "classes_")
-        return None if is_described else getattr(self.model, name, None)
+        if is_described:
+            return None
+        attribute = getattr(self.model, name, None)
+        if attribute is None and name == "feature_names_in_":
+            names = self._chain.schema.names  # CatBoost's own, or the sample's
+            is_whole = len(names) == getattr(self.model, "n_features_in_", None)
+            return names if is_whole and all(isinstance(x, str) for x in names) else None
+        return attribute
 
     @property
     def session(self) -> OrtSession:

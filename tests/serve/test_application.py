@@ -10,6 +10,8 @@ import threading
 import weakref
 import zlib
 
+import catboost
+import lightgbm
 import numpy as np
 import onnx
 import pandas as pd
@@ -19,6 +21,7 @@ from outside import EXAMPLES
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from starlette.applications import Starlette
@@ -43,6 +46,23 @@ def test_records_rows_and_one_record(client, booster, frame, records):
         assert answer["classes"] == booster.classes_.tolist()
         assert answer["predictions"] == booster.predict(frame[:count]).tolist()
         assert_close(np.array(answer["probabilities"]), booster.predict_proba(frame[:count]))
+
+
+def test_names_that_a_wrapper_took_from_lightgbm(serve):
+    x, y = numbers(60)
+    rows, inner = pd.DataFrame(x).add_prefix("x"), lightgbm.LGBMRegressor(n_jobs=1, verbose=-1)
+    model = MultiOutputRegressor(inner).fit(rows, np.column_stack([y, -y]))
+    schema = serve(ortcy.Predictor(model))("/openapi.json").json["paths"]["/predict"]["post"]
+    record, _ = schema["requestBody"]["content"]["application/json"]["schema"]["oneOf"]
+    assert list(record["properties"]) == list(rows)
+
+
+def test_records_for_a_catboost_model_of_text(serve):
+    rows = pd.DataFrame({"note": ["very good indeed", "not so good"] * 20, "size": range(40)})
+    options = {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
+    model = catboost.CatBoostClassifier(2, text_features=["note"], **options).fit(rows, [1, 0] * 20)
+    answer = serve(ortcy.Predictor(model))("/predict", rows[["size", "note"]].to_dict("records"))
+    assert answer.json["probabilities"] == model.predict_proba(rows).tolist()
 
 
 def test_reasons_are_those_of_the_predicted_class(client, booster, frame, records):
