@@ -1,5 +1,6 @@
 """The steps of scikit-learn that read records, or several columns to fill or predict one."""
 
+import io
 import pickle
 
 import numpy as np
@@ -156,6 +157,17 @@ def test_categories_that_are_intervals_or_dates(encoder, tmp_path):
         rows.assign(month=rows.month.max() + pd.Timedelta("1h")),
     ]
     compare(make_pipeline(encoder, Ridge()).fit(X, y), rows, tmp_path, others)
+
+
+@pytest.mark.parametrize("right", [True, False])
+def test_intervals_as_pandas_writes_them(right):
+    bands = pd.DataFrame({"band": pd.cut([1, 7, 40, 99], [0, 5, 30, 50], right=right)})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), Ridge()).fit(bands, [1, 2, 4, 8])
+    for rows in (bands, bands[:3]):
+        texts = pd.read_csv(io.StringIO(rows.to_csv()))["band"].tolist()
+        for source in (model, ortcy.convert(model)):
+            answers = ortcy.Predictor(source).predict([{"band": text} for text in texts])
+            assert_same(answers, model.predict(rows))
 
 
 def test_xgboost_tells_an_absent_key_from_a_zero():

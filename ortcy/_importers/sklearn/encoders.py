@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from datetime import date
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -88,11 +89,25 @@ def _with_plain_categories(encoder: Any, data: Data) -> tuple[Any, Data]:
     return encoder, replace(side_by_side(pieces).select(order), probe=data.probe)
 
 
+def _written_intervals(categories: Array) -> dict[str, int]:
+    """Returns each interval's index by the texts that stand for it in a file, such as `(0, 5]`."""
+    indices = {}
+    for index, x in enumerate(x for x in categories if not means_missing(x)):
+        if type(x).__name__ != "Interval":
+            return {}
+        indices[str(x)] = index
+        if isinstance(x.left, Real) and all(float(end).is_integer() for end in (x.left, x.right)):
+            for kind in (int, float):  # pandas turns the ends into floats if the column has a gap
+                indices[str(type(x)(kind(x.left), kind(x.right), x.closed))] = index
+    return indices
+
+
 def _encoded(encoder: Any, data: Data, widths: list[int]) -> Iterator[tuple[Data, list[Any], Any]]:
     """Yields each column, its categories, and the table for `Data.look_up_category`.
 
     The table ends early where the encoder refuses unseen categories.
     """
+    written = list(map(_written_intervals, encoder.categories_))
     encoder, data = _with_plain_categories(encoder, data)
     refuses = getattr(encoder, "handle_unknown", "") == "error"
     known, probes, sources = [], [], []
@@ -117,6 +132,8 @@ def _encoded(encoder: Any, data: Data, widths: list[int]) -> Iterator[tuple[Data
     answers, ends = _answers(encoder, probes), np.cumsum(widths)
     for index, (names, probed) in enumerate(zip(known, probes, strict=True)):
         table = answers[: len(probed), ends[index] - widths[index] : ends[index]]
+        if texts := written[index]:
+            table, names = table[[*texts.values(), *range(len(probed))]], [*texts, *names]
         yield sources[index], names, table
 
 
