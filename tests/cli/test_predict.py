@@ -32,7 +32,7 @@ from cli_data import (
 )
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from stock import stock_session
 from systems import IS_WINDOWS, make_link
 
@@ -367,3 +367,20 @@ def test_text_gets_the_dtypes_of_the_training(cli, form):
     Path(f"rows.{form}").write_text(frame.to_csv(index=False) if form == "csv" else lines)
     scores = table_in(cli("predict", "model.onnx", f"rows.{form}"))
     np.testing.assert_allclose(scores.prediction, expected, rtol=1e-6)
+
+
+def with_flags(rows):
+    is_north = rows["city"].isin(["Oslo", "New York"])
+    return pd.DataFrame({"north": is_north * 1.0, "month": rows["day"].dt.month})
+
+
+def test_spaces_around_dates_and_text_that_own_code_compares(cli):
+    days = pd.to_datetime(["2024-01-31", "2024-05-01", "2024-09-09"])
+    rows = pd.DataFrame({"id": [1, 2, 3], "city": ["Oslo", "Lima", "New York"], "day": days})
+    model = make_pipeline(FunctionTransformer(with_flags), LinearRegression()).fit(rows, [1, 5, 2])
+    ortcy.Predictor(model, sample=rows).save("own.onnx")
+    plain = rows.to_csv(index=False)
+    for text in (plain.replace(",", ", "), plain.replace(" ", "\N{NO-BREAK SPACE}")):
+        Path("rows.csv").write_text(text, encoding="utf-8")
+        scores = table_in(cli("predict", "own.onnx", "rows.csv"))
+        np.testing.assert_allclose(scores.prediction, model.predict(rows))

@@ -20,12 +20,12 @@ UNSEEN = "held a category that the model never saw"
 RESPELT = "matched a category that the model spells otherwise"
 Remarks = Counter[tuple[str, Category]]  # cells, by what was remarkable and by their value
 _FLOAT = re.compile(r"-?\d{1,20}([.,](?!000$)0*|(\.\d+)?[eE]\+?\d\d?)")  # 1,000 may be a thousand
-_MAY_BE_RESPELT = r"(?i)^[\s\pZ]|[\s\pZ]$|^(true|false|0\d+|-?\d+[.,e][\de+]*)$|\pM"
+_MAY_BE_RESPELT = r"(?i)^[\s\pZ]|[\s\pZ]$|^(true|false|0\d+|-?\d+[.,e][\de+]*)$|[\pM\xa0]"
 
 
 def _plain(text: str) -> str:
     """Return the same for the ways in which programs write a category, such as 7 and 7.0."""
-    text = unicodedata.normalize("NFC", text.strip())
+    text = unicodedata.normalize("NFC", text.strip()).replace("\N{NO-BREAK SPACE}", " ")
     if _FLOAT.fullmatch(text) and (number := Decimal(text.replace(",", "."))) == int(number):
         return str(int(number))
     return text.lower() if text.lower() in ("true", "false") else text
@@ -44,7 +44,7 @@ def _recoded(cells: Cells, texts: Sequence[str | None]) -> Cells:
 
 
 def respelt(cells: Cells, knows: Callable[[Cells, Cells], bool]) -> Cells:
-    """Spell a column as in training, for a model that keeps only hashes and so must be asked."""
+    """Spell a column as in training, for a model that lists no categories and so must be asked."""
     may_differ = pc.match_substring_regex(cells.dictionary, _MAY_BE_RESPELT).true_count
     for attempt in range(4 if may_differ else 0):
         other = _recoded(cells, [_spellings(x)[attempt] for x in cells.dictionary.to_pylist()])
@@ -65,9 +65,9 @@ def unseen_numbers(numbers: Cells, categories: Sequence[Category]) -> Remarks:
 @dataclass(frozen=True)
 class Feature:
     is_text: bool
-    categories: Sequence[Category] = ()  # none for free text, or if the model has only hashes
+    categories: Sequence[Category] = ()  # none for free text, or if the model does not list them
     takes_missing: bool = False
-    is_hashed: bool = False
+    hides_categories: bool = False  # it has only their hashes, or compares them in traced code
     is_date: bool = False  # which a file holds as text, or in a type for dates
     is_int64: bool = False  # so that a double may not hold its values
     is_float32: bool = False  # in training, and so also when it is read from text
@@ -78,6 +78,7 @@ class TextColumn:
         self._known, self._given_words = set(map(str, feature.categories)), set(missing)
         has_words = not has_nulls and (feature.categories or feature.takes_missing)
         self._words = MISSING_WORDS if has_words else set()
+        self._is_date = feature.is_date
         self._empty_is_text = not has_nulls and ("" in self._known or not has_words)
 
     @cached_property
@@ -89,6 +90,7 @@ class TextColumn:
         """What the model is given, and any remark. A category wins over a word for "missing"."""
         if text.strip() in self._given_words:
             return None, ""
+        text = text.strip() if self._is_date else text
         if text in self._known:
             return text, ""
         if self._known and (known := self._by_plain.get(_plain(text))) is not None:

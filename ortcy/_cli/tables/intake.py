@@ -13,7 +13,7 @@ from ortcy._dtypes import Array
 from ortcy._formats import DESCRIPTION_KEY
 from ortcy._inputs.features import Features
 from ortcy._inputs.table import TableReader
-from ortcy._ir.description import Category, read_description
+from ortcy._ir.description import Category, Column, read_description
 from ortcy._load.source import Source
 from ortcy._predict.exports import Export
 from ortcy.session import OrtSession
@@ -45,6 +45,11 @@ class Intake:
         return Wanted(used, len(used) or self.count, kept, sorted(set(names) - set(used)))
 
 
+def _is_compared(column: Column) -> bool:
+    """Whether text goes to traced code. A vectorizer's has no categories either, but no gaps."""
+    return not (column.categories or column.dates or column.refuses_missing)
+
+
 class Converted(Intake):
     def __init__(self, features: Features, session: OrtSession) -> None:
         self._features, self.session = features, session
@@ -54,16 +59,19 @@ class Converted(Intake):
     def features(self, count: int) -> list[Feature]:
         switches = [switch for switch in self._features.description.switches if switch.is_on]
         narrow = {index for switch in switches for index in switch.places or self.used}
+        are_texts = [self._features.dtype(index).kind == "O" for index in range(len(self.used))]
         return [
             Feature(
-                is_text=self._features.dtype(index).kind == "O",
+                is_text=is_text,
                 categories=column.categories,
                 takes_missing=not column.refuses_missing,
                 is_date=bool(column.dates),
-                is_hashed=column.spells_integers,
+                hides_categories=column.spells_integers or (is_text and _is_compared(column)),
                 is_float32=column.place in narrow,
             )
-            for index, column in enumerate(map(self._features.column, self.used))
+            for is_text, column in zip(
+                are_texts, map(self._features.column, self.used), strict=True
+            )
         ]
 
     def data(self, columns: list[Cells]) -> Any:

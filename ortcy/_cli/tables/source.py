@@ -111,7 +111,7 @@ class Source:
     def apply(self, answer: Callable[[list[Cells]], Result], batch: Batch) -> Result:
         """Returns `answer` for the batch. A refused row is reported by its line in the file."""
         columns = self.columns(batch)
-        for index in (i for i, feature in enumerate(self.features) if feature.is_hashed):
+        for index in (i for i, feature in enumerate(self.features) if feature.hides_categories):
             with suppress(InputError):  # `answer` meets the same row
                 knows = partial(self._intake.knows, columns, index)
                 columns[index] = categories.respelt(columns[index], knows)
