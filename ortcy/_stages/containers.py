@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -174,23 +175,31 @@ class Schema:
             yield lambda: replace(self, library="polars").frame_of(data, names)
 
     def call_or_convert(self, function: Callable[[Any], Result], data: Any) -> Result:
-        """Calls steps in Python. If they fail on polars or Arrow, they get the rows in pandas.
+        """Calls steps in Python. If they fail, they get the frame that they likely expect.
 
-        DuckDB and polars' queries have no other frames to give, and most code is for pandas.
+        Most code is for pandas, while a query has only polars or Arrow, and JSON lists of rows.
         """
         try:
             return function(data)
         except Exception as error:
-            frame = as_frame(data)
-            is_foreign = frame is not None and frame.library not in ("pandas", self.library)
-            if not is_foreign or isinstance(error, OrtError):
+            if isinstance(error, OrtError) or not (convert := self._conversion_of(data)):
                 raise
             try:
-                return function(as_written_for(data, self, ()))
+                return function(convert())
             except Exception:
                 if self.library == "pandas":  # then this is the exception that names the cause
                     raise
             raise
+
+    def _conversion_of(self, data: Any) -> Callable[[], Any] | None:
+        if (frame := as_frame(data)) is not None:
+            is_foreign = frame.library not in ("pandas", self.library)
+            return partial(as_written_for, data, self, ()) if is_foreign else None
+        if not (self.names and type(data) is list and data):
+            return None
+        if not all(isinstance(row, list | tuple) and len(row) == len(self.names) for row in data):
+            return None
+        return partial(self.frame_of, dict(zip(self.names, zip(*data, strict=True), strict=True)))
 
     def arranged(self, table: Any) -> Any:
         """Gives a frame the training's columns in their order, as most libraries demand."""

@@ -155,14 +155,14 @@ def test_a_wrapper_is_not_taken_for_what_it_holds():
 
 @pytest.mark.parametrize("sample", [None, FRAME], ids=["alone", "sample"])
 @pytest.mark.parametrize("is_branch", [False, True])
-def test_polars_and_arrow_for_a_stage_that_was_written_for_pandas(sample, is_branch):
+def test_other_tables_for_a_stage_that_was_written_for_pandas(sample, is_branch):
     step = FunctionTransformer(lambda x: x.assign(a=x["a"].rank()))
     step = (
         make_column_transformer((step, ["a", "b"]), remainder="passthrough") if is_branch else step
     )
     model = make_pipeline(step, Ridge()).fit(FRAME, Y)
     predictor, frame = ortcy.Predictor(model, sample=sample), pl.from_pandas(FRAME)
-    for rows in (frame, frame.lazy(), frame.to_arrow()):
+    for rows in (frame, frame.lazy(), frame.to_arrow(), X.tolist()):
         assert_agrees(predictor.predict(rows), model.predict(FRAME), 1e-12)
         values = predictor.contributions(rows, background=rows)
         assert_agrees(values.sum(axis=1), model.predict(FRAME), 1e-6)
