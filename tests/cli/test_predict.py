@@ -32,7 +32,7 @@ from cli_data import (
 )
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from stock import stock_session
 from systems import IS_WINDOWS, make_link
 
@@ -367,6 +367,15 @@ def test_text_gets_the_dtypes_of_the_training(cli, form):
     Path(f"rows.{form}").write_text(frame.to_csv(index=False) if form == "csv" else lines)
     scores = table_in(cli("predict", "model.onnx", f"rows.{form}"))
     np.testing.assert_allclose(scores.prediction, expected, rtol=1e-6)
+
+
+def test_categories_that_were_float32(cli):
+    frame = pd.DataFrame({"dose": np.float32([0.1, 0.2, 3])})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LinearRegression())
+    ortcy.Predictor(model.fit(frame, [1, 2, 4])).save("doses.onnx")
+    frame.to_csv("rows.csv", index=False)
+    scores = table_in(cli("predict", "doses.onnx", "rows.csv"))
+    np.testing.assert_allclose(scores.prediction, model.predict(frame))
 
 
 def with_flags(rows):

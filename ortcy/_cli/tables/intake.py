@@ -50,6 +50,16 @@ def _is_compared(column: Column) -> bool:
     return not (column.categories or column.dates or column.refuses_missing)
 
 
+def _were_float32(categories: Sequence[Category]) -> bool:
+    """Whether they are the like of 0.10000000149, which a file holds as 0.1."""
+    if not any(isinstance(x, float) and not x.is_integer() for x in categories):
+        return False
+    with np.errstate(over="ignore"):
+        narrow = np.array(categories, np.float32)
+    written = narrow.astype(str).astype(float).tolist()
+    return bool(narrow.tolist() == list(categories) != written)
+
+
 class Converted(Intake):
     def __init__(self, features: Features, session: OrtSession) -> None:
         self._features, self.session = features, session
@@ -67,7 +77,7 @@ class Converted(Intake):
                 takes_missing=not column.refuses_missing,
                 is_date=bool(column.dates),
                 hides_categories=column.spells_integers or (is_text and _is_compared(column)),
-                is_float32=column.place in narrow,
+                is_float32=column.place in narrow or _were_float32(column.categories),
             )
             for is_text, column in zip(
                 are_texts, map(self._features.column, self.used), strict=True
