@@ -64,6 +64,9 @@ def _typed(values: Any, dtype: Any) -> Any:
     kind = "" if dtype is None else dtype.kind
     if kind == "M":
         return as_dates(pandas.Series(cells, dtype=object), dtype).array
+    if kind == "m" and not any(isinstance(x, int | float) and x == x for x in cells):
+        with suppress(ValueError, TypeError):  # a bare number would pass for nanoseconds
+            return pandas.to_timedelta(cells).array
     if kinds == {str}:
         return cells
     if kind == "O" and kinds == {float}:  # text that is missing in every row

@@ -168,6 +168,15 @@ def test_other_tables_for_a_stage_that_was_written_for_pandas(sample, is_branch)
         assert_agrees(values.sum(axis=1), model.predict(FRAME), 1e-6)
 
 
+def test_a_record_gets_the_durations_of_the_sample():
+    frame = pd.DataFrame({"wait": pd.to_timedelta(["1h", None, "3 days"])})
+    hours = FunctionTransformer(lambda x: x["wait"].dt.total_seconds().fillna(0).to_frame() / 3600)
+    model = make_pipeline(hours, Ridge()).fit(frame, [1, 2, 4])
+    predictor = ortcy.Predictor(model, sample=frame)
+    answers = [predictor.predict({"wait": x})[0] for x in (frame["wait"][0], None, "P3D")]
+    assert_agrees(np.array(answers), model.predict(frame), 1e-12)
+
+
 def test_a_loaded_catboost_model_of_text():
     frame = FRAME.assign(note=np.where(Y > 2, "very good indeed", "not so good"))
     options = {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
