@@ -16,6 +16,7 @@ cdef class Plan:
     cdef bint zips  # some output becomes dicts
     cdef bint has_threads
     cdef size_t most_rows  # a larger call goes to the executor
+    cdef bint has_text  # among its inputs or its outputs, for which it needs a workspace
     cdef bint is_brief  # one row is over sooner than the GIL could change hands
 
     # Inputs of no rows, for a run that only lends its threads. Empty if the rows are fixed.

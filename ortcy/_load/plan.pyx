@@ -94,11 +94,14 @@ cdef Plan make_plan(const RowKernel* kernel, Side inputs, Side outputs, route, b
     plan.slots = [end[0] for end in route]
     for position in range(len(route)):
         plan.zips |= outputs.ports[position].zipped
+    for position in range(<Py_ssize_t>inputs.ports.size()):
+        plan.has_text |= inputs.ports[position].element == STRING
     plan.labels = [None] * <Py_ssize_t>kernel.outputs.size()
     for slot in plan.slots:
         output = &kernel.outputs[slot]
         if output.type == STRING:
             plan.labels_per_row += output.width
+            plan.has_text = True
             try:
                 plan.labels[slot] = [label.decode() for label in <list>output.labels]
             except UnicodeDecodeError:  # an error only for a row that gets such a label

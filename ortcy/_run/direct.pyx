@@ -431,7 +431,7 @@ cdef list run_ready(Model model, object inputs, list wanted, Control control, bi
     cdef PyObject* value
     cdef size_t rows = 0, taken = 0, index, count
     are_ready[0] = False
-    if model.plan.labels_per_row or max(kernel.inputs.size(), kernel.outputs.size()) > ON_THE_STACK:
+    if model.plan.has_text or max(kernel.inputs.size(), kernel.outputs.size()) > ON_THE_STACK:
         return None
     try:
         for index in range(kernel.inputs.size()):

@@ -24,25 +24,38 @@ constexpr size_t kManyWeights = size_t(1) << 15, kFewOutputs = 32, kRowsOfWideLa
 constexpr size_t kRowsTogether = 24, kFewestTogether = 6, kBytesTogether = size_t(256) << 10;
 // Turning so many values from columns to rows takes as long as one instruction does on one row.
 constexpr size_t kValuesAnInstruction = 12;
+// The same for each place where the operands of an element-wise step change their spacing, which
+// by row must be gathered there.
+constexpr size_t kValuesABreak = 3;
 
 bool is_product(const Instruction& step) {
   return step.opcode == Opcode::Product || step.opcode == Opcode::TiedProduct;
 }
 
+size_t breaks_in(const std::vector<ColumnId>& operands) {
+  size_t breaks = 0;
+  for (size_t k = 2; k < operands.size(); ++k)
+    breaks += operands[k] - operands[k - 1] != operands[k - 1] - operands[k - 2];
+  return breaks;
+}
+
 // The size up to which a block is best stored by row, where each instruction costs a call for each
 // row. By column it costs one for each column, and products must turn their values both ways.
 size_t most_by_row(const Program& program) {
-  size_t turned = 0;
+  size_t turned = 0, breaks = 0;
   for (const Instruction& step : program.instructions) {
     if (is_product(step) || step.opcode == Opcode::Embed) {
       turned += step.width + step.operands.size();
       if (!step.operands.empty() && program.kinds[step.operands.back()] == Kind::Code) return 1;
     } else if (step.opcode > Opcode::Best && step.opcode != Opcode::Require) {
       return 1;
+    } else if (step.opcode == Opcode::Map) {
+      breaks += breaks_in(step.operands);
     }
   }
   const size_t count = program.instructions.size();
-  return turned > kValuesAnInstruction * count ? SIZE_MAX : program.kinds.size() / count;
+  const size_t by_row = kValuesAnInstruction * count + kValuesABreak * breaks;
+  return turned > by_row ? SIZE_MAX : program.kinds.size() * kValuesAnInstruction / by_row;
 }
 
 // A frame's columns, for one, are quickest to read into a block that is stored by column.
