@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ortcy._compile import sparse
-from ortcy._compile.builder import CONSTANT, NO_OPERANDS, Builder, are_floats
+from ortcy._compile.builder import CONSTANT, NO_OPERANDS, Builder, are_floats, converted
 from ortcy._compile.instructions import Kind, NotFused, Opcode, Step, Table, Weights
 from ortcy._dtypes import Array
 from ortcy._ir.forest import (
@@ -76,10 +76,39 @@ def product(builder: Builder, columns: Array, matrix: Array, bias: Array | None 
     )
 
 
+def _with_constants(builder: Builder, columns: Array, function: Function) -> tuple[Array, Array]:
+    """If `columns` are `function` of others and of constants, returns both. Or else no columns."""
+    if columns.size:
+        step = builder.step_of(columns[0])
+        is_map = (step.opcode, step.variant) == (Opcode.MAP, function)
+        if is_map and np.array_equal(columns, step.columns):
+            others, constants = step.operands.T
+            if (builder.codes(constants) == CONSTANT).all():
+                return others, builder.numbers(constants, Kind.DOUBLE)
+    return NO_OPERANDS, NO_OPERANDS
+
+
+def _past_normalization(builder: Builder, step: Step, weights: Weights) -> Step:
+    """Returns a product with these weights, and any batch normalization before it folded in.
+
+    That is done only after a hidden layer's ReLU. Other values may be far from 0 beside their
+    spread, and would lose digits.
+    """
+    scaled, shifts = _with_constants(builder, step.operands, Function.Add)
+    active, scales = _with_constants(builder, scaled, Function.Mul)
+    sums, _ = _with_constants(builder, active, Function.Max)
+    if sums.size and builder.step_of(sums[0]).opcode == Opcode.PRODUCT:
+        with np.errstate(all="ignore"):
+            matrix, bias = scales[:, None] * weights.matrix, weights.bias + shifts @ weights.matrix
+        if np.isfinite(converted(np.r_[matrix, [bias]], step.kind)).all():
+            return replace(step, operands=active, weights=Weights(matrix, bias, {}))
+    return replace(step, weights=weights)
+
+
 def with_bias(builder: Builder, a: Array, b: Array) -> Array:
     """Returns `a + b` as one product, if they are a product and its bias. Or else no columns.
 
-    The kernel adds a bias last, so the bits are the same.
+    The kernel adds a bias last, so joining them changes no bits.
     """
     sums, bias = (b, a) if builder.codes(a[0]) == CONSTANT else (a, b)
     step = builder.step_of(sums[0])
@@ -89,7 +118,7 @@ def with_bias(builder: Builder, a: Array, b: Array) -> Array:
     if not (is_bias and np.array_equal(sums, step.columns)):
         return NO_OPERANDS
     numbers = np.broadcast_to(builder.numbers(bias, step.kind), step.width)
-    return builder.add(replace(step, weights=replace(step.weights, bias=numbers)))
+    return builder.add(_past_normalization(builder, step, replace(step.weights, bias=numbers)))
 
 
 def softmax(builder: Builder, lines: Array) -> Array:

@@ -252,3 +252,12 @@ def test_a_part_of_a_shape_may_be_empty(rows):
     shape = net.Shape("x")
     shape = net.Concat(net.Slice(shape, [0], [1]), [3, 4], net.Slice(shape, [2], [99]), axis=0)
     check(net, net.Softmax(net.Reshape("x", shape)))
+
+
+@ROWS
+@pytest.mark.parametrize("scale", [1, 0, 1e30])
+def test_a_normalization_between_two_layers(rows, scale):
+    net = Net(rows)
+    active = net.Relu(net.linear("x", 12, 40))
+    normalized = net.Add(net.Mul(active, net.weights(40) * np.float32(scale)), net.weights(40))
+    check(net, [net.Tanh(net.linear(normalized, 40, 3)), normalized][: 1 + (scale == 0)])
