@@ -70,9 +70,13 @@ HEADLINES = [
     ("XGBoost with categories, from a frame", "XGBoost", "predictor", "xgb_categories"),
     ("A pipeline: impute, scale, one-hot, XGBoost", "scikit-learn", "predictor", "onehot_xgb"),
     ("That pipeline's ONNX export", "onnxruntime", "pipelines", "onehot_xgb"),
+    ("A pipeline with its own pandas function", "scikit-learn", "own_code", "Ratios and bins"),
     ("The export of an XGBoost model", "onnxruntime", "forests", "xgb_binary"),
     ("The export of a deep random forest", "onnxruntime", "forests", "rf_deep"),
+    ("A small network with embeddings", "onnxruntime", "networks", "Embeddings and MLP"),
 ]
+# The columns for a batch and for one row, where a benchmark has other names for them.
+HEADLINE_COLUMNS = {"own_code": ("5,000 rows", "One record"), "networks": ("10,000 rows", "1 row")}
 
 
 def marked(name: str) -> re.Pattern[str]:
@@ -106,9 +110,10 @@ def cell(tables: str, workload: str, column: str) -> str:
 
 
 def headlines(page: str) -> str:
-    lines = ["| Model | Against | 10,000 rows | One row |", "|---|---|---|---|"]
+    lines = ["| Model | Against | A batch | One row |", "|---|---|---|---|"]
     for model, peer, name, workload in HEADLINES:
-        batch, row = (cell(block_of(page, name), workload, way) for way in ("Batch", "One row"))
+        columns = HEADLINE_COLUMNS.get(name, ("Batch", "One row"))
+        batch, row = (cell(block_of(page, name), workload, column) for column in columns)
         if batch:
             lines.append(f"| {model} | {peer} | {batch} | {row} |")
     if len(lines) == 2:
