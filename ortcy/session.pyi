@@ -32,6 +32,7 @@ class CompiledMethod:
     @property
     def row_shape(self) -> tuple[int, ...]: ...
 
+@disjoint_base
 class OrtSession:
     def __init__(
         self,

@@ -8,14 +8,14 @@ from ortcy._run.runner import Runner
 
 @final
 class MethodCall:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         runner: Runner,
         position: int,
         columns: list[int],
         example: Array,
         method: Callable[[Array], Any],
-    ) -> None: ...
+    ) -> MethodCall: ...
     @property
     def dtype(self) -> np.dtype[Any]: ...
     @property
