@@ -3,7 +3,7 @@
 import operator
 import sys
 from collections.abc import Callable, KeysView, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,192 +20,20 @@ from ortcy._importers.tracing import (
 )
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
+from ortcy._importers.tracing.indexing import (
+    Index,
+    as_column,
+    expect_own_frame,
+    get_item,
+    labels_of,
+    put,
+    set_item,
+)
 from ortcy._importers.tracing.tables import Table, each_column, rearranged
 from ortcy._importers.tracing.trace import expect
-from ortcy._ir.description import MISSING_TEXT
-from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
-from ortcy._ir.value import constant
+from ortcy._ir.ops import BOOL, FLOAT64, INT64
 
 _NO_LOOKUP = "merges in a way that may drop or repeat rows"
-
-
-@dataclass(frozen=True)
-class Index:
-    """Stands for the index of a table, which can only be handed to a new one."""
-
-    is_new: bool
-
-
-@dataclass(eq=False)
-class Selection:
-    """Stands for `frame.loc[mask, label]`, which can only be written back through that mask."""
-
-    mask: Column
-    series: Table
-
-    def under(self, mask: Column) -> Table:
-        """Returns the Series of all rows. `mask` may have been computed anew."""
-        if mask.value is not self.mask.value or mask.sources != self.mask.sources:
-            same = scalar.apply("equal", [mask, self.mask], BOOL)
-            same.data.require(same.truths(), "the step's own code has two masks that differ here")
-        return self.series
-
-
-def _labels(table: Table) -> list[Any]:
-    assert table.labels is not None
-    return table.labels
-
-
-def _expect_own_frame(table: Table) -> None:
-    """Allows columns to be added, replaced or removed, which no other frame notices."""
-    expect(table.is_frame, "changes a Series in place")
-    expect(not table.is_argument, tables.CHANGES_ARGUMENT)
-
-
-def get_item(table: Table, key: Any) -> Table:
-    is_rows = isinstance(key, Table | slice) or callable(key) or not table.is_frame
-    names = list(key) if np.ndim(key if not is_rows else 0) else [key]
-    expect(
-        not is_rows and not any(isinstance(x, bool | np.bool_) for x in names),
-        "picks some rows of the batch",
-    )
-    tables.expect_labels(table, names)
-    if isinstance(key, str) and key in _labels(table):  # the usual case, without pandas' help
-        column = table.columns[_labels(table).index(key)]
-        return table.shared_with(Table([column], 1, [key], table.has_new_index))
-    part = rearranged(table, lambda real: real[key])
-    return part.with_columns(part.columns) if isinstance(key, list) else part  # which is a copy
-
-
-def _as_column(value: Any, frame: Table) -> Column:
-    value = value._series if isinstance(value, categories.Codes) else value
-    if isinstance(value, Table):
-        expect(len(value.columns) == 1, "puts several columns into one")
-        tables.has_new_index([frame, value])
-        column = value.columns[0]
-    else:
-        column = scalar.repeated(value)
-    is_from_pandas = isinstance(value, Table) and value.is_pandas
-    is_text = not is_from_pandas and column.value is not None and column.value.dtype == TEXT
-    is_inferred = column.dtype.kind == "U" or (is_text and column.kind == "T")
-    return replace(column, scalar=None, dtype=scalar.text_dtype() if is_inferred else column.dtype)
-
-
-def _put(frame: Table, label: Any, column: Column) -> None:
-    expect(isinstance(label, str | int), "assigns to some rows of the batch")
-    if label in (labels := _labels(frame)):
-        frame.columns[labels.index(label)] = column
-    else:
-        labels.append(label)
-        frame.columns.append(column)
-
-
-def _written(column: Column, mask: Column, other: Column) -> Column:
-    """Writes into some rows. Only NaN makes floats of integers in every release of pandas."""
-    if other.kind == "T" and column.is_assumed:
-        column.assume(scalar.text_dtype())
-    result = scalar.overwritten(column, mask, other)
-    is_gap = other.scalar is not None and other.scalar != other.scalar
-    if column.dtype == INT64 and other.may_be_integer:
-        x = other.numbers()
-        reason = "the step's own code writes it among integers"
-        result.data.require(~mask.truths() | (x == np.floor(x)), reason)
-    elif not (column.dtype == INT64 and is_gap):
-        expect(result.dtype == column.dtype, f"writes {other.dtype} into {column.dtype}")
-    return result
-
-
-def _set_where(table: Table, mask: Table, value: Any) -> None:
-    """Does `table[mask] = value`, where the mask has the table's own shape."""
-    is_alike = mask.ndim == table.ndim and len(mask.columns) == len(table.columns)
-    is_aligned = isinstance(value, Table) and value.is_pandas and table.ndim == 1
-    expect(is_alike and (np.isscalar(value) or is_aligned), "assigns to some rows of the batch")
-    # pandas 2 lets the result of `to_datetime` share the memory of its argument.
-    expect(all(x.kind != "M" for x in table.columns), "writes into some dates")
-    each = table.columns, tables.spread(mask, table), tables.spread(value, table)
-    columns = list(map(_written, *each))
-    table.before_writing()
-    table.columns = columns
-
-
-def set_item(frame: Table, key: Any, value: Any) -> None:
-    if isinstance(key, Table):
-        _set_where(frame, key, value)
-        return
-    _expect_own_frame(frame)
-    if frame.is_blank:
-        expect(isinstance(value, Table), "puts a constant into a frame that has no rows")
-        frame.has_new_index, frame.is_blank = value.has_new_index or not value.is_pandas, False
-    if isinstance(key, list) or hasattr(key, "get_indexer"):
-        expect(not any(isinstance(x, bool | np.bool_) for x in key), "assigns to some rows")
-        values = (
-            value._exactly(len(key)) if isinstance(value, strings.Pieces) else [value] * len(key)
-        )
-        if isinstance(value, Table):
-            expect(value.ndim == 2, "puts one column into several")
-            values = [
-                value.with_columns([x], [0] if value.is_pandas else None) for x in value.columns
-            ]
-        for label, each in zip(key, values, strict=True):
-            _put(frame, label, _as_column(each, frame))
-    else:
-        _put(frame, key, _as_column(value, frame))
-
-
-def get_by(indexer: str, frame: Table, key: Any) -> Table | Selection:
-    """Reads through `loc` or `iloc`."""
-    expect(frame.is_frame, "picks some rows of the batch")
-    if indexer == "loc" and type(key) is tuple and list(map(type, key)) == [Table, str]:
-        mask = _as_column(key[0], frame)
-        expect(mask.kind == "b" and key[0].ndim == 1, "picks some rows of the batch")
-        series = get_item(frame, key[1])
-        return Selection(mask, series.with_columns(series.columns))
-    names = tables.column_key(key)
-    tables.expect_labels(frame, names if isinstance(names, list) else [names])
-    return rearranged(frame, lambda real: getattr(real, indexer)[key])
-
-
-def set_by_mask(frame: Table, key: Any, value: Any) -> None:
-    """Does `frame.loc[mask, label] = value`."""
-    if isinstance(key, Table) and frame.ndim == 1:
-        _set_where(frame, key, value)
-        return
-    if isinstance(key, tuple) and isinstance(key[-1], list):
-        is_frame = isinstance(value, Table) and value.is_frame and tables.is_all_rows(key[0])
-        expect(is_frame or np.isscalar(value), "writes a table through `loc`")
-        parts = [get_item(value, label) if is_frame else value for label in key[-1]]
-        for label, part in zip(key[-1], parts, strict=True):
-            expect(isinstance(label, str), "writes through `loc` with something other than names")
-            set_by_mask(frame, (*key[:-1], label), part)
-        return
-    is_pair = isinstance(key, tuple) and len(key) == 2 and isinstance(key[1], str | int)
-    if is_pair and frame.is_frame and tables.is_all_rows(key[0]):
-        if key[1] not in _labels(frame):
-            set_item(frame, key[1], value)
-            return
-        key = Table([scalar.repeated(True)], 1), key[1]
-    is_masked = is_pair and frame.is_frame and isinstance(key[0], Table) and key[0].ndim == 1
-    expect(is_masked, "writes through `loc` with something other than a mask and one name")
-    value = value.under(_as_column(key[0], frame)) if isinstance(value, Selection) else value
-    is_aligned = not isinstance(value, Table) or (value.is_pandas and value.ndim == 1)
-    expect(is_aligned, "writes an array through a mask")
-    mask, label = _as_column(key[0], frame), key[1]
-    other = _as_column(value, frame) if isinstance(value, Table) else scalar.repeated(value)
-    if label in _labels(frame):
-        column = frame.columns[_labels(frame).index(label)]
-    else:
-        column = scalar.repeated(np.nan)
-        if other.kind == "T":
-            column = Column(scalar.text_dtype(), constant([MISSING_TEXT], TEXT))
-    result = _written(column, mask, other)
-    frame.before_writing()
-    _put(frame, label, result)
-
-
-def set_labels(frame: Table, labels: Any) -> None:
-    _expect_own_frame(frame)
-    expect(len(labels) == len(frame.columns), "gives a frame the wrong number of names")
-    frame.labels = frame.with_columns(frame.columns, labels).labels
 
 
 def _assign(frame: Table, /, **values: Any) -> Table:
@@ -219,7 +47,7 @@ def _relabeled(frame: Table, change: Callable[[Any], Any], inplace: bool) -> Tab
     result = rearranged(frame, change)
     if not inplace:
         return result.with_columns(result.columns)
-    _expect_own_frame(frame)
+    expect_own_frame(frame)
     frame.columns, frame.labels = list(result.columns), result.labels
     return None
 
@@ -276,11 +104,11 @@ def _or_in_place(method: Callable[..., Table]) -> Callable[..., Table | None]:
 
 
 def _insert(frame: Table, loc: int, column: Any, value: Any) -> None:
-    _expect_own_frame(frame)
+    expect_own_frame(frame)
     expect(0 <= loc <= len(frame.columns), "inserts a column beyond the last")
-    labels, columns = list(_labels(frame)), list(frame.columns)
+    labels, columns = list(labels_of(frame)), list(frame.columns)
     labels.insert(loc, column)
-    columns.insert(loc, _as_column(value, frame))
+    columns.insert(loc, as_column(value, frame))
     frame.columns, frame.labels = columns, frame.with_columns(columns, labels).labels
 
 
@@ -294,8 +122,8 @@ def _reindex(
 ) -> Table:
     expect(frame.is_frame and (labels is None or axis in (1, "columns")), "picks some rows")
     columns = columns if labels is None else labels
-    by_label = dict(zip(_labels(frame), frame.columns, strict=True))
-    fill = _as_column(fill_value, frame)
+    by_label = dict(zip(labels_of(frame), frame.columns, strict=True))
+    fill = as_column(fill_value, frame)
     return frame.with_columns([by_label.get(label, fill) for label in columns], list(columns))
 
 
@@ -350,7 +178,7 @@ def _numbered_keys(keys: Table, right: Any) -> tuple[Table, Any]:
     """Gives each combination of keys one number, in the batch and in a constant frame."""
     x: Any = 0
     numbers, count = np.zeros(len(right), INT64), 1
-    for label, column in zip(_labels(keys), keys.columns, strict=True):
+    for label, column in zip(labels_of(keys), keys.columns, strict=True):
         codes, values = right[label].factorize()
         expect((codes >= 0).all(), "merges with a frame that lacks some keys")
         size = len(values) + 1
@@ -369,7 +197,7 @@ def _looked_up(frame: Table, names: list[Any], keys: Any, right: Any) -> Table:
         series, numbers = _numbered_keys(get_item(frame, names), keys.set_axis(names, axis=1))
     table = right.set_axis(numbers)
     added = [_map(series, table[label]).columns[0] for label in table.columns]
-    return frame.with_columns([*frame.columns, *added], [*_labels(frame), *table.columns])
+    return frame.with_columns([*frame.columns, *added], [*labels_of(frame), *table.columns])
 
 
 def _listed(labels: Any) -> list[Any]:
@@ -412,7 +240,7 @@ def _filter(frame: Table, items: Any = None, *, like: Any = None, regex: Any = N
 def _arithmetic(name: str, real: Any, table: Table, other: Any, axis: Any = None) -> Table:
     if table.is_frame and axis in (0, "index", "rows"):
         expect(isinstance(other, Table) and other.ndim == 1, "aligns a constant with the rows")
-        other = table.with_columns([_as_column(other, table)] * len(table.columns))
+        other = table.with_columns([as_column(other, table)] * len(table.columns))
     return tables.ufunc(name, real, table, other)
 
 
@@ -435,7 +263,7 @@ def _filled_arithmetic(
 
 def _get(frame: Table, key: str, default: Any = None) -> Any:
     expect(frame.is_frame and isinstance(key, str), "picks some rows of the batch")
-    return get_item(frame, key) if key in _labels(frame) else default
+    return get_item(frame, key) if key in labels_of(frame) else default
 
 
 def _to_numpy(table: Table, dtype: Any = None, copy: bool = False) -> Table:
@@ -463,7 +291,7 @@ def _apply(frame: Table, function: Any, /, **options: Any) -> Table:
     is_plain = options.keys() <= {"errors"}  # the others are mostly for `apply` itself
     expect(is_by_column and is_plain, "applies a function with further arguments")
     result = frame.with_columns([], [])
-    for label in _labels(frame):
+    for label in labels_of(frame):
         series = function(get_item(frame, label), **options)
         expect(isinstance(series, Table) and series.ndim == 1, "applies a function with no Series")
         set_item(result, label, series)
@@ -494,7 +322,7 @@ def _concat(objs: Sequence[Any], *, axis: Any = 0) -> Table:
         isinstance(x, Table) and x.is_pandas for x in objs
     )
     expect(are_tables and axis in (1, "columns"), "stacks tables on top of one another")
-    labels = [label for table in objs for label in _labels(table)]
+    labels = [label for table in objs for label in labels_of(table)]
     expect(None not in labels, "joins a Series that has no name")
     return Table(
         [x for table in objs for x in table.columns], 2, labels, tables.has_new_index(objs)
@@ -508,11 +336,11 @@ def _new_frame(data: Any = None, index: Any = None, columns: Any = None) -> Tabl
         expect(len(labels) == len(data.columns), "gives a frame the wrong number of names")
         frame = Table([], 2, [], index is None or index.is_new)
         for label, column in zip(Table([], 2, labels).labels or (), data.columns, strict=True):
-            _put(frame, label, _as_column(Table([column], 1), frame))
+            put(frame, label, as_column(Table([column], 1), frame))
         return data.shared_with(frame)
     if isinstance(data, Table):
         expect(data.is_frame and index is None, "makes a frame of a Series, or aligns one")
-        return get_item(data, _labels(data) if columns is None else list(columns))
+        return get_item(data, labels_of(data) if columns is None else list(columns))
     expect(columns is None and isinstance(data, dict | None), "makes a frame in an unusual way")
     parts = [x for x in (data or {}).values() if isinstance(x, Table)]
     frame = Table([], 2, [], tables.has_new_index(parts) if index is None else index.is_new)
@@ -526,7 +354,7 @@ def _new_series(data: Any, index: Any = None, *, name: Any = None) -> Table:
     is_plain = not isinstance(data, Table) or (data.ndim == 1 and not data.is_pandas)
     expect(is_plain and isinstance(index, Index | None), "makes a Series in an unusual way")
     series = Table([], 1, [name], index is None or index.is_new)
-    series.columns = [_as_column(data, series)]
+    series.columns = [as_column(data, series)]
     return data.shared_with(series) if isinstance(data, Table) else series
 
 

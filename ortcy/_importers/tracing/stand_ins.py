@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ortcy._importers.tracing import arrays, frames, tables
+from ortcy._importers.tracing import arrays, frames, indexing, tables
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Intermediate, current, expect, refuse
 
@@ -91,21 +91,21 @@ class _Selected(Opaque):
     __array_ufunc__ = None  # so that numpy's scalars leave an operator to this class
 
 
-def _on_selections(name: str, real: Any, *operands: Any) -> frames.Selection:
-    mask = next(x.mask for x in operands if isinstance(x, frames.Selection))
-    are_plain = all(isinstance(x, frames.Selection) or np.isscalar(x) for x in operands)
+def _on_selections(name: str, real: Any, *operands: Any) -> indexing.Selection:
+    mask = next(x.mask for x in operands if isinstance(x, indexing.Selection))
+    are_plain = all(isinstance(x, indexing.Selection) or np.isscalar(x) for x in operands)
     expect(are_plain, "picks some rows of the batch")
-    whole = (x.under(mask) if isinstance(x, frames.Selection) else x for x in operands)
-    return frames.Selection(mask, tables.ufunc(name, real, *whole))
+    whole = (x.under(mask) if isinstance(x, indexing.Selection) else x for x in operands)
+    return indexing.Selection(mask, tables.ufunc(name, real, *whole))
 
 
-def _updated_selection(name: str, real: Any, selection: frames.Selection, other: Any) -> Any:
+def _updated_selection(name: str, real: Any, selection: indexing.Selection, other: Any) -> Any:
     selection.series = _on_selections(name, real, selection, other).series
     return selection
 
 
 def wrapped(x: Any) -> Any:
-    if isinstance(x, frames.Selection):
+    if isinstance(x, indexing.Selection):
         return _Selected("picks some rows of the batch", x)
     if isinstance(x, Intermediate):
         return _Handle(x.reason, x)
@@ -150,11 +150,11 @@ class _Indexer(Opaque):
         self._name, self._owner = name, owner
 
     def __getitem__(self, key: Any) -> Any:
-        return call(frames.get_by, self._name, self._owner, key)
+        return call(indexing.get_by, self._name, self._owner, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         expect(self._name == "loc", "writes through `iloc`")
-        call(frames.set_by_mask, self._owner, key, value)
+        call(indexing.set_by_mask, self._owner, key, value)
 
 
 class StandIn(Opaque):
@@ -190,7 +190,7 @@ class StandIn(Opaque):
             expect(is_plain or table.is_frame, "takes the `values` of an unusual Series")
             return call(tables.as_array, self)
         if table.is_pandas and name == "index":
-            return Opaque("looks at the index of the batch", frames.Index(table.has_new_index))
+            return Opaque("looks at the index of the batch", indexing.Index(table.has_new_index))
         if table.is_pandas and name in ("loc", "iloc"):
             return _Indexer(name, self)
         if table.is_frame and name == "columns":
@@ -205,10 +205,10 @@ class StandIn(Opaque):
             self[name] = value
             return
         expect(name == "columns", f"sets `{name}`")
-        call(frames.set_labels, self, value)
+        call(indexing.set_labels, self, value)
 
     def __getitem__(self, key: Any) -> Any:
-        part = call((frames if self._meaning.is_pandas else arrays).get_item, self, key)
+        part = call((indexing if self._meaning.is_pandas else arrays).get_item, self, key)
         part._meaning.part_of = self._meaning, repr(key)
         return part
 
@@ -221,7 +221,7 @@ class StandIn(Opaque):
         )
         if is_update:
             table.is_stale = False
-        call((frames if table.is_pandas else arrays).set_item, self, key, value)
+        call((indexing if table.is_pandas else arrays).set_item, self, key, value)
         if is_update:
             part.is_stale = True
 
