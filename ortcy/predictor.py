@@ -332,7 +332,8 @@ class Predictor(FittedEstimator):
             path: The file to write or replace.
 
         Raises:
-            ModelError: A step runs in Python. Such a Predictor can only be pickled.
+            ModelError: A step runs in Python, or a file could not give the library's answers for
+                another reason, which the message names. Such a Predictor can still be pickled.
 
         Example:
             >>> from sklearn.linear_model import LinearRegression
