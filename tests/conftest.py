@@ -1,5 +1,6 @@
 import gc
 import os
+import random
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -7,6 +8,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Tests run side by side, and the idle threads of numpy and scikit-learn would spin on busy cores.
 os.environ["OMP_NUM_THREADS"] = "1"
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -52,6 +54,26 @@ ONLY_ONCE = [
 
 def pytest_addoption(parser):
     parser.addoption("--subjects", help=f"run only these, joined by commas: {', '.join(SUBJECTS)}")
+    parser.addoption("--seed", type=int, default=0, help="for models that name no random_state")
+
+
+def seed_generators(config):
+    """A model with no `random_state` draws from these, and would differ from run to run."""
+    random.seed(config.getoption("seed"))
+    np.random.seed(config.getoption("seed"))
+
+
+def pytest_collectstart(collector):
+    seed_generators(collector.config)
+
+
+def pytest_runtest_setup(item):
+    seed_generators(item.config)
+
+
+def pytest_runtest_call(item):
+    # Seeded again, since the test that happens to come first also pays for shared fixtures.
+    seed_generators(item.config)
 
 
 def chosen_patterns(config):

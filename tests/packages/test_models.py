@@ -75,7 +75,8 @@ def test_explainable_boosting_of_text_that_looks_like_numbers(tmp_path):
 def test_ngboost(law, tmp_path):
     ngboost = pytest.importorskip("ngboost")
     X, rows, y = loans()
-    options = {"n_estimators": 5, "verbose": False, "col_sample": 0.7, "learning_rate": 0.3}
+    options = {"n_estimators": 5, "verbose": False, "col_sample": 0.7, "random_state": 0}
+    options["learning_rate"] = 0.3
     if law == "classes":
         model = ngboost.NGBClassifier(ngboost.distns.k_categorical(3), **options)
         model.fit(X[NUMBERS], np.unique(grade(y), return_inverse=True)[1])
@@ -84,6 +85,17 @@ def test_ngboost(law, tmp_path):
         model.fit(X[NUMBERS], abs(y))
     predictor = compare(model, rows[NUMBERS], tmp_path)
     assert_same(predictor.predict(records_of(rows[NUMBERS])), model.predict(rows[NUMBERS]))
+
+
+@pytest.mark.parametrize(("law", "start"), [("LogNormal", [0, np.log(30)]), ("Gamma", [720, 30])])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_diverged_ngboost_overflows_as_the_library_does(law, start, tmp_path):
+    ngboost = pytest.importorskip("ngboost")
+    X, rows, y = loans()
+    model = ngboost.NGBRegressor(getattr(ngboost.distns, law), n_estimators=2, verbose=False)
+    model.fit(X[NUMBERS], abs(y)).init_params = np.array(start, float)
+    assert np.isinf(model.predict(rows[NUMBERS])).all()
+    compare(model, rows[NUMBERS], tmp_path, [])
 
 
 @pytest.mark.parametrize(

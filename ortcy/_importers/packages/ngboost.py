@@ -14,12 +14,19 @@ from ortcy._ir.forest import Mode
 from ortcy._ir.value import Value, concat, softmax
 from ortcy.errors import ModelError
 
-# The mean of each distribution, and how many of the parameters it depends on.
+
+def _log_normal_mean(x: Value) -> Any:
+    sigma = np.exp(x[:, 1])
+    return np.sqrt(np.exp(sigma * sigma)) * np.exp(x[:, 0])
+
+
+# The mean of each distribution, and how many of the parameters it depends on. The operations are
+# in SciPy's order, so that a diverged fit overflows where the library's does.
 _MEANS: dict[str, tuple[Callable[[Value], Any], int]] = {
     **dict.fromkeys(("Laplace", "Normal", "NormalFixedVar"), (lambda x: x, 1)),
     **dict.fromkeys(("Exponential", "Poisson"), (np.exp, 1)),
-    "Gamma": (lambda x: np.exp(x[:, 0] - x[:, 1]), 2),
-    "LogNormal": (lambda x: np.exp(x[:, 0] + np.exp(x[:, 1] * 2) / 2), 2),
+    "Gamma": (lambda x: np.exp(x[:, 0]) * (1 / np.exp(x[:, 1])), 2),
+    "LogNormal": (_log_normal_mean, 2),
 }
 
 
