@@ -7,7 +7,10 @@ A load's time is a multiple of the time to unpickle the estimator, and its peak 
 the pickle's size. The memory is read from Linux's /proc. All runs on one thread.
 """
 
+import ctypes
+import gc
 import pickle
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,15 +32,20 @@ def resident_bytes(field: str) -> int:
     return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
 
 
+def peak_bytes_of(call: Callable[[], object]) -> int:
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse freed memory unseen
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = resident_bytes("VmRSS")
+    call()
+    return resident_bytes("VmHWM") - before
+
+
 def measure_load(estimator: Any, rounds: int) -> list[float]:
     pickled = pickle.dumps(estimator)
     sides = {"ours": partial(load, estimator), "unpickle": partial(pickle.loads, pickled)}
     times = time_in_turn(sides, rounds)
-    load(estimator)  # which hands the heap's free memory back to the system
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = resident_bytes("VmRSS")
-    load(estimator)
-    return [times["ours"] / times["unpickle"], (resident_bytes("VmHWM") - before) / len(pickled)]
+    return [times["ours"] / times["unpickle"], peak_bytes_of(sides["ours"]) / len(pickled)]
 
 
 def measure_calls(estimator: Any, batch: np.ndarray, rounds: int) -> list[float]:

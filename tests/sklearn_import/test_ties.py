@@ -73,6 +73,23 @@ def test_repeated_quantiles_of_rounded_values(steps):
     assert_same(fitted(make_pipeline(*STEPS[steps], pre.QuantileTransformer(n_quantiles=50)), x), x)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("distribution", ["uniform", "normal"])
+@pytest.mark.filterwarnings("ignore:All-NaN")
+def test_values_on_and_beside_repeated_quantiles(distribution, dtype):
+    rng = np.random.default_rng(0)
+    few, gaps = rng.integers(-2, 3, 400), np.full(400, np.nan)
+    adjacent = 1 + few * np.finfo(dtype).eps
+    mixed = np.where(few > 0, rng.normal(size=400), few)
+    x = np.c_[few, few * 0, few + 1.7e9, adjacent, mixed, gaps].astype(dtype)
+    step = pre.QuantileTransformer(n_quantiles=60, output_distribution=distribution).fit(x)
+    rows = np.vstack([x, np.nextafter(x, dtype(9e9)), np.nextafter(x, dtype(-9e9)), x + 0.25])
+    tolerance = 1e-6 if dtype == np.float32 else 1e-10
+    for model in (step, ortcy.convert(step)):
+        ours = ortcy.Predictor(model, allow_python=False).transform(rows)
+        np.testing.assert_allclose(ours, step.transform(rows), rtol=tolerance, atol=tolerance)
+
+
 @pytest.mark.parametrize("rounding", [np.floor, np.ceil], ids=name_of)
 def test_whole_decades(rounding):
     x = 10.0 ** np.arange(16)[:, None]

@@ -13,17 +13,17 @@ from ortcy._ir.value import Value, lookup, searchsorted
 
 def interpolated(x: Value, curves: Sequence[tuple[Array, Array]]) -> Value:
     """Does numpy's `interp` for each column, which has its own increasing knots and values."""
-    lines = []
-    for knots, values in curves:
-        knots, values = knots.astype(FLOAT64), values.astype(FLOAT64)
-        slopes = np.nan_to_num(np.diff(values) / np.diff(knots), posinf=0, neginf=0)
-        lines.append(
-            np.stack([np.r_[knots[0], knots], np.r_[0, slopes, 0], np.r_[values[0], values]])
-        )
-    firsts = np.cumsum([0, *(line.shape[1] for line in lines[:-1])])
-    index = searchsorted([knots for knots, _ in curves], x) + firsts
-    start, slope, value = (lookup(index, table) for table in np.hstack(lines))
-    return slope * (x - start) + value
+    # A column has a flat line up to its first knot, and then a line from each knot on.
+    starts, values = (
+        np.concatenate([part for line in lines for part in (line[:1], line)], dtype=FLOAT64)
+        for lines in zip(*curves, strict=True)
+    )
+    ends = np.cumsum([len(knots) + 1 for knots, _ in curves])
+    with np.errstate(all="ignore"):
+        slopes = np.diff(values, append=0) / np.diff(starts, append=0)
+    slopes[~np.isfinite(slopes)] = slopes[ends - 1] = 0
+    index = searchsorted([knots for knots, _ in curves], x) + np.r_[0, ends[:-1]]
+    return lookup(index, slopes) * (x - lookup(index, starts)) + lookup(index, values)
 
 
 def _polynomial(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ortcy._dtypes import Array
 from ortcy._importers.cuts import exact_at_cuts, nudged
-from ortcy._importers.data import ALWAYS_FLOAT32, Data, side_by_side
+from ortcy._importers.data import ALWAYS_FLOAT32, Data
 from ortcy._importers.sklearn.curves import interpolated, normal_quantile
 from ortcy._importers.sklearn.registry import plain_transform, release, transformer
 from ortcy._ir.ops import FLOAT32, FLOAT64
@@ -122,35 +122,42 @@ def _power(step: Any, data: Data) -> Data:
     return data.mapped(data.compute(transformed), curve, is_exact=False)
 
 
+def _rank_curve(quantiles: Array, ranks: Array) -> tuple[Array, Array]:
+    """Returns knots and their ranks. A repeated quantile has the mean of the ranks beside it."""
+    repeated = quantiles[1:][quantiles[1:] == quantiles[:-1]]
+    beside = [np.nextafter(repeated, side) for side in (-np.inf, np.inf)]
+    knots = np.unique(np.concatenate([quantiles, *beside]))
+    upward = np.interp(knots, quantiles, ranks)
+    downward = np.interp(-knots, -quantiles[::-1], -ranks[::-1])
+    return knots, (upward - downward) * 0.5
+
+
 @transformer("QuantileTransformer")
 def _quantile(step: Any, data: Data) -> Data:
-    quantiles, ranks = step.quantiles_, step.references_
+    quantiles, is_normal = step.quantiles_.astype(FLOAT64), step.output_distribution == "normal"
+    data.inputs.refuses_sparse |= data.is_sparse is None and is_normal
+    curves = [_rank_curve(knots, step.references_) for knots in quantiles.T]
 
-    def ranked(both: Value) -> Any:
-        # Where quantiles repeat, the two directions differ.
-        high, low = both[:, : data.width], both[:, data.width :]
-        wide_high, wide_low = high.astype(FLOAT64), low.astype(FLOAT64)
-        upward = interpolated(wide_high, [(knots, ranks) for knots in quantiles.T])
-        downward = interpolated(-wide_low, [(-knots[::-1], -ranks[::-1]) for knots in quantiles.T])
-        share: Any = ((upward - downward) * 0.5).astype(both.dtype)
-        if step.output_distribution == "uniform":
-            share = np.where(wide_high >= quantiles[-1], 1, share)
-            return np.where(wide_low <= quantiles[0], 0, share)
-        share = np.where((high + _NEAR_BOUND).astype(FLOAT64) > quantiles[-1], 1, share)
-        share = np.where((low - _NEAR_BOUND).astype(FLOAT64) < quantiles[0], 0, share)
-        least = _NEAR_BOUND - np.spacing(1)
-        return normal_quantile(share.astype(FLOAT64), least).astype(both.dtype)
+    def widened(columns: Data, shift: float = 0) -> Value:
+        return columns.compute(lambda x: x + shift if shift else x).astype(FLOAT64)
 
-    def of_present(both: Value) -> Any:
-        return np.where(both[:, : data.width] == 0, 0, ranked(both))
-
-    data.inputs.refuses_sparse |= data.is_sparse is None and step.output_distribution == "normal"
-    # A rounded value may be meant for a repeated quantile, at which the result jumps.
-    scales = np.abs(np.nan_to_num(quantiles)).max(axis=0)
-    moved = (
-        [data.mapped(nudged(data, side, scales)) for side in (1, -1)]
-        if data.is_rounded.any()
-        else [data] * 2
-    )
-    result = side_by_side(moved).compute(of_present if data.is_sparse else ranked)
+    share: Any
+    if data.is_rounded.any():  # a value may be meant for a repeated quantile, at which ranks jump
+        scales = np.abs(np.nan_to_num(quantiles)).max(axis=0)
+        high, low = (data.mapped(nudged(data, side, scales)) for side in (1, -1))
+        share = (interpolated(widened(high), curves) + interpolated(widened(low), curves)) * 0.5
+    else:
+        high = low = data
+        share = interpolated(widened(data), curves)
+    if is_normal:
+        share = np.where(widened(high, _NEAR_BOUND) > quantiles[-1], 1, share)
+        share = np.where(widened(low, -_NEAR_BOUND) < quantiles[0], 0, share)
+        share = data.in_precision(share).astype(FLOAT64)
+        result = normal_quantile(share, least=_NEAR_BOUND - np.spacing(1))
+    else:
+        share = np.where(widened(high) >= quantiles[-1], 1, share)
+        result = np.where(widened(low) <= quantiles[0], 0, share)
+    if data.is_sparse:
+        result = np.where(widened(data) == 0, 0, result)
+    result = data.in_precision(result)
     return data.mapped(result, plain_transform(step), is_exact=False, **data.stored_as_before())
