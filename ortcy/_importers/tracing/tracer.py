@@ -20,8 +20,8 @@ from ortcy._importers.tracing import boundary, members, tables, texts
 from ortcy._importers.tracing.boundary import Sparse
 from ortcy._importers.tracing.cached import Operation
 from ortcy._importers.tracing.columns import Column
-from ortcy._importers.tracing.purity import Scope, without_set_output
 from ortcy._importers.tracing.registered import registered
+from ortcy._importers.tracing.scopes import Scope, without_set_output
 from ortcy._importers.tracing.stand_ins import unwrapped, wrapped
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Trace, Untraceable, current, expect
