@@ -613,8 +613,8 @@ class Predictor(FittedEstimator):
         if not isinstance(stored, StoredModel):
             from ortcy._stages import pickling
 
-            state |= pickling.dump(stored)
-            stored = stored.as_stored()
+            model, stored = stored, stored.as_stored()
+            state |= pickling.dump(model, has_stored_form=stored is not None)
         if stored is not None:
             state |= {"session": stored.session, "original": stored.original.packed()}
         return state

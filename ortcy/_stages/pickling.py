@@ -17,7 +17,7 @@ _recent: dict[str, ObjectModel] = {}
 _lock = new_lock()
 
 
-def dump(model: ObjectModel) -> dict[str, Any]:
+def dump(model: ObjectModel, has_stored_form: bool) -> dict[str, Any]:
     """Returns the entries for the object.
 
     A model with no stored form, such as one with stages in Python, cannot do without it. Any other
@@ -25,7 +25,7 @@ def dump(model: ObjectModel) -> dict[str, Any]:
     """
     model.token = model.token or uuid4().hex
     arguments = model.model, *model.arguments
-    if model.compiled is None or model.as_stored() is None:
+    if model.compiled is None or not has_stored_form:
         return {"token": model.token, "object": arguments}
     if not (model.compiled.needs_library or model.other_methods):
         return {}
