@@ -90,3 +90,23 @@ def test_a_formula_that_overflowed_in_training_is_not_stored_without_its_dtypes(
     assert_same(ortcy.Predictor(results).predict(rows), results.predict(rows))
     with pytest.raises(ortcy.ModelError, match="may overflow"):
         ortcy.convert(results)
+
+
+@pytest.mark.parametrize("formula", ["job * city + debt", "0 + C(job, Sum):debt", "C(debt // 5)"])
+@pytest.mark.parametrize("name", ["job", "debt"])
+def test_the_contributions_of_a_dropped_row_add_up_to_nan(formula, name):
+    X, rows = tables()
+    results, rows = smf.ols(f"y ~ {formula}", X).fit(), rows[:4].copy()
+    rows.loc[rows.index[1], name] = np.nan
+    for source in (results, ortcy.convert(results)):
+        totals = ortcy.Predictor(source).contributions(rows, X[:20]).sum(axis=1)
+        assert_same(totals, results.predict(rows))
+
+
+def test_splines_of_degree_0_leave_a_gap_to_patsy():
+    X, rows = tables()
+    results = smf.ols("y ~ bs(debt, df=4, degree=0, lower_bound=0, upper_bound=10)", X).fit()
+    rows.loc[rows.index[1], "debt"] = np.nan
+    predictor = ortcy.Predictor(results, sample=X)
+    for table in (X, rows):
+        assert_same(predictor.predict(table[list(rows)]), results.predict(table))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._importers.data import Data, checked_categories
-from ortcy._importers.packages.frames import Frame, is_missing, joined
+from ortcy._importers.packages.frames import Frame, answers_only_if, is_missing, joined
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT
 from ortcy._ir.ops import BOOL, FLOAT64, TEXT
 from ortcy._ir.value import Value, constant, encode, lookup, searchsorted
@@ -141,6 +141,7 @@ def _splines(column: Data, spline: Any, basis: Callable[[Any], Any]) -> Value:
     column.note_typical(0, knots)
     if degree == 0:
         column.needs_exact_values("splines of degree 0 would magnify that")
+        answers_only_if(column, ~np.isnan(x), "only patsy knows its splines of degree 0 for a gap")
     pieces = [(low, high, degree) for low, high in pairwise(knots)]
     if type(spline).__name__ == "BS":
         column.require(~((x < knots[0]) | (x > knots[-1])), "it is beyond the splines' knots")
@@ -158,13 +159,22 @@ def _splines(column: Data, spline: Any, basis: Callable[[Any], Any]) -> Value:
     return reduce(lambda higher, lower: higher * share + lower, coefficients)
 
 
+def _gaps(categories: Any) -> list[Any]:
+    return [MISSING_TEXT, NONE_TEXT] if isinstance(categories[0], str) else [np.nan]
+
+
+def _coding(contrast: Any, categories: Any) -> Any:
+    """Adds NaN for the gaps, and 0 for the other values, which keeps the product sparse."""
+    missing = np.full((len(_gaps(categories)), contrast.shape[1]), np.nan)
+    return np.vstack([contrast, missing, np.zeros(contrast.shape[1])])
+
+
 def _levels(column: Data, categories: Any) -> tuple[Value, Value]:
     """Returns each row's level, and whether it has none."""
     keys = checked_categories(categories, column.label(0))
     column.needs_exact_values("a formula looks for categories in the result")
     column.note(0, categories=keys, refuses_unseen=True)
-    is_text = isinstance(keys[0], str)
-    gaps = [MISSING_TEXT, NONE_TEXT] if is_text else [np.nan]
+    is_text, gaps = isinstance(keys[0], str), _gaps(keys)
     levels = encode(column.values(TEXT if is_text else FLOAT64), [*keys, *gaps])
     column.require(levels < len(keys) + len(gaps), "the formula never saw this category")
     return levels, levels >= len(keys)
@@ -178,18 +188,22 @@ def _note_typical(model: Any, frame: Frame) -> None:
 
 
 def design_of(model: Any, data: Data) -> tuple[Data, Value]:
-    """Returns the design's columns, and whether patsy drops a row for a missing value."""
+    """Returns the design's columns, and whether patsy drops a row for a missing value.
+
+    Such a row has NaN in some column, so that its contributions add up to NaN too.
+    """
     design, frame = _design(model), Frame(data, columns_of(model))
     if len(design.column_names) > _MOST_COLUMNS:
         raise ModelError(f"its formula has over {_MOST_COLUMNS:,} columns")
     _note_typical(model, frame)
-    sources, values, gaps = {}, {}, [constant(False, BOOL)]
+    sources, values, categories, gaps = {}, {}, {}, [constant(False, BOOL)]
     for key, info in design.factor_infos.items():
         factor = _Factor(info, model)
         sources[key] = column = factor.result(frame)
         if column.width != 1:
             raise ModelError(f"its factor {key.name()} gives several columns")
         if info.type == "categorical":
+            categories[key] = factor.categories
             values[key], is_gap = _levels(column, factor.categories)
         elif factor.spline:
             values[key], is_gap = _splines(column, factor.spline, factor.basis), is_missing(column)
@@ -201,8 +215,9 @@ def design_of(model: Any, data: Data) -> tuple[Data, Value]:
         codings = [constant(1, FLOAT64)] * (not term.factors)
         for key in term.factors:
             contrast = getattr(term.contrast_matrices.get(key), "matrix", None)
-            padded = None if contrast is None else np.pad(contrast, [(0, 3), (0, 0)])
-            codings.append(values[key] if padded is None else lookup(values[key], padded))
+            if contrast is not None:
+                contrast = _coding(contrast, categories[key])
+            codings.append(values[key] if contrast is None else lookup(values[key], contrast))
         # The columns of the first factor vary the fastest.
         picks = np.array(list(product(*(range(x.width) for x in reversed(codings)))))[:, ::-1]
         if len(picks):
