@@ -256,7 +256,9 @@ class Data:
     def with_absent_as_nan(self, x: Value) -> Value:
         """Marks the entries that a sparse matrix lacks. `x` holds these columns."""
         self.inputs.drops_stored_zeros = True
-        return np.where(self._stored(x) == 0, np.nan, x)
+        marked: Value = np.where(self._stored(x) == 0, np.nan, x)
+        self.inputs.absent_as_nan[marked] = self.columns
+        return marked
 
     def select(self, indices: Any) -> "Data":
         indices = np.asarray(indices, np.int64).reshape(-1)

@@ -85,8 +85,11 @@ class Inputs:
         members: The `forest` or `product` of each estimator that can be explained.
         traced: The steps that were compiled by tracing their own code.
         has_fixed_dtypes: Whether all data will have the probe's dtypes, which records need not.
+        noted_dtypes: By a step's id, the dtypes of each table that it computes with as numpy does.
+        known_dtypes: The same from an import with a probe, for one that has none.
         prepared: By its placeholder, each input that the reader computes from a column.
         last_steps: Functions that are called with all values, once the model has been imported.
+        absent_as_nan: The traits of each value that has NaN where a sparse matrix has no entry.
         key_separator: That of a DictVectorizer, if the user's records go to one.
         composed: By its placeholder, the recipe for each text that traced code puts together.
         is_guess: Whether the columns are only some that the steps would take.
@@ -117,6 +120,7 @@ class Inputs:
         self.memory, self.has_library, self.has_cuts = memory or Memory(), False, False
         self.is_sparse: bool | None = hasattr(sample, "tocsr") or None
         self.drops_stored_zeros = False  # of the user's sparse matrix, which XGBoost would notice
+        self.absent_as_nan: dict[Value, Array] = {}
         self.may_hold_none = np.zeros(count, bool)
         self.trained_with_none: set[int] = set()
         self.observations: list[tuple[Any, Any]] = []

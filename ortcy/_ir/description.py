@@ -48,6 +48,7 @@ class Column:
     needs_codes: bool = False  # the names of its categories are lost, so only arrays are taken
     spells_integers: bool = False  # an input of text takes 7 as "7"
     may_be_absent: bool = False  # from a record; then it is 0, or a missing text
+    is_missing_if_absent: bool = False  # from a record; then it is a missing number
     keeps_none: bool = False  # None, and a null of polars or Arrow, is NONE_TEXT; never stored
     # With either of these the reader computes the input, and the column may have further inputs.
     dates: str = ""  # the input takes microseconds since 1970; this says what text may be read

@@ -15,11 +15,11 @@ def with_absent_keys(data: Any, description: Description) -> list[dict[Any, Any]
     # A key such as "city=Oslo" is another way to spell a category.
     if not all(isinstance(x, Mapping) and separator not in "".join(map(str, x)) for x in records):
         return None
-    defaults = {
-        description.feature_names[column.place]: None if column.categories else 0.0
-        for column in description.columns
-        if column.may_be_absent and description.feature_names
-    }
+    defaults: dict[Any, float | None] = {}
+    for column in description.columns if description.feature_names else ():
+        if column.may_be_absent or column.is_missing_if_absent:
+            is_missing = column.categories or column.is_missing_if_absent
+            defaults[description.feature_names[column.place]] = None if is_missing else 0.0
     if all(record.keys() >= defaults.keys() for record in records):
         return None
     return [{**defaults, **record} for record in records]

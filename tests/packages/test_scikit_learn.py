@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 from package_models import NUMBERS, assert_same, compare, loans, runs_in_python, with_dates
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor, VotingRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_extraction import DictVectorizer
-from sklearn.impute import IterativeImputer, KNNImputer
+from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multioutput import ClassifierChain, RegressorChain
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, TargetEncoder
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, TargetEncoder
 from sklearn.tree import DecisionTreeRegressor
 from stock import stock_session
 
@@ -170,10 +170,29 @@ def test_intervals_as_pandas_writes_them(right):
             assert_same(answers, model.predict(rows))
 
 
-def test_xgboost_tells_an_absent_key_from_a_zero():
-    xgboost = pytest.importorskip("xgboost")
-    records = [{"a": 0.0, "b": "x"}, {"b": "x"}, {"a": 1.0, "b": "y"}] * 9
-    model = make_pipeline(DictVectorizer(), xgboost.XGBRegressor(n_estimators=3))
-    predictor = ortcy.Predictor(model.fit(records, [0, 5, 9] * 9), allow_python=False)
-    for record in records[:3]:
-        assert_same(predictor.predict(record), model.predict([record]))
+SPARSE_RECORDS = [{"a": 0.0, "b": "x", "c": 2}, {"b": "x", "c": 2}, {"a": 1.0, "b": "y"}] * 9
+
+
+@pytest.mark.parametrize("step", ["passthrough", MaxAbsScaler()], ids=str)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_xgboost_tells_an_absent_key_from_a_zero(step, dtype):
+    booster = pytest.importorskip("xgboost").XGBRegressor(n_estimators=3, random_state=0)
+    model = make_pipeline(DictVectorizer(dtype=dtype), step, booster)
+    records = [*SPARSE_RECORDS[:3], {"a": None}, {}]
+    expected = model.fit(SPARSE_RECORDS, [0, 5, 9] * 9).predict(records)
+    for source in (model, ortcy.convert(model)):
+        predictor = ortcy.Predictor(source, allow_python=False)
+        assert_same(predictor.predict(records), expected)
+        assert_same(np.concatenate(list(map(predictor.predict, records))), expected)
+        np.testing.assert_allclose(predictor.contributions(records).sum(1), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("is_imputed", [False, True])
+def test_an_absent_key_is_no_gap_if_another_step_reads_it(is_imputed):
+    booster = pytest.importorskip("xgboost").XGBRegressor(n_estimators=3, random_state=0)
+    vote = VotingRegressor([("booster", booster), ("tree", DecisionTreeRegressor(random_state=0))])
+    steps = [SimpleImputer(), booster] if is_imputed else [vote]
+    model = make_pipeline(DictVectorizer(), *steps).fit(SPARSE_RECORDS, [0, 5, 9] * 9)
+    assert_same(ortcy.Predictor(model).predict(SPARSE_RECORDS), model.predict(SPARSE_RECORDS))
+    with pytest.raises(ortcy.InputError):
+        ortcy.Predictor(ortcy.convert(model)).predict(SPARSE_RECORDS)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.data import Data, precision_of, side_by_side
+from ortcy._importers.data import MIXED, Data, precision_of, side_by_side
 from ortcy._importers.inputs import Inputs
 from ortcy._importers.sklearn.registry import transformer
 from ortcy._ir.ops import FLOAT32, FLOAT64, TEXT
-from ortcy._ir.value import constant, encode, one_hot
+from ortcy._ir.value import Value, constant, encode, in_order, one_hot
 from ortcy.errors import ModelError
 
 _MOST_KEYS = 256  # more are mostly absent from a record, as the words of a text are
@@ -31,10 +31,30 @@ def keys_of(step: Any) -> dict[str, dict[str | None, int]]:
     return keys
 
 
-def _note_optional_keys(step: Any, inputs: Inputs, _: Any) -> None:
-    tells_zeros_apart = step.sparse and inputs.drops_stored_zeros  # as XGBoost does
-    for index, columns in enumerate(keys_of(step).values()):
-        inputs.note(index, may_be_absent=None not in columns or not tells_zeros_apart)
+def _is_absent_like_nan(inputs: Inputs, index: int) -> bool:
+    """Whether the steps on the way to XGBoost keep both a key's absence and its NaN."""
+    for columns in inputs.absent_as_nan.values():
+        own = columns[columns["origin"] == index]
+        if MIXED in columns["origin"] or own["is_filled"].any() or not own["pattern"].all():
+            return False
+    return True
+
+
+def _note_optional_keys(
+    step: Any, inputs: Inputs, numbers: dict[int, Value], values: list[Value]
+) -> None:
+    """XGBoost takes a number that a sparse matrix lacks for missing, and all others for 0."""
+    tells_zeros_apart = step.sparse and inputs.drops_stored_zeros
+    arguments = {argument for value in values for argument in value.arguments}
+    roots = [value for value in values if value not in arguments]
+    read_by_others = set(
+        in_order(roots, lambda x: () if x in inputs.absent_as_nan else x.arguments)
+    )
+    for index in range(len(keys_of(step))):
+        if index not in numbers or not tells_zeros_apart:
+            inputs.note(index, may_be_absent=True)
+        elif numbers[index] not in read_by_others and _is_absent_like_nan(inputs, index):
+            inputs.note(index, is_missing_if_absent=True)
 
 
 @transformer("DictVectorizer")
@@ -43,13 +63,14 @@ def _vectorizer(step: Any, data: Data) -> Data:
     if dtype not in (FLOAT32, FLOAT64) or not data.is_raw or data.inputs.names != list(keys):
         raise ModelError("ortcy compiles a DictVectorizer of floats that is the first step")
     data.inputs.key_separator = step.separator
-    data.inputs.last_steps.append(partial(_note_optional_keys, step, data.inputs))
+    numbers: dict[int, Value] = {}
+    data.inputs.last_steps.append(partial(_note_optional_keys, step, data.inputs, numbers))
     pieces, order = [], list[int]()
     for index, columns in enumerate(keys.values()):
         column = data.select(index)
         traits: dict[str, Any] = {"is_filled": False}
         if None in columns:
-            result = column.values(dtype)
+            numbers[index] = result = column.values(dtype)
             if step.sparse:  # it stores even a 0
                 traits |= column.stored_like(constant(1, FLOAT32))
         else:
