@@ -270,6 +270,8 @@ class Predictor(FittedEstimator):
     def compiled_method(self, name: str, example: Array) -> CompiledMethod:
         """Returns a method in the form that Cython calls without the GIL.
 
+        It keeps to the methods that your own classes have now, even if you replace one later.
+
         Args:
             name: "predict", "predict_proba", "decision_function" or "transform".
             example: A matrix of float32 or float64 with at least one typical row. Later calls take

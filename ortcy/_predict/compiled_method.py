@@ -15,6 +15,7 @@ def _served_for(model: Any, example: Array) -> Served:
     if getattr(model, "export", None):
         raise ModelError("the model is another tool's ONNX; use run_buffers of its session")
     plan = model.dispatcher.plan_for(example) if hasattr(model, "dispatcher") else None
+    plan = plan.unguarded() if plan and hasattr(plan, "unguarded") else plan
     if not isinstance(plan, Served):
         raise ModelError("some step runs in Python on such an array; explain() says which")
     if any(dtype.kind != "f" for dtype in plan.features.dtypes):

@@ -460,7 +460,7 @@ class CompiledSteps:
         plan, layout = self.dispatcher.plan_for(data), layout_of(data)
         positions = self.outputs.positions
         wanted = [positions[x] for x in _RAWEST_FIRST if x in positions][:1]
-        if isinstance(plan, Served):
+        if isinstance(plan.plan if isinstance(plan, Guarded) else plan, Served):
             with suppress(InputError):
                 plan.answer(data, layout, wanted)
                 return

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing.guards import Guard, first_changed
+from ortcy._importers.tracing.guards import Guard, MemberGuard, first_changed
 from ortcy._inputs.layout import Layout
 from ortcy._ir.program import Program
 from ortcy._predict.served import Served
@@ -60,6 +60,11 @@ class Guarded:
     served: Served
     plan: Any
     guards: Sequence[Guard]
+
+    def unguarded(self) -> Any:
+        """Returns the plan for calls without the GIL, which keep to a class's present methods."""
+        reads_variables = not all(isinstance(guard, MemberGuard) for guard in self.guards)
+        return self if reads_variables or first_changed(self.guards) else self.plan
 
     def answer(self, data: Any, layout: Layout, wanted: list[int]) -> list[Any]:
         if name := first_changed(self.guards):

@@ -1,18 +1,57 @@
-"""Notices when a global, a closure's variable or a class attribute has changed since a trace.
+"""Notices when a global, a closure's variable, a class attribute or a method has changed.
 
 The library reads these anew in each call, so a program is right only while they stay the same.
 """
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(x) for x in code.co_consts if isinstance(x, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _variables(function: FunctionType) -> list[Any]:
+    """Returns all that a function can read, besides its arguments."""
+    options = function.__kwdefaults__ or {}
+    return [
+        *(function.__defaults__ or ()),
+        *(options[name] for name in sorted(options)),
+        *(cell.cell_contents for cell in function.__closure__ or ()),
+        *map(function.__globals__.get, sorted(_names_in(function.__code__))),
+    ]
+
+
+def _do_the_same(a: FunctionType, b: FunctionType) -> bool:
+    """cloudpickle gives a notebook's class copies of its methods whenever it loads an object."""
+    seen, waiting = set(), [(a, b)]
+    while waiting:
+        first, second = pair = waiting.pop()
+        if first is second or pair in seen:
+            continue
+        seen.add(pair)
+        if first.__code__ != second.__code__:
+            return False
+        for x, y in zip(_variables(first), _variables(second), strict=True):
+            if type(x) is type(y) is FunctionType:
+                waiting.append((x, y))
+            elif not are_equal(x, y):
+                return False
+    return True
+
+
 def are_equal(a: Any, b: Any) -> bool:
     if a is b:
         return True
+    if type(a) is type(b) is FunctionType:
+        return _do_the_same(a, b)
+    if type(a) is type(b) is property:
+        return are_equal(a.fget, b.fget)
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         is_alike = (a.dtype, a.shape) == (b.dtype, b.shape)
         return is_alike and (
@@ -35,6 +74,10 @@ class Guard(NamedTuple):
     original: Any
     snapshot: Any
     holds_arrays: bool  # so that `==` cannot compare it
+
+
+class MemberGuard(Guard):
+    """Watches a method or a property of a step's class."""
 
 
 guards_in_progress: ContextVar[list[Guard]] = ContextVar("guards")

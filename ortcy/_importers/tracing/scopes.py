@@ -24,7 +24,7 @@ from typing import Any
 
 from ortcy._importers.tracing import constants, members, namespaces
 from ortcy._importers.tracing.constants import is_constant, is_data
-from ortcy._importers.tracing.guards import Guard, are_equal, guards_in_progress
+from ortcy._importers.tracing.guards import Guard, MemberGuard, are_equal, guards_in_progress
 from ortcy._importers.tracing.purity import (
     all_instructions,
     expect_no_clock,
@@ -87,16 +87,19 @@ class _Step(Opaque):
         kind: Any = type(step)
         expect(kind.__getattribute__ is object.__getattribute__, "has its own `__getattribute__`")
         if function := registered(step, name):
+            scope.guard_member(kind, name)
             method = scope.registered(function, step)
             is_score = name in ("predict_proba", "decision_function")
             return (lambda X: call(members.as_scores, method(X))) if is_score else method
         member = next((vars(x)[name] for x in kind.__mro__ if name in vars(x)), self)
         if isinstance(member, property):
+            scope.guard_member(kind, name)
             return scope.function(member.fget, is_method=True)(self)
         if name in vars(step):
             return scope.fitted(vars(step)[name], name)
         expect(member is not self, f"reads `{name}`, which the step lacks")
         if isinstance(member, FunctionType):
+            scope.guard_member(kind, name)
             return MethodType(scope.method(member, step), self)
         return scope.class_attribute(kind, name)
 
@@ -146,6 +149,11 @@ class _Parent(Opaque):
     def __getattr__(self, name: str) -> Any:
         step, scope = (vars(self._view)[key] for key in ("_step", "_scope"))
         method = getattr(super(self._kind, step), name).__func__
+        kinds = type(step).__mro__
+        for parent in kinds[kinds.index(self._kind) + 1 :]:
+            scope.guard_member(parent, name)
+            if name in vars(parent):
+                break
         return MethodType(scope.method(method, step), self._view)
 
 
@@ -226,6 +234,16 @@ class Scope:
             if is_data(part) and not is_constant(part):
                 self.guarded(partial([part].__getitem__, 0), name)
         return self.shared(value, name)
+
+    def guard_member(self, kind: type, name: str) -> None:
+        """Has each call look whether a class's method or property has been replaced."""
+        if any(getattr(guard.read, "args", None) == (kind, name, None) for guard in self._guards):
+            return
+        read = partial(getattr, kind, name, None)
+        if read() is not read():  # a descriptor makes it anew each time
+            read = partial(getattr_static, kind, name, None)
+        member = read()
+        self._guards.append(MemberGuard(f"{kind.__name__}.{name}", read, member, member, False))
 
     def class_attribute(self, kind: type, name: str) -> Any:
         if (kind, name) not in self._attributes:

@@ -110,6 +110,7 @@ def _name(function: Any) -> str:
 
 def _run_method(step: Any, data: Data, name: str) -> Any:
     scope = current.get().scope
+    scope.guard_member(type(step), name)
     if function := registered(step, name):
         return _run(step, data, scope.registered(function, step), function)
     expect(name not in vars(step), f"has a `{name}` that is not that of its class")
