@@ -31,6 +31,8 @@ _COLUMN = np.dtype(
         ("is_filled", "?"),  # it has a value even where its origin has none
         ("is_finite", "?"),  # whatever the data, as a count of words is
         ("is_date", "?"),  # a step has computed dates, which it holds as microseconds
+        ("may_be_int32", "?"),  # pandas holds it so, unless some row of the batch is missing
+        ("may_be_boolean", "?"),  # a step has computed it in its origin's dtype, whatever that is
         ("is_float32", "?"),  # as the step that reads it was observed to compute
         # Each of the rest is 0, or an index into the list of that name in Inputs.
         (
@@ -47,7 +49,7 @@ _COLUMN = np.dtype(
     ]
 )
 _KEPT_BY_MAPS: tuple[str, ...] = ("origin", "is_filled", "is_finite", "is_float32", "rounding")
-_KEPT_BY_MAPS += ("pattern", "pattern_index")
+_KEPT_BY_MAPS += ("may_be_int32", "pattern", "pattern_index")
 _NOT_FINITE = (
     "the library refuses a value that is missing or infinite here; "
     "an earlier step, such as a logarithm, may have made it so"
@@ -146,6 +148,16 @@ class Data:
     def remember(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         """Returns what `make` gave for this step in an earlier import, or else calls it."""
         return self.inputs.memory.recall(self.step, key, make)
+
+    def dtypes_seen_before(self, dtypes: Sequence[Any]) -> Sequence[Any]:
+        """Notes these columns' dtypes, and returns those that an import with a probe noted here.
+
+        A program holds booleans and integers as floats, so only a probe shows a step's dtypes.
+        """
+        noted = self.inputs.noted_dtypes.setdefault(id(self.step), [])
+        known = self.inputs.known_dtypes.get(id(self.step), [])[len(noted) :]
+        noted.append(dtypes)
+        return known[0] if known and len(known[0]) == self.width else ()
 
     def supplied_by(self, step: Any) -> "Data":
         """Returns the columns in which the result of a step in Python comes in."""

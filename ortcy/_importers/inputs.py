@@ -27,6 +27,7 @@ from ortcy.errors import ModelError
 Kept = TypeVar("Kept")
 # Takes the size of a batch. Within its result, the library answers any rows as it would there.
 LikeBatch = Callable[[int], AbstractContextManager[Any]]
+NotedDtypes = dict[int, list[Sequence[Any]]]
 MATRIX = "X"
 MOST_FEATURES = 2**24
 _MOST_UNNAMED_INPUTS = 64
@@ -129,6 +130,8 @@ class Inputs:
         self.members: dict[Value, Explained] = {}
         self.traced: list[Any] = []
         self.has_fixed_dtypes = False
+        self.noted_dtypes: NotedDtypes = {}
+        self.known_dtypes: NotedDtypes = {}
         self.prepared: dict[Value, Column] = {}
         self.last_steps: list[Callable[[list[Value]], None]] = []
         self.key_separator = ""

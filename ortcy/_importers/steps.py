@@ -15,7 +15,7 @@ from ortcy._importers.boosters import booster_of, packages_of
 from ortcy._importers.data import Data
 from ortcy._importers.errors import ImportAgain, NeedsDtypes, NeedsPython, OtherColumns, blaming
 from ortcy._importers.guessing import Guess, guessed
-from ortcy._importers.inputs import Inputs, Memory
+from ortcy._importers.inputs import Inputs, Memory, NotedDtypes
 from ortcy._importers.packages import has_importer, importer_of, version_of
 from ortcy._importers.tracing.columns import text_dtype
 from ortcy._importers.tracing.guards import guards_in_progress
@@ -118,6 +118,7 @@ class Steps:
             follow the first step's own columns.
         as_object: Whether a bare booster's `predict` answers as that object's does.
         may_guess: Whether a first step of the user's is compiled though its columns are unknown.
+        known_dtypes: The `noted_dtypes` of an import with a probe, for one that has none.
         memory: Keeps what is slow to make, and the same for all layouts, between imports.
     """
 
@@ -129,6 +130,7 @@ class Steps:
     missing: float | None = None
     as_object: bool = True
     may_guess: bool = True
+    known_dtypes: NotedDtypes = field(default_factory=dict)
     memory: Memory = field(default_factory=Memory)
 
     @property
@@ -148,6 +150,7 @@ class Steps:
         for step, width in self.supplied:
             inputs.supplied[id(step)], first = range(first, first + width), first + width
         inputs.is_guess, inputs.may_guess = bool(guess) and probe is None, self.may_guess
+        inputs.known_dtypes = self.known_dtypes
         return inputs, count
 
     def _answers(self, data: Data, wants_names: bool) -> tuple[Answers, str]:

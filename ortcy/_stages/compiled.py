@@ -13,7 +13,7 @@ from ortcy._compile.shared import SharedForests
 from ortcy._importers import observing
 from ortcy._importers.boosters import packages_of
 from ortcy._importers.errors import NeedsPython
-from ortcy._importers.inputs import Inputs
+from ortcy._importers.inputs import Inputs, NotedDtypes
 from ortcy._importers.packages import has_importer
 from ortcy._importers.steps import Steps
 from ortcy._importers.tracing.guards import first_changed
@@ -115,6 +115,7 @@ class CompiledSteps:
         self._bare_programs: dict[tuple[Original, Setting], Served] = {}
         self._probe, self.is_traced = None, bool(inputs.traced)
         self._objections = inputs.objections
+        self._training_dtypes: NotedDtypes = {}
         self.has_own_code = not all(map(has_importer, inputs.traced))
         # NGBoost takes a frame's columns by position, and so we do a record's.
         self._forgets_names = "ngboost" in packages_of(steps.steps[0]) and not inputs.names
@@ -181,6 +182,7 @@ class CompiledSteps:
 
     def _compiled_plan(self, program: Program, inputs: Inputs, is_sparse: bool = False) -> Any:
         result = inputs.result
+        self._training_dtypes = self._training_dtypes or inputs.noted_dtypes
         if self.steps.feeds_python:
             is_raw = np.array([result.dtype(index) is None for index in range(result.width)])
             is_raw |= result.columns["is_verbatim"]  # whose integers may be too large for a float
@@ -256,16 +258,23 @@ class CompiledSteps:
         ours, count = dict(zip(expected, results, strict=True)), checking.rows_in(table)
         return rows, self._checker.difference(program, ours, expected, rows, count)
 
-    def check_for_storage(self) -> None:
-        """Raises NeedsPython unless the program that observed nothing is right too."""
+    def program_for_storage(self) -> Program:
+        """Returns a program that needs no library. Raises NeedsPython unless it is right too."""
         if self._probe is None:
-            return
-        setting = Precisions(self.description).setting_for(self._probe)
+            return self.program
+        program = self.program
+        if self._training_dtypes:
+            program, _ = replace(self.steps, known_dtypes=self._training_dtypes).to_program()
+        self._check_stored(program, self._probe)
+        return program
+
+    def _check_stored(self, program: Program, probe: Any) -> None:
+        description = program.description
+        setting = Precisions(description).setting_for(probe)
         switches = [
-            replace(x, is_on=on) for x, on in zip(self.description.switches, setting, strict=True)
+            replace(x, is_on=on) for x, on in zip(description.switches, setting, strict=True)
         ]
-        program = replace(self.program, description=replace(self.description, switches=switches))
-        probe = self._probe
+        program = replace(program, description=replace(description, switches=switches))
         if tied := self._tied_rows.get(self.default):  # a file settles ties by its own rule
             with suppress(InputError):
                 probe = containers.rows_of(probe, tied.clear_rows(probe))
@@ -428,8 +437,8 @@ class CompiledSteps:
                 "cannot, and so ortcy calls it in Python for each new one; pickle the Predictor, "
                 "or compute that column before the pipeline"
             )
-        needs_dtypes = self.has_own_code and (description.feature_names or self.steps.guess)
-        if needs_dtypes and self.steps.sample is None:
+        needs_dtypes = description.feature_names or self.steps.guess or self._probe is None
+        if self.has_own_code and needs_dtypes and self.steps.sample is None:
             return (
                 "without a sample, it is not known which columns and dtypes your own code was "
                 "written for; pass sample=, some rows of the training data"

@@ -60,10 +60,9 @@ def program_for_storage(
     if reason := compiled.why_not_stored:
         raise ModelError(f"cannot store this model: {reason}")
     try:
-        compiled.check_for_storage()
+        program: Program = compiled.program_for_storage()
     except NeedsPython as need:
         raise refusal(need) from None
-    program: Program = compiled.program
     return program
 
 

@@ -66,6 +66,16 @@ def _require_no_overflow(step: Any, data: Data, dtypes: list[str]) -> None:
     data.leave_to_library_unless(~(abs(step.func(data.values(FLOAT64))) > limits))
 
 
+def _refuse_overflow_in_file(step: Any, data: Data, dtypes: list[str]) -> None:
+    """A stored file takes float64 in place of int64, but keeps to the range of smaller integers."""
+    names = np.broadcast_to(dtypes, data.width).tolist() if dtypes else []
+    for index, name in enumerate(data.dtypes_seen_before(names)):
+        if name in ("int8", "int16", "int32"):
+            column = data.select(index)
+            fits = ~(abs(step.func(column.values(FLOAT64))) > np.iinfo(name).max)
+            column.require(fits, f"{step.func.__name__} of it overflows in {name}")
+
+
 @transformer("FunctionTransformer")
 def _apply(step: Any, data: Data) -> Data:
     flattens = step.func in (np.ravel, np.squeeze) and data.width == 1  # as for a vectorizer
@@ -76,6 +86,8 @@ def _apply(step: Any, data: Data) -> Data:
     dtypes = observing.dtype_names(data.probe) if data.probe is not None else []
     if step.func in _MAY_OVERFLOW and any("int" in name or "bool" in name for name in dtypes):
         _require_no_overflow(step, data, dtypes)
+    if step.func in _MAY_OVERFLOW and (dtypes or data.inputs.known_dtypes):
+        _refuse_overflow_in_file(step, data, dtypes)
     # A frame reaches the function as it is, and so each column in its own precision.
     is_frame = hasattr(step, "feature_names_in_") and not step.validate
     are_apart = len(set(dtypes)) > 1 if data.is_observed else is_frame and data.width <= _MOST_APART

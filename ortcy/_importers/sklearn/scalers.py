@@ -88,7 +88,8 @@ def binarized(data: Data, threshold: float) -> Data:
     dtype = FLOAT32 if data.precision == ALWAYS_FLOAT32 else FLOAT64
     exact = exact_at_cuts(data, lambda: [np.array([threshold], dtype)] * data.width, dtype, "left")
     bits = exact.compute(lambda x: (x > threshold).astype(x.dtype))
-    return data.mapped(bits, is_finite=True, rounding=0, pattern=0)
+    keeps_dtype = data.columns["is_verbatim"] | data.columns["may_be_boolean"]
+    return data.mapped(bits, is_finite=True, may_be_boolean=keeps_dtype, rounding=0, pattern=0)
 
 
 transformer("Binarizer")(lambda step, data: binarized(data, step.threshold))

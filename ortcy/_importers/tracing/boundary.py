@@ -7,18 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.data import Data, precision_of, side_by_side
+from ortcy._importers.data import ALWAYS_FLOAT32, Data, precision_of, side_by_side
 from ortcy._importers.errors import OtherColumns
 from ortcy._importers.tracing import tables
+from ortcy._importers.tracing.cached import IS_BOOLEAN
 from ortcy._importers.tracing.columns import Column, is_python_boolean
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Intermediate, current, expect
+from ortcy._ir import description
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
 from ortcy._ir.value import Value, encode, in_order
 
 _MOST_COLUMNS = 2**14
 _DATES = np.dtype("M8[us]")
+_NO_BOOLEAN = "the step's own code needs True or False here, as the sample has"
 
 
 def _is_pandas(table: Any) -> bool:
@@ -30,17 +33,50 @@ def is_known(table: Any) -> bool:
     return _is_pandas(table) or (type(table) is np.ndarray and table.ndim in (1, 2))
 
 
+def _corrected(data: Data, index: int, assumed: Any, seen: Any) -> Any:
+    """Returns a column's dtype for a stored file, given the one that it had in a probe."""
+    if not isinstance(seen, np.dtype) or seen.kind not in "biuf" or seen == assumed:
+        return assumed
+    if seen == FLOAT32 and data.inputs.sample is None:  # the file then serves both precisions
+        return seen if data.select(index).precision == ALWAYS_FLOAT32 else assumed
+    # The probe does not settle these, for a missing value makes floats of integers.
+    is_open = seen in (FLOAT64, INT64) or data.columns["may_be_int32"][index]
+    return None if is_open else seen
+
+
+def _expect_same_origins(data: Data, dtypes: Sequence[Any]) -> None:
+    """A Binarizer gives booleans just if it gets them, and a record may differ from the probe."""
+    inputs = data.inputs
+    for index in np.flatnonzero(data.columns["may_be_boolean"]).tolist():
+        origin = Data.of_user(inputs).select(data.origins[index])
+        if dtypes[index] == BOOL:
+            x = origin.values(FLOAT64)
+            origin.require((x == 0) | (x == 1), _NO_BOOLEAN)
+        elif inputs.sample is None and inputs.has_library:
+            test = description.Column(place=int(data.origins[index]), function=IS_BOOLEAN)
+            origin.leave_to_library_unless(inputs.prepare(test, FLOAT64) == 0)
+
+
 def _columns(data: Data, dtypes: Sequence[Any], first: int = 0) -> list[Column]:
     """`dtypes` has None where one is not known, and `first` is where the trace has the data."""
     expect(data.width <= _MOST_COLUMNS, f"reads more than {_MOST_COLUMNS:,} columns")
     expect(len(dtypes) == data.width, "reads other columns than expected")
     columns = []
-    for index, dtype in enumerate(dtypes, first):
-        # A record may have a gap or a fraction where the sample has integers.
-        is_open = dtype is None or (dtype == INT64 and not data.inputs.has_fixed_dtypes)
-        columns.append(
-            Column(FLOAT64 if is_open else dtype, None, frozenset([index]), True, is_open)
+    if seen := data.dtypes_seen_before(dtypes):
+        dtypes = [_corrected(data, i, assumed, seen[i]) for i, assumed in enumerate(dtypes)]
+    if not data.inputs.has_fixed_dtypes:
+        _expect_same_origins(data, dtypes)
+    for index, dtype in enumerate(dtypes):
+        # The probe may have a missing date, and so floats, where the next batch has integers.
+        is_narrow = bool(data.columns["may_be_int32"][index]) and (
+            dtype is None or dtype == FLOAT64
         )
+        # A record may have a gap or a fraction where the sample has integers.
+        is_open = (
+            dtype is None or is_narrow or (dtype == INT64 and not data.inputs.has_fixed_dtypes)
+        )
+        dtype, sources = FLOAT64 if is_open else dtype, frozenset([first + index])
+        columns.append(Column(dtype, None, sources, may_be_integer=is_open, may_be_int32=is_narrow))
     return columns
 
 
@@ -179,13 +215,18 @@ def _column_as_data(column: Column) -> Data:
     has_scores = trace.gives_labels and not trace.scores.isdisjoint(in_order([x]))
     if column.is_coarse or has_scores:  # it keeps that error even once it is widened
         data = data.derived(x, precision_of(FLOAT32), is_exact=False)
-    return data.derived(x, precision, column.is_exact, is_date=column.kind == "M")
+    traits = {"is_date": column.kind == "M", "may_be_int32": column.may_be_int32}
+    return data.derived(x, precision, column.is_exact, **traits)
 
 
 def as_data(table: Table | Sparse) -> Data:
     if isinstance(table, Sparse):
         return table._data
     whole = current.get().data
+    for column in () if whole.inputs.has_fixed_dtypes else table.columns:
+        # A cast to the sample's dtype leaves no mark, but would change a value that does not fit.
+        if column.value is None and column.kind in "biu" and column.data.columns["is_verbatim"][0]:
+            column.numbers()  # which refuses such a value
     for column in () if table.is_pandas else table.columns:
         # LightGBM rounds an array of integers to float32. No count of words is as large.
         if column.kind in "iu" and not (

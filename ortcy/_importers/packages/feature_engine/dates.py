@@ -23,6 +23,7 @@ _PARTS: dict[str, Callable[[Calendar], Any]] = {
     "week": attrgetter("iso_week"),
     "weekend": lambda x: ~(x.dayofweek <= 4),
 }
+_INT32 = {*_SAME_NAMES, "day_of_month", "day_of_week", "day_of_year"} - {"days_in_month"}
 _ORDINAL_OF_1970 = 719163
 
 
@@ -36,8 +37,8 @@ def _dates(step: Any, frame: Frame, name: Any, is_needed: bool = False) -> Value
     return dates
 
 
-def _put(frame: Frame, name: str, sources: Sequence[Any], result: Value) -> None:
-    frame[name] = frame.take(sources).derived(result.astype(FLOAT64))
+def _put(frame: Frame, name: str, sources: Sequence[Any], result: Value, **traits: Any) -> None:
+    frame[name] = frame.take(sources).derived(result.astype(FLOAT64), **traits)
 
 
 @changes_frame("DatetimeFeatures")
@@ -48,7 +49,7 @@ def _parts(step: Any, frame: Frame) -> None:
     for name in step.variables_:
         calendar = Calendar(_dates(step, frame, name, is_needed="week" in parts))
         for part in parts:
-            _put(frame, next(names), [name], _PARTS[part](calendar))
+            _put(frame, next(names), [name], _PARTS[part](calendar), may_be_int32=part in _INT32)
     frame.drop(step.variables_ if step.drop_original else ())
 
 
