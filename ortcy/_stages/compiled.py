@@ -16,11 +16,11 @@ from ortcy._importers.errors import NeedsPython
 from ortcy._importers.inputs import Inputs, NotedDtypes
 from ortcy._importers.packages import has_importer
 from ortcy._importers.steps import Steps
-from ortcy._importers.tracing.guards import first_changed
 from ortcy._inputs.layout import Layout, layout_of
 from ortcy._ir.program import Program
 from ortcy._load.programs import ProgramSource
 from ortcy._predict.dispatch import Dispatcher
+from ortcy._predict.guarded import Guarded
 from ortcy._predict.original import Original, Setting
 from ortcy._predict.precision import Precisions
 from ortcy._predict.records import with_absent_keys
@@ -28,7 +28,7 @@ from ortcy._predict.served import Served
 from ortcy._predict.stored import Outputs, StoredModel
 from ortcy._stages import checking, containers
 from ortcy._stages.library import METHODS, as_array, has_attribute, run_steps
-from ortcy._stages.plans import ByPython, Guarded, IntoContainer, WithoutStoredZeros, fingerprint
+from ortcy._stages.plans import ByPython, IntoContainer, WithoutStoredZeros, fingerprint
 from ortcy._stages.probes import probes_for
 from ortcy._stages.ties import TiedRows
 from ortcy._system.locks import new_lock
@@ -409,7 +409,8 @@ class CompiledSteps:
             if column.takes_codes and column.refuses_unseen and error.column == names[column.place]:
                 raise error
         plan = self.dispatcher.plan_for(data) if self._tied_rows else None
-        tied = None if first_changed(getattr(plan, "guards", ())) else self._tied_rows.get(plan)
+        is_stale = isinstance(plan, Guarded) and plan.first_changed()
+        tied = None if is_stale else self._tied_rows.get(plan)
         if tied and tied.can_ask_apart:
             try:
                 with _asking():
@@ -491,7 +492,7 @@ class CompiledSteps:
         """Returns the program behind a plan, and the setting of its switches for such data."""
         if self.steps.guess and plan not in self._originals and not isinstance(plan, Guarded):
             raise ModelError("the model does not record its columns; pass some rows as `sample`")
-        if name := first_changed(getattr(plan, "guards", ())):
+        if isinstance(plan, Guarded) and (name := plan.first_changed()):
             raise ModelError(f"cannot explain this model: `{name}` has changed; load it again")
         if original := self._originals.get(getattr(plan, "served", plan)):
             return original, Precisions(original.description or self.description).setting_for(data)

@@ -1,13 +1,12 @@
 """The ways in which some steps answer data of one layout."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing.guards import Guard, MemberGuard, first_changed
 from ortcy._inputs.layout import Layout
 from ortcy._ir.program import Program
 from ortcy._predict.served import Served
@@ -51,28 +50,6 @@ class WithoutStoredZeros:
         if has_zeros:
             raise InputError("the sparse matrix stores zeros, which the model tells from gaps")
         return self.served.answer(data, layout, wanted)
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Guarded:
-    """For a program that has taken in the values of some of the user's variables."""
-
-    served: Served
-    plan: Any
-    guards: Sequence[Guard]
-
-    def unguarded(self) -> Any:
-        """Returns the plan for calls without the GIL, which keep to a class's present methods."""
-        reads_variables = not all(isinstance(guard, MemberGuard) for guard in self.guards)
-        return self if reads_variables or first_changed(self.guards) else self.plan
-
-    def answer(self, data: Any, layout: Layout, wanted: list[int]) -> list[Any]:
-        if name := first_changed(self.guards):
-            raise InputError(
-                f"the model's code reads `{name}`, which has changed since it was loaded"
-            )
-        answers: list[Any] = self.plan.answer(data, layout, wanted)
-        return answers
 
 
 def fingerprint(program: Program) -> bytes:

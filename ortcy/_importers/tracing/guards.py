@@ -3,7 +3,7 @@
 The library reads these anew in each call, so a program is right only while they stay the same.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextvars import ContextVar
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -81,18 +81,3 @@ class MemberGuard(Guard):
 
 
 guards_in_progress: ContextVar[list[Guard]] = ContextVar("guards")
-
-
-def first_changed(guards: Sequence[Guard]) -> str:
-    """Returns the name of a variable that has another value now, or nothing."""
-    for name, read, original, snapshot, holds_arrays in guards:
-        try:
-            value = read()
-            if value is snapshot or (value is original and not holds_arrays and value == snapshot):
-                continue
-            if are_equal(value, snapshot):
-                continue
-        except Exception:  # it has been deleted, or can no longer be compared
-            pass
-        return name
-    return ""
