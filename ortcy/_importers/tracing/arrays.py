@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ortcy._importers.tracing import arithmetic, reductions, tables
 from ortcy._importers.tracing import columns as scalar
-from ortcy._importers.tracing import tables
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.tables import Table, as_array, rearranged
 from ortcy._importers.tracing.trace import Intermediate, expect
@@ -40,7 +40,7 @@ class Stack(Intermediate):
     def _reduced(self, name: str, axis: Any = None) -> Table:
         expect(axis == 0, f"takes the {name} over the rows of the batch")
         across = zip(*(part.columns for part in self._parts), strict=True)
-        columns = [tables.along_rows(name, Table(list(x), 2), 1).columns[0] for x in across]
+        columns = [reductions.along_rows(name, Table(list(x), 2), 1).columns[0] for x in across]
         return self._parts[0].with_columns(columns)
 
     def __getattr__(self, name: str) -> Any:
@@ -51,7 +51,7 @@ class Stack(Intermediate):
 
 def _reduce(name: str, table: Any, axis: Any = None, **options: Any) -> Table:
     if isinstance(table, Table):
-        return tables.along_rows(name, table, axis, **options)
+        return reductions.along_rows(name, table, axis, **options)
     stack = table if isinstance(table, Stack) else Stack(table)
     return stack._reduced(name, axis, **options)
 
@@ -88,7 +88,7 @@ def _skipping(name: str, table: Any, axis: Any = None) -> Table:
     array = as_array(table)
     expect(array.columns[0].dtype == FLOAT64, f"takes a {name} in {array.columns[0].dtype}")
     frame = Table(array.columns, 2, list(range(len(array.columns))))
-    return Table(tables.along_rows(name, frame, 1 if axis == -1 else axis).columns, 1)
+    return Table(reductions.along_rows(name, frame, 1 if axis == -1 else axis).columns, 1)
 
 
 def _median(table: Any, axis: Any = None) -> Table:
@@ -104,8 +104,10 @@ def _median(table: Any, axis: Any = None) -> Table:
     for turn in range(count):
         for i in range(turn % 2, count - 1, 2):
             pair = columns[i : i + 2]
-            columns[i : i + 2] = (scalar.apply(x, pair, FLOAT64) for x in ("minimum", "maximum"))
-    return tables.along_rows("mean", Table(columns[(count - 1) // 2 : count // 2 + 1], 2), 1)
+            columns[i : i + 2] = (
+                arithmetic.apply(x, pair, FLOAT64) for x in ("minimum", "maximum")
+            )
+    return reductions.along_rows("mean", Table(columns[(count - 1) // 2 : count // 2 + 1], 2), 1)
 
 
 def _interp(table: Table, xp: Any, fp: Any) -> Table:
@@ -141,7 +143,9 @@ def divide_where(a: Any, b: Any, out: tuple[Table], where: Table) -> Table:
 def norm(array: Table, *, axis: Any = None, keepdims: bool = False) -> Table:
     squares = tables.ufunc("square", np.square, as_array(array, FLOAT64))
     expect(as_array(array).columns[0].dtype != FLOAT32, "takes a norm in float32")
-    return tables.ufunc("sqrt", np.sqrt, tables.along_rows("sum", squares, axis, keepdims=keepdims))
+    return tables.ufunc(
+        "sqrt", np.sqrt, reductions.along_rows("sum", squares, axis, keepdims=keepdims)
+    )
 
 
 def _argmax(array: Table, axis: Any = None) -> Table:
@@ -278,7 +282,7 @@ def _copy(table: Any, deep: bool = True) -> Any:
 
 
 def _round(table: Table, decimals: int = 0) -> Table:
-    result = tables.each_column(table, partial(scalar.rounded, decimals=decimals))
+    result = tables.each_column(table, partial(arithmetic.rounded, decimals=decimals))
     # Some releases of numpy give back the very array, if it holds integers.
     return table.shared_with(result) if table.columns[0].is_whole else result
 
@@ -345,7 +349,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "ravel": lambda array: _reshape(array, -1),
     "reshape": _reshape,
     "round": _round,
-    **{name: partial(tables.along_rows, name) for name in REDUCTIONS},
+    **{name: partial(reductions.along_rows, name) for name in REDUCTIONS},
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "array": _new_array,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ortcy._importers.errors import OtherColumns
+from ortcy._importers.tracing import arithmetic, tables
 from ortcy._importers.tracing import columns as scalar
-from ortcy._importers.tracing import tables
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Intermediate, current, expect
@@ -154,8 +154,10 @@ class Dummies(Intermediate):
                 reason = "it is -0, and the name of its dummy depends on the other rows"
                 column.data.require(1 / column.numbers() != -np.inf, reason)
             texts = tables.astype(Table([column], 1, [None]), str).columns[0]
-            is_there = scalar.apply("invert", [scalar.is_missing(column)], BOOL)
-            return scalar.apply("logical_and", [scalar.is_in(texts, [category]), is_there], BOOL)
+            is_there = arithmetic.apply("invert", [scalar.is_missing(column)], BOOL)
+            return arithmetic.apply(
+                "logical_and", [scalar.is_in(texts, [category]), is_there], BOOL
+            )
         is_equal = scalar.is_in(column, [category])
         if not (self._marks_gaps and category == "nan"):
             return is_equal
@@ -173,7 +175,9 @@ class Dummies(Intermediate):
             if isinstance(label, str) and label.startswith(self._prefixes[name])
         ]
         never = scalar.is_in(scalar.repeated(0), [])
-        is_any = reduce(lambda a, b: scalar.apply("logical_or", [a, b], BOOL), dummies or [never])
+        is_any = reduce(
+            lambda a, b: arithmetic.apply("logical_or", [a, b], BOOL), dummies or [never]
+        )
         if label in self._columns and label not in encoded:
             column = self._columns[label]
             if dummies:

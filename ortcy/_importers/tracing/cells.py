@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from ortcy._importers.errors import ImportAgain, NeedsPython, OtherColumns
+from ortcy._importers.tracing import arithmetic, tables, texts
 from ortcy._importers.tracing import columns as scalar
-from ortcy._importers.tracing import tables, texts
 from ortcy._importers.tracing.cached import CachedFunction, Operation, is_gap
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.stand_ins import Opaque, StandIn, unwrapped
@@ -54,7 +54,7 @@ class Cell(StandIn):
         (column,) = (table := unwrapped(self)).columns
         # Python and numpy round to some digits in different ways.
         expect(digits is None and column.kind in "if", "rounds a single value to some digits")
-        return Cell(table.with_columns([scalar.cast(scalar.rounded(column, 0), INT64)]))
+        return Cell(table.with_columns([scalar.cast(arithmetic.rounded(column, 0), INT64)]))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -122,7 +122,7 @@ class Branching:
 
     def check(self, name: str, operands: list[Column]) -> None:
         """Refuses the arithmetic in which Python's numbers and numpy's differ."""
-        is_logic = name in scalar.COMPARISONS or name.startswith(("bitwise", "logical"))
+        is_logic = name in arithmetic.COMPARISONS or name.startswith(("bitwise", "logical"))
         expect(is_logic or any(x.kind != "b" for x in operands), "computes with True and False")
         expect(name != "power" or operands[1].scalar == 2, "takes a power of a single value")
         if name == "divide":
@@ -166,7 +166,7 @@ def _followed(function: Any, argument: Callable[[], Any]) -> Column:
             trace.branching, first = Branching(decisions), len(checks)
             leaf = _leaf(result := function.copy(argument()))
             gives_none |= result is None
-            both = partial(scalar.apply, "logical_and", dtype=BOOL)
+            both = partial(arithmetic.apply, "logical_and", dtype=BOOL)
             path = reduce(lambda a, b: both([a, b]), trace.branching.taken, scalar.repeated(True))
             for check in checks[first:]:  # they hold only for the rows that come this way
                 check.arguments = (check.arguments[0] | ~path.truths(),)

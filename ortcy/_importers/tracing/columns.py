@@ -1,4 +1,4 @@
-"""One column of a stand-in, and numpy's arithmetic on it.
+"""One column of a stand-in, and how its values are cast, chosen and looked up.
 
 Every number is computed as a float64, and then given the range or the precision of its dtype. A
 row for which that would not give numpy's answer, as when an integer overflows, is refused.
@@ -7,10 +7,10 @@ row for which that would not give numpy's answer, as when an integer overflows, 
 import datetime
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from operator import mul, or_
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -18,63 +18,27 @@ import numpy as np
 from ortcy._importers.data import Data
 from ortcy._importers.dates import microseconds
 from ortcy._importers.errors import ImportAgain
-from ortcy._importers.tracing import formulas
 from ortcy._importers.tracing.cached import IS_BOOLEAN, is_gap
-from ortcy._importers.tracing.trace import current, expect, refuse
+from ortcy._importers.tracing.trace import current, expect
 from ortcy._ir import description
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, OTHER_TEXT
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
 from ortcy._ir.value import Value, constant, encode, lookup
 
-_LARGEST_INTEGER = 2**52
+LARGEST_INTEGER = 2**52
 _OVERFLOWS = (
     "the step's own code needs an integer here, and this one is missing, broken or too large"
 )
 _IN_ANY_FLOAT = (0, 1, -1, np.inf, -np.inf)
-COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
-_BITWISE = {"bitwise_and": "logical_and", "bitwise_or": "logical_or"}
-_BITWISE |= {"bitwise_xor": "logical_xor", "invert": "logical_not"}
-_ON_BOOLEANS = _BITWISE | {"add": "logical_or", "multiply": "logical_and"}
-_ON_BOOLEANS |= {"maximum": "logical_or", "minimum": "logical_and"}
 
 
-def _truncated(x: Value) -> Any:
+def truncated(x: Value) -> Any:
     return np.where(x < 0, np.ceil(x), np.floor(x))
 
 
 def _is_within(x: Any, dtype: Any) -> Any:
     low, high = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return (x >= max(low, -_LARGEST_INTEGER)) & (x <= min(high, _LARGEST_INTEGER))
-
-
-def _named(names: str) -> dict[str, Callable[..., Any]]:
-    return {name: getattr(np, name) for name in names.split()}
-
-
-KEEPING_INTEGERS: dict[str, Callable[..., Any]] = _named(
-    "add subtract multiply negative absolute square"
-) | {
-    "positive": lambda x: x,
-    "maximum": lambda a, b: np.where((a > b) | np.isnan(a), a, b),
-    "minimum": lambda a, b: np.where((a < b) | np.isnan(a), a, b),
-    "fmax": lambda a, b: np.where((a > b) | np.isnan(b), a, b),
-    "fmin": lambda a, b: np.where((a < b) | np.isnan(b), a, b),
-}
-_LOGICAL = _named("logical_and logical_or logical_not")
-_LOGICAL["logical_xor"] = np.not_equal
-_JUMPING: dict[str, Callable[..., Any]] = _named("floor ceil rint sign") | {"trunc": _truncated}
-_EXACT = KEEPING_INTEGERS | _JUMPING | _named("divide sqrt fabs")
-_EXACT |= dict.fromkeys(("radians", "deg2rad"), lambda x: x * (np.pi / 180))
-_EXACT |= dict.fromkeys(("degrees", "rad2deg"), lambda x: x * (180 / np.pi))
-_ROUNDING = _named("exp exp2 expm1 log log1p log2 log10 sin cos tanh cbrt arcsinh")
-_ROUNDING |= formulas.FUNCTIONS
-_ROUNDING |= {  # those of scipy.special
-    "expit": lambda x: 1 / (1 + np.exp(-x)),
-    "logit": lambda x: np.log(x / (1 - x)),
-    "boxcox1p": lambda x, power: np.where(
-        abs(power) < 1e-19, np.log1p(x), np.expm1(power * np.log1p(x)) / power
-    ),
-}
+    return (x >= max(low, -LARGEST_INTEGER)) & (x <= min(high, LARGEST_INTEGER))
 
 
 def text_dtype() -> Any:
@@ -178,7 +142,7 @@ class Column:
         if self.kind in "biu":
             self.data.require(_is_within(x, self.dtype) & (x == np.floor(x)), _OVERFLOWS)
         elif self.may_be_integer:
-            self.data.leave_to_library_unless(~(abs(x) > _LARGEST_INTEGER) | np.isinf(x))
+            self.data.leave_to_library_unless(~(abs(x) > LARGEST_INTEGER) | np.isinf(x))
         return x.astype(FLOAT32).astype(FLOAT64) if self.dtype == FLOAT32 else x
 
     def exact_numbers(self) -> Value:
@@ -236,7 +200,7 @@ def repeated(scalar: Any) -> Column:
     is_number = isinstance(scalar, int | float | np.integer | np.floating | np.bool_)
     expect(is_number, f"computes with a {type(scalar).__name__}")
     dtype = np.asarray(scalar).dtype
-    expect(dtype.kind in "bf" or abs(int(scalar)) <= _LARGEST_INTEGER, "has too large an integer")
+    expect(dtype.kind in "bf" or abs(int(scalar)) <= LARGEST_INTEGER, "has too large an integer")
     return Column(dtype, constant(scalar, BOOL if dtype == BOOL else FLOAT64), scalar=scalar)
 
 
@@ -267,7 +231,7 @@ def computed(
         column.data.require(~(abs(x) >= 2**31), _OVERFLOWS)
         column = replace(column, may_be_int32=True)
     if column.may_be_integer:
-        column.data.leave_to_library_unless(~(abs(x) > _LARGEST_INTEGER) | np.isinf(x))
+        column.data.leave_to_library_unless(~(abs(x) > LARGEST_INTEGER) | np.isinf(x))
         if not column.data.inputs.has_library:  # so a sample has shown integers
             return replace(column, value=np.where(x == 0, 0, x))
     return replace(column, value=x.astype(FLOAT32)) if dtype == FLOAT32 else column
@@ -294,92 +258,18 @@ def cast(column: Column, dtype: Any) -> Column:
     if dtype == BOOL:
         return computed(column.truths(), dtype, [column])
     if dtype.kind in "iu" and column.kind == "f":
-        return computed(_truncated(column.exact_numbers()), dtype, [column])
+        return computed(truncated(column.exact_numbers()), dtype, [column])
     return computed(column.numbers(), dtype, [column])
 
 
-def _compared(name: str, a: Column, b: Column) -> Column:
-    if isinstance(a.scalar, str) or isinstance(b.scalar, str):
-        expect(name in ("equal", "not_equal"), "orders texts")
-        a, b = (b, a) if isinstance(a.scalar, str) else (a, b)
-        is_equal = is_in(a, [b.scalar])
-        return is_equal if name == "equal" else apply("invert", [is_equal], BOOL)
-    for narrow, other in ((a, b), (b, a)):
-        if narrow.dtype == FLOAT32 and other.scalar is not None:
-            _expect_float32(other)
-    return computed(getattr(np, name)(a.exact_numbers(), b.exact_numbers()), BOOL, [a, b])
-
-
-def _expect_float32(column: Column) -> None:
+def expect_float32(column: Column) -> None:
     """Whether such a number is rounded first depends on its type, and on numpy's release."""
     scalar = column.scalar
     fits = scalar is not None and (float(np.float32(scalar)) == float(scalar) or scalar != scalar)
     expect(fits or column.dtype == FLOAT32, "mixes float32 with a number that it cannot hold")
 
 
-def _divided(name: str, a: Column, b: Column, dtype: Any) -> Column:
-    """Computes `//` or `%`."""
-    x, y = a.exact_numbers(), b.exact_numbers()
-    if dtype.kind in "iu":
-        quotient, holds = np.floor(x / y), y != 0
-        remainder = x - quotient * y
-    else:
-        quotient, remainder = formulas.divided(x, y, has_whole_divisor=b.kind in "biu")
-        # Beyond these, numpy's own quotient is rounded, or the formula's products are.
-        is_extreme = (abs(y) < 1e-100) | (abs(y) > 1e100) | (abs(x) > _LARGEST_INTEGER)
-        holds = ~(is_extreme | (abs(x / y) > 2.0 ** (np.finfo(dtype).nmant - 3)))
-    result = quotient if name == "floor_divide" else remainder
-    column = computed(result, dtype, [a, b], may_be_integer=a.is_whole and b.is_whole)
-    column.data.require(holds, "the step's own code takes // or % of too large a number, or by 0")
-    return column
-
-
-def _power(base: Column, exponent: Column, dtype: Any) -> Column:
-    x, power = base.numbers(), exponent.scalar
-    may_be_integer = base.is_whole and exponent.is_whole
-    if dtype.kind in "iu" or power == 2:
-        expect(power is not None and 1 <= power <= 16, "raises an integer to an unusual power")
-        result = reduce(mul, [x] * int(power))
-        return computed(result, dtype, [base], may_be_integer=may_be_integer)
-    if power == 0.5:  # which numpy takes for a square root in some of its releases
-        base.data.require(x != -np.inf, "the step's own code takes the root of minus infinity")
-        return computed(np.sqrt(x), dtype, [base], False)
-    expect(dtype == FLOAT64, f"takes a power in {dtype}")
-    # An exponent that is whole but for its last bit makes NaN of a negative base.
-    result = np.power(x, exponent.exact_numbers())
-    return computed(result, dtype, [base, exponent], False, may_be_integer)
-
-
-def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
-    """Applies the ufunc of this name. `dtype` is that of the library's result."""
-    if name in COMPARISONS:
-        expect(dtype == BOOL, f"computes in {dtype}")
-        return _compared(name, *operands)
-    if name in ("isnan", "isinf", "isfinite"):
-        return computed(getattr(np, name)(operands[0].numbers()), dtype, operands)
-    if dtype == BOOL:
-        expect(name not in _BITWISE or all(x.kind == "b" for x in operands), "works on bits")
-        logical = _LOGICAL.get(_ON_BOOLEANS.get(name, name)) or refuse(f"takes {name} of booleans")
-        return computed(logical(*(x.truths() for x in operands)), dtype, operands)
-    if name == "power":
-        return _power(operands[0], operands[1], dtype)
-    if dtype == FLOAT32:
-        operands = [cast(x, dtype) for x in operands]
-    if name in ("floor_divide", "remainder"):
-        return _divided(name, operands[0], operands[1], dtype)
-    function = _EXACT.get(name) or _ROUNDING.get(name) or refuse(f"calls numpy's {name}")
-    expect(dtype != FLOAT32 or "rad" not in name, "converts angles in float32")
-    numbers = [x.exact_numbers() if name in _JUMPING else x.numbers() for x in operands]
-    if name in ("add", "negative") and all(x.may_be_boolean or x.kind == "b" for x in operands):
-        _leave_booleans(operands)  # to pandas, True + True is True, and -True is False
-    if name == "divide" and operands[1].may_be_integer and operands[1].value is not None:
-        # Only a float can be -0, which decides the sign of the infinity.
-        operands[1].data.leave_to_library_unless(1 / numbers[1] != -np.inf)
-    may_be_integer = name in KEEPING_INTEGERS | _JUMPING and all(x.is_whole for x in operands)
-    return computed(function(*numbers), dtype, operands, name in _EXACT, may_be_integer)
-
-
-def _leave_booleans(columns: Sequence[Column]) -> None:
+def leave_if_all_boolean(columns: Sequence[Column]) -> None:
     """Leaves a row to the library if all these columns may hold True or False in it."""
     doubtful = [x for x in columns if x.kind != "b"]
     if doubtful and not any(x.may_be_int32 or x.is_date_part for x in doubtful):
@@ -387,17 +277,6 @@ def _leave_booleans(columns: Sequence[Column]) -> None:
             is_python_boolean(x) & (x.numbers() * x.numbers() == x.numbers()) for x in doubtful
         ]
         doubtful[0].data.leave_to_library_unless(reduce(or_, [~test for test in tests]))
-
-
-def rounded(column: Column, decimals: int) -> Column:
-    expect(type(decimals) is int and 0 <= decimals <= 15, "rounds to an unusual number of digits")
-    if column.kind in "iu":
-        return column
-    expect(column.dtype == FLOAT64, f"rounds a column of {column.dtype}")
-    x, scale = column.exact_numbers(), 10.0**decimals
-    reason = "the step's own code rounds it, and it is too large for that"
-    column.data.require(~np.isinf(x * scale) | np.isinf(x), reason)
-    return computed(np.rint(x * scale) / scale, FLOAT64, [column], True, column.may_be_integer)
 
 
 def chosen(condition: Column, a: Column, b: Column, dtype: Any) -> Column:
@@ -433,7 +312,7 @@ def overwritten(column: Column, condition: Column, other: Column) -> Column:
             condition, other, column, column.dtype if column.kind == "T" else text_dtype()
         )
     if column.dtype == FLOAT32:
-        _expect_float32(other)
+        expect_float32(other)
     elif column.dtype in (FLOAT64, INT64):
         expect(
             other.dtype in (FLOAT64, INT64) or other.kind == "u",
@@ -500,7 +379,7 @@ def is_in(column: Column, values: Sequence[Any]) -> Column:
 def leave_booleans(column: Column, keys: Iterable[Any]) -> None:
     """`map` and `replace` do not take True for 1, and a program cannot tell the two apart."""
     if column.may_be_boolean and {0, 1}.intersection(keys):
-        _leave_booleans([column])
+        leave_if_all_boolean([column])
 
 
 def default_of(table: dict[Any, Any]) -> Any:
@@ -526,7 +405,7 @@ def mapped(column: Column, table: dict[Any, Any]) -> Column:
         column.data.require(index < len(results), "the step's own code maps it to nothing")
         return computed(lookup(index, np.array([*results, 0], FLOAT64)) != 0, BOOL, [column])
     numbers = np.array([np.nan if is_gap(x) else x for x in results])
-    is_plain = numbers.dtype in (INT64, FLOAT64) and not (abs(numbers) > _LARGEST_INTEGER).any()
+    is_plain = numbers.dtype in (INT64, FLOAT64) and not (abs(numbers) > LARGEST_INTEGER).any()
     are_numbers = not any(isinstance(x, bool | np.bool_) for x in results)
     expect(is_plain and are_numbers, "maps values to something other than text or numbers")
     result = lookup(index, np.r_[numbers, float(default)])

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._importers.dates import LIMIT
+from ortcy._importers.tracing import arithmetic
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.trace import expect
@@ -62,7 +63,7 @@ def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
         a, b = (x.microseconds() if x.kind == "m" else x.exact_numbers() for x in operands)
         return bounded(a * b, dtype, operands)
     counts = list(map(_counts, operands))
-    if name in scalar.COMPARISONS:
+    if name in arithmetic.COMPARISONS:
         expect(len({x.kind.replace("T", "M") for x in operands}) == 1, "compares unlike values")
         return scalar.computed(getattr(np, name)(*counts), BOOL, operands)
     if name in ("divide", "floor_divide") and operands[0].kind == operands[1].kind == "m":
@@ -74,4 +75,4 @@ def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
         return scalar.computed(in_unit(a, *dtypes) / in_unit(b, *dtypes), dtype, operands)
     is_known = name in ("add", "subtract", "negative", "absolute", "fmax", "fmin")
     expect(is_known, f"takes the {name} of dates")
-    return bounded(scalar.KEEPING_INTEGERS[name](*counts), dtype, operands)
+    return bounded(arithmetic.KEEPING_INTEGERS[name](*counts), dtype, operands)

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from ortcy._importers.tracing import (
+    arithmetic,
     arrays,
     categories,
     date_methods,
+    reductions,
     replacing,
     strings,
     tables,
@@ -314,7 +316,7 @@ def _isna(table: Table) -> Table:
 
 
 def _notna(table: Table) -> Table:
-    return each_column(_isna(table), lambda column: scalar.apply("invert", [column], BOOL))
+    return each_column(_isna(table), lambda column: arithmetic.apply("invert", [column], BOOL))
 
 
 def _concat(objs: Sequence[Any], *, axis: Any = 0) -> Table:
@@ -374,7 +376,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "between": _between,
     "applymap": _map,
     "clip": _or_in_place(tables.clip),
-    "count": lambda frame, axis=0: tables.along_rows("sum", _notna(frame), axis),
+    "count": lambda frame, axis=0: reductions.along_rows("sum", _notna(frame), axis),
     "div": partial(_arithmetic, "divide", operator.truediv),
     "drop": _drop,
     "divide": partial(_arithmetic, "divide", operator.truediv),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._importers.tracing import (
+    arithmetic,
     categories,
     strings,
     tables,
@@ -36,7 +37,7 @@ class Selection:
     def under(self, mask: Column) -> Table:
         """Returns the Series of all rows. `mask` may have been computed anew."""
         if mask.value is not self.mask.value or mask.sources != self.mask.sources:
-            same = scalar.apply("equal", [mask, self.mask], BOOL)
+            same = arithmetic.apply("equal", [mask, self.mask], BOOL)
             same.data.require(same.truths(), "the step's own code has two masks that differ here")
         return self.series
 

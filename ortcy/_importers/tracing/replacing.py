@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ortcy._importers.tracing import arithmetic, dates, strings, tables, texts
 from ortcy._importers.tracing import columns as scalar
-from ortcy._importers.tracing import dates, strings, tables, texts
 from ortcy._importers.tracing.cached import Operation
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.tables import Table, each_column, spread
@@ -46,7 +46,7 @@ def where(table: Table, cond: Any, other: Any = np.nan, *, keeps: bool = True) -
     cond, other = (x(table) if callable(x) else x for x in (cond, other))
     expect(isinstance(cond, Table), "has a constant mask")
     masks = spread(cond, table)
-    masks = [scalar.apply("invert", [mask], BOOL) for mask in masks] if keeps else masks
+    masks = [arithmetic.apply("invert", [mask], BOOL) for mask in masks] if keeps else masks
     columns = map(scalar.overwritten, table.columns, masks, _others(other, table))
     return table.with_columns(list(columns))
 

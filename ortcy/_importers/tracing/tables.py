@@ -7,19 +7,18 @@ to a small example of its operands.
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ortcy._importers.errors import NeedsDtypes, OtherColumns
+from ortcy._importers.tracing import arithmetic, dates, texts
 from ortcy._importers.tracing import columns as scalar
-from ortcy._importers.tracing import dates, texts
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.trace import current, expect, refuse
 from ortcy._ir.description import MISSING_TEXT
-from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
+from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
 from ortcy._ir.value import Value, lookup
 
 ROWS = 2  # of an example
@@ -243,7 +242,7 @@ def _assume_alike(name: str, operands: Sequence[Any]) -> None:
             column.assume(BOOL)
 
 
-def _apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
+def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
     if branching := current.get().branching:
         branching.check(name, operands)
     if any(x.kind in "Mm" for x in operands):
@@ -254,13 +253,13 @@ def _apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
     if are_texts and name in ("equal", "not_equal"):
         expect(all(x.holds_text or x.is_assumed for x in operands), "compares text with numbers")
         is_equal = texts.are_equal(*operands)
-        return is_equal if name == "equal" else scalar.apply("invert", [is_equal], BOOL)
-    return scalar.apply(name, operands, dtype)
+        return is_equal if name == "equal" else arithmetic.apply("invert", [is_equal], BOOL)
+    return arithmetic.apply(name, operands, dtype)
 
 
 def ufunc(name: str, real: Callable[..., Any], *operands: Any) -> Table:
     _assume_alike(name, operands)
-    return elementwise(real, lambda *x: _apply(name, x[:-1], x[-1]), *operands)
+    return elementwise(real, lambda *x: apply(name, x[:-1], x[-1]), *operands)
 
 
 def each_column(table: Table, compute: Callable[[Column], Column]) -> Table:
@@ -343,59 +342,6 @@ def as_array(table: Table, dtype: Any = None) -> Table:
     return table.shared_with(array if dtype is None else astype(array, dtype))
 
 
-def along_rows(name: str, table: Table, axis: Any = None, *, keepdims: bool = False) -> Table:
-    """Computes the sum, mean, std, max, min, any or all of each row."""
-    is_rowwise = table.ndim == 2 and axis in ((1, "columns") if table.is_pandas else (1, -1))
-    expect(is_rowwise, f"takes the {name} over the rows of the batch")
-    options = {"keepdims": True} if keepdims else {}
-    result = getattr(table.example(), name)(axis=1, **options)
-    dtype, columns = result.dtype, table.columns
-    if name in ("any", "all"):
-        is_plain = all(x.kind in "biu" for x in columns) or not table.is_pandas  # which skips NaN
-        expect(is_plain, f"takes {name} of numbers that may be missing")
-        join = "logical_or" if name == "any" else "logical_and"
-        column = reduce(lambda a, b: scalar.apply(join, [a, b], BOOL), columns)
-    elif name in ("max", "min"):
-        join = f"f{name}" if table.is_pandas else f"{name}imum"
-        column = reduce(lambda a, b: _apply(join, [a, b], dtype), columns)
-    elif name == "std":
-        expect(dtype == FLOAT64, f"takes a {name} in {dtype}")
-        column = _deviation(columns, table.is_pandas)
-    else:
-        expect(dtype in (FLOAT32, FLOAT64, INT64), f"takes a {name} in {dtype}")
-        column = _total(columns, dtype, name == "mean", skips_nan=table.is_pandas)
-    return Table([column], result.ndim, labels_of(result), table.has_new_index)
-
-
-def _total(columns: Sequence[Column], dtype: Any, is_mean: bool, skips_nan: bool) -> Column:
-    terms = [column.numbers() for column in columns]
-    count: Any = len(terms)
-    if skips_nan:
-        count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms])
-        terms = [np.where(np.isnan(x), 0, x) for x in terms]
-    # The order in which numpy adds depends on the layout in memory, which only integers ignore.
-    are_integers = all(column.kind in "biu" for column in columns)
-    if are_integers:
-        scalar.computed(reduce(add, map(abs, terms)), INT64, columns)
-    total = reduce(add, terms)
-    total = np.where(total == 0, 0, total)
-    may_be_integer = not is_mean and all(column.is_whole for column in columns)
-    is_exact = are_integers or (len(terms) < 3 and dtype != FLOAT32)
-    return scalar.computed(
-        total / count if is_mean else total, dtype, columns, is_exact, may_be_integer
-    )
-
-
-def _deviation(columns: Sequence[Column], is_pandas: bool) -> Column:
-    """pandas skips missing values, and divides by one less than the number of the others."""
-    terms = [column.numbers() for column in columns]
-    mean = _total(columns, FLOAT64, True, is_pandas).numbers()
-    squares = [np.where(np.isnan(x) & is_pandas, 0, np.square(x - mean)) for x in terms]
-    count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms]) - is_pandas
-    deviation: Any = np.sqrt(reduce(add, squares) / np.where(count > 0, count, np.nan))
-    return scalar.computed(deviation, FLOAT64, columns, False)
-
-
 def clip(table: Table, lower: Any = None, upper: Any = None, *, axis: Any = None) -> Table:
     if not table.is_pandas:
         expect(lower is not None or upper is not None, "clips without bounds")
@@ -417,7 +363,7 @@ def clip(table: Table, lower: Any = None, upper: Any = None, *, axis: Any = None
         test, limits = ("less", lower) if upper is None else ("greater", upper)
         expect(table.ndim == 1 and limits.is_pandas, "clips a frame at a column")
         (x,), (limit,) = table.columns, spread(limits, table)
-        return table.with_columns([scalar.overwritten(x, _apply(test, [x, limit], BOOL), limit)])
+        return table.with_columns([scalar.overwritten(x, apply(test, [x, limit], BOOL), limit)])
     bounds = [x for x in (lower, upper) if x is not None]
     are_numbers = all(isinstance(x, int | float | np.number) and x == x for x in bounds)
     expect(are_numbers and sorted(bounds) == bounds, "clips at bounds other than two numbers")
@@ -428,7 +374,7 @@ def clip(table: Table, lower: Any = None, upper: Any = None, *, axis: Any = None
                 limit = scalar.repeated(bound)
                 # This has the dtype that pandas gives, and needs no exact comparison.
                 like = scalar.overwritten(column, scalar.repeated(False), limit)
-                result = scalar.apply(join, [limit, column], like.dtype)  # which keeps a -0
+                result = arithmetic.apply(join, [limit, column], like.dtype)  # which keeps a -0
                 column = replace(result, may_be_integer=like.may_be_integer)
         return column
 
