@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from operator import mul
+from operator import add, mul
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,20 @@ from ortcy._importers.tracing import formulas
 from ortcy._importers.tracing.columns import (
     LARGEST_INTEGER,
     Column,
+    Doubtful,
     cast,
     computed,
     expect_float32,
+    fits_float32,
     is_in,
     leave_if_all_boolean,
     truncated,
 )
-from ortcy._importers.tracing.trace import expect, refuse
+from ortcy._importers.tracing.trace import current, expect, refuse
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64
+from ortcy._ir.value import Value, concat, in_order
 
+_TIE = 1e-6  # some steps of a float32
 COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
 _BITWISE = {"bitwise_and": "logical_and", "bitwise_or": "logical_or"}
 _BITWISE |= {"bitwise_xor": "logical_xor", "invert": "logical_not"}
@@ -58,16 +62,48 @@ _ROUNDING |= {  # those of scipy.special
 }
 
 
+def _is_score(column: Column) -> bool:
+    """Whether a classifier's `predict` has computed it from the scores of its estimators."""
+    trace = current.get()
+    if not trace.gives_labels or column.value is None or column.kind != "f":
+        return False
+    return not trace.scores.isdisjoint(in_order([column.value]))
+
+
+def comparable(columns: Sequence[Column]) -> list[Value]:
+    """Returns numbers of which the code wants the largest."""
+    if all(x.is_exact for x in columns) or not all(x.is_exact or _is_score(x) for x in columns):
+        return [x.exact_numbers() for x in columns]
+    return _leave_ties(columns)
+
+
+def _leave_ties(columns: Sequence[Column]) -> list[Value]:
+    """Returns some scores, and leaves a row to the library if the largest two are too close."""
+    terms = [x.numbers() if _is_score(x) else x.exact_numbers() for x in columns]
+    best = concat(terms).max()
+    close = reduce(add, [(best - x <= _TIE * (1 + abs(best))).astype(FLOAT64) for x in terms])
+    computed(close, FLOAT64, columns).data.leave_to_library_unless(close < 2)
+    return terms
+
+
 def _compared(name: str, a: Column, b: Column) -> Column:
     if isinstance(a.scalar, str) or isinstance(b.scalar, str):
         expect(name in ("equal", "not_equal"), "orders texts")
         a, b = (b, a) if isinstance(a.scalar, str) else (a, b)
         is_equal = is_in(a, [b.scalar])
         return is_equal if name == "equal" else apply("invert", [is_equal], BOOL)
-    for narrow, other in ((a, b), (b, a)):
-        if narrow.dtype == FLOAT32 and other.scalar is not None:
-            expect_float32(other)
-    return computed(getattr(np, name)(a.exact_numbers(), b.exact_numbers()), BOOL, [a, b])
+    compare, is_order = getattr(np, name), name not in ("equal", "not_equal")
+    are_exact = a.is_exact and b.is_exact
+    numbers = [y for x, y in ((a, b), (b, a)) if x.dtype == FLOAT32 and y.scalar is not None]
+    is_rough = not (are_exact and all(map(fits_float32, numbers)))
+    if is_order and is_rough and (_is_score(a) or _is_score(b)):
+        return computed(compare(*_leave_ties([a, b])), BOOL, [a, b])
+    if is_order and not are_exact:
+        doubtful: Any = Doubtful(compare(a.numbers(), b.numbers()), [a, b])
+        return Column(BOOL, doubtful, a.sources | b.sources)
+    for number in numbers:
+        expect_float32(number)
+    return computed(compare(a.exact_numbers(), b.exact_numbers()), BOOL, [a, b])
 
 
 def _divided(name: str, a: Column, b: Column, dtype: Any) -> Column:
@@ -99,7 +135,8 @@ def _power(base: Column, exponent: Column, dtype: Any) -> Column:
         return computed(np.sqrt(x), dtype, [base], False)
     expect(dtype == FLOAT64, f"takes a power in {dtype}")
     # An exponent that is whole but for its last bit makes NaN of a negative base.
-    result = np.power(x, exponent.exact_numbers())
+    is_positive = base.scalar is not None and base.scalar > 0
+    result = np.power(x, exponent.numbers() if is_positive else exponent.exact_numbers())
     return computed(result, dtype, [base, exponent], False, may_be_integer)
 
 
@@ -110,6 +147,10 @@ def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
         return _compared(name, *operands)
     if name in ("isnan", "isinf", "isfinite"):
         return computed(getattr(np, name)(operands[0].numbers()), dtype, operands)
+    test: Any = operands[0].value
+    if name == "invert" and isinstance(test, Doubtful):
+        test = Doubtful(~test.holds, test.sides)
+        return Column(BOOL, test, operands[0].sources)
     if dtype == BOOL:
         expect(name not in _BITWISE or all(x.kind == "b" for x in operands), "works on bits")
         logical = _LOGICAL.get(_ON_BOOLEANS.get(name, name)) or refuse(f"takes {name} of booleans")

@@ -13,10 +13,8 @@ from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.tables import Table, as_array, rearranged
 from ortcy._importers.tracing.trace import Intermediate, expect
-from ortcy._ir.ops import FLOAT32, FLOAT64, INT64, TEXT
+from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
 from ortcy._ir.value import concat, lookup, searchsorted
-
-REDUCTIONS = ("sum", "mean", "max", "min", "any", "all", "std")
 
 
 class RowCount:
@@ -44,7 +42,7 @@ class Stack(Intermediate):
         return self._parts[0].with_columns(columns)
 
     def __getattr__(self, name: str) -> Any:
-        if name not in REDUCTIONS:
+        if name not in reductions.NAMES:
             raise AttributeError(name)
         return partial(self._reduced, name)
 
@@ -99,14 +97,8 @@ def _median(table: Any, axis: Any = None) -> Table:
         return parts[0].with_columns([_median(Table(list(x), 2), 1).columns[0] for x in across])
     expect(table.ndim == 2 and axis in (1, -1), "takes the median over the rows of the batch")
     columns, count = as_array(table).columns, len(table.columns)
-    expect(columns[0].dtype == FLOAT64 and count <= 16, "takes an unusual median")
-    # A sorting network, through which a NaN spreads to every column.
-    for turn in range(count):
-        for i in range(turn % 2, count - 1, 2):
-            pair = columns[i : i + 2]
-            columns[i : i + 2] = (
-                arithmetic.apply(x, pair, FLOAT64) for x in ("minimum", "maximum")
-            )
+    expect(columns[0].dtype == FLOAT64, "takes an unusual median")
+    columns = reductions.ordered(columns)
     return reductions.along_rows("mean", Table(columns[(count - 1) // 2 : count // 2 + 1], 2), 1)
 
 
@@ -150,11 +142,11 @@ def norm(array: Table, *, axis: Any = None, keepdims: bool = False) -> Table:
 
 def _argmax(array: Table, axis: Any = None) -> Table:
     expect(array.ndim == 2 and axis in (1, -1), "takes the argmax over the rows of the batch")
-    terms = [column.exact_numbers() for column in array.columns]
+    terms = arithmetic.comparable(array.columns)
     index = scalar.computed(concat(terms).argmax().astype(FLOAT64), INT64, array.columns)
     has_gap = np.isnan(reduce(add, map(abs, terms)))
     index.data.require(~has_gap, "the step's own code looks for the largest of missing values")
-    return Table([index], 1)
+    return Table([replace(index, is_exact=True, is_coarse=False)], 1)
 
 
 def taken(vector: Any, indices: Table) -> Table:
@@ -182,7 +174,7 @@ def taken(vector: Any, indices: Table) -> Table:
 
 def _digitize(table: Table, bins: Any, right: bool = False) -> Table:
     edges = np.asarray(bins, FLOAT64)
-    expect(edges.ndim == 1 and (np.diff(edges) > 0).all(), "has bins that do not increase")
+    expect(edges.ndim == 1 and (np.diff(edges) >= 0).all(), "has bins that do not increase")
     edges = np.nextafter(edges, np.inf) if right else edges
     expect(not right or np.isfinite(edges).all(), "has an infinite edge")
 
@@ -191,6 +183,12 @@ def _digitize(table: Table, bins: Any, right: bool = False) -> Table:
         return scalar.computed(x.astype(FLOAT64), INT64, [column])
 
     return tables.each_column(as_array(table), index)
+
+
+def _searchsorted(a: Any, v: Table, side: str = "left") -> Table:
+    is_plain = not isinstance(a, Table) and np.asarray(a).dtype in (INT64, FLOAT64)
+    expect(is_plain and not hasattr(a, "iloc"), "searches something other than a constant array")
+    return _digitize(v, a, {"left": True, "right": False}[side])
 
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Table:
@@ -317,6 +315,18 @@ def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0
     return result
 
 
+def _isclose(a: Table, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Table:
+    def is_close(first: Column, second: Column, _: Any) -> Column:
+        are_wide = all(x.dtype in (INT64, FLOAT64) for x in (first, second))
+        expect(are_wide and np.isfinite(rtol + atol), "calls `isclose` on unusual numbers")
+        x, y = first.exact_numbers(), second.exact_numbers()
+        holds = ((abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y)) | (x == y)
+        return scalar.computed(holds, BOOL, [first, second])
+
+    operands = (as_array(x) if isinstance(x, Table) else x for x in (a, b))
+    return tables.elementwise(np.isclose, is_close, *operands)
+
+
 def _isin(table: Table, values: Any) -> Table:
     expect(isinstance(values, list | tuple | np.ndarray), "looks for values that are not a list")
     return tables.each_column(as_array(table), partial(scalar.is_in, values=list(values)))
@@ -349,7 +359,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "ravel": lambda array: _reshape(array, -1),
     "reshape": _reshape,
     "round": _round,
-    **{name: partial(reductions.along_rows, name) for name in REDUCTIONS},
+    **{name: partial(reductions.along_rows, name) for name in reductions.NAMES},
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "array": _new_array,
@@ -374,14 +384,16 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "copy": lambda table: _new_array(table),
     "hstack": lambda parts: _joined(parts, 1, 2),
     "interp": _interp,
+    "isclose": _isclose,
     "isin": _isin,
     "median": _median,
     "nan_to_num": _nan_to_num,
     "ravel": lambda table: _reshape(as_array(table), -1),
     "round": _round,
+    "searchsorted": _searchsorted,
     "select": _select,
     "stack": lambda parts, axis=0: Stack(parts) if axis == 0 else _joined(parts, axis, 1),
     "where": _where,
-    **{name: partial(_reduce, name) for name in REDUCTIONS if name != "std"},
+    **{name: partial(_reduce, name) for name in reductions.NAMES if name not in ("std", "var")},
     **{f"nan{name}": partial(_skipping, name) for name in ("sum", "mean", "max", "min")},
 }

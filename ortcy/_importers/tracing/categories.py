@@ -80,6 +80,23 @@ class Codes(Intermediate):
         x = column.categories.astype(FLOAT64) - 1
         return self._series.with_columns([scalar.computed(x, dtype, [column])])
 
+    def add_categories(self, new_categories: Any) -> Table:
+        (column,) = self._series.columns
+        expect(column.categories is not None, "adds to the batch's own categories")
+        assert column.categories is not None
+        dtype = self._series.example().cat.add_categories(new_categories).dtype
+        expect(dtype.categories.dtype == column.dtype.categories.dtype, "mixes types of categories")
+        return self._series.with_columns([tables.categorical(column, column.categories, dtype)])
+
+
+def filled(column: Column, other: Column) -> Column:
+    """Does what `fillna` does to fixed categories."""
+    names = column.dtype.categories.tolist()
+    expect(other.scalar in names, "fills categories with something other than one of them")
+    index: Any = column.categories
+    index = np.where(index == 0, names.index(other.scalar) + 1, index)
+    return tables.categorical(column, index, column.dtype)
+
 
 def get_dummies(data: Any, *arguments: Any, **options: Any) -> "Table | Dummies":
     """Only where all categories are fixed do the columns not depend on the batch."""

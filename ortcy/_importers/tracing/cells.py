@@ -4,22 +4,24 @@ The function runs once for each way through its branches, on stand-ins for singl
 fails, a function of one of the user's columns is left to the reader, which caches its results.
 """
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from ortcy._importers.errors import ImportAgain, NeedsPython, OtherColumns
-from ortcy._importers.tracing import arithmetic, tables, texts
+from ortcy._importers.tracing import arithmetic, spelling, tables, texts, values
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.cached import CachedFunction, Operation, is_gap
 from ortcy._importers.tracing.columns import Column
-from ortcy._importers.tracing.stand_ins import Opaque, StandIn, unwrapped
+from ortcy._importers.tracing.stand_ins import Opaque, StandIn, call, unwrapped
 from ortcy._importers.tracing.tables import Table
-from ortcy._importers.tracing.trace import Untraceable, current, expect, refuse
+from ortcy._importers.tracing.trace import Untraceable, current, expect
 from ortcy._ir.description import MISSING_TEXT
 from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
 from ortcy._ir.value import constant
@@ -51,18 +53,22 @@ class Cell(StandIn):
         return int(bool(self))
 
     def __round__(self, digits: Any = None) -> Any:
-        (column,) = (table := unwrapped(self)).columns
-        # Python and numpy round to some digits in different ways.
-        expect(digits is None and column.kind in "if", "rounds a single value to some digits")
-        return Cell(table.with_columns([scalar.cast(arithmetic.rounded(column, 0), INT64)]))
+        return call(values.rounded, self, digits)
+
+    def __format__(self, spec: str) -> str:
+        return spelling.token(unwrapped(self).columns[0], spec, sys._getframe(1))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        refuse(f"uses `{name}` of a single value")
+        member = values.member(unwrapped(self), name)
+        return partial(call, member) if callable(member) else Cell(member)
 
     def __getitem__(self, key: Any) -> Any:
-        refuse("takes a part of a single value")
+        return call(values.part, self, key)
+
+    def __contains__(self, text: Any) -> bool:
+        return bool(call(values.contains, self, text))
 
 
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor"):
@@ -74,7 +80,7 @@ def _cell(column: Column) -> Cell:
     if column.kind in "iuf":
         wide = INT64 if column.kind in "iu" else FLOAT64
         column = column if column.dtype == wide else scalar.cast(column, wide)
-    expect(column.kind in "bifT", f"applies a function to values of {column.dtype}")
+    expect(column.kind in "bifTM", f"applies a function to values of {column.dtype}")
     return Cell(Table([replace(column, may_be_int32=False)], 1, [None]))
 
 
@@ -89,14 +95,16 @@ class Row(Opaque):
         frame = self._frame
         expect(isinstance(label, str), "picks values of a row by their position")
         tables.expect_labels(frame, [label])
-        column = frame.columns[(frame.labels or []).index(label)]
+        column = original = frame.columns[(frame.labels or []).index(label)]
         expect(
-            column.kind in "bT" or column.dtype in (INT64, FLOAT64),
+            column.kind in "bTM" or column.dtype in (INT64, FLOAT64),
             f"has a row with {column.dtype}",
         )
         if column.kind in "iu":  # which becomes a float in a row of numbers
             column = scalar.computed(column.numbers(), FLOAT64, [column], may_be_integer=True)
-        return _cell(column)
+        cell = _cell(column)
+        current.get().branching.originals[unwrapped(cell).columns[0]] = original
+        return cell
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or hasattr(Table([], 1, [None]).kind, name):
@@ -105,12 +113,21 @@ class Row(Opaque):
 
 
 class Branching:
-    """One way through a function's branches, which begins with `decisions`."""
+    """One way through a function's branches, which begins with `decisions`.
 
-    wrap = Cell
+    Attributes:
+        row: For a function of a row, the frame.
+        caller: Python's frame of the code that calls the function.
+        originals: For each value that the function has read from the row, the frame's column.
+        tokens: The values in the f-string that the function returns.
+    """
 
-    def __init__(self, decisions: list[bool]) -> None:
+    wrap, check = Cell, staticmethod(values.check)
+
+    def __init__(self, decisions: list[bool], row: Table | None) -> None:
         self.decisions, self.taken = decisions, list[Column]()
+        self.row, self.caller = row, sys._getframe(1)
+        self.originals, self.tokens = dict[Column, Column](), list[Column]()
 
     def decide(self, column: Column) -> bool:
         expect(len(self.taken) < _MOST_PATHS, "has too many branches")
@@ -120,19 +137,15 @@ class Branching:
         self.taken.append(scalar.computed(truths if decision else ~truths, BOOL, [column]))
         return decision
 
-    def check(self, name: str, operands: list[Column]) -> None:
-        """Refuses the arithmetic in which Python's numbers and numpy's differ."""
-        is_logic = name in arithmetic.COMPARISONS or name.startswith(("bitwise", "logical"))
-        expect(is_logic or any(x.kind != "b" for x in operands), "computes with True and False")
-        expect(name != "power" or operands[1].scalar == 2, "takes a power of a single value")
-        if name == "divide":
-            operands[1].data.require(operands[1].numbers() != 0, "the step's own code divides by 0")
-
 
 def _leaf(result: Any) -> Column:
     if isinstance(result, Cell):
         column: Column = unwrapped(result).columns[0]
+        if column.kind == "b":
+            column.truths()  # which refuses a doubtful comparison while the cache can still serve
         return column
+    if tokens := current.get().branching.tokens:
+        return spelling.from_tokens(result, tokens)
     expect(not isinstance(result, Opaque), "gives more than one value for each row")
     return scalar.repeated(np.nan if result is None else result)
 
@@ -156,14 +169,24 @@ def _merged(paths: list[tuple[Column, Column]], gives_none: bool) -> Column:
     return replace(result, dtype=dtype, scalar=None, may_be_integer=is_whole, is_date_part=False)
 
 
-def _followed(function: Any, argument: Callable[[], Any]) -> Column:
+def _for_stand_ins(real: Any) -> Any:
+    """Returns a copy of a function that is to be followed, and never sees real values."""
+    trace = current.get()
+    trace.looks_up_stand_ins = True
+    try:
+        return trace.scope.for_values(real)
+    finally:
+        trace.looks_up_stand_ins = False
+
+
+def _followed(function: Any, argument: Callable[[], Any], row: Table | None = None) -> Column:
     trace, paths, decisions = current.get(), [], list[bool]()
     checks, outer, gives_none = trace.data.inputs.checks, trace.branching, False
     expect(not function.catches, "has `try`")
     expect(not function.tests_identity, "tests a single value with `is`")
     try:
         while True:
-            trace.branching, first = Branching(decisions), len(checks)
+            trace.branching, first = Branching(decisions, row), len(checks)
             leaf = _leaf(result := function.copy(argument()))
             gives_none |= result is None
             both = partial(arithmetic.apply, "logical_and", dtype=BOOL)
@@ -217,7 +240,7 @@ def of_each_value(column: Column, real: Any, skips_gaps: bool = False) -> Column
     trace = current.get()
     if real is int and column.kind in "if" and not (column.is_assumed or skips_gaps):
         return scalar.cast(column, INT64)
-    function, inputs = trace.scope.for_values(real), trace.data.inputs
+    function, inputs = _for_stand_ins(real), trace.data.inputs
     is_cacheable = column.holds_text or (column.value is None and column.data.is_raw)
     if not skips_gaps:
         mark = inputs.mark()
@@ -230,9 +253,36 @@ def of_each_value(column: Column, real: Any, skips_gaps: bool = False) -> Column
                 raise
             trace.reason = ""
             inputs.go_back(mark)
-    return _cached(column, function, skips_gaps)
+    return _cached(column, trace.scope.for_values(real), skips_gaps)
+
+
+class _Conversion:
+    """Stands for `int`, `float` or `str`, which would insist on a real result."""
+
+    def __init__(self, real: type) -> None:
+        self._real = real
+
+    def __call__(self, *arguments: Any) -> Any:
+        if len(arguments) == 1 and isinstance(arguments[0], Cell):
+            return call(values.converted, self._real, *arguments)
+        return self._real(*arguments)
+
+
+def _adapt(copy: FunctionType) -> None:
+    """Lets the copy of a function of a row convert and format its values."""
+    copy.__code__ = spelling.with_templates(copy.__code__)
+    for kind in (int, float, str):
+        if copy.__globals__.get(kind.__name__) is kind:
+            copy.__globals__[kind.__name__] = _Conversion(kind)
 
 
 def of_each_row(frame: Table, real: Any) -> Table:
-    column = _followed(current.get().scope.for_values(real), partial(Row, frame))
+    if type(separator := getattr(real, "__self__", None)) is str and real.__name__ == "join":
+        column = spelling.with_separator(separator, frame.columns)
+        column = replace(column, dtype=scalar.text_dtype())
+    else:
+        function = _for_stand_ins(real)
+        if type(function.copy) is FunctionType:
+            _adapt(function.copy)
+        column = _followed(function, partial(Row, frame), frame)
     return Table([column], 1, [None], frame.has_new_index)

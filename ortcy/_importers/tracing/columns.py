@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from ortcy._importers.data import Data
 from ortcy._importers.dates import microseconds
 from ortcy._importers.errors import ImportAgain
 from ortcy._importers.tracing.cached import IS_BOOLEAN, is_gap
-from ortcy._importers.tracing.trace import current, expect
+from ortcy._importers.tracing.trace import current, expect, refuse
 from ortcy._ir import description
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, OTHER_TEXT
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
@@ -29,6 +29,7 @@ LARGEST_INTEGER = 2**52
 _OVERFLOWS = (
     "the step's own code needs an integer here, and this one is missing, broken or too large"
 )
+_ROUNDED = "compares or rounds a result that agrees only to rounding"
 _IN_ANY_FLOAT = (0, 1, -1, np.inf, -np.inf)
 
 
@@ -147,7 +148,7 @@ class Column:
 
     def exact_numbers(self) -> Value:
         """Returns the numbers for an operation that a change in their last bit could upset."""
-        expect(self.is_exact, "compares or rounds a result that agrees only to rounding")
+        expect(self.is_exact, _ROUNDED)
         self.data.needs_exact_values("the user's code compares or rounds the result")
         return self.numbers()
 
@@ -160,13 +161,36 @@ class Column:
         expect(self.holds_text or self.is_assumed, f"takes a column of {self.dtype} for text")
         if self.value is not None:
             return self.value
-        self.assume(text_dtype(), at_once=False)
+        self.assume(text_dtype(), at_once=bool(self.sources & current.get().typed))
         return self.data.values(TEXT)
 
     def microseconds(self) -> Value:
         is_known = self.kind == "M" or (self.kind == "m" and self.value is not None)
         expect(is_known, f"takes a column of {self.dtype} for dates or durations")
         return self.data.dates(0) if self.value is None else self.value
+
+
+class Doubtful:
+    """The value of a comparison that the last bit could upset. Any use of it ends the trace.
+
+    It may only choose between its own two sides, which are all but equal where it is in doubt.
+    """
+
+    def __init__(self, holds: Value, sides: Sequence[Column]) -> None:
+        self.holds, self.sides = holds, sides
+
+    def __getattr__(self, name: str) -> NoReturn:
+        refuse(_ROUNDED)
+
+    def chooses_between(self, a: Column, b: Column) -> bool:
+        def are_same(x: Column, y: Column) -> bool:
+            if x.value is None or y.value is None:
+                return x.value is y.value and x.sources == y.sources
+            if x.value.op == y.value.op == "constant":
+                return bool(x.value.attributes["values"] == y.value.attributes["values"])
+            return x.value is y.value
+
+        return any(all(map(are_same, self.sides, pair)) for pair in ((a, b), (b, a)))
 
 
 def is_python_boolean(column: Column) -> Any:
@@ -262,11 +286,15 @@ def cast(column: Column, dtype: Any) -> Column:
     return computed(column.numbers(), dtype, [column])
 
 
-def expect_float32(column: Column) -> None:
+def fits_float32(column: Column) -> bool:
     """Whether such a number is rounded first depends on its type, and on numpy's release."""
     scalar = column.scalar
     fits = scalar is not None and (float(np.float32(scalar)) == float(scalar) or scalar != scalar)
-    expect(fits or column.dtype == FLOAT32, "mixes float32 with a number that it cannot hold")
+    return bool(fits or column.dtype == FLOAT32)
+
+
+def expect_float32(column: Column) -> None:
+    expect(fits_float32(column), "mixes float32 with a number that it cannot hold")
 
 
 def leave_if_all_boolean(columns: Sequence[Column]) -> None:
@@ -281,6 +309,11 @@ def leave_if_all_boolean(columns: Sequence[Column]) -> None:
 
 def chosen(condition: Column, a: Column, b: Column, dtype: Any) -> Column:
     """Does what `np.where` does."""
+    test: Any = condition.value
+    if isinstance(test, Doubtful) and test.chooses_between(a, b):
+        expect(Column(dtype).kind == "f", _ROUNDED)
+        bounded = np.where(test.holds, a.numbers(), b.numbers())
+        return computed(bounded, dtype, [a, b], False, a.is_whole and b.is_whole)
     holds, operands = condition.truths(), [condition, a, b]
     if Column(dtype).kind in "Mm":
         x: Any = np.where(holds, a.microseconds(), b.microseconds())

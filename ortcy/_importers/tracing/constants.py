@@ -8,10 +8,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ortcy._importers.tracing import arrays
+from ortcy._importers.tracing import arrays, values
 from ortcy._importers.tracing.columns import default_of
 from ortcy._importers.tracing.stand_ins import StandIn, call
-from ortcy._importers.tracing.trace import expect, refuse
+from ortcy._importers.tracing.trace import current, expect, refuse
 
 _SCALARS = (type(None), bool, int, float, str, range, slice, re.Pattern, re.RegexFlag)
 _TYPED = (np.number, np.bool_, np.str_, np.datetime64, np.dtype, datetime.date, datetime.timedelta)
@@ -82,7 +82,7 @@ def _read_only(kind: type, names: str) -> type:
 
 
 _List = _read_only(list, "append extend insert remove reverse sort __iadd__ __imul__")
-_Dict = _read_only(dict, "update setdefault popitem")
+_Dict: Any = _read_only(dict, "update setdefault popitem")
 _ReadOnlySet: Any = _read_only(
     set,
     "add discard remove update difference_update intersection_update symmetric_difference_update "
@@ -101,7 +101,27 @@ class _Set(_ReadOnlySet):  # type: ignore[misc]
         return iter(self._items)
 
 
-class _Counts(_Dict):  # type: ignore[misc, valid-type]
+class _Lookup(_Dict):  # type: ignore[misc]
+    """A dict in which a function may look up the stand-in for a value."""
+
+    def __contains__(self, key: Any) -> bool:
+        if isinstance(key, StandIn):
+            return bool(call(values.is_key, key, dict(self)))
+        return bool(super().__contains__(key))
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, StandIn):
+            return call(values.entry, key, dict(self))
+        return super().__getitem__(key)
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        if isinstance(key, StandIn):
+            is_known = key in self  # which is a branch
+            return self[key] if is_known else default
+        return super().get(key, default)
+
+
+class _Counts(_Dict):  # type: ignore[misc]
     """Stands for a Counter or a defaultdict."""
 
     def __init__(self, real: Any) -> None:
@@ -145,7 +165,8 @@ class _Series:
 def frozen(value: Any) -> Any:
     """Returns a copy that ends the trace at any attempt to change it."""
     if type(value) is dict:
-        return _Dict({key: frozen(item) for key, item in value.items()})
+        kind = _Lookup if current.get().looks_up_stand_ins else _Dict
+        return kind({key: frozen(item) for key, item in value.items()})
     if _is_dict(value):
         return _Counts(value)
     if type(value) in (list, tuple):

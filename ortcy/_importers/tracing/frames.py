@@ -14,6 +14,8 @@ from ortcy._importers.tracing import (
     arrays,
     categories,
     date_methods,
+    expressions,
+    nullable,
     reductions,
     replacing,
     strings,
@@ -300,6 +302,13 @@ def _apply(frame: Table, function: Any, /, **options: Any) -> Table:
     return result
 
 
+def _aggregate(frame: Table, func: Any, axis: Any = 0) -> Table:
+    if type(getattr(getattr(func, "function", None), "__self__", None)) is str:  # as in `"-".join`
+        expect(frame.is_frame and axis in (1, "columns"), "joins the texts of the whole batch")
+        return _apply(frame, func, axis=1)
+    return reductions.aggregate(frame, func, axis)
+
+
 def _to_numeric(series: Table, errors: str = "raise") -> Table:
     """Numbers stay as they are. A program refuses any text among them."""
     expect(series.is_pandas and series.ndim == 1, "converts something other than a Series")
@@ -312,7 +321,7 @@ def _to_numeric(series: Table, errors: str = "raise") -> Table:
 
 
 def _isna(table: Table) -> Table:
-    return each_column(table, scalar.is_missing)
+    return each_column(table, nullable.is_missing)
 
 
 def _notna(table: Table) -> Table:
@@ -365,7 +374,9 @@ _OPERATORS |= {"floordiv": "floor_divide", "mod": "remainder"}
 _OPERATORS |= {"pow": "power", "lt": "less", "le": "less_equal", "gt": "greater"}
 _OPERATORS |= {"ge": "greater_equal", "eq": "equal", "ne": "not_equal"}
 METHODS: dict[str, Callable[..., Any]] = {
-    **{name: arrays.METHODS[name] for name in ("astype", "copy", "round", *arrays.REDUCTIONS)},
+    **{name: arrays.METHODS[name] for name in ("astype", "copy", "round")},
+    **reductions.FRAME_METHODS,
+    **dict.fromkeys(("agg", "aggregate"), _aggregate),
     **{k: partial(_arithmetic, name, getattr(operator, k)) for k, name in _OPERATORS.items()},
     **{k: partial(_filled_arithmetic, _OPERATORS[k], getattr(operator, k)) for k in ("add", "sub")},
     "abs": partial(tables.ufunc, "absolute", abs),
@@ -380,6 +391,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "div": partial(_arithmetic, "divide", operator.truediv),
     "drop": _drop,
     "divide": partial(_arithmetic, "divide", operator.truediv),
+    "eval": expressions.evaluate,
     "fillna": _or_in_place(replacing.fillna),
     "combine_first": replacing.combine_first,
     "filter": _filter,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing import arithmetic, dates, strings, tables, texts
+from ortcy._importers.tracing import arithmetic, categories, dates, nullable, strings, tables, texts
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.cached import Operation
 from ortcy._importers.tracing.columns import Column
@@ -17,6 +17,10 @@ from ortcy._ir.ops import BOOL, TEXT
 
 def fillna(table: Table, value: Any) -> Table:
     def filled(column: Column, other: Column) -> Column:
+        if nullable.is_computed(column):
+            return nullable.filled(column, other)
+        if column.categories is not None:
+            return categories.filled(column, other)
         if column.kind in "biu":  # reading it refuses a record that has a gap all the same
             return scalar.computed(
                 column.truths() if column.kind == "b" else column.numbers(), column.dtype, [column]
@@ -46,6 +50,8 @@ def where(table: Table, cond: Any, other: Any = np.nan, *, keeps: bool = True) -
     cond, other = (x(table) if callable(x) else x for x in (cond, other))
     expect(isinstance(cond, Table), "has a constant mask")
     masks = spread(cond, table)
+    for mask in (x for x in masks if x.is_assumed):
+        mask.assume(BOOL)
     masks = [arithmetic.apply("invert", [mask], BOOL) for mask in masks] if keeps else masks
     columns = map(scalar.overwritten, table.columns, masks, _others(other, table))
     return table.with_columns(list(columns))

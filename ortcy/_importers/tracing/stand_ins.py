@@ -1,6 +1,7 @@
 """The objects that the user's code gets in place of its data. They have no values and no length."""
 
 import operator
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
@@ -81,6 +82,28 @@ class _Dtype(Opaque):
 
     def __ne__(self, other: object) -> bool:
         return not self == other
+
+    __hash__ = Opaque.__hash__
+
+
+class _Dtypes(Opaque):
+    """Stands for the dtypes of a frame, which the code may compare, and so pick some columns."""
+
+    def __eq__(self, other: object) -> Any:
+        frame = self._meaning
+        flags = tables.agreed(frame, lambda real: (real.dtypes == other).tolist())
+        return sys.modules["pandas"].Series(flags, frame.header())
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other)
+
+    def __getitem__(self, key: Any) -> Any:
+        names = self._meaning.header().to_series()[key]
+        part = indexing.get_item(self._meaning, names if np.isscalar(names) else list(names))
+        return (_Dtypes if part.is_frame else _Dtype)(self._reason, part)
+
+    def __getattr__(self, name: str) -> Any:
+        return self._meaning.header() if name == "index" else super().__getattr__(name)
 
     __hash__ = Opaque.__hash__
 
@@ -183,6 +206,9 @@ class StandIn(Opaque):
             )[: table.ndim]
         if name == "dtype" and table.ndim == 1:
             return _Dtype("looks into a dtype", table)
+        if name == "dtypes" and table.is_pandas:
+            now = table.with_columns(table.columns)
+            return (_Dtypes if table.is_frame else _Dtype)("looks into a dtype", now)
         if name in frames.ACCESSORS and table.is_pandas and table.ndim == 1:
             return call(frames.ACCESSORS[name], self)
         if table.is_pandas and name == "values":

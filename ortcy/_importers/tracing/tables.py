@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._importers.errors import NeedsDtypes, OtherColumns
-from ortcy._importers.tracing import arithmetic, dates, texts
+from ortcy._importers.tracing import arithmetic, dates, nullable, texts
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.trace import current, expect, refuse
@@ -138,6 +138,7 @@ def typed(table: Table) -> Table:
             if not (inputs.has_library or inputs.memory.knows_later_texts):
                 raise NeedsDtypes
             column.numbers()  # so that the reader refuses any text
+            current.get().typed |= column.sources
             column.data.leave_to_library_unless(~scalar.is_python_boolean(column))
         elif column.holds_text and inputs.sample is None and not inputs.has_fixed_dtypes:
             column.texts()  # and any number
@@ -299,6 +300,12 @@ def _cast(column: Column, dtype: Any) -> Column:
         return texts.spelled(column, gap.dtype, gap.iloc[0])
     if str(dtype) == "category":
         return _categorized(column, dtype)
+    if nullable.is_computed(column) and column.dtype != dtype:
+        is_numeric = nullable.is_nullable(dtype) or dtype.kind in "iuf"
+        expect(is_numeric, f"casts a column of {column.dtype} to {dtype}")
+        column = nullable.as_floats(column)
+    if nullable.is_nullable(dtype):
+        return column if column.dtype == dtype else nullable.made_of(column, dtype)
     is_boxed = column.value is None and column.boxed is not None
     if column.holds_text and column.kind == "T" and dtype in (FLOAT64, INT64) and not is_boxed:
         return texts.parsed(column, dtype)
@@ -310,6 +317,7 @@ def _cast(column: Column, dtype: Any) -> Column:
 
 def astype(table: Table, dtype: Any) -> Table:
     expect(table.is_pandas or _dtype(dtype) is not str, "makes an array of text")
+    expect(table.is_pandas or not nullable.is_nullable(dtype), f"makes an array of {dtype}")
     if isinstance(dtype, dict) and table.is_frame:
         expect_labels(table, list(dtype))
         expect(set(dtype) <= set(table.labels or ()), "casts a column that the frame lacks")
@@ -323,6 +331,8 @@ def astype(table: Table, dtype: Any) -> Table:
 def _dtype(dtype: Any) -> Any:
     if dtype is str or str(dtype) in ("str", "category"):
         return dtype if str(dtype) == "category" else str
+    if nullable.is_nullable(dtype):
+        return dtype
     is_known = dtype is not None and str(dtype) != "string"
     expect(is_known and np.dtype(dtype).kind in "biufO", f"casts to {dtype}")
     return np.dtype(dtype)
@@ -337,6 +347,9 @@ def of_one_dtype(columns: Sequence[Column], dtype: Any) -> list[Column]:
 
 
 def as_array(table: Table, dtype: Any = None) -> Table:
+    # The dtype of such an array depends on whether the batch has a gap.
+    has_nullable = any(map(nullable.is_computed, table.columns))
+    expect(not has_nullable, "makes an array of nullable numbers; cast them to float first")
     common = np.asarray(table.example()).dtype
     array = Table(of_one_dtype(table.columns, common), table.ndim)
     return table.shared_with(array if dtype is None else astype(array, dtype))

@@ -28,10 +28,12 @@ class Trace:
         reason: Why the trace has ended. It stays, even if a library swallows the exception.
         examples: By a column's index, some values that it holds in the probe.
         assumed: The indices of the user's columns whose dtype nothing has shown.
+        typed: Those of them that were taken for numbers when the code looked at their dtypes.
         calls: Yields what the step's estimators got and gave when the real code ran on the probe.
         gives_labels: Whether the result is a class, which may fall either way on a tie.
         scores: The results of the step's estimators, which agree only to rounding.
         branching: While a function of single values is followed, what decides its branches.
+        looks_up_stand_ins: Whether the dicts that are admitted now take stand-ins, and are slower.
         spelled: For the text of one of the user's columns of integers, that column.
     """
 
@@ -40,10 +42,12 @@ class Trace:
     reason: str = ""
     examples: Any = None
     assumed: set[int] = field(default_factory=set)
+    typed: set[int] = field(default_factory=set)
     calls: Any = None
     gives_labels: bool = False
     scores: set[Value] = field(default_factory=set)
     branching: Any = None
+    looks_up_stand_ins: bool = False
     spelled: dict[Value, Any] = field(default_factory=dict)
 
 
