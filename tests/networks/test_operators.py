@@ -56,6 +56,19 @@ def check(net, results, is_whole=True, **feeds):
             np.testing.assert_allclose(got, wanted, rtol=2e-5, atol=2e-5, strict=True)
 
 
+@pytest.mark.parametrize(("features", "width"), [(32, 3), (45, 10), (203, 70)])
+def test_a_lone_row_that_skips_its_zeros_has_the_bits_of_a_batch(features, width, isa):
+    net = Nodes()
+    model = net.to_model({"x": (FLOAT, ["N", features])}, [net.linear("x", features, width)])
+    x = net.weights(40, features)
+    x[net.rng.random(x.shape) < np.linspace(0, 1, 40)[:, None]] = 0
+    x[20, 3], x[21, -1], x[22, 9], x[23, 30], x[39, 7] = np.nan, np.nan, np.inf, -0.0, 1e-40
+    session = ortcy.OrtSession(ortcy.accelerate(model))
+    (batch,) = session.run([x])
+    np.testing.assert_array_equal(np.vstack([session.run([row[None]])[0] for row in x]), batch)
+    np.testing.assert_allclose(batch, stock_session(model).run(None, {"x": x})[0], atol=2e-5)
+
+
 PLAIN = "LeakyRelu Elu Celu Selu Gelu Erf Softplus Mish Softsign HardSigmoid HardSwish LogSoftmax"
 ACTIVATIONS = [
     *((op_type, {}) for op_type in [*PLAIN.split(), "Dropout"]),

@@ -43,7 +43,7 @@ Product<T>::Product(const T* numbers, size_t features, size_t width,
           numbers[k * width + j];
   // Zero times an infinite weight is NaN.
   skips_zeros_ =
-      width >= 32 && features >= 32 &&
+      !along_features_ && features >= 32 &&
       std::all_of(numbers, numbers + features * width, [](T x) { return std::isfinite(x); });
   std::copy_n(numbers + features * width, table_size, tables_);
 }

@@ -1,4 +1,4 @@
-#include "common/vector_math.inl"
+#include "rows/measures.inl"
 
 template <class T>
 struct Multiplier {
@@ -75,13 +75,13 @@ struct Multiplier {
 
   // Covers one row's outputs as `cover` does, from the `count` features that `indices` lists.
   template <size_t kVectors>
-  static void cover_listed(const T* row, const uint32_t* indices, size_t count, const T* weights,
+  static void cover_listed(const T* row, const float* indices, size_t count, const T* weights,
                            size_t features, size_t output, size_t width, T* sums) {
     for (; output + (kVectors - 1) * kLanes<T> < width; output += kVectors * kLanes<T>) {
       const T* panel = weights_of(weights, features, output);
       V totals[kVectors] = {};
       for (size_t n = 0; n < count; ++n) {
-        const size_t k = indices[n];
+        const auto k = ptrdiff_t(indices[n]);
 #pragma GCC unroll 16
         for (size_t j = 0; j < kVectors; ++j)
           totals[j] = multiply_add(splat(row[k]),
@@ -96,24 +96,34 @@ struct Multiplier {
         cover_listed<kVectors / 2>(row, indices, count, weights, features, output, width, sums);
   }
 
+  // A bit for each of kCount values that is not zero.
+  template <size_t kCount>
+  static ORTCY_INLINE uint32_t nonzero_bits(const T* values) {
+    const V infinity = splat(std::numeric_limits<T>::infinity());
+    uint32_t bits = 0;
+    for (size_t j = 0; j < kCount; j += kLanes<T>)
+      bits |= uint32_t(lanes_between<T>(magnitude<T>(load(values + j)), V{}, infinity)) << j;
+    return bits;
+  }
+
   // One row takes as long as reading the weights does, and after a ReLU half of them meet a zero.
   // Leaving those out changes no sum. Returns false, having done nothing, if zeros are few.
+  // There are at least 32 features.
   static bool skipping_zeros(const T* row, const T* weights, size_t features, size_t width,
                              T* sums) {
-    constexpr size_t kMostFeatures = 2048;
-    Bits<T> lanes{};
-    for (size_t k = 0; k + kLanes<T> <= features; k += kLanes<T>)
-      lanes -= Bits<T>(load(row + k) == 0);
-    size_t zeros = 0, count = 0;
-    for (size_t lane = 0; lane < kLanes<T>; ++lane) zeros += lanes[lane];
-    if (zeros < features / 4 || features > kMostFeatures) return false;
-    uint32_t indices[kMostFeatures];
-    for (size_t k = 0; k < features; ++k) {
-      std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t> bits;
-      std::memcpy(&bits, row + k, sizeof bits);
-      indices[count] = uint32_t(k);
-      count += bits << 1 != 0;
+    constexpr size_t kMostFeatures = 2048, kAtOnce = kLanes<float>;
+    if (features > kMostFeatures || nonzero_bits<32>(row) == UINT32_MAX) return false;
+    float indices[kMostFeatures + kAtOnce];  // in the type that `compress` moves
+    Vector<float> places{};
+    for (size_t lane = 0; lane < kAtOnce; ++lane) places[lane] = float(lane);
+    size_t count = 0, k = 0;
+    for (; k + kAtOnce <= features; k += kAtOnce, places += float(kAtOnce)) {
+      const uint32_t chosen = nonzero_bits<kAtOnce>(row + k);
+      compress(indices + count, chosen, places);
+      count += size_t(__builtin_popcount(chosen));
     }
+    for (; k < features; ++k) indices[count] = float(k), count += row[k] != 0;
+    if (features - count < features / 4) return false;
     cover_listed<8>(row, indices, count, weights, features, 0, width, sums);
     return true;
   }
