@@ -6,7 +6,7 @@ any other extent that the graph leaves open must be 1.
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from typing import Any
 
@@ -23,16 +23,15 @@ from ortcy._formats import DOMAIN, FORMATS, NETWORK_NODE
 from ortcy._graph import wire
 from ortcy._graph.graph import Graph, domain_of, is_op, node_name
 from ortcy._graph.protos import ModelProto, NodeProto, ValueInfoProto
-from ortcy._importers.onnx import RULES, import_node
+from ortcy._importers.onnx import RULES, control_flow, import_node
+from ortcy._importers.onnx.control_flow import Scope
 from ortcy._importers.onnx.node import Node
 from ortcy._importers.onnx.tensors import (
     DTYPES,
     INT64,
     INTEGERS,
     REALS,
-    Tensor,
     Unsupported,
-    constant_tensor,
     tensor_of,
 )
 from ortcy._ir.ops import TEXT
@@ -93,7 +92,7 @@ class CompiledNetwork:
         self._graph, self.inputs, self.takes_every_shape = graph, inputs, takes_every_shape
         self._builder = Builder(graph.model.ByteSize())
         self._lowering = Lowering(self._builder, {}, follows_onnx=True)
-        self._tensors: dict[str, Tensor] = {}
+        self._scope, self._imported_count = Scope(graph), 0
         self._op_types: Counter[str] = Counter()  # of the nodes that onnxruntime would run
         self.runtime_cost = 0.0
         node = None
@@ -101,7 +100,7 @@ class CompiledNetwork:
             for end in inputs:
                 self._load(end)
             for node in graph.in_order():
-                self._import(node)
+                self._import(node, self._scope)
             node = None
             stored = [self._output(declared.name) for declared in graph.proto.output]
             self.outputs = [end for end, _ in stored]
@@ -131,30 +130,30 @@ class CompiledNetwork:
             raise Unsupported(f"its input '{end.name}' has over {_WIDEST_INPUT:,} values a row")
         value = Value("input", name=end.name, dtype=DTYPES[end.element], width=end.width)
         axis = end.shape.index(-1) if -1 in end.shape else None
-        self._tensors[end.name] = tensor_of(value, np.abs(end.shape).tolist(), end.element, axis)
+        shape = np.abs(end.shape).tolist()
+        self._scope.tensors[end.name] = tensor_of(value, shape, end.element, axis)
         self._lowering.run([value])
 
-    def _tensor(self, name: str) -> Tensor:
-        if name not in self._tensors:
-            array = self._graph.constant(name)
-            if array is None or not (tensor := constant_tensor(array)):
-                raise Unsupported(f"the type of '{name}' is unknown or unusual")
-            self._tensors[name] = tensor
-        return self._tensors[name]
-
-    def _import(self, proto: NodeProto) -> None:
+    def _import(self, proto: NodeProto, scope: Scope) -> None:
         if is_op(proto, "Constant"):
             return
-        if proto.op_type not in RULES.get(domain_of(proto), ()):
+        has_body = is_op(proto, *control_flow.RULES)
+        if not has_body and proto.op_type not in RULES.get(domain_of(proto), ()):
             raise Unsupported("no program does this operator")
-        inputs = [self._tensor(name) if name else None for name in proto.input]
-        node = Node(proto, inputs, self._graph, self, self._fixed_rows)
-        results = import_node(node)
+        inputs = [scope[name] if name else None for name in proto.input]
+        node = Node(proto, inputs, scope.graph, self, self._fixed_rows)
+        if has_body:
+            tensors = control_flow.RULES[proto.op_type](node, partial(scope.run, self._import))
+            results = dict(zip(proto.output, tensors, strict=True))
+        else:
+            results = import_node(node)
+        self._imported_count += 1
         values = [tensor.value for tensor in results.values() if tensor.value is not None]
         self._lowering.run([*node.checks, *values])
-        if len(self._builder.steps) > _MOST_STEPS or self._builder.column_count > _MOST_COLUMNS:
+        length = max(len(self._builder.steps), self._imported_count)
+        if length > _MOST_STEPS or self._builder.column_count > _MOST_COLUMNS:
             raise Unsupported("its program would be too long")
-        self._tensors |= results
+        scope.tensors |= results
         if values and not is_op(proto, "Identity"):
             self._op_types[proto.op_type] += 1
             varying = (x for x in (*inputs, *results.values()) if x and not x.is_constant)
@@ -163,7 +162,7 @@ class CompiledNetwork:
             self.runtime_cost += costs.runtime_cost(proto.op_type, size)
 
     def _output(self, name: str) -> tuple[End, Output]:
-        tensor = self._tensor(name)
+        tensor = self._scope[name]
         is_computed = self._graph.producer(name) is not None and tensor.value is not None
         if not is_computed or tensor.element not in (*REALS, INT64):
             raise Unsupported(f"its output '{name}' is not computed, or is of an unusual type")

@@ -178,6 +178,10 @@ class Graph:
         """The nodes that read `name`, as an input or from within a subgraph."""
         return list(self._consumers[name].values())
 
+    def defines(self, name: str) -> bool:
+        """Whether `name` is this graph's own, and not that of an outer one."""
+        return name in self._producers or name in self._inputs or name in self._initializers
+
     def is_output(self, name: str) -> bool:
         return name in self._outputs
 
@@ -368,9 +372,7 @@ class Graph:
     def _home(self, name: str) -> "Graph":
         """The innermost graph that defines `name`."""
         graph = self
-        while graph._outer and not (
-            name in graph._producers or name in graph._inputs or name in graph._initializers
-        ):
+        while graph._outer and not graph.defines(name):
             graph = graph._outer
         return graph
 

@@ -5,7 +5,6 @@ call: a large batch, another shape, or input that it must word an error for.
 """
 
 import os
-from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
@@ -25,17 +24,17 @@ _NAMES = (
     "Abs Add And ArgMax ArgMin BatchNormalization Cast CastLike Ceil Celu Clip Concat Constant "
     "ConstantOfShape Cos CumSum Div Dropout Einsum Elu Equal Erf Exp Expand Flatten Floor GRU "
     "Gather GatherElements Gelu Gemm GlobalAveragePool Greater GreaterOrEqual HardSigmoid "
-    "HardSwish Identity InstanceNormalization IsNaN LSTM LayerNormalization LeakyRelu Less "
-    "LessOrEqual Log LogSoftmax LpNormalization MatMul Max Min Mish Mod Mul Neg Not Or PRelu Pow "
-    "RMSNormalization RNN Range Reciprocal ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean "
-    "ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Round Selu Shape Sigmoid Sign "
-    "Sin Size Slice Softmax Softplus Softsign Split Sqrt Squeeze Sub Sum Swish Tanh Tile TopK "
-    "Transpose Unsqueeze Where Xor"
+    "HardSwish Identity If InstanceNormalization IsNaN LSTM LayerNormalization LeakyRelu Less "
+    "LessOrEqual Log LogSoftmax Loop LpNormalization MatMul Max Min Mish Mod Mul Neg Not Or PRelu "
+    "Pow RMSNormalization RNN Range Reciprocal ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax "
+    "ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Round Selu Shape "
+    "Sigmoid Sign Sin Size Slice Softmax Softplus Softsign Split Sqrt Squeeze Sub Sum Swish Tanh "
+    "Tile TopK Transpose Unsqueeze Where Xor"
 )
 OPERATORS = frozenset(_NAMES.split())
 # Field numbers of ONNX's messages.
 _GRAPH, _NODE, _INITIALIZER = 7, 1, 5
-_INPUT, _OP_TYPE, _DIMS, _TENSOR_NAME = 1, 4, 1, 8
+_INPUT, _OP_TYPE, _ATTRIBUTE, _BODY, _DIMS, _TENSOR_NAME = 1, 4, 5, 6, 1, 8
 # In nanoseconds: what the executor takes for each call, and for each node of a call.
 _A_CALL, _A_NODE = 2000, 300
 _BRIEF = 10_000  # a run this short gains nothing from threads, or from releasing the GIL
@@ -90,16 +89,11 @@ class Network(NamedTuple):
         return self.row_cost < _BRIEF
 
 
-def _graph_fields(content: scan.Content) -> Iterator[tuple[int, int, int]]:
-    for field, *graph in scan.fields(content, 0, len(content)):
-        if field == _GRAPH:
-            yield from scan.fields(content, *graph)
-
-
 def _is_small_network(content: scan.Content) -> bool:
     op_types: list[str] = []
     sizes, tables, constant_bytes = {}, set(), 0
-    for field, start, end in _graph_fields(content):
+    graphs = scan.entries(content, 0, len(content))[_GRAPH]  # to which the bodies are added
+    for field, start, end in (x for graph in graphs for x in scan.fields(content, *graph)):
         if field == _NODE:
             node = scan.entries(content, start, end)
             op_type = content[slice(*node[_OP_TYPE][0])].decode()
@@ -109,6 +103,8 @@ def _is_small_network(content: scan.Content) -> bool:
                 constant_bytes += end - start
             else:
                 op_types.append(op_type)
+            for attribute in node[_ATTRIBUTE] if op_type in ("If", "Loop") else ():
+                graphs += scan.entries(content, *attribute)[_BODY]
             if op_type == "Gather":
                 tables.add(content[slice(*node[_INPUT][0])])
         elif field == _INITIALIZER:

@@ -241,6 +241,30 @@ def test_int32_wraps_as_in_onnxruntime():
     check(net, net.Neg(net.Cast(net.Cast("ids", to=INT32), to=FLOAT)), ids=ids)
 
 
+@pytest.mark.parametrize("op_type", ["Add", "Sub", "Mul", "Max", "Min"])
+def test_arithmetic_in_int32_wraps_too(op_type):
+    net = Net("N")
+    ids = np.array([[2**31 - 1, -(2**31), 46341], [-1, 2**30, -46341]])
+    narrow = net.Cast("ids", to=INT32)
+    result = getattr(net, op_type)(narrow, np.array([2**31 - 1, -7, 46341], np.int32))
+    model = net.model(net.Cast(net.Mul(result, narrow), to=INT64))
+    model.graph.output[0].type.tensor_type.elem_type = INT64
+    fused = ortcy.accelerate(model)
+    assert op_types(fused) == ["RowProgram"]
+    expected = stock_session(model).run(None, {"ids": ids})
+    np.testing.assert_array_equal(ortcy.OrtSession(fused).run([ids]), expected)
+
+
+@ROWS
+def test_an_embedding_as_keras_writes_it(rows):
+    net = Net(rows)
+    ids = net.Cast("ids", to=INT32)
+    is_negative = net.Less(net.Cast(ids, to=FLOAT), 0.0)
+    from_end = net.Mul(net.Cast(is_negative, to=INT32), net.Add(ids, np.int32(7)))
+    from_start = net.Mul(ids, net.Cast(net.Not(is_negative), to=INT32))
+    check(net, net.Gather(net.weights(7, 4), net.Add(from_end, from_start)))
+
+
 @pytest.mark.parametrize("index", [7, -8, 2**40, -(2**63)])
 def test_an_index_out_of_range_raises(index):
     net = Net("N")

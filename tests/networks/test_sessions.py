@@ -17,7 +17,7 @@ from tree_models import op_types
 
 import ortcy
 from ortcy._compile.network import compile_network
-from ortcy._importers.onnx import RULES
+from ortcy._importers.onnx import RULES, control_flow
 from ortcy._load import networks
 from ortcy._load.source import Source
 
@@ -308,7 +308,7 @@ def test_a_large_table_of_embeddings_is_no_obstacle():
 
 
 def test_the_scan_knows_the_operators_that_have_rules():
-    assert {*RULES[""], "Constant"} - {"Scan"} == networks.OPERATORS
+    assert {*RULES[""], *control_flow.RULES, "Constant"} - {"Scan"} == networks.OPERATORS
 
 
 def test_weights_that_a_call_may_replace_stay_with_onnxruntime():

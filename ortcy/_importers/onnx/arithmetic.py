@@ -21,22 +21,22 @@ from ortcy._ir.ops import BY_ONNX_NAME, OPERATIONS
 from ortcy._ir.value import Value, concat
 
 NUMBERS = (*REALS, INT64)
-_COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 
 
 def _operation(name: str, node: Node) -> Tensor:
     """Imports an operator that does just what an operation of the table does."""
     op_type = node.proto.op_type
-    # Arithmetic on int32 would overflow elsewhere than a program's does.
-    tensors = node.like_inputs(*NUMBERS, BOOL, *[INT32] * (op_type in _COMPARISONS))
+    tensors = node.like_inputs(*NUMBERS, INT32, BOOL)
     first = tensors[0]
     # onnxruntime turns (1 / a) * b into b / a.
     is_inverse = op_type == "Div" and first.is_constant and first.array.tolist() in (1, [1])
     node.is_inexact = is_inverse or not OPERATIONS[name].is_exact
     try:
-        return node.map(partial(Value, name), *tensors)
+        result = node.map(partial(Value, name), *tensors)
     except TypeError:
         raise Unsupported(f"it is not fused for {DTYPES[first.element].name}") from None
+    # A program computes in int64, which overflows later.
+    return node.map(_as_int32, result) if result.element == INT32 else result
 
 
 def _formula(function: Callable[..., Value], *elements: int) -> Rule:
@@ -49,7 +49,7 @@ def _sign(x: Value) -> Value:
 
 def _extreme(function: np.ufunc, node: Node) -> Tensor:
     # A constant that comes last is known not to be NaN, which saves a test.
-    tensors = sorted(node.like_inputs(*NUMBERS), key=lambda x: x.is_constant)
+    tensors = sorted(node.like_inputs(*NUMBERS, INT32), key=lambda x: x.is_constant)
     return node.map(lambda *values: reduce(function, values), *tensors)
 
 
@@ -80,7 +80,7 @@ def _pow(node: Node) -> Tensor:
 
 
 def _clip(node: Node) -> Tensor:
-    tensor = node.input(0, *NUMBERS)
+    tensor = node.input(0, *NUMBERS, INT32)
     # Without a bound, onnxruntime still clips infinities.
     limits = np.finfo(DTYPES[tensor.element]) if tensor.element in REALS else np.iinfo(np.int64)
 
@@ -99,10 +99,8 @@ def _as_int32(x: Value) -> Value:
     if x.dtype.kind == "f":
         return np.where(abs(x) < 2**31, x, -(2**31)).astype(np.int64)
     if x.dtype.kind == "i":
-        # The first step leaves few enough bits for a double to hold them all.
-        high = (x.astype(np.float64) / 2**33).clip(1 - 2**30, 2**30 - 1)
-        x = x - high.astype(np.int64) * 2**33
-        return x - np.floor(x.astype(np.float64) / 2**32 + 0.5).astype(np.int64) * 2**32
+        # The product wraps, which drops the high bits, and a double holds the others exactly.
+        return ((x * 2**32).astype(np.float64) * 2.0**-32).astype(np.int64)
     return x.astype(np.int64)
 
 

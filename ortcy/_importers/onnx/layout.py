@@ -1,5 +1,6 @@
 """The operators that only reshape, join and repeat. They cost nothing when a program runs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
@@ -79,11 +80,10 @@ def _transpose(node: Node) -> Tensor:
     return tensor.transpose(node.attribute("perm") or range(tensor.rank)[::-1])
 
 
-def _concat(node: Node) -> Tensor:
-    parts = node.like_inputs()
+def joined(node: Node, parts: Sequence[Tensor], axis: int) -> Tensor:
     if len({part.axis for part in parts}) > 1:
         raise Unsupported("it joins rows to a constant")
-    first, axis = parts[0], parts[0].inner_axis(node.attribute("axis"))
+    first, axis = parts[0], parts[0].inner_axis(axis)
     node.compiler.spend(sum(part.array.size for part in parts) / 4)
     if all(part.value is first.value for part in parts):
         return first.view(np.concatenate([part.array for part in parts], axis))
@@ -162,7 +162,7 @@ RULES: dict[str, Rule] = {
     "Squeeze": _squeeze,
     "Unsqueeze": lambda node: node.input(0).expand_dims(node.integers(1, "axes") or []),
     "Transpose": _transpose,
-    "Concat": _concat,
+    "Concat": lambda node: joined(node, node.like_inputs(), node.attribute("axis")),
     "Split": _split,
     "Slice": _slice,
     "Expand": lambda node: _broadcast(node, node.input(0), node.constant(1).tolist()),

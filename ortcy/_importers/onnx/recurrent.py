@@ -13,7 +13,7 @@ from ortcy._ir.value import Value, concat, constant
 Activation = Callable[[Value], Value]
 # Takes one step's input and the states, and returns the next states. The hidden one is first.
 Cell = Callable[..., list[Value]]
-_LONGEST_SEQUENCE = 64
+LONGEST_SEQUENCE = 64
 _ACTIVATIONS: dict[bytes, Activation] = {
     b"sigmoid": partial(Value, "sigmoid"),
     b"tanh": partial(Value, "tanh"),
@@ -81,8 +81,8 @@ def _by_step(tensor: Tensor, rows_axis: int | None) -> list[Value]:
 
 
 def _check_lengths(node: Node, steps: int) -> None:
-    if steps > _LONGEST_SEQUENCE:
-        raise Unsupported(f"its sequence has over {_LONGEST_SEQUENCE} steps")
+    if steps > LONGEST_SEQUENCE:
+        raise Unsupported(f"its sequence has over {LONGEST_SEQUENCE} steps")
     if node.has_input(_SEQUENCE_LENGTHS):
         tensor = node.input(_SEQUENCE_LENGTHS)
         lengths = node.compiler.numbers(tensor.flat())

@@ -143,6 +143,7 @@ def _quantile(step: Any, data: Data) -> Data:
         return columns.compute(lambda x: x + shift if shift else x).astype(FLOAT64)
 
     share: Any
+    result: Any
     if data.is_rounded.any():  # a value may be meant for a repeated quantile, at which ranks jump
         scales = np.abs(np.nan_to_num(quantiles)).max(axis=0)
         high, low = (data.mapped(nudged(data, side, scales)) for side in (1, -1))
