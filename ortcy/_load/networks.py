@@ -23,13 +23,13 @@ _LAYERS = {"MatMul", "Gemm", "GRU", "LSTM", "RNN"}
 _NAMES = (
     "Abs Add And ArgMax ArgMin BatchNormalization Cast CastLike Ceil Celu Clip Concat Constant "
     "ConstantOfShape Cos CumSum Div Dropout Einsum Elu Equal Erf Exp Expand Flatten Floor GRU "
-    "Gather GatherElements Gelu Gemm GlobalAveragePool Greater GreaterOrEqual HardSigmoid "
-    "HardSwish Identity If InstanceNormalization IsNaN LSTM LayerNormalization LeakyRelu Less "
-    "LessOrEqual Log LogSoftmax Loop LpNormalization MatMul Max Min Mish Mod Mul Neg Not Or PRelu "
-    "Pow RMSNormalization RNN Range Reciprocal ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax "
-    "ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Round Selu Shape "
-    "Sigmoid Sign Sin Size Slice Softmax Softplus Softsign Split Sqrt Squeeze Sub Sum Swish Tanh "
-    "Tile TopK Transpose Unsqueeze Where Xor"
+    "Gather GatherElements GatherND Gelu Gemm GlobalAveragePool Greater GreaterOrEqual HardSigmoid "
+    "HardSwish Identity If InstanceNormalization IsInf IsNaN LSTM LayerNormalization LeakyRelu "
+    "Less LessOrEqual Log LogSoftmax Loop LpNormalization MatMul Max Min Mish Mod Mul Neg Not "
+    "OneHot Or PRelu Pad Pow RMSNormalization RNN Range Reciprocal ReduceL1 ReduceL2 "
+    "ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu "
+    "Reshape Round Selu Shape Sigmoid Sign Sin Size Slice Softmax Softplus Softsign Split Sqrt "
+    "Squeeze Sub Sum Swish Tanh Tile TopK Transpose Unsqueeze Where Xor"
 )
 OPERATORS = frozenset(_NAMES.split())
 # Field numbers of ONNX's messages.

@@ -132,6 +132,16 @@ LAYERS = {
     "instance norm": lambda n: n.InstanceNormalization(n.cube(), n.weights(3), n.weights(3)),
     "embedding": lambda n: n.Gather(n.weights(7, 4), "ids"),
     "embedding of one": lambda n: n.Gather(n.weights(7, 1), n.Gather("ids", 1, axis=1)),
+    "hashed embedding": lambda n: n.Gather(n.weights(5, 2), n.Mod("ids", [5, 2, 3])),
+    "one-hot": lambda n: n.OneHot("ids", 5, np.array([0.5, 2], "f")),
+    "one-hot in the middle": lambda n: n.OneHot("ids", [9], np.array([0, 1], "f"), axis=1),
+    "padding": lambda n: n.Pad(n.cube(), [0, 1, 0, 0, 2, 3], 1.5),
+    "padding of an axis": lambda n: n.Pad("x", [0, 4], "", [-1]),
+    "pairs of indices": lambda n: n.Transpose(
+        n.GatherND(n.Transpose(n.cube(), perm=[1, 2, 0]), [[1, 0], [2, -1], [0, 3]])
+    ),
+    "infinities": lambda n: n.Where(n.IsInf(n.Mul("x", 1e38)), 1.0, "x"),
+    "one infinity": lambda n: n.Where(n.IsInf(n.Mul("x", 1e38), detect_positive=0), 1.0, "x"),
     "embedding by int32": lambda n: n.Gather(n.weights(7, 2, 2), n.Cast("ids", to=INT32)),
     "embedding bag": lambda n: n.ReduceMean(n.Gather(n.weights(7, 4), "ids"), [1], keepdims=0),
     "embedding along columns": lambda n: n.Transpose(
@@ -253,6 +263,18 @@ def test_arithmetic_in_int32_wraps_too(op_type):
     assert op_types(fused) == ["RowProgram"]
     expected = stock_session(model).run(None, {"ids": ids})
     np.testing.assert_array_equal(ortcy.OrtSession(fused).run([ids]), expected)
+
+
+@pytest.mark.parametrize("divisor", [1, 2, 7, 1000, 2**31 - 1, 2**40 - 1])
+def test_a_remainder_is_exact_for_any_hash(divisor, isa):
+    net = Net("N")
+    ids = net.rng.integers(-(2**63), 2**63, (200, 3)) >> net.rng.integers(0, 64, (200, 3))
+    ids[0], ids[1:50] = [2**63 - 1, -(2**63), -1], ids[1:50] // divisor * divisor + [-1, 0, 1]
+    model = net.model(net.Neg(net.Neg(net.Mod("ids", divisor))))
+    model.graph.output[0].type.tensor_type.elem_type = INT64
+    fused = ortcy.accelerate(model)
+    assert op_types(fused) == ["RowProgram"]
+    np.testing.assert_array_equal(ortcy.OrtSession(fused).run([ids])[0], ids % divisor)
 
 
 @ROWS

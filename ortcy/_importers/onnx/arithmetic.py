@@ -94,6 +94,27 @@ def _clip(node: Node) -> Tensor:
     return node.map(lambda x: x.clip(low, high), tensor)
 
 
+def _is_infinite(node: Node) -> Tensor:
+    high = np.inf if node.attribute("detect_positive", 1) else np.nan
+    low = -np.inf if node.attribute("detect_negative", 1) else np.nan
+    return node.map(lambda x: (x == high) | (x == low), node.input(0, *REALS))
+
+
+def _remainder(x: Value, divisor: Value) -> Value:
+    for _ in range(2):  # the first quotient is rough, but leaves few enough bits for a double
+        quotient: Any = np.floor(x.astype(np.float64) / divisor.astype(np.float64))
+        x = x - quotient.clip(-(2.0**63), 2.0**63 - 1024).astype(np.int64) * divisor
+    return x
+
+
+def _modulus(node: Node) -> Tensor:
+    """This is how a network finds the bucket of a hash."""
+    tensors, divisors = node.like_inputs(INT64, INT32), node.constant(1)
+    if node.attribute("fmod") or not ((divisors > 0) & (divisors < 2**40)).all():
+        raise Unsupported("it is fused only with positive divisors, and without `fmod`")
+    return node.map(_remainder, *tensors)
+
+
 def _as_int32(x: Value) -> Value:
     """Casts as x86 does: a real that does not fit gives the least int32, and an integer wraps."""
     if x.dtype.kind == "f":
@@ -129,6 +150,8 @@ RULES: dict[str, Rule] = {
     "Sum": _formula(_sum, *REALS),
     "Relu": _formula(lambda x: np.maximum(x, 0), *REALS),
     "Pow": _pow,
+    "Mod": _modulus,
+    "IsInf": _is_infinite,
     "Clip": _clip,
     "Cast": lambda node: _cast_to(node, node.attribute("to")),
     "CastLike": lambda node: _cast_to(node, node.input(1).element),

@@ -1,6 +1,7 @@
 """The operators that choose elements by their indices, which may come from the data."""
 
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from ortcy._dtypes import Array
 from ortcy._importers.onnx.layout import reshaped
 from ortcy._importers.onnx.node import Node, Rule
 from ortcy._importers.onnx.tensors import (
+    DTYPES,
     INT64,
     INTEGERS,
     REALS,
@@ -94,5 +96,35 @@ def _gather_elements(node: Node) -> Tensor:
     return node.rows(take_along(data.flat(), index), data.element)
 
 
-RULES: dict[str, Rule] = {"Gather": _gather, "GatherElements": _gather_elements}
+def _gather_by_tuples(node: Node) -> Tensor:
+    data, indices = node.input(0), node.constant(1, INT64)
+    if node.attribute("batch_dims"):
+        raise Unsupported("it has batch dimensions")
+    depth = indices.shape[-1]
+    for axis in range(depth):
+        data.inner_axis(axis)
+    node.compiler.spend(indices.size * prod(data.shape[depth:]) / 4)
+    chosen = data.view(data.array[tuple(np.moveaxis(indices, -1, 0))])
+    return replace(chosen, axis=data.axis and data.axis - depth + indices.ndim - 1)
+
+
+def _one_hot(node: Node) -> Tensor:
+    indices, depth = node.input(0, *INTEGERS), int(node.constant(1).item())
+    (off, on), element = node.constant(2, *REALS, INT64), node.input(2).element
+    node.compiler.spend(depth)
+    from_start = node.map(lambda x: np.where(x < 0, x + depth, x), indices).expand_dims([-1])
+
+    def marked(index: Value, place: Value) -> Value:
+        return np.where(index == place, *(constant(x, DTYPES[element]) for x in (on, off)))
+
+    result = node.map(marked, from_start, Tensor(np.arange(depth), INT64), element=element)
+    return result.move_axes([-1], [node.attribute("axis", -1)])
+
+
+RULES: dict[str, Rule] = {
+    "Gather": _gather,
+    "GatherElements": _gather_elements,
+    "GatherND": _gather_by_tuples,
+    "OneHot": _one_hot,
+}
 ML_RULES: dict[str, Rule] = {"ArrayFeatureExtractor": _extract_features}

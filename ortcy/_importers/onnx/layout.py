@@ -9,6 +9,9 @@ import numpy as np
 from ortcy._graph.protos import to_array
 from ortcy._importers.onnx.node import Node, Rule
 from ortcy._importers.onnx.tensors import (
+    DTYPES,
+    INTEGERS,
+    REALS,
     ROWS,
     Tensor,
     Unsupported,
@@ -155,6 +158,22 @@ def _tile(node: Node) -> Tensor:
     return _broadcast(node, tiled, [x if counts_rows(x) else 1 for x in repeats])
 
 
+def _pad(node: Node) -> Tensor:
+    tensor, pads = node.input(0, *REALS, *INTEGERS), node.integers(1, "pads") or []
+    if node.attribute("mode", b"constant") != b"constant" or min(pads) < 0:
+        raise Unsupported("it pads with its own elements, or cuts some off")
+    number = node.constant(2).item() if node.has_input(2) else node.attribute("value", 0)
+    fill = Tensor(np.array(number, DTYPES[tensor.element]), tensor.element)
+    axes = node.integers(3, "axes") or range(tensor.rank)
+    for axis, *sizes in zip(axes, *np.reshape(pads, (2, -1)).tolist(), strict=True):
+        if any(sizes):
+            axis, extents = tensor.inner_axis(axis), tensor.extents
+            before, after = ([*extents[:axis], size, *extents[axis + 1 :]] for size in sizes)
+            parts = _broadcast(node, fill, before), tensor, _broadcast(node, fill, after)
+            tensor = joined(node, parts, axis)
+    return tensor
+
+
 RULES: dict[str, Rule] = {
     "Identity": lambda node: node.input(0),
     "Reshape": _reshape,
@@ -168,4 +187,5 @@ RULES: dict[str, Rule] = {
     "Expand": lambda node: _broadcast(node, node.input(0), node.constant(1).tolist()),
     "ConstantOfShape": _constant_of_shape,
     "Tile": _tile,
+    "Pad": _pad,
 }

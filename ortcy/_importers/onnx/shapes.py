@@ -116,10 +116,6 @@ def _range(node: Node) -> Tensor:
     return node.input(0).view(np.arange(start, limit, delta))
 
 
-def _refuse_modulus(node: Node) -> Tensor:
-    raise Unsupported("it is fused only for the extents of shapes")
-
-
 # These take the place of the usual rules if an input stands for the rows.
 _RULES_FOR_ROWS: dict[str, Rule] = {
     "Mul": _on_integers(_product),
@@ -157,5 +153,4 @@ RULES: dict[str, Rule] = {
     "Shape": _shape,
     "Size": lambda node: Tensor(np.array(reduce(_product, node.input(0).extents, 1)), INT64),
     "Range": _range,
-    "Mod": _refuse_modulus,
 }
