@@ -35,6 +35,8 @@ class Trace:
         branching: While a function of single values is followed, what decides its branches.
         looks_up_stand_ins: Whether the dicts that are admitted now take stand-ins, and are slower.
         spelled: For the text of one of the user's columns of integers, that column.
+        intervals: For a number that agrees only to rounding, a function that gives its bounds.
+        decided: Such numbers, once a check has shown that they may be rounded.
     """
 
     data: Data
@@ -49,6 +51,8 @@ class Trace:
     branching: Any = None
     looks_up_stand_ins: bool = False
     spelled: dict[Value, Any] = field(default_factory=dict)
+    intervals: dict[Any, Any] = field(default_factory=dict)
+    decided: set[Value] = field(default_factory=set)
 
 
 current: ContextVar[Trace] = ContextVar("trace")
