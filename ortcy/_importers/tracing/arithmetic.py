@@ -1,17 +1,16 @@
 """numpy's element-wise functions, on the columns of a stand-in."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import add, mul
 from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing import formulas
+from ortcy._importers.tracing import formulas, intervals
 from ortcy._importers.tracing.columns import (
     LARGEST_INTEGER,
     Column,
-    Doubtful,
     cast,
     computed,
     expect_float32,
@@ -20,8 +19,9 @@ from ortcy._importers.tracing.columns import (
     leave_if_all_boolean,
     truncated,
 )
+from ortcy._importers.tracing.rounded import Doubtful, are_equal, bounded, decided
 from ortcy._importers.tracing.trace import current, expect, refuse
-from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64
+from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64
 from ortcy._ir.value import Value, concat, in_order
 
 _TIE = 1e-6  # some steps of a float32
@@ -99,8 +99,11 @@ def _compared(name: str, a: Column, b: Column) -> Column:
     if is_order and is_rough and (_is_score(a) or _is_score(b)):
         return computed(compare(*_leave_ties([a, b])), BOOL, [a, b])
     if is_order and not are_exact:
-        doubtful: Any = Doubtful(compare(a.numbers(), b.numbers()), [a, b])
+        doubtful: Any = Doubtful(compare, [a, b])
         return Column(BOOL, doubtful, a.sources | b.sources)
+    if not are_exact:
+        holds = are_equal(a, b)
+        return computed(holds if name == "equal" else ~holds, BOOL, [a, b])
     for number in numbers:
         expect_float32(number)
     return computed(compare(a.exact_numbers(), b.exact_numbers()), BOOL, [a, b])
@@ -108,19 +111,22 @@ def _compared(name: str, a: Column, b: Column) -> Column:
 
 def _divided(name: str, a: Column, b: Column, dtype: Any) -> Column:
     """Computes `//` or `%`."""
-    x, y = a.exact_numbers(), b.exact_numbers()
+    dividend, y = a, b.exact_numbers()
+    divide = partial(formulas.divided, y=y, has_whole_divisor=b.kind in "biu")
+    a = decided(a, lambda x: divide(x)[0])
+    x = a.exact_numbers()
     if dtype.kind in "iu":
         quotient, holds = np.floor(x / y), y != 0
         remainder = x - quotient * y
     else:
-        quotient, remainder = formulas.divided(x, y, has_whole_divisor=b.kind in "biu")
+        quotient, remainder = divide(x)
         # Beyond these, numpy's own quotient is rounded, or the formula's products are.
         is_extreme = (abs(y) < 1e-100) | (abs(y) > 1e100) | (abs(x) > LARGEST_INTEGER)
         holds = ~(is_extreme | (abs(x / y) > 2.0 ** (np.finfo(dtype).nmant - 3)))
-    result = quotient if name == "floor_divide" else remainder
+    result, a = (quotient, a) if name == "floor_divide" else (remainder, dividend)
     column = computed(result, dtype, [a, b], may_be_integer=a.is_whole and b.is_whole)
     column.data.require(holds, "the step's own code takes // or % of too large a number, or by 0")
-    return column
+    return bounded(column, partial(intervals.monotone, lambda x: divide(x)[1]), [dividend])
 
 
 def _power(base: Column, exponent: Column, dtype: Any) -> Column:
@@ -129,15 +135,18 @@ def _power(base: Column, exponent: Column, dtype: Any) -> Column:
     if dtype.kind in "iu" or power == 2:
         expect(power is not None and 1 <= power <= 16, "raises an integer to an unusual power")
         result = reduce(mul, [x] * int(power))
-        return computed(result, dtype, [base], may_be_integer=may_be_integer)
+        column = computed(result, dtype, [base], may_be_integer=may_be_integer)
+        square = partial(intervals.RULES["square"], np.square)
+        return bounded(column, square, [base]) if power == 2 else column
     if power == 0.5:  # which numpy takes for a square root in some of its releases
         base.data.require(x != -np.inf, "the step's own code takes the root of minus infinity")
-        return computed(np.sqrt(x), dtype, [base], False)
+        return bounded(computed(np.sqrt(x), dtype, [base], False), intervals.root, [base])
     expect(dtype == FLOAT64, f"takes a power in {dtype}")
     # An exponent that is whole but for its last bit makes NaN of a negative base.
     is_positive = base.scalar is not None and base.scalar > 0
     result = np.power(x, exponent.numbers() if is_positive else exponent.exact_numbers())
-    return computed(result, dtype, [base, exponent], False, may_be_integer)
+    column = computed(result, dtype, [base, exponent], False, may_be_integer)
+    return bounded(column, intervals.power, [base, exponent])
 
 
 def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
@@ -149,7 +158,7 @@ def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
         return computed(getattr(np, name)(operands[0].numbers()), dtype, operands)
     test: Any = operands[0].value
     if name == "invert" and isinstance(test, Doubtful):
-        test = Doubtful(~test.holds, test.sides)
+        test = test.inverted()
         return Column(BOOL, test, operands[0].sources)
     if dtype == BOOL:
         expect(name not in _BITWISE or all(x.kind == "b" for x in operands), "works on bits")
@@ -163,6 +172,7 @@ def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
         return _divided(name, operands[0], operands[1], dtype)
     function = _EXACT.get(name) or _ROUNDING.get(name) or refuse(f"calls numpy's {name}")
     expect(dtype != FLOAT32 or "rad" not in name, "converts angles in float32")
+    operands = [decided(x, function) if name in _JUMPING else x for x in operands]
     numbers = [x.exact_numbers() if name in _JUMPING else x.numbers() for x in operands]
     if name in ("add", "negative") and all(x.may_be_boolean or x.kind == "b" for x in operands):
         leave_if_all_boolean(operands)  # to pandas, True + True is True, and -True is False
@@ -170,15 +180,23 @@ def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
         # Only a float can be -0, which decides the sign of the infinity.
         operands[1].data.leave_to_library_unless(1 / numbers[1] != -np.inf)
     may_be_integer = name in KEEPING_INTEGERS | _JUMPING and all(x.is_whole for x in operands)
-    return computed(function(*numbers), dtype, operands, name in _EXACT, may_be_integer)
+    result = computed(function(*numbers), dtype, operands, name in _EXACT, may_be_integer)
+    rule = intervals.RULES.get(name)
+    return bounded(result, partial(rule, function), operands) if rule else result
 
 
 def rounded(column: Column, decimals: int) -> Column:
-    expect(type(decimals) is int and 0 <= decimals <= 15, "rounds to an unusual number of digits")
-    if column.kind in "iu":
+    expect(type(decimals) is int and abs(decimals) <= 15, "rounds to an unusual number of digits")
+    if column.kind in "iu" and decimals >= 0:
         return column
-    expect(column.dtype == FLOAT64, f"rounds a column of {column.dtype}")
-    x, scale = column.exact_numbers(), 10.0**decimals
+    expect(column.dtype in (FLOAT64, INT64), f"rounds a column of {column.dtype}")
+    scale = 10.0 ** abs(decimals)
+    if decimals < 0:
+        column = decided(column, lambda x: np.rint(x / scale))
+        result = np.rint(column.exact_numbers() / scale) * scale
+        return computed(result, column.dtype, [column], True, column.may_be_integer)
+    column = decided(column, lambda x: np.rint(x * scale))
+    x = column.exact_numbers()
     reason = "the step's own code rounds it, and it is too large for that"
     column.data.require(~np.isinf(x * scale) | np.isinf(x), reason)
     return computed(np.rint(x * scale) / scale, FLOAT64, [column], True, column.may_be_integer)

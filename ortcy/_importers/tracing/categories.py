@@ -11,6 +11,7 @@ from ortcy._importers.errors import OtherColumns
 from ortcy._importers.tracing import arithmetic, tables
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
+from ortcy._importers.tracing.rounded import clear_of
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Intermediate, current, expect
 from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
@@ -43,6 +44,7 @@ def cut(
         duplicates=duplicates,
         ordered=ordered,
     )
+    column = clear_of(column, edges)
     x, index = column.exact_numbers(), constant(0, INT64)  # 0 is for a value in no bin
     for number in range(1, len(edges)):
         low, high = edges[number - 1], edges[number]

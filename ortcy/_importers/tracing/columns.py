@@ -9,17 +9,19 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from ortcy._importers.data import Data
 from ortcy._importers.dates import microseconds
 from ortcy._importers.errors import ImportAgain
+from ortcy._importers.tracing import intervals, rounded
 from ortcy._importers.tracing.cached import IS_BOOLEAN, is_gap
-from ortcy._importers.tracing.trace import current, expect, refuse
+from ortcy._importers.tracing.rounded import ROUNDED, Doubtful
+from ortcy._importers.tracing.trace import current, expect
 from ortcy._ir import description
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT, OTHER_TEXT
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
@@ -29,7 +31,6 @@ LARGEST_INTEGER = 2**52
 _OVERFLOWS = (
     "the step's own code needs an integer here, and this one is missing, broken or too large"
 )
-_ROUNDED = "compares or rounds a result that agrees only to rounding"
 _IN_ANY_FLOAT = (0, 1, -1, np.inf, -np.inf)
 
 
@@ -138,7 +139,7 @@ class Column:
     def numbers(self) -> Value:
         expect(self.kind in "biuf", f"computes with a column of {self.dtype}")
         if self.value is not None:
-            return self.value.astype(FLOAT64)
+            return (self.truths() if self.value.dtype == BOOL else self.value).astype(FLOAT64)
         x = self.data.values(FLOAT64)
         if self.kind in "biu":
             self.data.require(_is_within(x, self.dtype) & (x == np.floor(x)), _OVERFLOWS)
@@ -148,14 +149,15 @@ class Column:
 
     def exact_numbers(self) -> Value:
         """Returns the numbers for an operation that a change in their last bit could upset."""
-        expect(self.is_exact, _ROUNDED)
+        expect(self.is_exact, ROUNDED)
         self.data.needs_exact_values("the user's code compares or rounds the result")
         return self.numbers()
 
     def truths(self) -> Value:
         if self.value is not None and self.value.dtype == BOOL:
-            return self.value
-        return self.exact_numbers() != 0
+            test: Any = self.value
+            return test.truths() if isinstance(test, Doubtful) else self.value
+        return rounded.clear_of(self, [0]).exact_numbers() != 0
 
     def texts(self) -> Value:
         expect(self.holds_text or self.is_assumed, f"takes a column of {self.dtype} for text")
@@ -168,29 +170,6 @@ class Column:
         is_known = self.kind == "M" or (self.kind == "m" and self.value is not None)
         expect(is_known, f"takes a column of {self.dtype} for dates or durations")
         return self.data.dates(0) if self.value is None else self.value
-
-
-class Doubtful:
-    """The value of a comparison that the last bit could upset. Any use of it ends the trace.
-
-    It may only choose between its own two sides, which are all but equal where it is in doubt.
-    """
-
-    def __init__(self, holds: Value, sides: Sequence[Column]) -> None:
-        self.holds, self.sides = holds, sides
-
-    def __getattr__(self, name: str) -> NoReturn:
-        refuse(_ROUNDED)
-
-    def chooses_between(self, a: Column, b: Column) -> bool:
-        def are_same(x: Column, y: Column) -> bool:
-            if x.value is None or y.value is None:
-                return x.value is y.value and x.sources == y.sources
-            if x.value.op == y.value.op == "constant":
-                return bool(x.value.attributes["values"] == y.value.attributes["values"])
-            return x.value is y.value
-
-        return any(all(map(are_same, self.sides, pair)) for pair in ((a, b), (b, a)))
 
 
 def is_python_boolean(column: Column) -> Any:
@@ -282,6 +261,7 @@ def cast(column: Column, dtype: Any) -> Column:
     if dtype == BOOL:
         return computed(column.truths(), dtype, [column])
     if dtype.kind in "iu" and column.kind == "f":
+        column = rounded.decided(column, truncated)
         return computed(truncated(column.exact_numbers()), dtype, [column])
     return computed(column.numbers(), dtype, [column])
 
@@ -310,11 +290,11 @@ def leave_if_all_boolean(columns: Sequence[Column]) -> None:
 def chosen(condition: Column, a: Column, b: Column, dtype: Any) -> Column:
     """Does what `np.where` does."""
     test: Any = condition.value
-    if isinstance(test, Doubtful) and test.chooses_between(a, b):
-        expect(Column(dtype).kind == "f", _ROUNDED)
-        bounded = np.where(test.holds, a.numbers(), b.numbers())
-        return computed(bounded, dtype, [a, b], False, a.is_whole and b.is_whole)
-    holds, operands = condition.truths(), [condition, a, b]
+    if isinstance(test, Doubtful) and Column(dtype).kind == "f" and (choose := test.chooser(a, b)):
+        are_whole = a.is_whole and b.is_whole
+        limited = computed(choose(a.numbers(), b.numbers()), dtype, [a, b], False, are_whole)
+        return rounded.bounded(limited, partial(intervals.monotone, choose), [a, b])
+    holds, operands = condition.truths(), [replace(condition, is_exact=True), a, b]
     if Column(dtype).kind in "Mm":
         x: Any = np.where(holds, a.microseconds(), b.microseconds())
         return Column(dtype, x, condition.sources | a.sources | b.sources)
@@ -322,8 +302,9 @@ def chosen(condition: Column, a: Column, b: Column, dtype: Any) -> Column:
         return computed(np.where(holds, a.texts(), b.texts()), dtype, operands)
     if dtype == BOOL:
         return computed((holds & a.truths()) | (~holds & b.truths()), dtype, operands)
-    result = np.where(holds, a.numbers(), b.numbers())
-    return computed(result, dtype, operands, may_be_integer=a.is_whole and b.is_whole)
+    x = np.where(holds, a.numbers(), b.numbers())
+    result = computed(x, dtype, operands, may_be_integer=a.is_whole and b.is_whole)
+    return rounded.bounded(result, partial(intervals.chosen, holds), [a, b])
 
 
 def overwritten(column: Column, condition: Column, other: Column) -> Column:
@@ -393,7 +374,7 @@ def index_among(column: Column, keys: Sequence[Any]) -> Value:
     is_wide |= are_numbers and column.dtype == FLOAT32 and all(x in _IN_ANY_FLOAT for x in keys)
     expect(are_numbers and is_wide, f"looks for unusual values in a column of {column.dtype}")
     # As for `isinf`, the last bit does not matter to an infinity.
-    x = column.numbers() if np.isinf(keys).all() else column.exact_numbers()
+    x = column.numbers() if np.isinf(keys).all() else rounded.clear_of(column, keys).exact_numbers()
     index = constant(len(keys), INT64)
     if len(keys) > 3:
         return encode(x + 0.0, np.array(keys, FLOAT64) + 0.0)  # which makes 0 of -0

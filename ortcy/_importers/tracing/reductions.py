@@ -1,15 +1,16 @@
 """Sums, means and their like, along each row of a table."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from operator import add, mul, or_
 from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing import arithmetic, tables
+from ortcy._importers.tracing import arithmetic, intervals, tables
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
+from ortcy._importers.tracing.rounded import bounded
 from ortcy._importers.tracing.tables import Table, labels_of
 from ortcy._importers.tracing.trace import expect
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
@@ -44,23 +45,36 @@ def along_rows(name: str, table: Table, axis: Any = None, *, keepdims: bool = Fa
     return Table([column], result.ndim, labels_of(result), table.has_new_index)
 
 
+@cache
+def _adds_in_order(count: int) -> bool:
+    """numpy adds a short row from left to right, however it lies in memory."""
+    x = np.sin(np.arange(256.0 * count)).reshape(-1, count)
+    sums = (layout(x).sum(axis=1) for layout in (np.ascontiguousarray, np.asfortranarray))
+    return count < 8 and all((each == reduce(add, x.T)).all() for each in sums)
+
+
 def _total(columns: Sequence[Column], dtype: Any, is_mean: bool, skips_nan: bool) -> Column:
     terms = [column.numbers() for column in columns]
     count: Any = len(terms)
     if skips_nan:
         count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms])
         terms = [np.where(np.isnan(x), 0, x) for x in terms]
-    # The order in which numpy adds depends on the layout in memory, which only integers ignore.
+    # The order in which numpy adds a long row depends on its layout, which only integers ignore.
     are_integers = all(column.kind in "biu" for column in columns)
     if are_integers:
         scalar.computed(reduce(add, map(abs, terms)), INT64, columns)
     total = reduce(add, terms)
     total = np.where(total == 0, 0, total)
     may_be_integer = not is_mean and all(column.is_whole for column in columns)
-    is_exact = are_integers or (len(terms) < 3 and dtype != FLOAT32)
-    return scalar.computed(
-        total / count if is_mean else total, dtype, columns, is_exact, may_be_integer
-    )
+    is_exact = are_integers or (dtype != FLOAT32 and _adds_in_order(len(terms)))
+    x = total / count if is_mean else total
+
+    def rule(*ranges: intervals.Interval) -> intervals.Interval:
+        fill = partial(intervals.monotone, lambda x: np.where(np.isnan(x), 0, x))
+        sums = intervals.total(*(map(fill, ranges) if skips_nan else ranges))
+        return intervals.monotone(lambda x: x / count, sums) if is_mean else sums
+
+    return bounded(scalar.computed(x, dtype, columns, is_exact, may_be_integer), rule, columns)
 
 
 def _variance(columns: Sequence[Column], is_pandas: bool) -> Column:
@@ -70,7 +84,11 @@ def _variance(columns: Sequence[Column], is_pandas: bool) -> Column:
     squares = [np.where(np.isnan(x) & is_pandas, 0, np.square(x - mean)) for x in terms]
     count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms]) - is_pandas
     variance: Any = reduce(add, squares) / np.where(count > 0, count, np.nan)
-    return scalar.computed(variance, FLOAT64, columns, False)
+    result = scalar.computed(variance, FLOAT64, columns, False)
+    if not all(column.is_exact for column in columns):
+        return result
+    size = reduce(add, [np.where(np.isnan(x), 0, abs(x)) for x in terms])
+    return bounded(result, lambda *_: intervals.variance(variance, size), columns)
 
 
 def _product(columns: Sequence[Column], dtype: Any, skips_nan: bool) -> Column:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing import arithmetic, date_methods, spelling, texts
+from ortcy._importers.tracing import arithmetic, date_methods, intervals, spelling, texts
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.cached import Operation, is_gap
 from ortcy._importers.tracing.columns import Column
+from ortcy._importers.tracing.rounded import bounded
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import current, expect, refuse
 from ortcy._ir.ops import BOOL, FLOAT64, INT64
@@ -86,6 +87,10 @@ def converted(kind: type, value: Table) -> Table:
 def rounded(value: Table, digits: Any) -> Table:
     (column,) = value.columns
     expect(column.kind in "if", f"rounds a value of {column.dtype}")
+    expect((digits or 0) >= 0, "rounds a single value to tens")
+    if digits and not column.is_exact:  # so that no end of its interval is near a half either
+        same = scalar.computed(column.numbers() * 1.0, FLOAT64, [column])
+        column = bounded(same, intervals.widened, [column])
     result = arithmetic.rounded(column, digits or 0)
     if digits and column.kind == "f":
         _expect_row("rounds a single value to some digits")
