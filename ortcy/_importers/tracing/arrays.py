@@ -11,6 +11,7 @@ import numpy as np
 from ortcy._importers.tracing import arithmetic, reductions, tables
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
+from ortcy._importers.tracing.rounded import clear_of
 from ortcy._importers.tracing.tables import Table, as_array, rearranged
 from ortcy._importers.tracing.trace import Intermediate, expect
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
@@ -179,6 +180,7 @@ def _digitize(table: Table, bins: Any, right: bool = False) -> Table:
     expect(not right or np.isfinite(edges).all(), "has an infinite edge")
 
     def index(column: Column) -> Column:
+        column = clear_of(column, np.asarray(bins, FLOAT64))
         x = searchsorted([edges], column.exact_numbers())
         return scalar.computed(x.astype(FLOAT64), INT64, [column])
 

@@ -208,6 +208,7 @@ def _column_as_data(column: Column) -> Data:
         return data
     expect(column.kind != "m", "hands on durations; take their `days` or `total_seconds()`")
     expect(not column.holds_intervals, "hands on intervals; give `cut` labels, or cast to text")
+    x = column.truths() if x.dtype == BOOL else x
     if x.dtype == TEXT:
         _leave_none_to_library(column, x)
     precision = precision_of(FLOAT32 if x.dtype in (BOOL, FLOAT32) else FLOAT64)
