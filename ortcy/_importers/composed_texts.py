@@ -18,6 +18,7 @@ from ortcy.errors import ModelError
 
 _GAPS = [MISSING_TEXT, NONE_TEXT]
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,15}")
+_FLOAT = re.compile(r"-?([0-9]+(\.[0-9]+)?(e[+-][0-9]+)?|inf)")
 _MOST_SPLITS = 2**18
 
 
@@ -31,9 +32,16 @@ class Joined:
 
 @dataclass(frozen=True, eq=False)
 class Spelled:
-    """The decimal digits of a whole number."""
+    """The decimal digits of a whole number, or what Python's `str` makes of a float."""
 
     number: Value
+    is_float: bool = False
+
+    def number_for(self, text: str) -> float | None:
+        """Returns the number that is spelled in just this way, if any is."""
+        if not self.is_float:
+            return int(text) if _INTEGER.fullmatch(text) else None
+        return float(text) if _FLOAT.fullmatch(text) and str(float(text)) == text else None
 
 
 class _Encoder:
@@ -50,7 +58,9 @@ class _Encoder:
         if isinstance(recipe := self._composed.get(x), Joined):
             return bool(self._splits(recipe, text))
         if recipe is not None:
-            return bool(_INTEGER.fullmatch(text))
+            return recipe.number_for(text) is not None
+        if x.op == "where":
+            return any(self._may_be(y, text) for y in x.arguments[1:])
         return not (x.op == "constant" and self.is_computed(x)) or x.attributes["values"][0] == text
 
     def _splits(self, recipe: Joined, text: str) -> list[tuple[str, str]]:
@@ -78,14 +88,29 @@ class _Encoder:
         )
         return np.where(np.minimum(a, b) < len(_GAPS), index_of.get(MISSING_TEXT, count), index)
 
+    def _of_spelled(self, recipe: Spelled, index_of: dict[str, int], count: int) -> Any:
+        pairs = ((recipe.number_for(key), i) for key, i in index_of.items() if key != "-0.0")
+        numbers = {number: i for number, i in pairs if number is not None}
+        x = recipe.number
+        found = encode(x + 0.0, list(numbers) or [0.5])  # which makes 0 of -0
+        index = lookup(found, np.array([*numbers.values(), count, count]))
+        if not recipe.is_float:
+            return index
+        return np.where((x == 0) & (1 / x < 0), index_of.get("-0.0", count), index)
+
+    def hashes(self, x: Value) -> Any:
+        """Returns CatBoost's hashes, which are the same for an integer and for its digits."""
+        recipe = self._composed.get(x)
+        if isinstance(recipe, Spelled) and not recipe.is_float:
+            return Value("hash", recipe.number.astype(INT64))
+        return Value("hash", x)
+
     def _compute(self, x: Value, keys: Sequence[str]) -> Any:
         index_of = {key: index for index, key in reversed(list(enumerate(keys)))}
         if isinstance(recipe := self._composed.get(x), Joined):
             return self._of_joined(recipe, index_of, len(keys))
         if recipe is not None:
-            numbers = {int(key): i for key, i in index_of.items() if _INTEGER.fullmatch(key)}
-            index = encode(recipe.number + 0.0, list(numbers) or [0.5])  # which makes 0 of -0
-            return lookup(index, np.array([*numbers.values(), len(keys), len(keys)]))
+            return self._of_spelled(recipe, index_of, len(keys))
         if x.op == "where":
             return np.where(x.arguments[0], *(self.indices(y, keys) for y in x.arguments[1:]))
         texts = x.attributes["table" if x.op == "lookup" else "values"].tolist()
@@ -105,10 +130,13 @@ def encode_by_parts(
     """Rewrites each `encode` of a computed text. `composed` has the recipes of placeholders."""
     encoder = _Encoder(composed, is_placeholder)
     parts = [x for recipe in composed.values() for x in vars(recipe).values()]
+    parts = [x for x in parts if isinstance(x, Value)]
     for value in in_order([*parts, *roots]):
         is_text = value.op == "encode" and value.arguments[0].dtype == TEXT
         if is_text and encoder.is_computed(value.arguments[0]):
             value.become(encoder.indices(value.arguments[0], value.attributes["keys"].tolist()))
+        elif value.op == "hash" and value.arguments[0] in composed:
+            value.become(encoder.hashes(value.arguments[0]))
     for value in in_order(roots):
         if value.dtype != TEXT and any(x.dtype == TEXT for x in value.arguments):
             texts = in_order(value.arguments, lambda x: [y for y in x.arguments if y.dtype == TEXT])

@@ -29,8 +29,12 @@ def cut(
     ordered: bool = True,
 ) -> Table:
     """Does what `pd.cut` does, with fixed edges."""
-    expect(isinstance(bins, list | tuple | range | np.ndarray), "takes its bins from the batch")
-    expect(series.is_pandas and series.ndim == 1, "cuts something other than a Series")
+    is_fixed = isinstance(bins, list | tuple | range | np.ndarray) or hasattr(bins, "to_numpy")
+    expect(is_fixed, "takes its bins from the batch")
+    expect(
+        series.ndim == 1 and (series.is_pandas or labels is False),
+        "cuts something other than a Series",
+    )
     (column,), edges = series.columns, [scalar.repeated(edge).scalar for edge in bins]
     expect(column.dtype == FLOAT64 or column.kind in "iu", f"cuts a column of {column.dtype}")
     edges = list(dict.fromkeys(edges)) if duplicates == "drop" else edges

@@ -5,7 +5,7 @@ fails, a function of one of the user's columns is left to the reader, which cach
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
@@ -15,11 +15,21 @@ from typing import Any
 import numpy as np
 
 from ortcy._importers.errors import ImportAgain, NeedsPython, OtherColumns
-from ortcy._importers.tracing import arithmetic, spelling, tables, texts, values
+from ortcy._importers.tracing import (
+    arithmetic,
+    indexing,
+    row_parts,
+    spelling,
+    tables,
+    texts,
+    values,
+)
 from ortcy._importers.tracing import columns as scalar
+from ortcy._importers.tracing.adapting import adapt
 from ortcy._importers.tracing.cached import CachedFunction, Operation, is_gap
 from ortcy._importers.tracing.columns import Column
-from ortcy._importers.tracing.stand_ins import Opaque, StandIn, call, unwrapped
+from ortcy._importers.tracing.row_parts import Results, RowPart
+from ortcy._importers.tracing.stand_ins import Opaque, StandIn, call, unwrapped, wrapped
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Untraceable, current, expect
 from ortcy._ir.description import MISSING_TEXT
@@ -27,6 +37,7 @@ from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
 from ortcy._ir.value import constant
 
 _MOST_PATHS = 64
+_OF_APPLY = ("by_row", "convert_dtype", "engine", "engine_kwargs", "raw")
 # A function is tried on these to see what kind of result it has.
 _TEXTS = [
     "Ab, Cd. Ef 12 g_h-i/j:k;l|m@n.o (p) 3",
@@ -80,6 +91,7 @@ def _cell(column: Column) -> Cell:
     if column.kind in "iuf":
         wide = INT64 if column.kind in "iu" else FLOAT64
         column = column if column.dtype == wide else scalar.cast(column, wide)
+    column = scalar.without_na(column)
     expect(column.kind in "bifTM", f"applies a function to values of {column.dtype}")
     return Cell(Table([replace(column, may_be_int32=False)], 1, [None]))
 
@@ -91,8 +103,10 @@ class Row(Opaque):
         super().__init__("uses a whole row")
         self._frame = frame
 
-    def __getitem__(self, label: Any) -> Cell:
+    def __getitem__(self, label: Any) -> Any:
         frame = self._frame
+        if type(label) is list:
+            return wrapped(RowPart(indexing.get_item(frame, label)))
         expect(isinstance(label, str), "picks values of a row by their position")
         tables.expect_labels(frame, [label])
         column = original = frame.columns[(frame.labels or []).index(label)]
@@ -106,7 +120,13 @@ class Row(Opaque):
         current.get().branching.originals[unwrapped(cell).columns[0]] = original
         return cell
 
+    def get(self, key: Any, default: Any = None) -> Any:
+        expect(isinstance(key, str), "picks values of a row by their position")
+        return self[key] if key in (self._frame.labels or ()) else default
+
     def __getattr__(self, name: str) -> Any:
+        if name in row_parts.NAMES:
+            return getattr(wrapped(RowPart(self._frame)), name)
         if name.startswith("_") or hasattr(Table([], 1, [None]).kind, name):
             return super().__getattr__(name)
         return self[name]
@@ -150,6 +170,19 @@ def _leaf(result: Any) -> Column:
     return scalar.repeated(np.nan if result is None else result)
 
 
+def _leaves(result: Any, expands: bool) -> dict[Any, tuple[Column, bool]]:
+    """Returns each value of a row's result, and whether it is None. A lone one has no label."""
+    meaning = result._meaning if isinstance(result, Opaque) else None
+    if type(result).__name__ == "Series" and result.index.is_unique:  # of constants
+        meaning = Results(dict(result.items()))
+    elif expands and type(result) in (list, tuple, dict):
+        meaning = Results(unwrapped(result))
+    if not (isinstance(meaning, Results) and current.get().branching.row):
+        return {None: (_leaf(result), result is None)}
+    expect(None not in meaning._by_label, "has a result without a name")
+    return {label: (_leaf(wrapped(x)), x is None) for label, x in meaning._by_label.items()}
+
+
 def _merged(paths: list[tuple[Column, Column]], gives_none: bool) -> Column:
     """Returns each row's result, in the dtype that pandas finds for them all."""
     leaves = [leaf for _, leaf in paths]
@@ -179,25 +212,33 @@ def _for_stand_ins(real: Any) -> Any:
         trace.looks_up_stand_ins = False
 
 
-def _followed(function: Any, argument: Callable[[], Any], row: Table | None = None) -> Column:
+def _followed(
+    function: Any, argument: Callable[[], Any], row: Table | None = None, expands: bool = False
+) -> dict[Any, Column]:
+    """Returns the columns of the results, as `_leaves` names them."""
     trace, paths, decisions = current.get(), [], list[bool]()
-    checks, outer, gives_none = trace.data.inputs.checks, trace.branching, False
+    checks, outer = trace.data.inputs.checks, trace.branching
     expect(not function.catches, "has `try`")
     expect(not function.tests_identity, "tests a single value with `is`")
     try:
         while True:
             trace.branching, first = Branching(decisions, row), len(checks)
-            leaf = _leaf(result := function.copy(argument()))
-            gives_none |= result is None
+            leaves = _leaves(function.copy(argument()), expands)
             both = partial(arithmetic.apply, "logical_and", dtype=BOOL)
             path = reduce(lambda a, b: both([a, b]), trace.branching.taken, scalar.repeated(True))
             for check in checks[first:]:  # they hold only for the rows that come this way
                 check.arguments = (check.arguments[0] | ~path.truths(),)
-            paths.append((path, leaf))
+            paths.append((path, leaves))
+            expect(list(leaves) == list(paths[0][1]), "gives results of several shapes")
             while decisions and not decisions[-1]:
                 decisions.pop()
             if not decisions:
-                return _merged(paths, gives_none)
+                return {
+                    label: _merged(
+                        [(way, x[label][0]) for way, x in paths], any(x[label][1] for _, x in paths)
+                    )
+                    for label in leaves
+                }
             expect(len(paths) < _MOST_PATHS, "has too many branches")
             decisions[-1] = False
     finally:
@@ -218,14 +259,17 @@ def _kind_of_results(function: CachedFunction, examples: list[Any]) -> str:
     return ""
 
 
-def _cached(column: Column, function: Any, skips_gaps: bool) -> Column:
+def _cached(
+    column: Column, function: Any, skips_gaps: bool, earlier: Sequence[Operation] = ()
+) -> Column:
     def call(value: Any) -> Any:
         if is_gap(value) and is_categorical and not skips_gaps:
             raise ValueError("only some releases of pandas pass a missing category on")
         return value if skips_gaps and is_gap(value) else function(value)
 
+    column = scalar.without_na(column)
     is_categorical = column.kind == "?"
-    operations, trace = [*texts.own_values(column), Operation(call)], current.get()
+    operations, trace = [*texts.own_values(column), *earlier, Operation(call)], current.get()
     trial = CachedFunction(operations, "")
     examples = trace.examples(min(column.sources)) if column.value is None else []
     if column.is_assumed and not _kind_of_results(trial, _NUMBERS):
@@ -236,16 +280,34 @@ def _cached(column: Column, function: Any, skips_gaps: bool) -> Column:
     return texts.applied(column, operations, kind, scalar.text_dtype() if kind == "T" else INT64)
 
 
+def of_each_list(column: Column, earlier: Sequence[Operation], real: Any) -> Column:
+    """Applies a function to the lists that some operations make of each text."""
+    return _cached(column, current.get().scope.for_values(real), False, earlier)
+
+
+def with_arguments(real: Any, options: dict[str, Any]) -> Any:
+    """Binds the further arguments that `apply` passes on."""
+    if not options:
+        return real
+    reason, arguments = "applies a function with further arguments", options.pop("args", ())
+    expect(options.keys().isdisjoint(_OF_APPLY) and type(real) is FunctionType, reason)
+    names = real.__code__.co_varnames[1 : real.__code__.co_argcount]
+    expect(type(arguments) is tuple and len(arguments) <= len(names), reason)
+    return partial(real, **dict(zip(names, arguments, strict=False)), **options)
+
+
 def of_each_value(column: Column, real: Any, skips_gaps: bool = False) -> Column:
     trace = current.get()
     if real is int and column.kind in "if" and not (column.is_assumed or skips_gaps):
         return scalar.cast(column, INT64)
     function, inputs = _for_stand_ins(real), trace.data.inputs
     is_cacheable = column.holds_text or (column.value is None and column.data.is_raw)
+    if not is_cacheable:
+        adapt(function.copy)
     if not skips_gaps:
         mark = inputs.mark()
         try:
-            return _followed(function, partial(_cell, column))
+            return _followed(function, partial(_cell, column))[None]
         except (ImportAgain, OtherColumns, NeedsPython):
             raise
         except (Untraceable, Exception):
@@ -256,33 +318,19 @@ def of_each_value(column: Column, real: Any, skips_gaps: bool = False) -> Column
     return _cached(column, trace.scope.for_values(real), skips_gaps)
 
 
-class _Conversion:
-    """Stands for `int`, `float` or `str`, which would insist on a real result."""
-
-    def __init__(self, real: type) -> None:
-        self._real = real
-
-    def __call__(self, *arguments: Any) -> Any:
-        if len(arguments) == 1 and isinstance(arguments[0], Cell):
-            return call(values.converted, self._real, *arguments)
-        return self._real(*arguments)
-
-
-def _adapt(copy: FunctionType) -> None:
-    """Lets the copy of a function of a row convert and format its values."""
-    copy.__code__ = spelling.with_templates(copy.__code__)
-    for kind in (int, float, str):
-        if copy.__globals__.get(kind.__name__) is kind:
-            copy.__globals__[kind.__name__] = _Conversion(kind)
-
-
-def of_each_row(frame: Table, real: Any) -> Table:
+def of_each_row(frame: Table, real: Any, expands: bool = False) -> Table:
     if type(separator := getattr(real, "__self__", None)) is str and real.__name__ == "join":
         column = spelling.with_separator(separator, frame.columns)
-        column = replace(column, dtype=scalar.text_dtype())
-    else:
-        function = _for_stand_ins(real)
-        if type(function.copy) is FunctionType:
-            _adapt(function.copy)
-        column = _followed(function, partial(Row, frame), frame)
-    return Table([column], 1, [None], frame.has_new_index)
+        return Table([replace(column, dtype=scalar.text_dtype())], 1, [None], frame.has_new_index)
+    function = _for_stand_ins(real)
+    adapt(function.copy)
+    results = _followed(function, partial(Row, frame), frame, expands)
+    if None not in results:
+        # Whether integers stay integers depends on the other results of each row.
+        expect(all(x.kind != "b" for x in results.values()), "gives booleans among several results")
+        columns = [
+            x if x.kind == "T" else replace(scalar.cast(x, FLOAT64), may_be_integer=x.is_whole)
+            for x in results.values()
+        ]
+        return Table(columns, 2, list(results), frame.has_new_index)
+    return Table([results[None]], 1, [None], frame.has_new_index)

@@ -81,7 +81,7 @@ class Column:
     @property
     def kind(self) -> str:
         """numpy's letter for a dtype of numbers or of time, "T" for text, and "?" for any other."""
-        if str(self.dtype) in ("object", "str") or self.dtype.kind == "U":
+        if str(self.dtype) in ("object", "str") or has_na(self) or self.dtype.kind == "U":
             return "T"
         is_plain = isinstance(self.dtype, np.dtype) and self.dtype.kind in "biufMm"
         is_usual = self.dtype.kind != "f" or self.dtype in (FLOAT32, FLOAT64)
@@ -162,6 +162,9 @@ class Column:
     def texts(self) -> Value:
         expect(self.holds_text or self.is_assumed, f"takes a column of {self.dtype} for text")
         if self.value is not None:
+            if has_na(self):
+                is_there = encode(self.value, [MISSING_TEXT, NONE_TEXT]) == 2
+                self.data.require(is_there, "the step's own code makes pandas' NA of it")
             return self.value
         self.assume(text_dtype(), at_once=bool(self.sources & current.get().typed))
         return self.data.values(TEXT)
@@ -170,6 +173,15 @@ class Column:
         is_known = self.kind == "M" or (self.kind == "m" and self.value is not None)
         expect(is_known, f"takes a column of {self.dtype} for dates or durations")
         return self.data.dates(0) if self.value is None else self.value
+
+
+def has_na(column: Column) -> bool:
+    """Whether the code has cast it to "string", whose gaps may only be kept, tested or filled."""
+    return column.value is not None and str(column.dtype) == "string"
+
+
+def without_na(column: Column) -> Column:
+    return replace(column, dtype=text_dtype(), value=column.texts()) if has_na(column) else column
 
 
 def is_python_boolean(column: Column) -> Any:
@@ -244,6 +256,7 @@ def cast(column: Column, dtype: Any) -> Column:
     """Does what `astype` does."""
     if column.dtype == dtype:
         return column
+    column = without_na(column)
     if column.kind == "T" and Column(dtype).kind == "T" and dtype.kind != "U":
         expect(dtype == TEXT or column.holds_text, "spells values as text")
         return replace(column, dtype=dtype, scalar=None)
@@ -320,6 +333,9 @@ def overwritten(column: Column, condition: Column, other: Column) -> Column:
     if column.kind in "Mm":
         expect(other.kind == column.kind, f"puts {other.dtype} among {column.dtype}")
         return chosen(condition, other, column, column.dtype)
+    if has_na(column):
+        plain = overwritten(replace(column, dtype=text_dtype()), condition, other)
+        return replace(plain, dtype=column.dtype)
     if other.kind == "T":
         expect(column.kind == "T" or column.is_assumed, "puts text among numbers")
         return chosen(
@@ -347,7 +363,13 @@ def is_missing(column: Column) -> Column:
         data = column.data
         result = data.inputs.is_missing(int(data.origins[0]))
     elif column.holds_text:
-        result = encode(column.texts(), [MISSING_TEXT, NONE_TEXT]) < 2
+        result = (
+            encode(
+                replace(column, dtype=TEXT).texts() if has_na(column) else column.texts(),
+                [MISSING_TEXT, NONE_TEXT],
+            )
+            < 2
+        )
     elif column.kind in "Mm":
         result = np.isnan(column.microseconds())
     elif column.categories is not None:

@@ -1,5 +1,6 @@
 """What stands for `Series.dt`, `pd.to_datetime` and `pd.to_timedelta`."""
 
+import datetime
 import re
 import sys
 from dataclasses import replace
@@ -8,7 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.dates import DAY, SECOND, TESTS, Calendar, quotient, remainder
+from ortcy._importers.dates import (
+    DAY,
+    SECOND,
+    TESTS,
+    Calendar,
+    days_since_1970,
+    quotient,
+    remainder,
+)
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing import dates, texts
 from ortcy._importers.tracing.cached import Operation
@@ -27,6 +36,20 @@ _PARTS |= dict.fromkeys(("days_in_month", "daysinmonth"), "days_in_month")
 _PARTS |= {"microsecond": "microsecond"}
 _DIRECTIVES = {"%Y": ("year", range(1684, 2256)), "%m": ("month", range(1, 13))}
 _DIRECTIVES |= {"%d": ("day", range(1, 32)), "%H": ("hour", range(24)), "%M": ("minute", range(60))}
+_DIRECTIVES |= {"%S": ("second", range(60)), "%y": ("year", range(1684, 2256))}
+_DIRECTIVES |= {"%j": ("dayofyear", range(1, 367)), "%V": ("iso_week", range(1, 54))}
+_DIRECTIVES |= {"%G": ("iso_year", range(1684, 2256))}
+_DIRECTIVES |= dict.fromkeys(("%b", "%B"), ("month", range(1, 13)))
+_DIRECTIVES |= dict.fromkeys(("%a", "%A", "%w", "%u"), ("dayofweek", range(7)))
+_PERIODS = {"M": "%Y-%m", "D": "%Y-%m-%d"}
+
+
+def _spelling(directive: str, number: int) -> str:
+    part, _ = _DIRECTIVES[directive]
+    if part in ("month", "dayofweek"):  # 2024 begins on a Monday
+        day = (number, 1) if part == "month" else (1, number + 1)
+        return datetime.date(2024, *day).strftime(directive)
+    return f"{number % 100 if directive == '%y' else number:0{3 if directive == '%j' else 2}}"
 
 
 class _Parts(Intermediate):
@@ -117,7 +140,9 @@ class Dates(_Parts):
                 continue
             expect(piece in _DIRECTIVES, f"formats a date with {piece}")
             part, numbers = _DIRECTIVES[piece]
-            table = np.array([*(f"{number:02}" for number in numbers), MISSING_TEXT], TEXT)
+            table = np.array(
+                [*(_spelling(piece, number) for number in numbers), MISSING_TEXT], TEXT
+            )
             x = lookup(encode(getattr(self._calendar, part), numbers), table)
             pieces.append(scalar.computed(x, TEXT, [self._column]))
         expect(any(piece.scalar is None for piece in pieces), "formats a date as a constant")
@@ -130,8 +155,57 @@ class Dates(_Parts):
         floors = quotient(self._counts, size) * size
         return self._series.with_columns([dates.bounded(floors, dtype, [self._column])])
 
+    def ceil(self, freq: str) -> Table:
+        size = dates.duration(sys.modules["pandas"].tseries.frequencies.to_offset(freq).nanos)
+        dtype = self._series.example().dt.ceil(freq).dtype
+        ceilings = 0 - quotient(-self._counts, size) * size
+        return self._series.with_columns([dates.bounded(ceilings, dtype, [self._column])])
+
+    def to_period(self, freq: str) -> "Periods":
+        expect(freq in (*_PERIODS, "Q", "Y"), f"makes periods of {freq!r:.20}")
+        return Periods(self, freq)
+
     def normalize(self) -> Table:
         return self.floor("D")
+
+
+class Periods(Intermediate):
+    """Stands for the result of `to_period`, which the code may spell."""
+
+    reason = "uses periods, where it should cast them to text"
+
+    def __init__(self, parts: Dates, freq: str) -> None:
+        self._parts, self._freq = parts, freq
+
+    def astype(self, dtype: Any) -> Table:
+        expect(dtype is str or dtype == "str", self.reason)
+        parts = self._parts
+        parts._column.data.require(~np.isnan(parts._counts), "the step's own code spells NaT")
+        text = parts.strftime(_PERIODS.get(self._freq, "%Y"))
+        if self._freq != "Q":
+            return text
+        names = np.array(["Q1", "Q2", "Q3", "Q4", MISSING_TEXT], TEXT)
+        (quarter,) = parts._result(
+            lookup(encode(parts._calendar.quarter, range(1, 5)), names), TEXT
+        ).columns
+        return text.with_columns([texts.joined(text.columns[0], quarter, scalar.text_dtype())])
+
+
+def _assembled(frame: Table) -> Table:
+    """Makes dates of the columns `year`, `month` and `day`."""
+    parts = dict(zip(map(str.lower, frame.labels or ()), frame.columns, strict=True))
+    expect(
+        sorted(parts) == ["day", "month", "year"] and len(frame.columns) == 3,
+        "makes dates of unusual parts",
+    )
+    year, month, day = (parts[name].exact_numbers() for name in ("year", "month", "day"))
+    calendar = Calendar(counts := days_since_1970(year, month, day) * DAY)
+    pandas = sys.modules["pandas"]
+    dtype = pandas.to_datetime(pandas.DataFrame({"year": [2024], "month": 1, "day": 1})).dtype
+    column = dates.bounded(counts, dtype, frame.columns)
+    is_valid = (calendar.year == year) & (calendar.month == month) & (calendar.day == day)
+    column.data.require(is_valid, "the step's own code makes no date of it")
+    return Table([column], 1, [None], frame.has_new_index)
 
 
 def parts_of(series: Table) -> Dates | Durations:
@@ -183,6 +257,8 @@ def _expect_iso_sample(column: Column) -> None:
 def to_datetime(
     series: Table, errors: str = "raise", *, format: str | None = None, unit: str | None = None
 ) -> Table:
+    if series.is_frame and format is None and unit is None:
+        return _assembled(series)
     is_plain = series.is_pandas and series.ndim == 1 and errors in ("raise", "coerce")
     expect(is_plain, "converts something other than a Series to dates")
     pandas, (column,) = sys.modules["pandas"], series.columns

@@ -13,7 +13,8 @@ from ortcy._importers.tracing import arithmetic
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.trace import expect
-from ortcy._ir.ops import BOOL, FLOAT64
+from ortcy._ir import description
+from ortcy._ir.ops import BOOL, FLOAT64, INT64
 from ortcy._ir.value import Value
 
 _TOO_FAR = "the step's own code computes a date or a duration that is out of range"
@@ -43,6 +44,37 @@ def bounded(x: Value, dtype: Any, operands: Sequence[Column]) -> Column:
     expect(column.kind in "Mm", f"computes in {dtype}")
     column.data.require(~(abs(x) >= LIMIT), _TOO_FAR)
     return column
+
+
+class _HasUnit:
+    """Tests whether pandas gives a record's date the unit of microseconds."""
+
+    takes_text = False
+
+    def one(self, value: Any) -> float:
+        return float(getattr(value, "unit", "") == "us" or type(value) is datetime.datetime)
+
+    def many(self, values: Any) -> Any:
+        if values.dtype != object:
+            return np.full(len(values), float(values.dtype == "M8[us]"))
+        return np.array(list(map(self.one, values.tolist())), float)
+
+
+_HAS_UNIT = _HasUnit()
+
+
+def as_integers(column: Column) -> Column:
+    """Does `astype("int64")`, whose result depends on the unit of the dates."""
+    inputs, x = column.data.inputs, column.microseconds()
+    usual = sys.modules["pandas"].Series([datetime.datetime(2024, 1, 1)]).dtype
+    is_plain = column.dtype == usual == "M8[us]"
+    expect(is_plain, "counts dates in another unit than microseconds")
+    is_parsed = x in inputs.prepared and column.value is not None
+    if inputs.has_library and not inputs.has_fixed_dtypes and not is_parsed:
+        expect(column.value is None and column.data.is_raw, "counts dates of an unknown unit")
+        test = description.Column(place=int(column.data.origins[0]), function=_HAS_UNIT)
+        column.data.leave_to_library_unless(inputs.prepare(test, FLOAT64) != 0)
+    return scalar.computed(x, INT64, [column])
 
 
 def in_unit(x: Any, *dtypes: Any) -> Any:

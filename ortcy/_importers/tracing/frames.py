@@ -16,8 +16,10 @@ from ortcy._importers.tracing import (
     date_methods,
     expressions,
     nullable,
+    operators,
     reductions,
     replacing,
+    row_labels,
     strings,
     tables,
     texts,
@@ -32,9 +34,11 @@ from ortcy._importers.tracing.indexing import (
     labels_of,
     put,
     set_item,
+    set_labels,
 )
+from ortcy._importers.tracing.row_parts import Results
 from ortcy._importers.tracing.tables import Table, each_column, rearranged
-from ortcy._importers.tracing.trace import expect
+from ortcy._importers.tracing.trace import current, expect
 from ortcy._ir.ops import BOOL, FLOAT64, INT64
 
 _NO_LOOKUP = "merges in a way that may drop or repeat rows"
@@ -131,9 +135,26 @@ def _reindex(
     return frame.with_columns([by_label.get(label, fill) for label in columns], list(columns))
 
 
-def _reset_index(table: Table, *, drop: bool = False) -> Table:
-    expect(drop, "looks at the index of the batch")
-    return replace(table.with_columns(table.columns), has_new_index=True)
+def _set_axis(frame: Table, labels: Any, *, axis: Any = 0) -> Table:
+    expect(frame.is_frame and axis in (1, "columns"), "renames rows")
+    set_labels(result := frame.with_columns(frame.columns), labels)
+    return result
+
+
+def _round(table: Table, decimals: Any = 0) -> Table:
+    """A frame keeps the columns that hold no numbers, and those that a dict leaves out."""
+    if not table.is_frame:
+        rounded: Table = arrays.METHODS["round"](table, decimals)
+        return rounded
+    digits = decimals if type(decimals) is dict else dict.fromkeys(labels_of(table), decimals)
+    pairs = zip(labels_of(table), tables.with_later_texts(table).columns, strict=True)
+    columns = [
+        x
+        if label not in digits or x.kind in "bMm" or x.holds_text
+        else arithmetic.rounded(x, digits[label])
+        for label, x in pairs
+    ]
+    return table.shared_with(table.with_columns(columns))
 
 
 def _select_dtypes(frame: Table, include: Any = None, exclude: Any = None) -> Table:
@@ -210,6 +231,7 @@ def _listed(labels: Any) -> list[Any]:
 
 def _join(frame: Table, other: Any, on: Any = None, how: str = "left") -> Table:
     if on is None:
+        expect(not isinstance(frame.has_new_index, tables.Key), _NO_LOOKUP)
         return _concat([frame, other], axis=1)
     expect(frame.is_frame and how == "left" and hasattr(other, "iloc"), _NO_LOOKUP)
     right = other.to_frame() if other.ndim == 1 else other
@@ -224,8 +246,18 @@ def _merge(
     on: Any = None,
     *,
     left_on: Any = None,
+    right_on: Any = None,
     right_index: bool = False,
+    validate: Any = None,
 ) -> Table:
+    expect(validate in (None, "m:1", "many_to_one"), "checks that the batch has no key twice")
+    if right_on is not None:
+        is_lookup = frame.is_frame and how == "left" and hasattr(right, "iloc")
+        expect(is_lookup and left_on and on is None and not right_index, _NO_LOOKUP)
+        names, others = _listed(left_on), _listed(right_on)
+        shared = [a for a, b in zip(names, others, strict=True) if a == b]
+        result = _looked_up(frame, names, right[others], right.drop(columns=shared))
+        return replace(result, has_new_index=True)
     if right_index and left_on is not None and on is None:
         return _join(frame, right, left_on, how)
     is_lookup = frame.is_frame and how == "left" and on and hasattr(right, "iloc")
@@ -239,30 +271,6 @@ def _merge(
 def _filter(frame: Table, items: Any = None, *, like: Any = None, regex: Any = None) -> Table:
     expect(frame.is_frame, "picks some rows of the batch")
     return get_item(frame, list(frame.numbered().filter(items, like, regex)))
-
-
-def _arithmetic(name: str, real: Any, table: Table, other: Any, axis: Any = None) -> Table:
-    if table.is_frame and axis in (0, "index", "rows"):
-        expect(isinstance(other, Table) and other.ndim == 1, "aligns a constant with the rows")
-        other = table.with_columns([as_column(other, table)] * len(table.columns))
-    return tables.ufunc(name, real, table, other)
-
-
-def _filled_arithmetic(
-    name: str, real: Any, table: Table, other: Any, axis: Any = None, *, fill_value: Any = None
-) -> Table:
-    """A gap counts as `fill_value`, unless both operands have one."""
-    if fill_value is not None:
-        are_series = isinstance(other, Table) and other.is_pandas and table.ndim == other.ndim == 1
-        expect(are_series, "fills the gaps of something other than two Series")
-        expect(
-            all(x.columns[0].dtype == FLOAT64 for x in (table, other)), "fills other than floats"
-        )
-        table, other = (
-            replacing.where(replacing.fillna(a, fill_value), _notna(b), a)
-            for a, b in ((table, other), (other, table))
-        )
-    return _arithmetic(name, real, table, other, axis)
 
 
 def _get(frame: Table, key: str, default: Any = None) -> Any:
@@ -281,16 +289,17 @@ def _to_frame(series: Table, name: Any = None) -> Table:
 
 def _apply(frame: Table, function: Any, /, **options: Any) -> Table:
     """Calls a function with each column, row or value."""
-    from ortcy._importers.tracing.cells import of_each_row
+    from ortcy._importers.tracing.cells import of_each_row, with_arguments
 
     real = getattr(function, "function", function)
     if isinstance(real, np.ufunc) and not options:
         return tables.ufunc(real.__name__, real, frame)
-    if not (frame.is_frame or options):
-        return _of_each_value(frame, real)
-    if frame.is_frame and options.pop("axis", 0) in (1, "columns"):
-        expect(not options, "applies a function to each row with further arguments")
-        return of_each_row(frame, real)
+    if not frame.is_frame:
+        return _of_each_value(frame, with_arguments(real, options))
+    if options.pop("axis", 0) in (1, "columns"):
+        expands = options.pop("result_type", None)
+        expect(expands in (None, "expand"), "applies a function with further arguments")
+        return of_each_row(frame, with_arguments(real, options), bool(expands))
     is_by_column = frame.is_frame and callable(function)
     is_plain = options.keys() <= {"errors"}  # the others are mostly for `apply` itself
     expect(is_by_column and is_plain, "applies a function with further arguments")
@@ -361,24 +370,27 @@ def _new_frame(data: Any = None, index: Any = None, columns: Any = None) -> Tabl
     return frame
 
 
-def _new_series(data: Any, index: Any = None, *, name: Any = None) -> Table:
+def _new_series(data: Any, index: Any = None, dtype: Any = None, name: Any = None) -> Any:
+    if current.get().branching:
+        expect(dtype is None, "makes a Series in an unusual way")
+        return Results(data, index)
     is_plain = not isinstance(data, Table) or (data.ndim == 1 and not data.is_pandas)
     expect(is_plain and isinstance(index, Index | None), "makes a Series in an unusual way")
     series = Table([], 1, [name], index is None or index.is_new)
     series.columns = [as_column(data, series)]
+    if dtype is not None:  # unlike `astype`, pandas refuses to drop a fraction here
+        is_safe = dtype in (float, "float", "float64") and series.columns[0].kind in "bif"
+        expect(is_safe, f"makes a Series of {dtype}")
+        series = tables.astype(series, dtype)
     return data.shared_with(series) if isinstance(data, Table) else series
 
 
-_OPERATORS = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide"}
-_OPERATORS |= {"floordiv": "floor_divide", "mod": "remainder"}
-_OPERATORS |= {"pow": "power", "lt": "less", "le": "less_equal", "gt": "greater"}
-_OPERATORS |= {"ge": "greater_equal", "eq": "equal", "ne": "not_equal"}
 METHODS: dict[str, Callable[..., Any]] = {
-    **{name: arrays.METHODS[name] for name in ("astype", "copy", "round")},
+    **{name: arrays.METHODS[name] for name in ("astype", "copy")},
     **reductions.FRAME_METHODS,
     **dict.fromkeys(("agg", "aggregate"), _aggregate),
-    **{k: partial(_arithmetic, name, getattr(operator, k)) for k, name in _OPERATORS.items()},
-    **{k: partial(_filled_arithmetic, _OPERATORS[k], getattr(operator, k)) for k in ("add", "sub")},
+    **operators.METHODS,
+    **row_labels.METHODS,
     "abs": partial(tables.ufunc, "absolute", abs),
     "add_prefix": lambda frame, prefix: _rename_all(frame, "add_prefix", prefix),
     "add_suffix": lambda frame, suffix: _rename_all(frame, "add_suffix", suffix),
@@ -388,9 +400,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "applymap": _map,
     "clip": _or_in_place(tables.clip),
     "count": lambda frame, axis=0: reductions.along_rows("sum", _notna(frame), axis),
-    "div": partial(_arithmetic, "divide", operator.truediv),
     "drop": _drop,
-    "divide": partial(_arithmetic, "divide", operator.truediv),
     "eval": expressions.evaluate,
     "fillna": _or_in_place(replacing.fillna),
     "combine_first": replacing.combine_first,
@@ -399,9 +409,9 @@ METHODS: dict[str, Callable[..., Any]] = {
     "insert": _insert,
     "merge": _merge,
     "join": _join,
-    "multiply": partial(_arithmetic, "multiply", operator.mul),
     "reindex": _reindex,
-    "reset_index": _reset_index,
+    "round": _round,
+    "set_axis": _set_axis,
     "select_dtypes": _select_dtypes,
     "isin": _isin,
     "isna": _isna,

@@ -24,18 +24,24 @@ from ortcy._ir.value import constant
 class Index:
     """Stands for the index of a table, which can only be handed to a new one."""
 
-    is_new: bool
+    is_new: bool | tables.Key
 
 
 @dataclass(eq=False)
 class Selection:
-    """Stands for `frame.loc[mask, label]`, which can only be written back through that mask."""
+    """Stands for `frame.loc[mask, label]`, which can only be written back through that mask.
+
+    Attributes:
+        needs_cast: Whether pandas confuses text and numbers in it, if the mask picks no row.
+    """
 
     mask: Column
     series: Table
+    needs_cast: bool = False
 
     def under(self, mask: Column) -> Table:
         """Returns the Series of all rows. `mask` may have been computed anew."""
+        expect(not self.needs_cast, "maps some rows, whose dtype depends on the batch; cast them")
         if mask.value is not self.mask.value or mask.sources != self.mask.sources:
             same = arithmetic.apply("equal", [mask, self.mask], BOOL)
             same.data.require(same.truths(), "the step's own code has two masks that differ here")
@@ -108,6 +114,8 @@ def _written(column: Column, mask: Column, other: Column) -> Column:
 
 def _set_where(table: Table, mask: Table, value: Any) -> None:
     """Does `table[mask] = value`, where the mask has the table's own shape."""
+    if isinstance(value, Selection) and mask.ndim == 1:
+        value = value.under(as_column(mask, table))
     is_alike = mask.ndim == table.ndim and len(mask.columns) == len(table.columns)
     is_aligned = isinstance(value, Table) and value.is_pandas and table.ndim == 1
     expect(is_alike and (np.isscalar(value) or is_aligned), "assigns to some rows of the batch")
@@ -145,6 +153,10 @@ def set_item(frame: Table, key: Any, value: Any) -> None:
 
 def get_by(indexer: str, frame: Table, key: Any) -> Table | Selection:
     """Reads through `loc` or `iloc`."""
+    if indexer == "loc" and isinstance(key, Table) and frame.ndim == key.ndim == 1:
+        mask = as_column(key, frame)
+        expect(mask.kind == "b", "picks some rows of the batch")
+        return Selection(mask, frame.with_columns(frame.columns))
     expect(frame.is_frame, "picks some rows of the batch")
     if indexer == "loc" and type(key) is tuple and list(map(type, key)) == [Table, str]:
         mask = as_column(key[0], frame)

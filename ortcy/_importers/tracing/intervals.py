@@ -6,7 +6,7 @@ however much cancels. Only a function that numpy approximates, or a sum in its o
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 from operator import add, and_
 from typing import Any
@@ -129,6 +129,16 @@ def total(*terms: Interval) -> Interval:
     margin = np.where(is_exact, 0, size * (len(terms) * 2.0**-51))
     low, high = reduce(add, [x.low for x in terms]), reduce(add, [x.high for x in terms])
     return _spanning([low - margin, high + margin], terms)
+
+
+def dot(weights: Any, *terms: Interval) -> Interval:
+    """Bounds a weighted sum, whose products need not be rounded before they are added."""
+    products = [
+        monotone(partial(np.multiply, float(w)), x) for w, x in zip(weights, terms, strict=True)
+    ]
+    is_whole: Any = constant(bool((weights == np.floor(weights)).all()), BOOL)
+    is_whole = reduce(and_, [x.low == np.floor(x.low) for x in terms], is_whole)
+    return total(*(chosen(is_whole, x, widened(x)) for x in products))
 
 
 def variance(result: Any, size: Any) -> Interval:

@@ -17,12 +17,17 @@ from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
 from ortcy._ir.value import constant, lookup
 
 
-def along_rows(name: str, table: Table, axis: Any = None, *, keepdims: bool = False) -> Table:
+def along_rows(
+    name: str, table: Table, axis: Any = None, *, keepdims: bool = False, **settings: Any
+) -> Table:
     """Computes the sum, prod, mean, std, var, max, min, any or all of each row."""
     is_rowwise = table.ndim == 2 and axis in ((1, "columns") if table.is_pandas else (1, -1))
     expect(is_rowwise, f"takes the {name} over the rows of the batch")
+    is_known = settings.keys() <= {"skipna", "ddof", "min_count"}
+    expect(is_known, f"takes the {name} in an unusual way")
     options = {"keepdims": True} if keepdims else {}
-    result = getattr(table.example(), name)(axis=1, **options)
+    result = getattr(table.example(), name)(axis=1, **options, **settings)
+    skips_nan, ddof = settings.get("skipna", table.is_pandas), settings.get("ddof", table.is_pandas)
     dtype, columns = result.dtype, table.columns
     if name in ("any", "all"):
         is_plain = all(x.kind in "biu" for x in columns) or not table.is_pandas  # which skips NaN
@@ -30,18 +35,24 @@ def along_rows(name: str, table: Table, axis: Any = None, *, keepdims: bool = Fa
         join = "logical_or" if name == "any" else "logical_and"
         column = reduce(lambda a, b: arithmetic.apply(join, [a, b], BOOL), columns)
     elif name in ("max", "min"):
-        join = f"f{name}" if table.is_pandas else f"{name}imum"
+        join = f"f{name}" if skips_nan else f"{name}imum"
         column = reduce(lambda a, b: tables.apply(join, [a, b], dtype), columns)
     elif name in ("std", "var"):
         expect(dtype == FLOAT64, f"takes a {name} in {dtype}")
-        column = _variance(columns, table.is_pandas)
+        column = _variance(columns, skips_nan, ddof)
         column = arithmetic.apply("sqrt", [column], dtype) if name == "std" else column
     elif name == "prod":
         expect(dtype in (FLOAT64, INT64), f"takes a {name} in {dtype}")
-        column = _product(columns, dtype, skips_nan=table.is_pandas)
+        column = _product(columns, dtype, skips_nan)
     else:
         expect(dtype in (FLOAT32, FLOAT64, INT64), f"takes a {name} in {dtype}")
-        column = _total(columns, dtype, name == "mean", skips_nan=table.is_pandas)
+        column = _total(columns, dtype, name == "mean", skips_nan)
+    if least := settings.get("min_count"):
+        expect(least <= len(columns), f"takes the {name} of too few columns")
+        gaps = _total(list(map(scalar.is_missing, columns)), INT64, False, False)
+        is_short = scalar.computed(gaps.numbers() > len(columns) - least, BOOL, [gaps])
+        if column.kind == "f":
+            column = scalar.overwritten(column, is_short, scalar.repeated(np.nan))
     return Table([column], result.ndim, labels_of(result), table.has_new_index)
 
 
@@ -77,12 +88,12 @@ def _total(columns: Sequence[Column], dtype: Any, is_mean: bool, skips_nan: bool
     return bounded(scalar.computed(x, dtype, columns, is_exact, may_be_integer), rule, columns)
 
 
-def _variance(columns: Sequence[Column], is_pandas: bool) -> Column:
-    """pandas skips missing values, and divides by one less than the number of the others."""
+def _variance(columns: Sequence[Column], skips_nan: bool, ddof: int) -> Column:
+    expect(ddof in (0, 1) and (skips_nan or ddof < len(columns)), "takes an unusual variance")
     terms = [column.numbers() for column in columns]
-    mean = _total(columns, FLOAT64, True, is_pandas).numbers()
-    squares = [np.where(np.isnan(x) & is_pandas, 0, np.square(x - mean)) for x in terms]
-    count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms]) - is_pandas
+    mean = _total(columns, FLOAT64, True, skips_nan).numbers()
+    squares = [np.where(np.isnan(x) & bool(skips_nan), 0, np.square(x - mean)) for x in terms]
+    count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms]) - int(ddof)
     variance: Any = reduce(add, squares) / np.where(count > 0, count, np.nan)
     result = scalar.computed(variance, FLOAT64, columns, False)
     if not all(column.is_exact for column in columns):
@@ -104,7 +115,7 @@ def _product(columns: Sequence[Column], dtype: Any, skips_nan: bool) -> Column:
     return result
 
 
-def _expect_wide_rows(name: str, frame: Table, axis: Any) -> None:
+def expect_wide_rows(name: str, frame: Table, axis: Any) -> None:
     expect(
         frame.is_frame and axis in (1, "columns"), f"takes the `{name}` over the rows of the batch"
     )
@@ -127,7 +138,7 @@ def ordered(columns: Sequence[Column]) -> list[Column]:
 
 def _median(frame: Table, axis: Any = 0) -> Table:
     """Missing values are sorted to the end, and the number of the others picks the middle."""
-    _expect_wide_rows("median", frame, axis)
+    expect_wide_rows("median", frame, axis)
     terms = [column.numbers() for column in frame.columns]
     count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms])
     filled: list[Any] = [np.where(np.isnan(x), np.inf, x) for x in terms]
@@ -146,7 +157,7 @@ def _median(frame: Table, axis: Any = 0) -> Table:
 
 def _label_of_extreme(name: str, frame: Table, axis: Any = 0) -> Table:
     """Does `idxmax` or `idxmin`."""
-    _expect_wide_rows(name, frame, axis)
+    expect_wide_rows(name, frame, axis)
     labels = frame.labels or []
     expect(all(isinstance(x, str) for x in labels), f"takes the `{name}` of numbered columns")
     extreme = along_rows(name.removeprefix("idx"), frame, 1).columns[0]
@@ -171,7 +182,7 @@ FRAME_METHODS: dict[str, Callable[..., Table]] = {
 
 def aggregate(frame: Table, names: Any, axis: Any = 0) -> Table:
     """Does what `agg` does, with the name of a reduction or a list of them."""
-    _expect_wide_rows("agg", frame, axis)
+    expect_wide_rows("agg", frame, axis)
     listed = names if type(names) is list else [names]
     are_known = all(isinstance(x, str) and x in FRAME_METHODS for x in listed)
     expect(are_known, "aggregates with something other than the names of reductions")

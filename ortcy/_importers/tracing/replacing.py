@@ -25,6 +25,12 @@ def fillna(table: Table, value: Any) -> Table:
             return scalar.computed(
                 column.truths() if column.kind == "b" else column.numbers(), column.dtype, [column]
             )
+        is_unlike = column.holds_text != (other.kind == "T") and other.scalar == other.scalar
+        if table.is_frame and is_unlike and other.scalar is not None and not column.is_assumed:
+            # One value for a whole frame is mostly meant for the columns of its own kind.
+            is_there = ~scalar.is_missing(column).truths()
+            column.data.require(is_there, "the step's own code fills it with another kind of value")
+            return column
         return scalar.overwritten(column, scalar.is_missing(column), other)
 
     if table.is_frame and not isinstance(value, Table) and hasattr(value, "keys"):
@@ -35,6 +41,8 @@ def fillna(table: Table, value: Any) -> Table:
                 for label, x in pairs
             ]
         )
+    if table.is_frame and not isinstance(value, str):
+        tables.with_later_texts(table)
     return table.with_columns(list(map(filled, table.columns, _others(value, table))))
 
 
@@ -60,6 +68,7 @@ def where(table: Table, cond: Any, other: Any = np.nan, *, keeps: bool = True) -
 def _replaced(column: Column, pairs: dict[Any, Any]) -> Column:
     if column.is_assumed and any(isinstance(key, str) for key in pairs):
         column.assume(scalar.text_dtype())
+    expect(not scalar.has_na(column) or all(type(x) is str for x in pairs.values()), "replaces NA")
     expect(None not in pairs, "replaces None")
     gaps = [x for key, x in pairs.items() if key != key]
     pairs = {k: x for k, x in pairs.items() if k == k and isinstance(k, str) == column.holds_text}
@@ -98,6 +107,8 @@ def replace_values(
     is_nested = type(to_replace) is dict and any(type(x) is dict for x in to_replace.values())
     if table.is_frame and not is_nested and any(isinstance(key, str) for key in keys):
         tables.typed(table)
+    elif table.is_frame and not is_nested:
+        tables.with_later_texts(table)
     if regex:
         are_patterns = all(isinstance(key, str | re.Pattern) for key in keys)
         expect(

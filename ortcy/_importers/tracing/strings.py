@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 from typing import Any
@@ -10,8 +11,8 @@ import numpy as np
 
 from ortcy._importers.tracing import texts
 from ortcy._importers.tracing.cached import Operation
-from ortcy._importers.tracing.columns import Column, repeated, text_dtype
-from ortcy._importers.tracing.tables import Table, has_new_index
+from ortcy._importers.tracing.columns import Column, has_na, repeated, text_dtype
+from ortcy._importers.tracing.tables import Table, astype, has_new_index
 from ortcy._importers.tracing.trace import Intermediate, expect
 from ortcy._ir.ops import INT64, TEXT
 
@@ -24,6 +25,7 @@ _KINDS |= dict.fromkeys(("len", "count", "find", "rfind"), "f")
 _KINDS |= dict.fromkeys(("split", "rsplit", "findall"), "L")
 _KINDS |= dict.fromkeys(f"{_CASES} strip lstrip rstrip removeprefix removesuffix".split(), "T")
 _KINDS |= dict.fromkeys(("replace", "slice", "get", "zfill", "pad", "normalize", "join"), "T")
+_KINDS |= dict.fromkeys(("ljust", "rjust", "center", "slice_replace"), "T")
 # What Python and Arrow may read in two ways.
 _UNPORTABLE = re.compile(r"\{,|\[:|\\[^dDsSwWb\W]|\(\?(?!:|P<)|[*+?}]\+|[^ -~]")
 _SETTINGS = (type(None), bool, int, float, str, tuple, re.Pattern)
@@ -114,6 +116,7 @@ class Strings(Intermediate):
 
     def __init__(self, series: Table, earlier: Operation | None = None) -> None:
         (column,) = series.columns
+        self._has_na = has_na(column)
         expect(column.holds_text, f"takes a column of {column.dtype} for text")
         self._series, self._column = series, column
         self._earlier = [earlier] if earlier else []
@@ -122,9 +125,16 @@ class Strings(Intermediate):
     def _result(self, operation: Operation, kind: str) -> Column:
         example = self._series.example().fillna("1") if self._column.kind == "T" else None
         dtype = INT64 if kind == "f" else TEXT
+        expect(kind == "T" or not self._has_na, 'computes nullable numbers of a "string" column')
         for each in (*self._earlier, operation) if example is not None else ():
             assert each.on_series is not None
             example = each.on_series(example)  # which also checks the arguments
+        if (
+            example is not None and self._has_na and str(example.dtype) == "string"
+        ):  # a gap goes through as any other does
+            plain = replace(self._column, dtype=TEXT)
+            result = texts.applied(plain, [*self._earlier, operation], kind, TEXT)
+            return replace(result, dtype=example.dtype)
         if kind == "T" and example is not None and Column(example.dtype).kind == "T":
             dtype = example.dtype
         return texts.applied(self._column, [*self._earlier, operation], kind, dtype)
@@ -188,7 +198,13 @@ class Lists(Intermediate):
     def apply(self, function: Any) -> Table:
         from ortcy._importers.tracing.namespaces import BUILTINS
 
-        expect(getattr(function, "function", None) is BUILTINS["len"], self.reason)
+        if (real := getattr(function, "function", None)) is not BUILTINS["len"]:
+            from ortcy._importers.tracing.cells import of_each_list
+
+            strings = self.str
+            expect(not strings._has_na, self.reason)
+            column = of_each_list(strings._column, strings._earlier, real)
+            return strings._series.with_columns([column])
         lengths: Table = self.str.len()
         (column,) = lengths.columns
         column.data.require(~np.isnan(column.numbers()), "the step's own code takes its length")
@@ -202,8 +218,25 @@ class Pieces(Intermediate):
 
     reason = "uses the pieces of `str.split` without saying how many there are"
 
-    def __init__(self, strings: Strings) -> None:
-        self._strings = strings
+    def __init__(self, strings: Strings, cast: Callable[[Table], Table] | None = None) -> None:
+        self._strings, self._cast = strings, cast
+
+    def astype(self, dtype: Any) -> "Pieces":
+        expect(self._cast is None and not isinstance(dtype, dict), self.reason)
+        return Pieces(self._strings, partial(astype, dtype=dtype))
+
+    def apply(self, function: Any, **options: Any) -> "Pieces":
+        from ortcy._importers.tracing.frames import FUNCTIONS
+
+        traced = getattr(getattr(function, "function", None), "_traced", None)
+        is_plain = traced is FUNCTIONS["to_numeric"] and options.keys() <= {"errors"}
+        expect(self._cast is None and is_plain, self.reason)
+        return Pieces(self._strings, partial(FUNCTIONS["to_numeric"], **options))
+
+    def set_axis(self, labels: Any, *, axis: Any = 0) -> Table:
+        expect(axis in (1, "columns"), "renames rows")
+        columns = [piece.columns[0] for piece in self._exactly(len(labels))]
+        return Table(columns, 2, list(labels), self._strings._series.has_new_index)
 
     def _piece(self, index: int, is_last: bool) -> Table:
         # pandas pads a short row with None or NaN, or lacks the column altogether.
@@ -212,10 +245,14 @@ class Pieces(Intermediate):
         fits = (x == index + 1) if is_last else (x > index)
         count.data.require(fits | np.isnan(x), "the step's own code expects other pieces in it")
         piece: Table = self._strings.get(index)
-        return piece.with_columns(piece.columns, [index])
+        piece = piece.with_columns(piece.columns, [index])
+        return self._cast(piece) if self._cast else piece
 
     def __getitem__(self, index: Any) -> Table:
         expect(type(index) is int and index >= 0, self.reason)
+        if self._cast:  # which may fail in any piece, so all must be known
+            expect(index < 2, self.reason)
+            return self._exactly(2)[index]
         return self._piece(index, False)
 
     def _exactly(self, count: int) -> list[Table]:

@@ -24,7 +24,16 @@ from ortcy._ir.value import Value, lookup
 ROWS = 2  # of an example
 ALIASED = "changes a table that shares its memory with another; make a copy first"
 CHANGES_ARGUMENT = "changes its argument; begin with `X = X.copy()`"
+_CLOSED_ON_INTEGERS = ("add", "subtract", "multiply", "absolute", "floor_divide", "remainder")
 _ACROSS_ROWS = "combines tables in a way that depends on the number or the order of the rows"
+
+
+@dataclass(frozen=True)
+class Key:
+    """The columns that `set_index` has made the index of a table."""
+
+    labels: tuple[str, ...]
+    columns: tuple[Column, ...]
 
 
 @dataclass(eq=False)
@@ -35,6 +44,7 @@ class Table:
         ndim: 1 or 2.
         labels: For pandas, the name of each column. None for an array.
         has_new_index: Whether pandas numbers the rows from 0, whatever the index of the batch.
+            A Key, if the code has set another index.
         base: The table whose memory it may share.
         views: The tables that may share its memory.
         is_argument: Whether it belongs to the caller.
@@ -46,7 +56,7 @@ class Table:
     columns: list[Column]
     ndim: int
     labels: list[Any] | None = None
-    has_new_index: bool = False
+    has_new_index: bool | Key = False
     base: "Table | None" = None
     views: list["Table"] = field(default_factory=list)
     is_argument: bool = False
@@ -130,13 +140,20 @@ def expect_labels(frame: Table, labels: Sequence[Any]) -> None:
         raise OtherColumns(lacking=lacking)
 
 
+def with_later_texts(table: Table) -> Table:
+    """Returns a frame for an operation that skips text, once later steps have shown what is."""
+    inputs = current.get().data.inputs
+    is_known = inputs.has_library or inputs.memory.knows_later_texts
+    if not is_known and any(x.is_assumed and x.kind == "f" for x in table.columns):
+        raise NeedsDtypes
+    return table
+
+
 def typed(table: Table) -> Table:
     """Returns the table for code that looks at its dtypes, which must hold for every record."""
     inputs = current.get().data.inputs
-    for column in table.columns:
+    for column in with_later_texts(table).columns:
         if column.is_assumed and column.kind == "f":
-            if not (inputs.has_library or inputs.memory.knows_later_texts):
-                raise NeedsDtypes
             column.numbers()  # so that the reader refuses any text
             current.get().typed |= column.sources
             column.data.leave_to_library_unless(~scalar.is_python_boolean(column))
@@ -171,11 +188,11 @@ def example_of(operand: Any) -> Any:
     return operand.example() if isinstance(operand, Table) else operand
 
 
-def has_new_index(tables: Sequence[Table]) -> bool:
+def has_new_index(tables: Sequence[Table]) -> bool | Key:
     """Refuses tables whose rows pandas would match by two different indexes."""
     kinds = {table.has_new_index for table in tables if table.is_pandas}
     expect(len(kinds) < 2, "combines tables with different indexes; pass `index=X.index`")
-    return kinds != {False}
+    return next(iter(kinds), True)
 
 
 def rearranged(table: Table, select: Callable[[Any], Any]) -> Table:
@@ -243,6 +260,18 @@ def _assume_alike(name: str, operands: Sequence[Any]) -> None:
             column.assume(BOOL)
 
 
+def _note_integer_sources(result: Column, operands: Sequence[Column]) -> None:
+    known, sources = current.get().integer_sources, list[Column]()
+    for x in operands:
+        if x.is_date_part or (x.value is None and x.data.is_raw and x.may_be_integer):
+            sources.append(x)
+        elif x.value in known:
+            sources += known[x.value]
+        elif x.kind not in "iu":
+            return
+    known[result.value] = sources
+
+
 def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
     if branching := current.get().branching:
         branching.check(name, operands)
@@ -255,7 +284,12 @@ def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
         expect(all(x.holds_text or x.is_assumed for x in operands), "compares text with numbers")
         is_equal = texts.are_equal(*operands)
         return is_equal if name == "equal" else arithmetic.apply("invert", [is_equal], BOOL)
-    return arithmetic.apply(name, operands, dtype)
+    result = arithmetic.apply(name, operands, dtype)
+    # A division of integers by 0 makes floats of the whole batch.
+    may_fail = name in ("floor_divide", "remainder") and not operands[1].scalar
+    if result.may_be_integer and name in _CLOSED_ON_INTEGERS and not may_fail:
+        _note_integer_sources(result, operands)
+    return result
 
 
 def ufunc(name: str, real: Callable[..., Any], *operands: Any) -> Table:
@@ -295,6 +329,17 @@ def _categorized(column: Column, dtype: Any) -> Column:
 
 
 def _cast(column: Column, dtype: Any) -> Column:
+    if scalar.has_na(column):
+        return column if str(dtype) == "string" else _cast(scalar.without_na(column), dtype)
+    if str(dtype) == "string":
+        column.assume(scalar.text_dtype())
+        expect(column.holds_text and column.kind == "T", f"casts {column.dtype} to string")
+        dtype = sys.modules["pandas"].StringDtype()
+        return replace(column, dtype=dtype, value=column.texts(), scalar=None)
+    if dtype == "datetime64[ns]" and column.kind == "M":
+        return dates.bounded(column.microseconds(), dtype, [column])
+    if dtype == INT64 and column.kind == "M":
+        return dates.as_integers(column)
     if dtype is str:
         gap = sys.modules["pandas"].Series([np.nan], dtype=TEXT).astype(str)
         return texts.spelled(column, gap.dtype, gap.iloc[0])
@@ -317,7 +362,10 @@ def _cast(column: Column, dtype: Any) -> Column:
 
 def astype(table: Table, dtype: Any) -> Table:
     expect(table.is_pandas or _dtype(dtype) is not str, "makes an array of text")
-    expect(table.is_pandas or not nullable.is_nullable(dtype), f"makes an array of {dtype}")
+    expect(
+        table.is_pandas or not (nullable.is_nullable(dtype) or str(dtype) == "string"),
+        f"makes an array of {dtype}",
+    )
     if isinstance(dtype, dict) and table.is_frame:
         expect_labels(table, list(dtype))
         expect(set(dtype) <= set(table.labels or ()), "casts a column that the frame lacks")
@@ -331,10 +379,10 @@ def astype(table: Table, dtype: Any) -> Table:
 def _dtype(dtype: Any) -> Any:
     if dtype is str or str(dtype) in ("str", "category"):
         return dtype if str(dtype) == "category" else str
-    if nullable.is_nullable(dtype):
+    if nullable.is_nullable(dtype) or (type(dtype) is str and dtype == "string"):
         return dtype
     is_known = dtype is not None and str(dtype) != "string"
-    expect(is_known and np.dtype(dtype).kind in "biufO", f"casts to {dtype}")
+    expect(is_known and np.dtype(dtype).kind in "biufOM", f"casts to {dtype}")
     return np.dtype(dtype)
 
 
@@ -372,7 +420,10 @@ def clip(table: Table, lower: Any = None, upper: Any = None, *, axis: Any = None
         each = zip(table.columns, sides, strict=True)
         return table.with_columns([clip(Table([x], 1, [None]), *y).columns[0] for x, y in each])
     if isinstance(lower, Table) or isinstance(upper, Table):
-        expect(lower is None or upper is None, "clips at a column and at another bound")
+        if lower is not None and upper is not None:
+            is_crossed = ufunc("greater", np.greater, lower, upper).columns[0]
+            is_crossed.data.require(~is_crossed.truths(), "the step's own bounds cross here")
+            return clip(clip(table, lower), upper=upper)
         test, limits = ("less", lower) if upper is None else ("greater", upper)
         expect(table.ndim == 1 and limits.is_pandas, "clips a frame at a column")
         (x,), (limit,) = table.columns, spread(limits, table)

@@ -4,6 +4,8 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from ortcy._importers.tracing.trace import current, expect, refuse
 from ortcy._ir import description
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT
 from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
-from ortcy._ir.value import Value, constant, lookup, where
+from ortcy._ir.value import Value, constant, in_order, lookup, where
 from ortcy._values.faults import BadValue
 
 _GAPS = {MISSING_TEXT: np.nan, NONE_TEXT: None}
@@ -120,6 +122,34 @@ def own_values(column: Column) -> list[Operation]:
     return [in_dtype(np.dtype(int) if column.may_be_integer else column.dtype)]
 
 
+def _holds_integers(source: Column) -> Value:
+    """Tests whether pandas makes integers of one of the user's columns, or of a part of dates."""
+    x, inputs = source.numbers(), source.data.inputs
+    if source.is_date_part or not inputs.has_library:
+        source.data.require(x == np.floor(x), "the step's own code spells it as a whole number")
+        return constant(True, BOOL)
+    # A gap makes floats of the whole batch.
+    source.data.leave_to_library_unless(~np.isnan(x))
+    is_integer: Value = result_of(source, [Operation(lambda x: type(x) is int)], "b") != 0
+    return is_integer
+
+
+def _spelled_number(column: Column, gap: Any) -> Value:
+    """Spells numbers that the code has computed, and that may be floats."""
+    trace, x = current.get(), column.exact_numbers()
+    compose = trace.data.inputs.compose
+    if not trace.decided.isdisjoint(in_order([x])):
+        column.data.require(x != 0, "the step's own code spells a zero whose sign is in doubt")
+    missing = constant([gap if isinstance(gap, str) else MISSING_TEXT], TEXT)
+    text = where(np.isnan(x), missing, compose(Spelled(x, is_float=True)))
+    if not column.may_be_integer:
+        return text
+    sources = trace.integer_sources.get(column.value)
+    expect(sources, "spells numbers that may be integers or floats, as the batch decides")
+    are_integers = reduce(and_, map(_holds_integers, sources or ()))
+    return where(are_integers, compose(Spelled(x)), text)
+
+
 def spelled(column: Column, dtype: Any, gap: Any) -> Column:
     """Does what `astype(str)` does. pandas 2 spells a missing value as `gap`, and 3 keeps it."""
     keeps_gaps = not isinstance(gap, str)
@@ -151,6 +181,8 @@ def spelled(column: Column, dtype: Any, gap: Any) -> Column:
             current.get().spelled[text] = column
         return scalar.computed(text, dtype, [column])
     expect(column.kind != "f" or column.dtype == FLOAT64, f"spells a column of {column.dtype}")
+    if column.kind == "f" and not (column.value is None and column.data.is_raw):
+        return scalar.computed(_spelled_number(column, gap), dtype, [column])
     spell = Operation(lambda x: np.nan if keeps_gaps and is_gap(x) else str(x))
     return applied(column, [*own_values(column), spell], "T", dtype)
 

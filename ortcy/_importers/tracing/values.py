@@ -13,7 +13,7 @@ from ortcy._importers.tracing.cached import Operation, is_gap
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.rounded import bounded
 from ortcy._importers.tracing.tables import Table
-from ortcy._importers.tracing.trace import current, expect, refuse
+from ortcy._importers.tracing.trace import Intermediate, current, expect, refuse
 from ortcy._ir.ops import BOOL, FLOAT64, INT64
 
 _CHANGES = "lower upper title capitalize casefold strip lstrip rstrip replace zfill"
@@ -58,9 +58,35 @@ def contains(value: Table, text: Any) -> Table:
     return _of_text(value, lambda x: text in x, "b")
 
 
+class Words(Intermediate):
+    """Stands for the list that `split` makes of one text."""
+
+    reason = "uses the words of a value for more than one of them or their number"
+
+    def __init__(self, value: Table, /, *arguments: Any) -> None:
+        expect(all(type(x) in (str, int) for x in arguments), "gives `split` an unusual argument")
+        self._value, self._split = value, methodcaller("split", *arguments)
+
+    def __getitem__(self, index: Any) -> Table:
+        expect(type(index) is int, self.reason)
+        # The reader also splits the texts of the rows that take another branch.
+        split, count = self._split, length(self).columns[0]
+        is_there = count.numbers() > (index if index >= 0 else -index - 1)
+        count.data.require(is_there, "the step's own code expects more words in it")
+        return _of_text(self._value, lambda x: "".join(split(x)[index:][:1]), "T")
+
+
+def length(value: Table | Words) -> Table:
+    text, split = (value._value, value._split) if isinstance(value, Words) else (value, str)
+    (count,) = _of_text(text, lambda x: len(split(x)), "f").columns
+    return _one(scalar.cast(count, INT64))
+
+
 def member(value: Table, name: str) -> Any:
     """Returns an attribute of a value, or a function of tables for a method."""
     (column,) = value.columns
+    if name == "split":
+        return partial(Words, value)
     if name in _TEXT_METHODS:
         return partial(_text_method, value, name)
     if name in (*_DATE_PARTS.split(), "weekday") and (column.kind == "M" or column.is_assumed):
@@ -123,16 +149,45 @@ def check(name: str, operands: list[Column]) -> None:
         scalar.computed(holds, BOOL, operands).data.require(holds, reason)
 
 
-def is_key(value: Table, table: dict[Any, Any]) -> Table:
+def _numbered(key: Any, table: dict[Any, Any]) -> tuple[Table, dict[Any, Any]]:
+    """Gives each combination of values one number, in a key that is a tuple and in the table."""
+    if isinstance(key, Table):
+        return key, table
+    are_alike = table and all(type(x) is tuple and len(x) == len(key) for x in table)
+    expect(type(key) is tuple and are_alike, "looks up an unusual key")
+    columns = [x.columns[0] if isinstance(x, Table) else scalar.repeated(x) for x in key]
+    x: Any = 0
+    numbers, count = [0] * len(table), 1
+    for column, parts in zip(columns, zip(*table, strict=True), strict=True):
+        codes = {part: code for code, part in enumerate(dict.fromkeys(parts))}
+        size = len(codes) + 1
+        x = x * size + scalar.index_among(column, list(codes)).astype(FLOAT64)
+        numbers = [n * size + codes[part] for n, part in zip(numbers, parts, strict=True)]
+        count *= size
+    expect(count < 2**52, "looks up too many keys")
+    return _one(scalar.computed(x, INT64, columns)), dict(zip(numbers, table.values(), strict=True))
+
+
+def is_key(value: Any, table: dict[Any, Any]) -> Table:
     """Does `value in table`."""
+    value, table = _numbered(value, table)
     (column,) = value.columns
     expect(not any(map(is_gap, table)), "looks up a value in a dict that has a missing key")
     return _one(scalar.is_in(column, list(table)))
 
 
-def entry(value: Table, table: dict[Any, Any]) -> Table:
+def entry(value: Any, table: dict[Any, Any]) -> Any:
     """Does `table[value]`."""
+    value, table = _numbered(value, table)
     (column,) = value.columns
+    if table and all(isinstance(x, dict | list | tuple) for x in table.values()):
+        # Each of these entries is a branch of its own.
+        column.data.require(
+            is_key(value, table).columns[0].truths(), "the step's own dict lacks it"
+        )
+        *others, last = table
+        decide = current.get().branching.decide
+        return table[next((x for x in others if decide(scalar.is_in(column, [x]))), last)]
     are_alike = len({isinstance(x, str) for x in table.values()}) == 1
     is_plain = are_alike and all(type(x) in _ENTRIES for x in table.values())
     expect(is_plain, "looks up a value in a dict of several types")
