@@ -10,7 +10,7 @@ import numpy as np
 
 from ortcy._importers.tracing import arrays, values
 from ortcy._importers.tracing.columns import default_of
-from ortcy._importers.tracing.stand_ins import StandIn, call
+from ortcy._importers.tracing.stand_ins import StandIn, call, holds_stand_in
 from ortcy._importers.tracing.trace import current, expect, refuse
 
 _SCALARS = (type(None), bool, int, float, str, range, slice, re.Pattern, re.RegexFlag)
@@ -100,22 +100,27 @@ class _Set(_ReadOnlySet):  # type: ignore[misc]
     def __iter__(self) -> Any:
         return iter(self._items)
 
+    def __contains__(self, key: Any) -> bool:
+        if isinstance(key, StandIn):
+            return key in _Lookup(dict.fromkeys(self._items))
+        return bool(super().__contains__(key))
+
 
 class _Lookup(_Dict):  # type: ignore[misc]
     """A dict in which a function may look up the stand-in for a value."""
 
     def __contains__(self, key: Any) -> bool:
-        if isinstance(key, StandIn):
+        if holds_stand_in(key):
             return bool(call(values.is_key, key, dict(self)))
         return bool(super().__contains__(key))
 
     def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, StandIn):
+        if holds_stand_in(key):
             return call(values.entry, key, dict(self))
         return super().__getitem__(key)
 
     def get(self, key: Any, default: Any = None, /) -> Any:
-        if isinstance(key, StandIn):
+        if holds_stand_in(key):
             is_known = key in self  # which is a branch
             return self[key] if is_known else default
         return super().get(key, default)
@@ -140,17 +145,38 @@ class _Counts(_Dict):  # type: ignore[misc]
         refuse("copies a dict in a function of single values")
 
 
+def _entries(series: Any) -> Any:
+    is_plain = series.index.is_unique and str(series.dtype) in ("int64", "float64", "object", "str")
+    expect(is_plain, "looks up a value in an unusual Series")
+    return _Lookup(series.items())
+
+
+class _Labels:
+    """Stands for the `loc` of a Series, and only reads."""
+
+    def __init__(self, series: Any) -> None:
+        self._series = series
+
+    def __getitem__(self, key: Any) -> Any:
+        result = (_entries(self._series) if holds_stand_in(key) else self._series.loc)[key]
+        expect(not _is_pandas(result), "reads several values of a Series at once")
+        return result
+
+
 class _Series:
     """All that a function of single values may ask of a Series."""
 
     def __init__(self, series: Any) -> None:
-        self.get, self.index, self._series = series.get, series.index, series
+        self.index, self._series, self.loc = series.index, series, _Labels(series)
 
     def __getitem__(self, key: Any) -> Any:
-        return self._series[key]
+        return self.loc[key] if holds_stand_in(key) else self._series[key]
 
     def __contains__(self, key: Any) -> bool:
-        return key in self._series
+        return key in (_entries(self._series) if holds_stand_in(key) else self._series)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return (_entries(self._series) if holds_stand_in(key) else self._series).get(key, default)
 
     def __iter__(self) -> Any:
         return iter(self._series)

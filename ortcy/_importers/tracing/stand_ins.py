@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ortcy._importers.tracing import arrays, frames, indexing, tables
+from ortcy._importers.tracing import arrays, frames, indexing, selections, tables
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Intermediate, current, expect, refuse
 
@@ -73,6 +73,12 @@ class _Handle(Opaque):
     def __getitem__(self, key: Any) -> Any:
         return call(getattr(self._meaning, "__getitem__", self._refuse), key)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        expect(name == "columns" and hasattr(type(self._meaning), "set_axis"), self._reason)
+        # Naming the pieces of `str.split` says how many there are, and so makes a frame of them.
+        vars(self).update(vars(StandIn(self._meaning.set_axis(unwrapped(value), axis=1))))
+        object.__setattr__(self, "__class__", StandIn)
+
 
 class _Dtype(Opaque):
     """Stands for the dtype of a Series, which the code may only compare."""
@@ -109,9 +115,16 @@ class _Dtypes(Opaque):
 
 
 class _Selected(Opaque):
-    """Stands for some rows of a column, with which the code may only do plain arithmetic."""
+    """Stands for some rows of a column, with which the code may only do row-wise work."""
 
-    __array_ufunc__ = None  # so that numpy's scalars leave an operator to this class
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(_Handle(self._reason, selections.Methods(self._meaning)), name)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+        expect(method == "__call__" and not options and ufunc.signature is None, self._reason)
+        return call(_on_selections, ufunc.__name__, ufunc, *operands)
 
 
 def _on_selections(name: str, real: Any, *operands: Any) -> indexing.Selection:
@@ -234,6 +247,8 @@ class StandIn(Opaque):
         call(indexing.set_labels, self, value)
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, StandIn) and self._meaning.is_pandas and self._meaning.ndim == 1:
+            return call(indexing.get_by, "loc", self, key)
         part = call((indexing if self._meaning.is_pandas else arrays).get_item, self, key)
         part._meaning.part_of = self._meaning, repr(key)
         return part
@@ -322,7 +337,7 @@ for _name, _ufunc in (_BINARY | _OTHERS).items():
     if _name in _BINARY:
         setattr(StandIn, f"__r{_name}__", _method(partial(tables.ufunc, _ufunc, _real), True))
         setattr(StandIn, f"__i{_name}__", _method(partial(_updated, _ufunc, _real)))
-    if _name in ("add", "sub", "mul", "truediv"):
+    if _name in ("add", "sub", "mul", "truediv", "pow"):
         setattr(_Selected, f"__{_name}__", _method(partial(_on_selections, _ufunc, _real)))
         setattr(_Selected, f"__r{_name}__", _method(partial(_on_selections, _ufunc, _real), True))
         setattr(_Selected, f"__i{_name}__", _method(partial(_updated_selection, _ufunc, _real)))

@@ -37,6 +37,7 @@ class Trace:
         spelled: For the text of one of the user's columns of integers, that column.
         intervals: For a number that agrees only to rounding, a function that gives its bounds.
         decided: Such numbers, once a check has shown that they may be rounded.
+        integer_sources: For a number that is an integer just if some columns are, those columns.
     """
 
     data: Data
@@ -53,6 +54,7 @@ class Trace:
     spelled: dict[Value, Any] = field(default_factory=dict)
     intervals: dict[Any, Any] = field(default_factory=dict)
     decided: set[Value] = field(default_factory=set)
+    integer_sources: dict[Any, list[Any]] = field(default_factory=dict)
 
 
 current: ContextVar[Trace] = ContextVar("trace")
