@@ -18,6 +18,8 @@ def is_sparse(table: Any) -> bool:
 
 
 def shape_of(table: Any) -> tuple[int, ...]:
+    if type(table) is list and table and type(table[0]) is dict:
+        return len(table), len(table[0])
     return tuple(table.shape if hasattr(table, "shape") else np.shape(np.array(table, object)))
 
 

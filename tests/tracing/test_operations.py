@@ -1,8 +1,11 @@
 """Operations on frames, rows, text and dates give pandas' values, or stay in Python."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
@@ -139,6 +142,25 @@ OPERATIONS = [
     of_rows(lambda r: len(r.text.split()) if r.text.split()[-1] == "b" else 0),
     of_rows(lambda r: (r.x + 1, r.n), result_type="expand"),
     of_rows(several),
+    of_rows(lambda r: int(r.pair.split("/")[0]) * r.n + float(r.pair[-1])),
+    of_rows(lambda r: (r.day - pd.Timestamp("2020-01-01")).total_seconds() + r.day.toordinal()),
+    lambda X: X[XYZ].apply(lambda r: sum(r) / len(r) + r.iloc[-1], axis=1),
+    lambda X: X.day.apply(lambda day: day.strftime("%a")) == "Thu",
+    lambda X: X.day.dt.hour.map(lambda hour: f"h{hour // 6}") == "h3",
+    lambda X: X.day.dt.month.astype(str).str.zfill(2) == "02",
+    lambda X: X.day.dt.date.isin([datetime.date(1969, 12, 31)]),
+    lambda X: X.day.clip(lower=pd.Timestamp("2022-01-01")).dt.year,
+    lambda X: X.text.isin(["a", np.nan]) + X.x.isin([0.5, np.nan]) * 2,
+    lambda X: X.text.map({"a": 1, np.nan: 5}) + X.x.map({np.nan: 0.5, 2.0: 1.0}).fillna(9),
+    lambda X: X.n.replace({1: "one", 2: "two", 12: "many"}) == "two",
+    lambda X: (X.n > 1).replace({True: 5, False: 7}).astype(int),
+    lambda X: X.n.clip(upper=5).round().astype(str) == "5",
+    lambda X: X.x.round().astype("Int64").astype(str) == "2",
+    lambda X: X.text.str.cat([X.pair, X.text], sep="_", na_rep="-").isin(["a_1/2_a", "-_5_-"]),
+    lambda X: X.pair.str.partition("/")[2] == "2",
+    lambda X: X.text.astype("category").cat.set_categories(["b", "a"]).cat.codes,
+    lambda X: X[XYZ].any(axis=1) + X[XYZ].all(axis=1) * 2,
+    lambda X: X[XYZ].where(X[XYZ] > 1, pd.Series({"z": 1, "x": 2, "y": 3}), axis=1),
 ]
 
 
@@ -180,6 +202,33 @@ def test_records_spell_integers_and_floats_as_pandas_does(asked):
         np.testing.assert_allclose(predictor.predict(records), model.predict(pd.DataFrame(records)))
 
 
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_frame_becomes_the_records_of_a_vectorizer(sparse, asked, tmp_path):
+    def as_records(X):
+        X = X.assign(route=X.n.astype(str) + "_" + X.m.astype(str), size=X.x.fillna(0) * 2)
+        return X[["route", "size", "text", "n"]].to_dict(orient="records")
+
+    model = make_pipeline(FunctionTransformer(as_records), DictVectorizer(sparse=sparse), Ridge())
+    predictor = ortcy.Predictor(model.fit(USUAL, USUAL.y), sample=USUAL, allow_python=False)
+    predictor.save(tmp_path / "model.onnx")
+    for each in (predictor, ortcy.Predictor(tmp_path / "model.onnx")):
+        for rows in (USUAL, RARE[RARE.x < np.inf]):
+            np.testing.assert_allclose(each.predict(rows), model.predict(rows), 1e-9)
+    assert not asked
+
+
+def test_a_part_of_dates_is_spelled_without_a_sample(asked):
+    def months(X):
+        return X.day.dt.month.astype(str).to_frame()
+
+    encoder, days = OneHotEncoder(handle_unknown="ignore"), USUAL[["day"]]
+    model = make_pipeline(FunctionTransformer(months), encoder, Ridge()).fit(days, USUAL.x)
+    predictor = ortcy.Predictor(model, allow_python=False)
+    np.testing.assert_allclose(predictor.predict(days), model.predict(days))
+    assert not asked
+    np.testing.assert_allclose(predictor.predict(RARE[["day"]]), model.predict(RARE[["day"]]))
+
+
 def sums_the_selected_rows(X):
     X = X.copy()
     X.loc[X.x > 1, "x"] = X.loc[X.x > 1, "y"].sum()
@@ -212,12 +261,16 @@ def fills_the_selected_rows_from_all(X):
         (lambda X: X.set_index("n")[["x"]].join(X.set_index("n")[["y"]]), "repeat rows"),
         (lambda X: X.x[X.x > 1].round(), "Selection"),
         (maps_the_selected_texts, "cast them"),
+        (lambda X: X.x + len(X.to_dict("list")["x"]), "a dict of the batch"),
+        (lambda X: X.x + X[XYZ].to_dict("records")[0]["x"], "the records of the batch"),
         (sums_the_selected_rows, "some rows"),
         (fills_the_selected_rows_from_all, "some rows"),
         (lambda X: X.pair.str.split("/", expand=True).astype(float).max(axis=1), "how many"),
         (lambda X: X.text.map({"a": 1}).fillna(0).astype(str) == "1", "as the batch decides"),
         (lambda X: (X.n // X.m).astype(str) == "1", "as the batch decides"),
         (lambda X: X.text.astype("string").str.len(), "nullable"),
+        (lambda X: pd.to_numeric(X.text.astype("string"), errors="coerce").isna(), "nullable"),
+        (lambda X: pd.to_datetime(X.pair, dayfirst=True, errors="coerce").isna(), "pass `format`"),
         (lambda X: X.day.astype("datetime64[ns]").astype("int64"), "another unit"),
         (of_rows(lambda r: r.name), "a whole row"),
         (of_rows(lambda r: pd.Series({"a" if r.x > 1 else "b": r.y})), "several shapes"),

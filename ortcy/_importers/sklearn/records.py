@@ -60,11 +60,18 @@ def _note_optional_keys(
 @transformer("DictVectorizer")
 def _vectorizer(step: Any, data: Data) -> Data:
     keys, dtype = keys_of(step), np.dtype(step.dtype)
-    if dtype not in (FLOAT32, FLOAT64) or not data.is_raw or data.inputs.names != list(keys):
+    names, numbers = list(data.names), dict[int, Value]()
+    is_first = not data.inputs.traced and data.is_raw and data.inputs.names == list(keys)
+    # Traced code gives a record of all its columns for each row.
+    is_traced = data.inputs.traced and set(keys) <= set(names)
+    is_traced = is_traced and all(type(x) is str and step.separator not in x for x in names)
+    if dtype not in (FLOAT32, FLOAT64) or not (is_first or is_traced):
         raise ModelError("ortcy compiles a DictVectorizer of floats that is the first step")
-    data.inputs.key_separator = step.separator
-    numbers: dict[int, Value] = {}
-    data.inputs.last_steps.append(partial(_note_optional_keys, step, data.inputs, numbers))
+    if is_first:
+        data.inputs.key_separator = step.separator
+        data.inputs.last_steps.append(partial(_note_optional_keys, step, data.inputs, numbers))
+    else:
+        data = data.select([names.index(key) for key in keys])
     pieces, order = [], list[int]()
     for index, columns in enumerate(keys.values()):
         column = data.select(index)

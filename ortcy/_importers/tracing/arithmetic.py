@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing import formulas, intervals
+from ortcy._importers.tracing import formulas, integers, intervals
 from ortcy._importers.tracing.columns import (
     LARGEST_INTEGER,
     Column,
@@ -193,10 +193,11 @@ def rounded(column: Column, decimals: int) -> Column:
     scale = 10.0 ** abs(decimals)
     if decimals < 0:
         column = decided(column, lambda x: np.rint(x / scale))
-        result = np.rint(column.exact_numbers() / scale) * scale
-        return computed(result, column.dtype, [column], True, column.may_be_integer)
+        tens = np.rint(column.exact_numbers() / scale) * scale
+        return computed(tens, column.dtype, [column], True, column.may_be_integer)
     column = decided(column, lambda x: np.rint(x * scale))
     x = column.exact_numbers()
     reason = "the step's own code rounds it, and it is too large for that"
     column.data.require(~np.isinf(x * scale) | np.isinf(x), reason)
-    return computed(np.rint(x * scale) / scale, FLOAT64, [column], True, column.may_be_integer)
+    result = computed(np.rint(x * scale) / scale, FLOAT64, [column], True, column.may_be_integer)
+    return integers.noted("round", result, [column])

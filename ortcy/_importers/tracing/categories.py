@@ -25,6 +25,7 @@ def cut(
     labels: Any = None,
     *,
     include_lowest: bool = False,
+    precision: int = 3,
     duplicates: str = "raise",
     ordered: bool = True,
 ) -> Table:
@@ -45,6 +46,7 @@ def cut(
         right,
         labels,
         include_lowest=include_lowest,
+        precision=precision,
         duplicates=duplicates,
         ordered=ordered,
     )
@@ -85,6 +87,18 @@ class Codes(Intermediate):
         dtype = sys.modules["pandas"].Categorical([], dtype=column.dtype).codes.dtype
         x = column.categories.astype(FLOAT64) - 1
         return self._series.with_columns([scalar.computed(x, dtype, [column])])
+
+    def set_categories(self, new_categories: Any, ordered: Any = None) -> Table:
+        (column,) = self._series.columns
+        if all(isinstance(x, str) for x in new_categories):
+            column.assume(scalar.text_dtype())
+        expect(
+            column.holds_text and column.kind == "?",
+            "sets the categories of other values than text",
+        )
+        ordered = column.dtype.ordered if ordered is None else ordered
+        dtype = sys.modules["pandas"].CategoricalDtype(new_categories, ordered)
+        return tables.astype(self._series, dtype)
 
     def add_categories(self, new_categories: Any) -> Table:
         (column,) = self._series.columns

@@ -18,6 +18,7 @@ from ortcy._importers.errors import ImportAgain, NeedsPython, OtherColumns
 from ortcy._importers.tracing import (
     arithmetic,
     indexing,
+    integers,
     row_parts,
     spelling,
     tables,
@@ -120,6 +121,16 @@ class Row(Opaque):
         current.get().branching.originals[unwrapped(cell).columns[0]] = original
         return cell
 
+    def __len__(self) -> int:
+        return len(self._frame.columns)
+
+    def __iter__(self) -> Any:
+        return (self[label] for label in self._frame.labels or ())
+
+    @property
+    def iloc(self) -> Any:
+        return _Positions(self)
+
     def get(self, key: Any, default: Any = None) -> Any:
         expect(isinstance(key, str), "picks values of a row by their position")
         return self[key] if key in (self._frame.labels or ()) else default
@@ -130,6 +141,18 @@ class Row(Opaque):
         if name.startswith("_") or hasattr(Table([], 1, [None]).kind, name):
             return super().__getattr__(name)
         return self[name]
+
+
+class _Positions(Opaque):
+    """Stands for the `iloc` of a row."""
+
+    def __init__(self, row: Row) -> None:
+        super().__init__("uses a whole row")
+        self._row = row
+
+    def __getitem__(self, index: Any) -> Any:
+        expect(type(index) is int, self._reason)
+        return self._row[(self._row._frame.labels or [])[index]]
 
 
 class Branching:
@@ -302,6 +325,7 @@ def of_each_value(column: Column, real: Any, skips_gaps: bool = False) -> Column
         return scalar.cast(column, INT64)
     function, inputs = _for_stand_ins(real), trace.data.inputs
     is_cacheable = column.holds_text or (column.value is None and column.data.is_raw)
+    is_cacheable |= bool(integers.range_of(column))
     if not is_cacheable:
         adapt(function.copy)
     if not skips_gaps:

@@ -41,6 +41,7 @@ _DIRECTIVES |= {"%j": ("dayofyear", range(1, 367)), "%V": ("iso_week", range(1, 
 _DIRECTIVES |= {"%G": ("iso_year", range(1684, 2256))}
 _DIRECTIVES |= dict.fromkeys(("%b", "%B"), ("month", range(1, 13)))
 _DIRECTIVES |= dict.fromkeys(("%a", "%A", "%w", "%u"), ("dayofweek", range(7)))
+_RANGES = dict(_DIRECTIVES.values()) | {"quarter": range(1, 5)}
 _PERIODS = {"M": "%Y-%m", "D": "%Y-%m-%d"}
 
 
@@ -102,9 +103,14 @@ class Dates(_Parts):
         calendars = self._column.data.inputs.calendars
         self._calendar = calendars.setdefault(self._counts, Calendar(self._counts))
 
-    def __getattr__(self, name: str) -> Table:
+    def __getattr__(self, name: str) -> Any:
         if name in _PARTS:
-            return self._whole(getattr(self._calendar, _PARTS[name]))
+            x = getattr(self._calendar, _PARTS[name])
+            if _PARTS[name] in _RANGES:
+                current.get().ranges[x] = _RANGES[_PARTS[name]]
+            return self._whole(x)
+        if name == "date":
+            return Days(self)
         if name not in TESTS:
             raise AttributeError(name)
         return self._result(TESTS[name](self._calendar), BOOL)
@@ -167,6 +173,25 @@ class Dates(_Parts):
 
     def normalize(self) -> Table:
         return self.floor("D")
+
+
+class Days(Intermediate):
+    """Stands for `dt.date`, which the code may spell or look for among other dates."""
+
+    reason = "computes with `dt.date`; use `dt.normalize()`"
+
+    def __init__(self, parts: Dates) -> None:
+        self._parts = parts
+
+    def astype(self, dtype: Any) -> Table:
+        return Periods(self._parts, "D").astype(dtype)
+
+    def isin(self, values: Any) -> Table:
+        is_listed = isinstance(values, list | tuple | set | frozenset | np.ndarray)
+        expect(is_listed and all(type(x) is datetime.date for x in values), self.reason)
+        numbers = sorted({(x - datetime.date(1970, 1, 1)).days for x in values})
+        index = encode(self._parts._calendar.days + 0.0, numbers or [0.5])
+        return self._parts._result(index < len(numbers), BOOL)
 
 
 class Periods(Intermediate):
@@ -238,7 +263,9 @@ def _by_pandas(column: Column, errors: str, spelling: str, dtype: Any) -> Column
             raise ValueError("it depends on the clock")
         return text
 
-    expect("%Y" in spelling or "%y" in spelling, "reads dates in a format that has no year")
+    is_time = set(re.findall("%(.)", spelling)) <= set("HIMSp") and "%" in spelling  # in 1900
+    has_year = "%Y" in spelling or "%y" in spelling
+    expect(has_year or is_time, "reads dates in a format that has no year")
     parse = partial(sys.modules["pandas"].to_datetime, errors=errors, format=spelling)
     return texts.applied(column, [Operation(check), Operation(None, parse, TEXT)], "M", dtype)
 
@@ -255,8 +282,17 @@ def _expect_iso_sample(column: Column) -> None:
 
 
 def to_datetime(
-    series: Table, errors: str = "raise", *, format: str | None = None, unit: str | None = None
+    series: Table,
+    errors: str = "raise",
+    *,
+    format: str | None = None,
+    unit: str | None = None,
+    dayfirst: bool = False,
 ) -> Table:
+    expect(
+        not dayfirst or "%" in (format or ""),
+        "lets pandas guess the order of a date; pass `format`",
+    )
     if series.is_frame and format is None and unit is None:
         return _assembled(series)
     is_plain = series.is_pandas and series.ndim == 1 and errors in ("raise", "coerce")

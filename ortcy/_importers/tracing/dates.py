@@ -33,6 +33,10 @@ def is_temporal(x: Any) -> bool:
     return isinstance(x, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64)
 
 
+def is_duration(x: Any) -> bool:
+    return isinstance(x, datetime.timedelta | np.timedelta64)
+
+
 def duration(nanoseconds: int) -> int:
     expect(nanoseconds > 0 and not nanoseconds % 1000, "has an unusual duration")
     return nanoseconds // 1000

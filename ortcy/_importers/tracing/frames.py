@@ -3,7 +3,6 @@
 import operator
 import sys
 from collections.abc import Callable, KeysView, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,8 +12,10 @@ from ortcy._importers.tracing import (
     arithmetic,
     arrays,
     categories,
+    clipping,
     date_methods,
     expressions,
+    merging,
     nullable,
     operators,
     reductions,
@@ -25,7 +26,6 @@ from ortcy._importers.tracing import (
     texts,
 )
 from ortcy._importers.tracing import columns as scalar
-from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.indexing import (
     Index,
     as_column,
@@ -38,10 +38,8 @@ from ortcy._importers.tracing.indexing import (
 )
 from ortcy._importers.tracing.row_parts import Results
 from ortcy._importers.tracing.tables import Table, each_column, rearranged
-from ortcy._importers.tracing.trace import current, expect
-from ortcy._ir.ops import BOOL, FLOAT64, INT64
-
-_NO_LOOKUP = "merges in a way that may drop or repeat rows"
+from ortcy._importers.tracing.trace import Intermediate, current, expect
+from ortcy._ir.ops import BOOL, FLOAT64
 
 
 def _assign(frame: Table, /, **values: Any) -> Table:
@@ -176,7 +174,7 @@ def _isin(table: Table, values: Any) -> Table:
     # A frame would match a Series with its rows.
     is_vector &= table.ndim == 1 or not hasattr(values, "iloc")
     expect(is_listed or is_vector, "looks for values that are not a list")
-    return each_column(table, partial(scalar.is_in, values=list(values)))
+    return each_column(table, partial(replacing.is_in, values=list(values)))
 
 
 def _of_each_value(table: Table, function: Any, skips_gaps: bool = False) -> Table:
@@ -190,82 +188,19 @@ def _map(series: Table, table: Any, na_action: Any = None) -> Table:
     if callable(table):
         return _of_each_value(series, table, na_action == "ignore")
     if hasattr(table, "iloc") and table.ndim == 1 and table.index.is_unique:
-        is_plain = Column(table.dtype).kind == "T" or table.dtype in (INT64, FLOAT64)
-        expect(is_plain, "maps values to unusual ones")
-        table = dict(table.items())
+        table = merging.as_dict(table)
     is_table = isinstance(table, dict) and series.ndim == 1
     expect(is_table, "maps values with something other than a dict")
     expect(na_action is None or type(table) is dict, "skips gaps in a dict that has a default")
-    return each_column(series, partial(scalar.mapped, table=table))
-
-
-def _numbered_keys(keys: Table, right: Any) -> tuple[Table, Any]:
-    """Gives each combination of keys one number, in the batch and in a constant frame."""
-    x: Any = 0
-    numbers, count = np.zeros(len(right), INT64), 1
-    for label, column in zip(labels_of(keys), keys.columns, strict=True):
-        codes, values = right[label].factorize()
-        expect((codes >= 0).all(), "merges with a frame that lacks some keys")
-        size = len(values) + 1
-        x = x * size + scalar.index_among(column, values.tolist()).astype(FLOAT64)
-        numbers, count = numbers * size + codes, count * size
-    expect(count < 2**52, "merges on too many keys")
-    return Table([scalar.computed(x, INT64, keys.columns)], 1, [None]), numbers
-
-
-def _looked_up(frame: Table, names: list[Any], keys: Any, right: Any) -> Table:
-    """Adds the columns of a constant frame, whose `keys` must differ from row to row."""
-    expect(not keys.duplicated().any() and keys.shape[1] == len(names), _NO_LOOKUP)
-    if len(names) == 1:
-        series, numbers = get_item(frame, names[0]), keys.iloc[:, 0]
-    else:
-        series, numbers = _numbered_keys(get_item(frame, names), keys.set_axis(names, axis=1))
-    table = right.set_axis(numbers)
-    added = [_map(series, table[label]).columns[0] for label in table.columns]
-    return frame.with_columns([*frame.columns, *added], [*labels_of(frame), *table.columns])
-
-
-def _listed(labels: Any) -> list[Any]:
-    return labels if isinstance(labels, list) else [labels]
+    table = table if na_action is None else {key: x for key, x in table.items() if key == key}
+    return each_column(series, partial(replacing.mapped, table=table))
 
 
 def _join(frame: Table, other: Any, on: Any = None, how: str = "left") -> Table:
-    if on is None:
-        expect(not isinstance(frame.has_new_index, tables.Key), _NO_LOOKUP)
-        return _concat([frame, other], axis=1)
-    expect(frame.is_frame and how == "left" and hasattr(other, "iloc"), _NO_LOOKUP)
-    right = other.to_frame() if other.ndim == 1 else other
-    expect(other.ndim == 2 or other.name is not None, "joins a Series that has no name")
-    return _looked_up(frame, _listed(on), right.index.to_frame(index=False), right)
-
-
-def _merge(
-    frame: Table,
-    right: Any,
-    how: str = "inner",
-    on: Any = None,
-    *,
-    left_on: Any = None,
-    right_on: Any = None,
-    right_index: bool = False,
-    validate: Any = None,
-) -> Table:
-    expect(validate in (None, "m:1", "many_to_one"), "checks that the batch has no key twice")
-    if right_on is not None:
-        is_lookup = frame.is_frame and how == "left" and hasattr(right, "iloc")
-        expect(is_lookup and left_on and on is None and not right_index, _NO_LOOKUP)
-        names, others = _listed(left_on), _listed(right_on)
-        shared = [a for a, b in zip(names, others, strict=True) if a == b]
-        result = _looked_up(frame, names, right[others], right.drop(columns=shared))
-        return replace(result, has_new_index=True)
-    if right_index and left_on is not None and on is None:
-        return _join(frame, right, left_on, how)
-    is_lookup = frame.is_frame and how == "left" and on and hasattr(right, "iloc")
-    expect(is_lookup and left_on is None and not right_index, _NO_LOOKUP)
-    names = _listed(on)
-    right = right.reset_index() if set(names) == set(right.index.names) else right
-    result = _looked_up(frame, names, right[names], right.drop(columns=names))
-    return replace(result, has_new_index=True)
+    if on is not None:
+        return merging.join(frame, other, on, how)
+    expect(not isinstance(frame.has_new_index, tables.Key), merging.NO_LOOKUP)
+    return _concat([frame, other], axis=1)
 
 
 def _filter(frame: Table, items: Any = None, *, like: Any = None, regex: Any = None) -> Table:
@@ -281,6 +216,17 @@ def _get(frame: Table, key: str, default: Any = None) -> Any:
 def _to_numpy(table: Table, dtype: Any = None, copy: bool = False) -> Table:
     array = tables.as_array(table, dtype)
     return array.with_columns(array.columns) if copy else array
+
+
+class Records(Intermediate):
+    """Stands for the result of `to_dict("records")`, which the code may only return."""
+
+    reason = "looks into the records of the batch"
+
+    def __init__(self, frame: Table, /, orient: str = "dict") -> None:
+        expect(frame.is_frame and orient == "records", "makes a dict of the batch")
+        expect(all(x.kind in "bifT" for x in frame.columns), "makes records of unusual values")
+        self._frame = frame.with_columns(frame.columns)
 
 
 def _to_frame(series: Table, name: Any = None) -> Table:
@@ -322,6 +268,7 @@ def _to_numeric(series: Table, errors: str = "raise") -> Table:
     """Numbers stay as they are. A program refuses any text among them."""
     expect(series.is_pandas and series.ndim == 1, "converts something other than a Series")
     (column,) = series.columns
+    expect(not scalar.has_na(column), 'computes nullable numbers of a "string" column')
     if column.holds_text and column.kind == "T":
         return series.with_columns([texts.parsed(column, FLOAT64, errors)])
     expect(column.kind in "if", f"converts a column of {column.dtype} to numbers")
@@ -398,7 +345,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "assign": _assign,
     "between": _between,
     "applymap": _map,
-    "clip": _or_in_place(tables.clip),
+    "clip": _or_in_place(clipping.clip),
     "count": lambda frame, axis=0: reductions.along_rows("sum", _notna(frame), axis),
     "drop": _drop,
     "eval": expressions.evaluate,
@@ -407,7 +354,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "filter": _filter,
     "get": _get,
     "insert": _insert,
-    "merge": _merge,
+    "merge": merging.merge,
     "join": _join,
     "reindex": _reindex,
     "round": _round,
@@ -423,6 +370,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "pop": pop,
     "rename": _rename,
     "replace": _or_in_place(replacing.replace_values),
+    "to_dict": Records,
     "to_frame": _to_frame,
     "to_numpy": _to_numpy,
     "where": replacing.where,
@@ -436,7 +384,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Categorical": categories.new_categorical,
     "DataFrame": _new_frame,
     "Series": _new_series,
-    "merge": _merge,
+    "merge": merging.merge,
     "to_datetime": date_methods.to_datetime,
     "to_timedelta": date_methods.to_timedelta,
     "concat": _concat,

@@ -15,7 +15,7 @@ from ortcy._importers.tracing import texts
 from ortcy._importers.tracing.cached import Operation, is_gap
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.trace import expect
-from ortcy._ir.ops import FLOAT64
+from ortcy._ir.ops import FLOAT64, INT64
 
 _NAMES = re.compile(r"U?Int(8|16|32|64)|Float64")
 _DIGITS = re.compile(r"-?[0-9]{1,15}")
@@ -67,3 +67,17 @@ def filled(column: Column, other: Column) -> Column:
     expect(is_plain, f"fills a column of {column.dtype} with something other than a number")
     floats = as_floats(column)
     return made_of(scalar.overwritten(floats, scalar.is_missing(floats), other), column.dtype)
+
+
+def spelled(column: Column) -> Column:
+    """Does `astype(str)`. Some releases of pandas spell all as floats, if the batch has a gap."""
+    expect(column.dtype.kind in "iu", f"spells a column of {column.dtype}")
+    real = sys.modules["pandas"].Series([1, None], dtype=column.dtype).astype(str)
+    floats, (one, gap) = as_floats(column), real
+    is_absent = scalar.is_missing(floats)
+    if one != "1":
+        column.data.require(~is_absent.truths(), "the step's own code spells it as a whole number")
+    whole = scalar.cast(scalar.overwritten(floats, is_absent, scalar.repeated(0)), INT64)
+    return scalar.overwritten(
+        texts.spelled(whole, real.dtype, gap), is_absent, scalar.repeated(gap)
+    )

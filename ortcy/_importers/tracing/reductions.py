@@ -23,15 +23,23 @@ def along_rows(
     """Computes the sum, prod, mean, std, var, max, min, any or all of each row."""
     is_rowwise = table.ndim == 2 and axis in ((1, "columns") if table.is_pandas else (1, -1))
     expect(is_rowwise, f"takes the {name} over the rows of the batch")
-    is_known = settings.keys() <= {"skipna", "ddof", "min_count"}
+    is_known = settings.keys() <= {"skipna", "ddof", "min_count", "numeric_only"}
+    if settings.get("numeric_only"):  # the reader refuses any text that pandas would skip
+        table = tables.typed(table)
     expect(is_known, f"takes the {name} in an unusual way")
     options = {"keepdims": True} if keepdims else {}
     result = getattr(table.example(), name)(axis=1, **options, **settings)
     skips_nan, ddof = settings.get("skipna", table.is_pandas), settings.get("ddof", table.is_pandas)
     dtype, columns = result.dtype, table.columns
     if name in ("any", "all"):
-        is_plain = all(x.kind in "biu" for x in columns) or not table.is_pandas  # which skips NaN
-        expect(is_plain, f"takes {name} of numbers that may be missing")
+        expect(all(x.kind in "biuf" for x in columns), f"takes {name} of other values than numbers")
+        if skips_nan:
+            neutral = scalar.repeated(int(name == "all"))
+            columns = [
+                scalar.overwritten(x, scalar.is_missing(x), neutral) if x.kind == "f" else x
+                for x in columns
+            ]
+        columns = [scalar.cast(x, BOOL) for x in columns]
         join = "logical_or" if name == "any" else "logical_and"
         column = reduce(lambda a, b: arithmetic.apply(join, [a, b], BOOL), columns)
     elif name in ("max", "min"):

@@ -1,6 +1,7 @@
 """pandas' methods that put other values in place of some."""
 
 import re
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -54,7 +55,18 @@ def _others(value: Any, table: Table) -> list[Column]:
     return spread(value, table)
 
 
-def where(table: Table, cond: Any, other: Any = np.nan, *, keeps: bool = True) -> Table:
+def where(
+    table: Table, cond: Any, other: Any = np.nan, *, axis: Any = None, keeps: bool = True
+) -> Table:
+    if axis is not None:
+        is_row = axis in (1, "columns") and table.is_frame and hasattr(other, "iloc")
+        expect(is_row, "aligns what it fills with in an unusual way")
+        masks, labels = spread(cond(table) if callable(cond) else cond, table), table.labels or ()
+        parts = [
+            where(Table([x], 1, [None]), Table([mask], 1), other[label], keeps=keeps)
+            for label, x, mask in zip(labels, table.columns, masks, strict=True)
+        ]
+        return table.with_columns([part.columns[0] for part in parts])
     cond, other = (x(table) if callable(x) else x for x in (cond, other))
     expect(isinstance(cond, Table), "has a constant mask")
     masks = spread(cond, table)
@@ -65,13 +77,26 @@ def where(table: Table, cond: Any, other: Any = np.nan, *, keeps: bool = True) -
     return table.with_columns(list(columns))
 
 
+def _recoded(column: Column, pairs: dict[Any, Any]) -> Column:
+    """Replaces numbers by texts, or booleans. Any value that stayed would be of another type."""
+    result, is_known = scalar.mapped(column, pairs), scalar.is_in(column, list(pairs))
+    column.data.require(is_known.truths(), "the step's own code has no other value for it")
+    real = sys.modules["pandas"].Series(list(pairs), dtype=column.dtype).replace(pairs)
+    return replace(result, dtype=real.dtype) if Column(real.dtype).kind == "T" else result
+
+
 def _replaced(column: Column, pairs: dict[Any, Any]) -> Column:
     if column.is_assumed and any(isinstance(key, str) for key in pairs):
         column.assume(scalar.text_dtype())
     expect(not scalar.has_na(column) or all(type(x) is str for x in pairs.values()), "replaces NA")
+    if column.is_assumed and pairs and all(type(key) is bool for key in pairs):
+        column.assume(BOOL)
     expect(None not in pairs, "replaces None")
     gaps = [x for key, x in pairs.items() if key != key]
     pairs = {k: x for k, x in pairs.items() if k == k and isinstance(k, str) == column.holds_text}
+    is_to_text = bool(pairs) and all(isinstance(x, str) for x in pairs.values())
+    if not gaps and (pairs if column.kind == "b" else column.kind in "if" and is_to_text):
+        return _recoded(column, pairs)
     expect(column.kind in "ifT" or not (pairs or gaps), f"replaces values in {column.dtype}")
     if column.holds_text and any(not isinstance(x, str) and x == x for x in pairs.values()):
         # Any other text would stay. pandas 2 then makes numbers of them, and 3 keeps objects.
@@ -137,3 +162,33 @@ def replace_values(
 def combine_first(series: Table, other: Table) -> Table:
     expect(series.ndim == 1 and isinstance(other, Table), "combines frames")
     return fillna(series, other)
+
+
+def _is_nan(column: Column) -> Column:
+    """Tests for the gaps that a key of NaN finds. Whether it finds None depends on the dtype."""
+    expect(column.kind in "ifT" and not scalar.has_na(column), f"looks for NaN in {column.dtype}")
+    is_absent, data = scalar.is_missing(column), column.data
+    if column.holds_text and (column.dtype == TEXT or not data.inputs.has_fixed_dtypes):
+        data.leave_to_library_unless(~is_absent.truths())
+    return is_absent
+
+
+def is_in(column: Column, values: list[Any]) -> Column:
+    """Does what `isin` does."""
+    others = [x for x in values if not (isinstance(x, float) and x != x)]
+    result = scalar.is_in(column, others)
+    if len(others) == len(values):
+        return result
+    return arithmetic.apply("logical_or", [result, _is_nan(column)], BOOL)
+
+
+def mapped(column: Column, table: dict[Any, Any]) -> Column:
+    """Does what `map` does, with a dict that may have NaN for a key."""
+    gaps = [x for key, x in table.items() if isinstance(key, float) and key != key]
+    if len(gaps) != 1 or type(table) is not dict:
+        return scalar.mapped(column, table)
+    result = scalar.mapped(column, {key: x for key, x in table.items() if key == key})
+    other = scalar.repeated(gaps[0])
+    expect((other.kind == "T") == (result.kind == "T"), "maps values to several types")
+    filled = scalar.overwritten(result, _is_nan(column), other)
+    return replace(filled, may_be_integer=result.may_be_integer and other.kind == "i")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from operator import methodcaller
 from typing import Any
 
@@ -159,12 +159,35 @@ class Strings(Intermediate):
             return self._method("slice", key.start, key.stop, key.step)
         return self._method("get", key)
 
-    def cat(self, others: Table, sep: str = "") -> Table:
-        is_plain = isinstance(others, Table) and others.is_pandas and others.ndim == 1
+    def cat(self, others: Any, sep: str = "", na_rep: str | None = None) -> Table:
+        from ortcy._importers.tracing.replacing import fillna
+
+        others = others if type(others) is list else [others]
+        is_plain = all(isinstance(x, Table) and x.is_pandas for x in others)
         expect(is_plain and not self._earlier, "joins the texts of the whole batch")
-        has_new_index([self._series, others])
-        text = texts.joined(self._column, repeated(sep), self._dtype)
-        return self._series.with_columns([texts.joined(text, others.columns[0], self._dtype)])
+        has_new_index([self._series, *others])
+        columns = [x for table in (self._series, *others) for x in table.columns]
+        if na_rep is not None:
+            columns = [fillna(Table([x], 1, [None]), na_rep).columns[0] for x in columns]
+        pieces = [x for column in columns for x in (repeated(sep), column)][1:]
+        return self._series.with_columns([reduce(partial(texts.joined, dtype=self._dtype), pieces)])
+
+    def partition(self, sep: str = " ") -> Table:
+        expect(type(sep) is str and not self._earlier, "calls `str.partition` on lists")
+
+        def piece(index: int) -> Column:
+            def in_pandas(series: Any) -> Any:
+                return series.str.partition(sep, expand=False).str.get(index)
+
+            return self._result(
+                Operation(lambda x: x.partition(sep)[index], in_pandas, self._dtype), "T"
+            )
+
+        (first,) = self.len().columns
+        first.data.require(~np.isnan(first.numbers()), "the step's own code needs a text here")
+        dtype = self._series.example().str.partition(sep)[0].dtype
+        columns = [replace(piece(index), dtype=dtype) for index in range(3)]
+        return Table(columns, 2, [0, 1, 2], self._series.has_new_index)
 
     def extract(self, pat: Any, flags: int = 0, expand: bool = True) -> Table:
         expect(not self._earlier, "calls `str.extract` on lists")
@@ -260,6 +283,6 @@ class Pieces(Intermediate):
 
 
 def strings_of(series: Table) -> Strings:
-    if series.columns[0].is_assumed:
+    if series.columns[0].kind == "f":
         series.columns[0].assume(text_dtype())
     return Strings(series)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._importers.errors import NeedsDtypes, OtherColumns
-from ortcy._importers.tracing import arithmetic, dates, nullable, texts
+from ortcy._importers.tracing import arithmetic, dates, integers, nullable, texts
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.trace import current, expect, refuse
@@ -24,7 +24,6 @@ from ortcy._ir.value import Value, lookup
 ROWS = 2  # of an example
 ALIASED = "changes a table that shares its memory with another; make a copy first"
 CHANGES_ARGUMENT = "changes its argument; begin with `X = X.copy()`"
-_CLOSED_ON_INTEGERS = ("add", "subtract", "multiply", "absolute", "floor_divide", "remainder")
 _ACROSS_ROWS = "combines tables in a way that depends on the number or the order of the rows"
 
 
@@ -250,6 +249,10 @@ def _assume_alike(name: str, operands: Sequence[Any]) -> None:
     """An operator and its other operand may show the dtype of a column of the user's."""
     columns = [x for table in operands if isinstance(table, Table) for x in table.columns]
     kinds = {x.kind for x in columns} | {"T" for x in operands if isinstance(x, str)}
+    is_measure = name in ("divide", "floor_divide", *arithmetic.COMPARISONS)
+    if is_measure and isinstance(operands[0], Table) and dates.is_duration(operands[1]):
+        for column in (x for x in columns if x.kind == "f"):  # so it is a difference of dates
+            column.assume(np.dtype("M8[us]"))
     for column in (x for x in columns if x.is_assumed):
         if kinds & {"M", "m"} or any(map(dates.is_temporal, operands)):
             if name not in ("multiply", "divide"):
@@ -258,18 +261,6 @@ def _assume_alike(name: str, operands: Sequence[Any]) -> None:
             column.assume(scalar.text_dtype())
         elif name == "invert" or name.startswith("bitwise"):
             column.assume(BOOL)
-
-
-def _note_integer_sources(result: Column, operands: Sequence[Column]) -> None:
-    known, sources = current.get().integer_sources, list[Column]()
-    for x in operands:
-        if x.is_date_part or (x.value is None and x.data.is_raw and x.may_be_integer):
-            sources.append(x)
-        elif x.value in known:
-            sources += known[x.value]
-        elif x.kind not in "iu":
-            return
-    known[result.value] = sources
 
 
 def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
@@ -284,12 +275,7 @@ def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
         expect(all(x.holds_text or x.is_assumed for x in operands), "compares text with numbers")
         is_equal = texts.are_equal(*operands)
         return is_equal if name == "equal" else arithmetic.apply("invert", [is_equal], BOOL)
-    result = arithmetic.apply(name, operands, dtype)
-    # A division of integers by 0 makes floats of the whole batch.
-    may_fail = name in ("floor_divide", "remainder") and not operands[1].scalar
-    if result.may_be_integer and name in _CLOSED_ON_INTEGERS and not may_fail:
-        _note_integer_sources(result, operands)
-    return result
+    return integers.noted(name, arithmetic.apply(name, operands, dtype), operands)
 
 
 def ufunc(name: str, real: Callable[..., Any], *operands: Any) -> Table:
@@ -340,6 +326,8 @@ def _cast(column: Column, dtype: Any) -> Column:
         return dates.bounded(column.microseconds(), dtype, [column])
     if dtype == INT64 and column.kind == "M":
         return dates.as_integers(column)
+    if dtype is str and nullable.is_computed(column):
+        return nullable.spelled(column)
     if dtype is str:
         gap = sys.modules["pandas"].Series([np.nan], dtype=TEXT).astype(str)
         return texts.spelled(column, gap.dtype, gap.iloc[0])
@@ -361,7 +349,11 @@ def _cast(column: Column, dtype: Any) -> Column:
 
 
 def astype(table: Table, dtype: Any) -> Table:
-    expect(table.is_pandas or _dtype(dtype) is not str, "makes an array of text")
+    if not table.is_pandas and _dtype(dtype) is str:
+        expect(all(x.kind in "iu" for x in table.columns), "makes an array of text")
+        return each_column(
+            table, partial(texts.spelled, dtype=table.example().astype(str).dtype, gap="")
+        )
     expect(
         table.is_pandas or not (nullable.is_nullable(dtype) or str(dtype) == "string"),
         f"makes an array of {dtype}",
@@ -401,48 +393,6 @@ def as_array(table: Table, dtype: Any = None) -> Table:
     common = np.asarray(table.example()).dtype
     array = Table(of_one_dtype(table.columns, common), table.ndim)
     return table.shared_with(array if dtype is None else astype(array, dtype))
-
-
-def clip(table: Table, lower: Any = None, upper: Any = None, *, axis: Any = None) -> Table:
-    if not table.is_pandas:
-        expect(lower is not None or upper is not None, "clips without bounds")
-        if any(column.kind != "f" or column.dtype != FLOAT64 for column in table.columns):
-            table = astype(table, np.clip(*map(example_of, (table, lower, upper))).dtype)
-        if np.isscalar(lower) and np.isscalar(upper):  # then numpy keeps the sign of a zero
-            return ufunc("minimum", np.minimum, upper, ufunc("maximum", np.maximum, lower, table))
-        table = table if lower is None else ufunc("maximum", np.maximum, table, lower)
-        return table if upper is None else ufunc("minimum", np.minimum, table, upper)
-    if table.is_frame and axis in (1, "columns"):  # each column has bounds of its own
-        sides = [
-            [x[label] if hasattr(x, "iloc") else x for x in (lower, upper)]
-            for label in table.labels or ()
-        ]
-        each = zip(table.columns, sides, strict=True)
-        return table.with_columns([clip(Table([x], 1, [None]), *y).columns[0] for x, y in each])
-    if isinstance(lower, Table) or isinstance(upper, Table):
-        if lower is not None and upper is not None:
-            is_crossed = ufunc("greater", np.greater, lower, upper).columns[0]
-            is_crossed.data.require(~is_crossed.truths(), "the step's own bounds cross here")
-            return clip(clip(table, lower), upper=upper)
-        test, limits = ("less", lower) if upper is None else ("greater", upper)
-        expect(table.ndim == 1 and limits.is_pandas, "clips a frame at a column")
-        (x,), (limit,) = table.columns, spread(limits, table)
-        return table.with_columns([scalar.overwritten(x, apply(test, [x, limit], BOOL), limit)])
-    bounds = [x for x in (lower, upper) if x is not None]
-    are_numbers = all(isinstance(x, int | float | np.number) and x == x for x in bounds)
-    expect(are_numbers and sorted(bounds) == bounds, "clips at bounds other than two numbers")
-
-    def clipped(column: Column) -> Column:
-        for bound, join in ((lower, "maximum"), (upper, "minimum")):
-            if bound is not None:
-                limit = scalar.repeated(bound)
-                # This has the dtype that pandas gives, and needs no exact comparison.
-                like = scalar.overwritten(column, scalar.repeated(False), limit)
-                result = arithmetic.apply(join, [limit, column], like.dtype)  # which keeps a -0
-                column = replace(result, may_be_integer=like.may_be_integer)
-        return column
-
-    return each_column(table, clipped)
 
 
 def is_all_rows(key: Any) -> bool:

@@ -12,13 +12,14 @@ import numpy as np
 
 from ortcy._importers.composed_texts import Joined, Spelled
 from ortcy._importers.tracing import columns as scalar
+from ortcy._importers.tracing import integers
 from ortcy._importers.tracing.cached import CachedFunction, Operation, is_gap
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.trace import current, expect, refuse
 from ortcy._ir import description
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT
 from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
-from ortcy._ir.value import Value, constant, in_order, lookup, where
+from ortcy._ir.value import Value, constant, encode, in_order, lookup, where
 from ortcy._values.faults import BadValue
 
 _GAPS = {MISSING_TEXT: np.nan, NONE_TEXT: None}
@@ -39,6 +40,17 @@ def _table(texts: Any, operations: Sequence[Operation], kind: str) -> Any:
         return function.many(np.array([_GAPS.get(text, text) for text in texts], object))
     except BadValue as fault:
         refuse(f"computes a text, and then {fault.reason}")
+
+
+def _tabulated(x: Value, operations: Sequence[Operation], kind: str) -> Value:
+    """Applies some operations to each integer that a part of dates may hold."""
+    numbers = current.get().ranges[x]
+    function = CachedFunction(operations, kind, takes_text=False)
+    try:
+        table = function.many(np.array(numbers))
+    except BadValue as fault:
+        refuse(f"computes a part of dates, and then {fault.reason}")
+    return lookup(encode(x, numbers), np.append(table, table[:1]))  # a check refuses a gap
 
 
 def _filling(x: Value) -> Operation | None:
@@ -67,6 +79,9 @@ def _result(x: Value, operations: Sequence[Operation], kind: str) -> Value:
         return _prepared(index, operations, kind, True)
     if (numbers := current.get().spelled.get(x)) is not None:
         return result_of(numbers, [*own_values(numbers), Operation(str), *operations], kind)
+    recipe, ranges = inputs.composed.get(x), current.get().ranges
+    if isinstance(recipe, Spelled) and not recipe.is_float and recipe.number in ranges:
+        return _tabulated(recipe.number, [Operation(str), *operations], kind)
     expect(x not in inputs.composed, "calls a function of a text that it has put together")
     if x.op == "constant":
         return constant(results := _table(x.attributes["values"], operations, kind), results.dtype)
@@ -81,6 +96,10 @@ def _result(x: Value, operations: Sequence[Operation], kind: str) -> Value:
 
 def result_of(column: Column, operations: Sequence[Operation], kind: str) -> Value:
     """Applies some operations to each value. `kind` is that of the results."""
+    if integers.range_of(column):
+        x = column.numbers()
+        column.data.require(~np.isnan(x), "the step's own code needs a date here")
+        return _tabulated(x, operations, kind)
     if column.value is None and (data := column.data).is_raw:
         return _prepared(int(data.origins[0]), operations, kind, column.holds_text)
     return _result(column.texts(), operations, kind)
@@ -115,7 +134,7 @@ def in_dtype(dtype: Any) -> Operation:
 
 def own_values(column: Column) -> list[Operation]:
     """Returns the operations that give the values of a column, as `Series.map` passes them."""
-    if column.holds_text or column.is_assumed:
+    if column.holds_text or column.is_assumed or integers.range_of(column):
         return []
     is_raw = column.value is None and column.data.is_raw
     expect(is_raw and column.kind in "biuf", "calls a function of Python on computed numbers")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ortcy._importers.dates import DAY, SECOND, quotient, remainder
 from ortcy._importers.tracing import arithmetic, date_methods, intervals, spelling, texts
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.cached import Operation, is_gap
@@ -21,6 +22,8 @@ _TESTS = "startswith endswith isalnum isalpha isdigit islower isnumeric isupper"
 # The kind of each method's results.
 _TEXT_METHODS = dict.fromkeys(_CHANGES.split(), "T") | dict.fromkeys(_TESTS.split(), "b")
 _ENTRIES = (str, bool, int, float, np.str_, np.int64, np.float64)
+_DATE_METHODS = ("strftime", "day_name", "month_name", "toordinal")
+_ORDINAL_OF_1970 = 719163
 _DATE_PARTS = "year quarter month day hour minute second dayofweek day_of_week dayofyear"
 
 
@@ -82,6 +85,25 @@ def length(value: Table | Words) -> Table:
     return _one(scalar.cast(count, INT64))
 
 
+def _total_seconds(value: Table) -> Table:
+    """A single duration rounds a fraction of a second otherwise than a column does."""
+    (column,) = value.columns
+    seconds = column.microseconds() / SECOND
+    is_whole = ~(remainder(column.microseconds(), SECOND) > 0)
+    column.data.require(is_whole, "the step's own code counts a fraction of a second")
+    return _one(scalar.computed(seconds, FLOAT64, [column]))
+
+
+def _date_method(value: Table, name: str, /, *arguments: Any) -> Table:
+    (column,), parts = value.columns, date_methods.parts_of(value)
+    x = column.microseconds()
+    column.data.require(~np.isnan(x), "the step's own code needs a date here")
+    if name == "toordinal":
+        expect(not arguments, "gives `toordinal` an argument")
+        return _one(scalar.computed(quotient(x, DAY) + _ORDINAL_OF_1970, INT64, [column]))
+    return _one(getattr(parts, name)(*arguments).columns[0])
+
+
 def member(value: Table, name: str) -> Any:
     """Returns an attribute of a value, or a function of tables for a method."""
     (column,) = value.columns
@@ -92,11 +114,23 @@ def member(value: Table, name: str) -> Any:
     if name in (*_DATE_PARTS.split(), "weekday") and (column.kind == "M" or column.is_assumed):
         result = _one(getattr(date_methods.parts_of(value), name).columns[0])
         return (lambda: result) if name == "weekday" else result
-    if name in ("days", "seconds"):
+    if name in _DATE_METHODS and (column.kind == "M" or column.is_assumed):
+        return partial(_date_method, value, name)
+    if name in ("days", "seconds", "total_seconds"):
         if column.kind != "m":  # so it is a difference of dates, if nothing shows otherwise
             column.assume(np.dtype("M8[us]"))
+        if name == "total_seconds":
+            return partial(_total_seconds, value)
         return _one(getattr(date_methods.Durations(value), name).columns[0])
     refuse(f"uses `{name}` of a single value")
+
+
+def _parsed(kind: type, text: str) -> Any:
+    """The reader also parses the texts of the rows that take another branch."""
+    try:
+        return kind(text)
+    except ValueError:
+        return np.nan
 
 
 def converted(kind: type, value: Table) -> Table:
@@ -104,6 +138,10 @@ def converted(kind: type, value: Table) -> Table:
     (column,) = value.columns
     if kind is str:
         return _one(spelling.spelled(column))
+    if column.holds_text and column.kind == "T":
+        numbers = _of_text(value, partial(_parsed, kind), "f").columns[0]
+        column.data.require(~np.isnan(numbers.numbers()), "the step's own code needs a number here")
+        column = numbers
     expect(column.kind in "bif", f"calls `{kind.__name__}` on a value of {column.dtype}")
     if kind is int:
         return _one(scalar.cast(column, INT64))
