@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ortcy._importers.tracing import arithmetic, reductions, tables
+from ortcy._importers.tracing import arithmetic, clipping, reductions, tables
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.rounded import clear_of
@@ -355,7 +355,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "argmax": _argmax,
     "astype": tables.astype,
     "dot": dot,
-    "clip": lambda array, min=None, max=None: tables.clip(array, min, max),
+    "clip": lambda array, min=None, max=None: clipping.clip(array, min, max),
     "copy": _copy,
     "flatten": lambda array: _copy(_reshape(array, -1)),
     "ravel": lambda array: _reshape(array, -1),
@@ -380,7 +380,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "vstack": lambda parts: Stack([x if x.ndim == 1 else None for x in parts]),
     "zeros": lambda shape, dtype=float: _full(shape, 0, dtype),
     "zeros_like": partial(_like, 0),
-    "clip": lambda table, a_min, a_max: tables.clip(table, a_min, a_max),
+    "clip": lambda table, a_min, a_max: clipping.clip(table, a_min, a_max),
     "column_stack": column_stack,
     "concatenate": lambda parts, axis=0: _joined(parts, axis, 2),
     "copy": lambda table: _new_array(table),

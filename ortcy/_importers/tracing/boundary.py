@@ -11,7 +11,7 @@ from ortcy._importers.data import ALWAYS_FLOAT32, Data, precision_of, side_by_si
 from ortcy._importers.errors import OtherColumns
 from ortcy._importers.tracing import tables
 from ortcy._importers.tracing.cached import IS_BOOLEAN
-from ortcy._importers.tracing.columns import Column, is_python_boolean
+from ortcy._importers.tracing.columns import Column, has_na, is_python_boolean
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Intermediate, current, expect
 from ortcy._ir import description
@@ -210,7 +210,7 @@ def _column_as_data(column: Column) -> Data:
     expect(not column.holds_intervals, "hands on intervals; give `cut` labels, or cast to text")
     x = column.truths() if x.dtype == BOOL else x
     if x.dtype == TEXT:
-        _leave_none_to_library(column, x)
+        _leave_none_to_library(column, column.texts() if has_na(column) else x)
     precision = precision_of(FLOAT32 if x.dtype in (BOOL, FLOAT32) else FLOAT64)
     trace = current.get()
     has_scores = trace.gives_labels and not trace.scores.isdisjoint(in_order([x]))

@@ -20,7 +20,7 @@ _CLOCKS = {"now", "today", "utcnow", "astimezone", "timestamp", "fromtimestamp"}
 # The code may hold real arrays and frames, as constants. These are all that it may ask of them.
 _PURE = "columns index values shape ndim size loc iloc items keys get tolist to_list to_dict name "
 _PURE += "append count difference intersection union unique str dt cat dtype dtypes format sort T "
-_PURE += "get_loc remove update pipe at to_period"
+_PURE += "get_loc remove update pipe at to_period partition"
 _PURE_NAMES = {
     *_PURE.split(),
     *arrays.METHODS,

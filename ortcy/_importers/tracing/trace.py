@@ -38,6 +38,7 @@ class Trace:
         intervals: For a number that agrees only to rounding, a function that gives its bounds.
         decided: Such numbers, once a check has shown that they may be rounded.
         integer_sources: For a number that is an integer just if some columns are, those columns.
+        ranges: For a part of dates, the integers that it may hold.
     """
 
     data: Data
@@ -53,6 +54,7 @@ class Trace:
     looks_up_stand_ins: bool = False
     spelled: dict[Value, Any] = field(default_factory=dict)
     intervals: dict[Any, Any] = field(default_factory=dict)
+    ranges: dict[Any, range] = field(default_factory=dict)
     decided: set[Value] = field(default_factory=set)
     integer_sources: dict[Any, list[Any]] = field(default_factory=dict)
 

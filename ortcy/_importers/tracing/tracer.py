@@ -20,6 +20,7 @@ from ortcy._importers.tracing import boundary, members, tables, texts
 from ortcy._importers.tracing.boundary import Sparse
 from ortcy._importers.tracing.cached import Operation
 from ortcy._importers.tracing.columns import Column
+from ortcy._importers.tracing.frames import Records
 from ortcy._importers.tracing.registered import registered
 from ortcy._importers.tracing.scopes import Scope, without_set_output
 from ortcy._importers.tracing.stand_ins import unwrapped, wrapped
@@ -73,6 +74,8 @@ def _tracing(data: Data, subject: str) -> Iterator[Trace]:
 
 def _result(function: Callable[[Any], Any], argument: Table | Sparse) -> Any:
     result = unwrapped(function(wrapped(argument)))
+    if isinstance(result, Records):  # of which a DictVectorizer reads the columns
+        return replace(result._frame, has_new_index=False)
     if not isinstance(result, Sparse):
         reason = getattr(result, "reason", "returns no table of its data")
         expect(isinstance(result, Table) and result.columns, reason)
