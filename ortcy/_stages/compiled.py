@@ -229,6 +229,9 @@ class CompiledSteps:
         fed = probe if fed is None else fed
         plan = self._compiled_plan(program, inputs, observing.is_sparse(probe))
         rows, difference = self._difference(program, fed, expected)
+        if difference and inputs.traced and fed is probe and len(rows) < checking.rows_in(probe):
+            # One gap makes pandas spell all rows as floats, and the library answers such a batch.
+            return self.plan(containers.rows_of(probe, rows), None, tells_none_apart)
         if (difference or (inputs.has_cuts and len(rows))) and (
             watch := checking.watching(program, inputs.observations)
         ):
