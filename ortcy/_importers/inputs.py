@@ -86,6 +86,7 @@ class Inputs:
         members: The `forest` or `product` of each estimator that can be explained.
         traced: The steps that were compiled by tracing their own code.
         has_fixed_dtypes: Whether all data will have the probe's dtypes, which records need not.
+        may_have_misread: Whether traced code took for numbers a column that it would skip as text.
         noted_dtypes: By a step's id, the dtypes of each table that it computes with as numpy does.
         known_dtypes: The same from an import with a probe, for one that has none.
         prepared: By its placeholder, each input that the reader computes from a column.
@@ -129,7 +130,7 @@ class Inputs:
         self.supplied: dict[int, range] = {}
         self.members: dict[Value, Explained] = {}
         self.traced: list[Any] = []
-        self.has_fixed_dtypes = False
+        self.has_fixed_dtypes = self.may_have_misread = False
         self.noted_dtypes: NotedDtypes = {}
         self.known_dtypes: NotedDtypes = {}
         self.prepared: dict[Value, Column] = {}

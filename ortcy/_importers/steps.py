@@ -237,6 +237,14 @@ class Steps:
                 self._note_later_texts()
             except ImportAgain:
                 pass
+            except NeedsPython:
+                if (
+                    not inputs.may_have_misread
+                    or probe is not None
+                    or self.memory.knows_later_texts
+                ):
+                    raise
+                self._note_later_texts()
             finally:
                 guards_in_progress.reset(token)
 

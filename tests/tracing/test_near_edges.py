@@ -82,6 +82,7 @@ CUTS = [
     lambda X: wide(X).sum(axis=1) > 12,
     lambda X: wide(X).mean(axis=1).round(1),
     lambda X: X.mean(axis=1).round(2),
+    lambda X: np.round(np.mean(X.to_numpy(), axis=1), 2),
     lambda X: X.std(axis=1) > 1,
     lambda X: X.apply(lambda r: round(math.log(r.x) * r.y, 2), axis=1),
     lambda X: X.apply(lambda r: 1 if math.exp(r.x) > r.y else 0, axis=1),

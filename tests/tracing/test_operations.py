@@ -5,6 +5,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -227,6 +228,40 @@ def test_a_part_of_dates_is_spelled_without_a_sample(asked):
     np.testing.assert_allclose(predictor.predict(days), model.predict(days))
     assert not asked
     np.testing.assert_allclose(predictor.predict(RARE[["day"]]), model.predict(RARE[["day"]]))
+
+
+def test_a_gap_in_a_row_that_is_left_out_still_makes_floats():
+    def spells_some(X):
+        X = X.assign(month=X.day.dt.month)
+        X.loc[X.n > 1, "text"] = X.loc[X.n > 1, "month"].astype(str)
+        return X.text == "2"
+
+    step, rows = step_for(spells_some), USUAL.assign(day=USUAL.day.where(USUAL.n > 1))
+    predictor = ortcy.Predictor(step, sample=USUAL, allow_python=False)
+    np.testing.assert_array_equal(predictor.transform(rows), step.transform(rows))
+
+
+def test_the_later_steps_show_which_columns_a_frame_skips():
+    def cleaned(X):
+        return X.replace([np.inf], np.nan).fillna(0).round(1)
+
+    encoder, rows = (
+        make_column_transformer((OneHotEncoder(), ["text"]), remainder="passthrough"),
+        USUAL[["x", "text"]],
+    )
+    model = make_pipeline(FunctionTransformer(cleaned), encoder, Ridge()).fit(rows, USUAL.y)
+    predictor = ortcy.Predictor(model, allow_python=False)
+    np.testing.assert_allclose(predictor.predict(rows.to_dict("records")), model.predict(rows))
+
+
+@pytest.mark.skipif(not IS_IN_MICROSECONDS, reason="pandas counts nanoseconds")
+def test_a_date_in_another_unit_is_counted_by_the_library():
+    step = step_for(lambda X: pd.to_datetime(X.day).astype("int64") // 10**6)
+    predictor = ortcy.Predictor(step, sample=USUAL, allow_python=False)
+    records = USUAL.astype({"day": "M8[s]"}).to_dict("records")
+    np.testing.assert_array_equal(
+        predictor.transform(records), step.transform(pd.DataFrame(records))
+    )
 
 
 def sums_the_selected_rows(X):

@@ -4,8 +4,12 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from ortcy._importers.tracing import spelling, values
+from ortcy._importers.tracing import columns as scalar
+from ortcy._importers.tracing import intervals, spelling, values
+from ortcy._importers.tracing.rounded import bounded
 from ortcy._importers.tracing.stand_ins import StandIn, call
+from ortcy._importers.tracing.tables import Table
+from ortcy._ir.ops import FLOAT64
 
 
 class _Conversion:
@@ -23,6 +27,12 @@ class _Conversion:
 class _Members(frozenset[Any]):
     """Stands for a constant set, in which the code may look for a value."""
 
+    def __init__(self, real: frozenset[Any]) -> None:
+        self._real = real
+
+    def __iter__(self) -> Any:
+        return iter(self._real)  # for a copy may have another order
+
     def __contains__(self, value: Any) -> bool:
         if isinstance(value, StandIn):
             return bool(call(values.is_key, value, dict.fromkeys(self)))
@@ -32,6 +42,23 @@ class _Members(frozenset[Any]):
 def _length(real: Any, x: Any) -> Any:
     is_words = isinstance(getattr(x, "_meaning", None), values.Words)
     return call(values.length, x) if is_words or isinstance(x, StandIn) else real(x)
+
+
+def _compensated(total: Table, terms: list[Any]) -> Table:
+    columns = [x.columns[0] if isinstance(x, Table) else scalar.repeated(x) for x in terms]
+    (column,) = total.columns
+    if column.kind != "f" or sum(x.kind == "f" for x in columns) < 3:
+        return total
+    column = scalar.computed(
+        column.numbers() * 1.0, FLOAT64, [column], False, column.may_be_integer
+    )
+    return total.with_columns([bounded(column, intervals.total, columns)])
+
+
+def _sum(terms: Any, /, start: Any = 0) -> Any:
+    """From 3.12 on, Python adds floats with more precision than `+` does."""
+    total = sum(terms := list(terms), start)
+    return call(_compensated, total, [start, *terms]) if isinstance(total, StandIn) else total
 
 
 def adapt(function: Any, adapted: set[FunctionType] | None = None) -> None:
@@ -50,6 +77,8 @@ def adapt(function: Any, adapted: set[FunctionType] | None = None) -> None:
     for kind in (int, float, str):
         if names.get(kind.__name__) is kind:
             names[kind.__name__] = _Conversion(kind)
+    if names.get("sum") is sum:
+        names["sum"] = _sum
     if names.get("len") is BUILTINS["len"]:
         names["len"] = partial(_length, BUILTINS["len"])
     for value in (*names.values(), *(cell.cell_contents for cell in copy.__closure__ or ())):

@@ -32,7 +32,7 @@ from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.row_parts import Results, RowPart
 from ortcy._importers.tracing.stand_ins import Opaque, StandIn, call, unwrapped, wrapped
 from ortcy._importers.tracing.tables import Table
-from ortcy._importers.tracing.trace import Untraceable, current, expect
+from ortcy._importers.tracing.trace import Untraceable, current, expect, waive_checks
 from ortcy._ir.description import MISSING_TEXT
 from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
 from ortcy._ir.value import constant
@@ -249,8 +249,7 @@ def _followed(
             leaves = _leaves(function.copy(argument()), expands)
             both = partial(arithmetic.apply, "logical_and", dtype=BOOL)
             path = reduce(lambda a, b: both([a, b]), trace.branching.taken, scalar.repeated(True))
-            for check in checks[first:]:  # they hold only for the rows that come this way
-                check.arguments = (check.arguments[0] | ~path.truths(),)
+            waive_checks(first, ~path.truths())
             paths.append((path, leaves))
             expect(list(leaves) == list(paths[0][1]), "gives results of several shapes")
             while decisions and not decisions[-1]:

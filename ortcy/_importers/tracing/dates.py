@@ -4,6 +4,7 @@ import datetime
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -50,13 +51,18 @@ def bounded(x: Value, dtype: Any, operands: Sequence[Column]) -> Column:
     return column
 
 
+@dataclass(frozen=True)
 class _HasUnit:
-    """Tests whether pandas gives a record's date the unit of microseconds."""
+    """Tests whether pandas gives a date the unit of microseconds, as it does one that it parses."""
 
+    is_parsed: bool
     takes_text = False
 
     def one(self, value: Any) -> float:
-        return float(getattr(value, "unit", "") == "us" or type(value) is datetime.datetime)
+        is_text = self.is_parsed and isinstance(value, str)
+        return float(
+            is_text or getattr(value, "unit", "") == "us" or type(value) is datetime.datetime
+        )
 
     def many(self, values: Any) -> Any:
         if values.dtype != object:
@@ -64,19 +70,15 @@ class _HasUnit:
         return np.array(list(map(self.one, values.tolist())), float)
 
 
-_HAS_UNIT = _HasUnit()
-
-
 def as_integers(column: Column) -> Column:
     """Does `astype("int64")`, whose result depends on the unit of the dates."""
     inputs, x = column.data.inputs, column.microseconds()
     usual = sys.modules["pandas"].Series([datetime.datetime(2024, 1, 1)]).dtype
-    is_plain = column.dtype == usual == "M8[us]"
-    expect(is_plain, "counts dates in another unit than microseconds")
-    is_parsed = x in inputs.prepared and column.value is not None
-    if inputs.has_library and not inputs.has_fixed_dtypes and not is_parsed:
-        expect(column.value is None and column.data.is_raw, "counts dates of an unknown unit")
-        test = description.Column(place=int(column.data.origins[0]), function=_HAS_UNIT)
+    expect(column.dtype == usual == "M8[us]", "counts dates in another unit than microseconds")
+    expect(x in inputs.prepared, "counts dates that it has computed, whose unit may vary")
+    is_parsed = column.value is not None
+    if inputs.has_library and (is_parsed or not inputs.has_fixed_dtypes):
+        test = description.Column(place=inputs.prepared[x].place, function=_HasUnit(is_parsed))
         column.data.leave_to_library_unless(inputs.prepare(test, FLOAT64) != 0)
     return scalar.computed(x, INT64, [column])
 

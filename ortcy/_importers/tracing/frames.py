@@ -145,7 +145,8 @@ def _round(table: Table, decimals: Any = 0) -> Table:
         rounded: Table = arrays.METHODS["round"](table, decimals)
         return rounded
     digits = decimals if type(decimals) is dict else dict.fromkeys(labels_of(table), decimals)
-    pairs = zip(labels_of(table), tables.with_later_texts(table).columns, strict=True)
+    tables.note_skipped_texts(table)
+    pairs = zip(labels_of(table), table.columns, strict=True)
     columns = [
         x
         if label not in digits or x.kind in "bMm" or x.holds_text

@@ -14,7 +14,7 @@ from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing import texts
 from ortcy._importers.tracing.cached import Operation, is_gap
 from ortcy._importers.tracing.columns import Column
-from ortcy._importers.tracing.trace import expect
+from ortcy._importers.tracing.trace import expect, require_in_batch
 from ortcy._ir.ops import FLOAT64, INT64
 
 _NAMES = re.compile(r"U?Int(8|16|32|64)|Float64")
@@ -76,7 +76,7 @@ def spelled(column: Column) -> Column:
     floats, (one, gap) = as_floats(column), real
     is_absent = scalar.is_missing(floats)
     if one != "1":
-        column.data.require(~is_absent.truths(), "the step's own code spells it as a whole number")
+        require_in_batch(column.data, ~is_absent.truths(), "the step's own code spells its gap")
     whole = scalar.cast(scalar.overwritten(floats, is_absent, scalar.repeated(0)), INT64)
     return scalar.overwritten(
         texts.spelled(whole, real.dtype, gap), is_absent, scalar.repeated(gap)

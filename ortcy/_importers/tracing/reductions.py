@@ -54,7 +54,7 @@ def along_rows(
         column = _product(columns, dtype, skips_nan)
     else:
         expect(dtype in (FLOAT32, FLOAT64, INT64), f"takes a {name} in {dtype}")
-        column = _total(columns, dtype, name == "mean", skips_nan)
+        column = _total(columns, dtype, name == "mean", skips_nan, is_array=not table.is_pandas)
     if least := settings.get("min_count"):
         expect(least <= len(columns), f"takes the {name} of too few columns")
         gaps = _total(list(map(scalar.is_missing, columns)), INT64, False, False)
@@ -72,20 +72,23 @@ def _adds_in_order(count: int) -> bool:
     return count < 8 and all((each == reduce(add, x.T)).all() for each in sums)
 
 
-def _total(columns: Sequence[Column], dtype: Any, is_mean: bool, skips_nan: bool) -> Column:
+def _total(
+    columns: Sequence[Column], dtype: Any, is_mean: bool, skips_nan: bool, is_array: bool = False
+) -> Column:
     terms = [column.numbers() for column in columns]
     count: Any = len(terms)
     if skips_nan:
         count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms])
         terms = [np.where(np.isnan(x), 0, x) for x in terms]
-    # The order in which numpy adds a long row depends on its layout, which only integers ignore.
+    # pandas, and numpy in a long row, add in an order that depends on the layout in memory.
+    is_ordered = len(terms) < 3 or (is_array and _adds_in_order(len(terms)))
     are_integers = all(column.kind in "biu" for column in columns)
     if are_integers:
         scalar.computed(reduce(add, map(abs, terms)), INT64, columns)
     total = reduce(add, terms)
     total = np.where(total == 0, 0, total)
     may_be_integer = not is_mean and all(column.is_whole for column in columns)
-    is_exact = are_integers or (dtype != FLOAT32 and _adds_in_order(len(terms)))
+    is_exact = are_integers or (dtype != FLOAT32 and is_ordered)
     x = total / count if is_mean else total
 
     def rule(*ranges: intervals.Interval) -> intervals.Interval:

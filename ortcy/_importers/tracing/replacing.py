@@ -27,7 +27,8 @@ def fillna(table: Table, value: Any) -> Table:
                 column.truths() if column.kind == "b" else column.numbers(), column.dtype, [column]
             )
         is_unlike = column.holds_text != (other.kind == "T") and other.scalar == other.scalar
-        if table.is_frame and is_unlike and other.scalar is not None and not column.is_assumed:
+        is_plain = column.holds_text or (column.kind == "f" and not column.is_assumed)
+        if table.is_frame and is_unlike and is_plain and other.scalar is not None:
             # One value for a whole frame is mostly meant for the columns of its own kind.
             is_there = ~scalar.is_missing(column).truths()
             column.data.require(is_there, "the step's own code fills it with another kind of value")
@@ -43,7 +44,7 @@ def fillna(table: Table, value: Any) -> Table:
             ]
         )
     if table.is_frame and not isinstance(value, str):
-        tables.with_later_texts(table)
+        tables.note_skipped_texts(table)
     return table.with_columns(list(map(filled, table.columns, _others(value, table))))
 
 
@@ -133,7 +134,7 @@ def replace_values(
     if table.is_frame and not is_nested and any(isinstance(key, str) for key in keys):
         tables.typed(table)
     elif table.is_frame and not is_nested:
-        tables.with_later_texts(table)
+        tables.note_skipped_texts(table)
     if regex:
         are_patterns = all(isinstance(key, str | re.Pattern) for key in keys)
         expect(

@@ -9,7 +9,7 @@ from ortcy._importers.tracing import frames
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.indexing import Selection
 from ortcy._importers.tracing.tables import Table
-from ortcy._importers.tracing.trace import Intermediate, current, expect
+from ortcy._importers.tracing.trace import Intermediate, current, expect, waive_checks
 
 _METHODS = "abs apply astype clip fillna map replace round add sub mul div"
 _REASON = "picks some rows of the batch"
@@ -26,8 +26,7 @@ def on_rows(mask: Column, function: Callable[..., Any], /, *arguments: Any, **op
     checks, is_left_out = current.get().data.inputs.checks, ~mask.truths()
     first = len(checks)
     result = function(*arguments, **options)
-    for check in checks[first:]:
-        check.arguments = (check.arguments[0] | is_left_out,)
+    waive_checks(first, is_left_out)
     if isinstance(result, Intermediate):
         return _Members(mask, result)
     expect(isinstance(result, Table) and result.ndim == 1, _REASON)

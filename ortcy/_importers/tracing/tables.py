@@ -139,20 +139,18 @@ def expect_labels(frame: Table, labels: Sequence[Any]) -> None:
         raise OtherColumns(lacking=lacking)
 
 
-def with_later_texts(table: Table) -> Table:
-    """Returns a frame for an operation that skips text, once later steps have shown what is."""
-    inputs = current.get().data.inputs
-    is_known = inputs.has_library or inputs.memory.knows_later_texts
-    if not is_known and any(x.is_assumed and x.kind == "f" for x in table.columns):
-        raise NeedsDtypes
-    return table
+def note_skipped_texts(frame: Table) -> None:
+    """An operation skips text. Should the import fail, later steps may show where that is."""
+    current.get().data.inputs.may_have_misread |= any(x.is_assumed for x in frame.columns)
 
 
 def typed(table: Table) -> Table:
     """Returns the table for code that looks at its dtypes, which must hold for every record."""
     inputs = current.get().data.inputs
-    for column in with_later_texts(table).columns:
+    for column in table.columns:
         if column.is_assumed and column.kind == "f":
+            if not (inputs.has_library or inputs.memory.knows_later_texts):
+                raise NeedsDtypes
             column.numbers()  # so that the reader refuses any text
             current.get().typed |= column.sources
             column.data.leave_to_library_unless(~scalar.is_python_boolean(column))
@@ -323,7 +321,7 @@ def _cast(column: Column, dtype: Any) -> Column:
         dtype = sys.modules["pandas"].StringDtype()
         return replace(column, dtype=dtype, value=column.texts(), scalar=None)
     if dtype == "datetime64[ns]" and column.kind == "M":
-        return dates.bounded(column.microseconds(), dtype, [column])
+        return dates.bounded(column.microseconds() + 0.0, dtype, [column])
     if dtype == INT64 and column.kind == "M":
         return dates.as_integers(column)
     if dtype is str and nullable.is_computed(column):

@@ -15,13 +15,14 @@ from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing import integers
 from ortcy._importers.tracing.cached import CachedFunction, Operation, is_gap
 from ortcy._importers.tracing.columns import Column
-from ortcy._importers.tracing.trace import current, expect, refuse
+from ortcy._importers.tracing.trace import current, expect, refuse, require_in_batch
 from ortcy._ir import description
 from ortcy._ir.description import MISSING_TEXT, NONE_TEXT
 from ortcy._ir.ops import BOOL, FLOAT64, INT64, TEXT
 from ortcy._ir.value import Value, constant, encode, in_order, lookup, where
 from ortcy._values.faults import BadValue
 
+_NOT_WHOLE = "the step's own code spells it as a whole number"
 _GAPS = {MISSING_TEXT: np.nan, NONE_TEXT: None}
 # Every parser reads these short numbers alike.
 _INTEGER, _DECIMAL = re.compile(r"-?[1-9]\d{0,14}|0"), re.compile(r"(-?[1-9]\d{0,8}|0)(\.\d{1,6})?")
@@ -98,7 +99,7 @@ def result_of(column: Column, operations: Sequence[Operation], kind: str) -> Val
     """Applies some operations to each value. `kind` is that of the results."""
     if integers.range_of(column):
         x = column.numbers()
-        column.data.require(~np.isnan(x), "the step's own code needs a date here")
+        require_in_batch(column.data, ~np.isnan(x), "the step's own code needs a date here")
         return _tabulated(x, operations, kind)
     if column.value is None and (data := column.data).is_raw:
         return _prepared(int(data.origins[0]), operations, kind, column.holds_text)
@@ -145,10 +146,9 @@ def _holds_integers(source: Column) -> Value:
     """Tests whether pandas makes integers of one of the user's columns, or of a part of dates."""
     x, inputs = source.numbers(), source.data.inputs
     if source.is_date_part or not inputs.has_library:
-        source.data.require(x == np.floor(x), "the step's own code spells it as a whole number")
+        require_in_batch(source.data, x == np.floor(x), _NOT_WHOLE)
         return constant(True, BOOL)
-    # A gap makes floats of the whole batch.
-    source.data.leave_to_library_unless(~np.isnan(x))
+    require_in_batch(source.data, ~np.isnan(x), "it is missing, which makes floats of its column")
     is_integer: Value = result_of(source, [Operation(lambda x: type(x) is int)], "b") != 0
     return is_integer
 
@@ -177,7 +177,7 @@ def spelled(column: Column, dtype: Any, gap: Any) -> Column:
         with_gap = pandas.Categorical.from_codes([*range(len(names)), -1], dtype=column.dtype)
         if pandas.Series(with_gap).astype(str).tolist()[:-1] != names:  # such as 1.0 for 1
             reason = "it is in no category, and pandas then spells those of all rows as floats"
-            column.data.require(column.categories != 0, reason)
+            require_in_batch(column.data, column.categories != 0, reason)
         table = np.array([MISSING_TEXT if keeps_gaps else gap, *names], TEXT)
         return scalar.computed(lookup(column.categories, table), dtype, [column])
     if column.holds_text:
@@ -194,7 +194,7 @@ def spelled(column: Column, dtype: Any, gap: Any) -> Column:
         return scalar.computed(lookup(column.truths().astype(np.int64), table), dtype, [column])
     elif column.kind in "iu" or column.is_date_part or (column.is_sampled_integer):
         x = column.exact_numbers()
-        column.data.require(x == np.floor(x), "the step's own code spells it as a whole number")
+        require_in_batch(column.data, x == np.floor(x), _NOT_WHOLE)
         text = column.data.inputs.compose(Spelled(x))
         if column.value is None and column.data.is_raw:
             current.get().spelled[text] = column

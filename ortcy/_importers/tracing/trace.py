@@ -38,6 +38,7 @@ class Trace:
         intervals: For a number that agrees only to rounding, a function that gives its bounds.
         decided: Such numbers, once a check has shown that they may be rounded.
         integer_sources: For a number that is an integer just if some columns are, those columns.
+        batch_checks: The checks that must hold in all rows, for one row decides pandas' dtype.
         ranges: For a part of dates, the integers that it may hold.
     """
 
@@ -54,6 +55,7 @@ class Trace:
     looks_up_stand_ins: bool = False
     spelled: dict[Value, Any] = field(default_factory=dict)
     intervals: dict[Any, Any] = field(default_factory=dict)
+    batch_checks: set[Value] = field(default_factory=set)
     ranges: dict[Any, range] = field(default_factory=dict)
     decided: set[Value] = field(default_factory=set)
     integer_sources: dict[Any, list[Any]] = field(default_factory=dict)
@@ -72,3 +74,17 @@ def refuse(reason: str) -> NoReturn:
 def expect(holds: Any, reason: str) -> None:
     if not holds:
         refuse(reason)
+
+
+def require_in_batch(data: Data, holds: Value, reason: str) -> None:
+    """Refuses a row even if the code leaves it out, for it changes the dtype of the others."""
+    data.require(holds, reason)
+    current.get().batch_checks.add(data.inputs.checks[-1])
+
+
+def waive_checks(first: int, is_left_out: Value) -> None:
+    """Lets the checks from number `first` on pass the rows that the code leaves out."""
+    trace = current.get()
+    for check in trace.data.inputs.checks[first:]:
+        if check not in trace.batch_checks:
+            check.arguments = (check.arguments[0] | is_left_out,)
