@@ -184,7 +184,7 @@ ON_FRAMES = [
         "changes `SETTINGS`",
     ),
     (lambda X: print(end="") or X, "`print`"),
-    (lambda X: (np.tan(X) > math.tan(2)) * 1.0, "agrees only to rounding"),
+    (lambda X: (np.tan(X) > math.log(2)) * 1.0, "agrees only to rounding"),
     (lambda X: X.assign(a=pd.cut(X.a, 2, labels=False)), "bins from the batch"),
     (lambda X: pd.get_dummies(X), "not reindexed"),
     (lambda X: X.apply(lambda column: column / column.max()), "max over the rows"),

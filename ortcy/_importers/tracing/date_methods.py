@@ -291,7 +291,7 @@ def to_datetime(
 ) -> Table:
     expect(
         not dayfirst or "%" in (format or ""),
-        "lets pandas guess the order of a date; pass `format`",
+        "lets pandas guess with `dayfirst`; pass `format`",
     )
     if series.is_frame and format is None and unit is None:
         return _assembled(series)
