@@ -167,7 +167,7 @@ def writes_under_a_view(X):
     [
         (changes_the_settings, "sets the attribute `factor`"),
         (writes_under_a_view, "shares its memory"),
-        (lambda X: X.x + SETTINGS.age, "computes `age` anew"),
+        (lambda X: X.x + SETTINGS.age, "module time"),
         (lambda X: X.x * Settings().factor, "more than its attributes"),
         (lambda X: X[["text"]].isin(RATES.text), "not a list"),
         (lambda X: X.x - np.median(X.x), "over the rows"),

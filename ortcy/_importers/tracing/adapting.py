@@ -63,7 +63,7 @@ def _sum(terms: Any, /, start: Any = 0) -> Any:
 
 def adapt(function: Any, adapted: set[FunctionType] | None = None) -> None:
     """Changes a copy, and those of the functions that it names."""
-    from ortcy._importers.tracing.namespaces import BUILTINS
+    from ortcy._importers.tracing.builtin_names import BUILTINS
 
     copy = function.func if type(function) is partial else function
     adapted = set() if adapted is None else adapted

@@ -157,9 +157,14 @@ def taken(vector: Any, indices: Table) -> Table:
     expect(is_text or all(scalar.repeated(x).kind in "bif" for x in vector), "picks unusual values")
 
     def entry(column: Column) -> Column:
-        expect(column.kind in "iu", f"indexes an array with {column.dtype}")
+        expect(column.is_whole and column.kind != "b", f"indexes an array with {column.dtype}")
         x = column.exact_numbers()
-        column.data.require((x >= 0) & (x < len(vector)), "the step's own code has no such index")
+        is_index = (x >= 0) & (x < len(vector))
+        if column.may_be_integer:
+            is_index = is_index & (x == np.floor(x))
+            if column.may_be_boolean:  # which would make a mask
+                scalar.leave_if_all_boolean([column])
+        column.data.require(is_index, "the step's own code has no such index")
         table = (
             np.array(scalar.checked_texts(vector.tolist()), TEXT)
             if is_text
@@ -235,7 +240,7 @@ def get_item(array: Table, key: Any) -> Table:
     return rearranged(array, lambda real: real[key])
 
 
-def _stored(column: Column, target: Column) -> Column:
+def stored(column: Column, target: Column) -> Column:
     """An array casts what is put into it."""
     expect(target.kind in "biuf", f"writes into an array of {target.dtype}")
     is_safe = column.is_whole or not target.may_be_integer
@@ -250,13 +255,13 @@ def set_item(array: Table, key: Any, value: Any) -> None:
         expect(is_mask and np.isscalar(value), "writes more than one number through a mask")
         pairs = zip(tables.spread(key, array), array.columns, strict=True)
         fill = scalar.repeated(value)
-        columns = [scalar.chosen(mask, _stored(fill, x), x, x.dtype) for mask, x in pairs]
+        columns = [scalar.chosen(mask, stored(fill, x), x, x.dtype) for mask, x in pairs]
     else:
         expect(array.ndim == 2 and tables.column_key(key) is not None, "writes into a vector")
         indices = np.arange(len(array.columns))[key[1]].reshape(-1)
         columns = list(array.columns)
         for index, column in zip(indices, tables.spread(value, get_item(array, key)), strict=True):
-            columns[index] = _stored(column, columns[index])
+            columns[index] = stored(column, columns[index])
     array.before_writing()
     array.columns = columns
 

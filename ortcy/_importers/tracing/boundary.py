@@ -103,6 +103,9 @@ class Sparse(Intermediate):
         dtype = dtype if data.probe is None else data.probe.dtype
         return Table(added_columns(data, [dtype] * data.width), 2)
 
+    def tocsr(self) -> "Sparse":
+        return self
+
     def todense(self) -> "Matrix":
         return Matrix(self.toarray())
 
@@ -240,3 +243,20 @@ def as_data(table: Table | Sparse) -> Data:
         data = side_by_side(list(map(_column_as_data, table.columns)))
     names = (table.labels if table.is_frame else None) or ()
     return replace(data, names=names, labels=names, is_sparse=False, is_vector=table.ndim == 1)
+
+
+def as_sparse(table: Table | Sparse) -> Sparse:
+    if isinstance(table, Sparse):
+        return table
+    expect(isinstance(table, Table) and table.ndim == 2, "makes a sparse matrix in an unusual way")
+    array = tables.as_array(table)
+    expect(array.columns[0].dtype in (INT64, FLOAT64), "makes a sparse matrix of unusual values")
+    columns = [replace(x, value=x.numbers()) for x in array.columns]
+    return Sparse(replace(as_data(Table(columns, 2)), is_sparse=True))
+
+
+def sparse_side_by_side(parts: Sequence[Any], format: Any = None) -> Sparse:
+    """Does what scipy's `hstack` does."""
+    has_sparse = type(parts) in (list, tuple) and any(isinstance(x, Sparse) for x in parts)
+    expect(has_sparse and format in (None, "csr", "csc", "coo"), "stacks unusual sparse matrices")
+    return Sparse(side_by_side([as_sparse(part)._data for part in parts]))

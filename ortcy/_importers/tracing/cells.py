@@ -29,8 +29,9 @@ from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.adapting import adapt
 from ortcy._importers.tracing.cached import CachedFunction, Operation, is_gap
 from ortcy._importers.tracing.columns import Column
+from ortcy._importers.tracing.opaque import Opaque
 from ortcy._importers.tracing.row_parts import Results, RowPart
-from ortcy._importers.tracing.stand_ins import Opaque, StandIn, call, unwrapped, wrapped
+from ortcy._importers.tracing.stand_ins import StandIn, call, unwrapped, wrapped
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Untraceable, current, expect, waive_checks
 from ortcy._ir.description import MISSING_TEXT

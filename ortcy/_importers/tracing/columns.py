@@ -221,6 +221,7 @@ def repeated(scalar: Any) -> Column:
 
 def checked_texts(texts: Sequence[str]) -> list[str]:
     expect(not {MISSING_TEXT, NONE_TEXT, OTHER_TEXT} & set(texts), "has a text that ortcy reserves")
+    expect(all(str(x) == x for x in texts), "takes a member of an Enum for text; use its `value`")
     return list(map(str, texts))
 
 

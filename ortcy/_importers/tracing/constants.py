@@ -1,20 +1,26 @@
 """The plain data that traced code may read, and the copies that it gets of it."""
 
+import collections
 import datetime
+import enum
 import re
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from copy import deepcopy
+from enum import Enum, EnumMeta
+from types import FunctionType, MappingProxyType
 from typing import Any, NoReturn
 
 import numpy as np
 
-from ortcy._importers.tracing import arrays, values
+from ortcy._importers.tracing import arrays, matrices, values
 from ortcy._importers.tracing.columns import default_of
 from ortcy._importers.tracing.stand_ins import StandIn, call, holds_stand_in
 from ortcy._importers.tracing.trace import current, expect, refuse
 
 _SCALARS = (type(None), bool, int, float, str, range, slice, re.Pattern, re.RegexFlag)
 _TYPED = (np.number, np.bool_, np.str_, np.datetime64, np.dtype, datetime.date, datetime.timedelta)
+_TYPES = (bool, int, float, str, object, np.float32, np.float64, np.int32, np.int64)
+_MAKERS = (collections.__file__, enum.__file__)
 
 
 def _is_pandas(value: Any) -> bool:
@@ -23,15 +29,49 @@ def _is_pandas(value: Any) -> bool:
 
 def _is_dict(value: Any) -> bool:
     has_numbers = type(value) is defaultdict and value.default_factory in (int, float)
-    return has_numbers or type(value) in (dict, Counter)
+    return has_numbers or type(value) in (dict, Counter, OrderedDict, MappingProxyType)
+
+
+def _has_no_code(kind: type) -> bool:
+    """Whether the user has given the class no method, which would run unchecked."""
+
+    def is_plain(member: Any) -> bool:
+        member = getattr(member, "__func__", member)
+        if type(member) is FunctionType:
+            return member.__code__.co_filename in _MAKERS
+        return not hasattr(member, "fget") and type(member).__name__ != "cached_property"
+
+    own = [x for x in kind.__mro__ if x.__module__ not in ("builtins", "enum")]
+    # A named tuple's `__new__` is generated.
+    return all(
+        is_plain(y)
+        for base in own
+        for x, y in vars(base).items()
+        if (x, base.__base__) != ("__new__", tuple)
+    )
+
+
+def is_named_tuple(value: Any) -> bool:
+    return type(value).__base__ is tuple and hasattr(type(value), "_fields")
+
+
+def is_plain_class(value: Any) -> bool:
+    """Whether it is an enumeration of constants or an exception, and has no code of the user's."""
+    if type(value) is EnumMeta:
+        return all(map(is_constant, value)) and _has_no_code(value)
+    return type(value) is type and issubclass(value, Exception) and _has_no_code(value)
 
 
 def is_constant(value: Any) -> bool:
     if type(value) in (tuple, frozenset):
         return all(map(is_constant, value))
+    if is_named_tuple(value):
+        return all(map(is_constant, value)) and _has_no_code(type(value))
+    if issubclass(type(value), Enum) and type(value) is not re.RegexFlag:
+        return is_constant(value.value) and _has_no_code(type(value))
     if type(value).__name__ == "CategoricalDtype" and type(value).__module__.startswith("pandas"):
         return value.categories is None or is_data(value.categories)
-    is_type = any(value is kind for kind in (bool, int, float, str, object))
+    is_type = any(value is kind for kind in _TYPES)
     return is_type or type(value) in _SCALARS or issubclass(type(value), _TYPED)
 
 
@@ -45,31 +85,33 @@ def is_data(value: Any) -> bool:
 
 
 def holds_arrays(value: Any) -> bool:
-    if type(value) in (list, tuple, dict):
-        return any(map(holds_arrays, value.values() if type(value) is dict else value))
+    if _is_dict(value) or type(value) in (list, tuple):
+        return any(map(holds_arrays, value.values() if _is_dict(value) else value))
     return isinstance(value, np.ndarray) or _is_pandas(value)
 
 
 class Indexable(np.ndarray):  # type: ignore[type-arg, unused-ignore]
-    """A vector that a stand-in may index, as in `classes_[scores.argmax(axis=1)]`."""
+    """An array that a stand-in may index, as in `classes_[scores.argmax(axis=1)]`."""
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, StandIn):
-            return call(arrays.taken, np.asarray(self), key)
+            return call(matrices.rows_at if self.ndim == 2 else arrays.taken, np.asarray(self), key)
         return super().__getitem__(key)
 
     def __array_wrap__(self, array: Any, *_: Any) -> Any:  # type: ignore[override, unused-ignore]
         return np.asarray(array)[()]  # so that its sum is a scalar, as a plain array's is
 
-    def take(self, indices: Any) -> Any:  # type: ignore[override]
-        return self[indices]
+    def take(self, indices: Any, axis: Any = None) -> Any:  # type: ignore[override]
+        if isinstance(indices, StandIn) and self.ndim == 1:
+            return self[indices]
+        return np.asarray(self).take(indices, axis)
 
 
 def copied(value: Any) -> Any:
     if type(value) is set:
         return _Set(value)
-    twin = deepcopy(value)
-    return twin.view(Indexable) if type(twin) is np.ndarray and twin.ndim == 1 else twin
+    twin = deepcopy(dict(value) if type(value) is MappingProxyType else value)
+    return twin.view(Indexable) if type(twin) is np.ndarray and twin.ndim in (1, 2) else twin
 
 
 def _refuse_change(*_: Any, **__: Any) -> NoReturn:
@@ -188,9 +230,15 @@ class _Series:
         refuse(f"uses `{name}` of a Series in a function of single values")
 
 
+def read_only(container: Any) -> Any:
+    """Returns a copy of a list, a tuple or a dict, with the same items."""
+    kinds: dict[type, Any] = {list: _List, dict: _Dict, tuple: tuple}
+    return kinds[type(container)](container)
+
+
 def frozen(value: Any) -> Any:
     """Returns a copy that ends the trace at any attempt to change it."""
-    if type(value) is dict:
+    if type(value) in (dict, OrderedDict, MappingProxyType):
         kind = _Lookup if current.get().looks_up_stand_ins else _Dict
         return kind({key: frozen(item) for key, item in value.items()})
     if _is_dict(value):

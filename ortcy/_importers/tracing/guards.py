@@ -3,9 +3,10 @@
 The library reads these anew in each call, so a program is right only while they stay the same.
 """
 
+from collections import OrderedDict
 from collections.abc import Callable
 from contextvars import ContextVar
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +58,7 @@ def are_equal(a: Any, b: Any) -> bool:
         return is_alike and (
             are_equal(a.tolist(), b.tolist()) if a.dtype == object else a.tobytes() == b.tobytes()
         )
+    a, b = (dict(x) if type(x) in (MappingProxyType, OrderedDict) else x for x in (a, b))
     if type(a) is not type(b):
         return isinstance(a, set) and a == b
     if type(a) is dict:

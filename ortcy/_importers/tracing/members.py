@@ -16,11 +16,12 @@ from ortcy._importers.tracing import arrays, boundary, tables
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.boundary import Sparse
 from ortcy._importers.tracing.columns import Column
-from ortcy._importers.tracing.stand_ins import Opaque, call, holds_stand_in
+from ortcy._importers.tracing.opaque import Opaque
+from ortcy._importers.tracing.stand_ins import call, holds_stand_in
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import current, expect, refuse
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, REALS, TEXT
-from ortcy._ir.value import Value
+from ortcy._ir.value import Value, concat
 
 METHODS = ("transform", "predict", "predict_proba", "decision_function")
 _MOST_COLUMNS = 256
@@ -36,6 +37,11 @@ def _is_label_encoder(estimator: Any) -> bool:
     return kind.__name__ == "LabelEncoder" and kind.__module__.startswith("sklearn.")
 
 
+def _is_bunch(value: Any) -> bool:
+    """Whether it is the dict of a Pipeline's `named_steps`, or the like."""
+    return type(value).__name__ == "Bunch" and type(value).__module__.startswith("sklearn.")
+
+
 class _Recorder:
     """Passes calls on to an estimator, and notes what it got and gave."""
 
@@ -49,25 +55,30 @@ class _Recorder:
 
     def __getattr__(self, name: str) -> Any:
         member = getattr(self._estimator, name)
-        if is_estimator(member):
-            return _Recorder(member, self._calls)
-        return partial(self._call, name) if name in METHODS else member
+        return partial(self._call, name) if name in METHODS else _watched(member, self._calls)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return type(self._estimator)  # for `isinstance`
+
+    def __getitem__(self, key: Any) -> Any:
+        return _watched(self._estimator[key], self._calls)
+
+
+def _watched(value: Any, calls: list[Any]) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_watched(item, calls) for item in value)
+    if type(value) is dict or _is_bunch(value):
+        return {key: _watched(item, calls) for key, item in value.items()}
+    is_watched = is_estimator(value) and not _is_label_encoder(value)
+    return _Recorder(value, calls) if is_watched else value
 
 
 def recorded(step: Any, run: Callable[[Any], Any]) -> Iterator[Any]:
     """Runs the real code on a copy of the step, when the trace first calls an estimator."""
     calls: list[Any] = []
-
-    def watched(value: Any) -> Any:
-        if type(value) in (list, tuple):
-            return type(value)(map(watched, value))
-        if type(value) is dict:
-            return {key: watched(item) for key, item in value.items()}
-        is_watched = is_estimator(value) and not _is_label_encoder(value)
-        return _Recorder(value, calls) if is_watched else value
-
     twin = copy(step)
-    vars(twin).update(watched(vars(step)))
+    vars(twin).update(_watched(vars(step), calls))
     run(twin)
     yield from calls
 
@@ -187,6 +198,33 @@ def _label_codes(classes: Any, series: Table) -> Table:
     return Table([scalar.computed(index.astype(FLOAT64), INT64, [column])], 1)
 
 
+def _unscaled(scaler: Any, table: Table) -> Table:
+    """Does what the `inverse_transform` of a scaler does."""
+    from ortcy._importers.sklearn.functions import inverse
+
+    array = tables.as_array(table)
+    is_plain = array.ndim == 2 and len(array.columns) == scaler.n_features_in_ and scaler.copy
+    expect(is_plain, f"takes an unusual inverse of its {type(scaler).__name__}")
+    dtype = FLOAT32 if array.columns[0].dtype == FLOAT32 else FLOAT64
+    for column in array.columns:
+        column.data.require(~np.isinf(column.numbers()), "the library refuses an infinity here")
+    x = inverse(scaler, concat([column.numbers() for column in array.columns]))
+    pairs = enumerate(array.columns)
+    return Table([scalar.computed(x[:, i], dtype, [column], False) for i, column in pairs], 2)
+
+
+def _reconstructed(pca: Any, table: Table) -> Table:
+    """Does what a PCA's `inverse_transform` does."""
+    expect(type(pca).__name__ == "PCA" and not pca.whiten, "takes the inverse of an unusual PCA")
+    array = tables.as_array(table)
+    for column in array.columns:
+        column.data.require_finite(column.numbers())
+    return tables.ufunc("add", np.add, arrays.dot(array, pca.components_), pca.mean_)
+
+
+_INVERSES = {"sklearn.preprocessing._data": _unscaled, "sklearn.decomposition._pca": _reconstructed}
+
+
 class Member(Opaque):
     """Stands for a fitted estimator."""
 
@@ -207,6 +245,21 @@ class Member(Opaque):
             return lambda x: call(lambda table: _result(estimator, name, table), x)
         if name == "get_feature_names_out":
             return self._names
-        if name.endswith("_") and not name.startswith("_"):
-            return current.get().scope.fitted(getattr(estimator, name), name)
-        return super().__getattr__(name)
+        if name == "inverse_transform" and (undo := _INVERSES.get(type(estimator).__module__)):
+            return partial(call, partial(undo, estimator))
+        if name.startswith("_"):
+            raise AttributeError(name)
+        scope = current.get().scope
+        if name.endswith("_") or name == "named_steps":
+            value = getattr(estimator, name)
+            return scope.fitted(dict(value) if _is_bunch(value) else value, name)
+        is_users = not type(estimator).__module__.startswith("sklearn.")
+        expect(is_users or name in vars(estimator), self._reason)
+        return getattr(scope.step(estimator), name)
+
+    def __getitem__(self, key: Any) -> Any:
+        expect(hasattr(self._estimator, "steps") and type(key) in (int, str), self._reason)
+        return current.get().scope.fitted(self._estimator[key], "steps")
+
+    def __bool__(self) -> bool:
+        return bool(self._estimator)

@@ -1,16 +1,14 @@
 """Reads a function's bytecode, and ends the trace at a statement that may have an effect."""
 
-import dis
 import sys
-from collections.abc import Iterator
 from functools import cache
-from itertools import pairwise
 from types import CodeType
 from typing import Any
 
 import numpy as np
 
 from ortcy._importers.tracing import arrays, frames, members, namespaces
+from ortcy._importers.tracing.bytecode import LOADS_ATTRIBUTE, listing_of
 from ortcy._importers.tracing.trace import expect, refuse
 
 _STATEMENTS = dict.fromkeys(("STORE_GLOBAL", "DELETE_GLOBAL"), "changes a global variable")
@@ -20,7 +18,11 @@ _CLOCKS = {"now", "today", "utcnow", "astimezone", "timestamp", "fromtimestamp"}
 # The code may hold real arrays and frames, as constants. These are all that it may ask of them.
 _PURE = "columns index values shape ndim size loc iloc items keys get tolist to_list to_dict name "
 _PURE += "append count difference intersection union unique str dt cat dtype dtypes format sort T "
-_PURE += "get_loc remove update pipe at to_period partition"
+_PURE += "get_loc remove update pipe at set_index empty head tail iat item iterrows itertuples "
+_PURE += "sort_values sort_index argsort nunique value_counts dropna drop_duplicates duplicated "
+_PURE += "quantile squeeze transpose is_unique has_duplicates get_indexer symmetric_difference "
+_PURE += "nlargest nsmallest to_series to_period partition"
+_TITLES = ("__name__", "__qualname__")
 _PURE_NAMES = {
     *_PURE.split(),
     *arrays.METHODS,
@@ -38,21 +40,6 @@ def _doubtful_names(pandas: Any) -> frozenset[str]:
     return frozenset(names - _PURE_NAMES - ufuncs)
 
 
-def all_instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    """Yields the instructions of a function, and of the functions within it."""
-    yield from (x for x in dis.get_instructions(code) if x.opname != "EXTENDED_ARG")
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from all_instructions(inner)
-
-
-def has_try(code: CodeType) -> bool:
-    """Whether it has `try`. A `with` has a handler too, but only harmless ones are in reach."""
-    names = [instruction.opname for instruction in dis.get_instructions(code)]
-    handlers = (b for a, b in pairwise(names) if a == "PUSH_EXC_INFO")
-    return "SETUP_FINALLY" in names or any(name != "WITH_EXCEPT_START" for name in handlers)
-
-
 def expect_no_clock(value: Any) -> None:
     """numpy and pandas read the clock for these texts, wherever they expect a date."""
     if isinstance(value, str) and value.lower() in ("now", "today"):
@@ -63,10 +50,10 @@ def expect_no_effects(
     code: CodeType, outer: frozenset[str], owner: str, has_real_values: bool
 ) -> None:
     """Refuses statements with effects. `outer` names the closure, and `owner` the step."""
-    loaded = None
+    loaded, listing = None, listing_of(code)
     doubtful = frozenset() if has_real_values else _doubtful_names(sys.modules.get("pandas"))
-    expect(has_real_values or not has_try(code), "has `try`")
-    for instruction in dis.get_instructions(code):
+    expect(has_real_values or not listing.swallows_errors, "has `try`")
+    for index, instruction in enumerate(listing.steps):
         op, name = instruction.opname, instruction.argval
         if op in _STATEMENTS:
             refuse(_STATEMENTS[op])
@@ -78,11 +65,19 @@ def expect_no_effects(
             # A local variable that is not the step holds a stand-in, as in `X.age = ...`.
             is_local = loaded not in (None, owner, *outer) and not has_real_values
             is_column = is_local and not name.startswith("_") and name not in doubtful
-            expect(name == "columns" or is_column, f"sets the attribute `{name}`")
-        if op in ("LOAD_ATTR", "LOAD_METHOD"):
+            is_own = loaded == owner and not has_real_values  # whose view looks at the value
+            expect(name == "columns" or is_column or is_own, f"sets the attribute `{name}`")
+        # What leads only to an exception gives no answer.
+        if op in LOADS_ATTRIBUTE and (has_real_values or index not in listing.failing):
             is_doubtful = name.startswith("_") or name in doubtful or name in _CLOCKS
-            is_allowed = not is_doubtful or (loaded == owner and not name.startswith("__"))
-            expect(is_allowed, f"uses `{name}`")
+            is_class_name = name == "__class__" and listing.steps[index + 1].argval == "__name__"
+            is_own = loaded == owner and (is_class_name or not name.startswith("__"))
+            # A logger's `info` takes a message, unlike that of a frame.
+            is_log = name == "info" and listing.steps[index + 1].opname.startswith("LOAD_")
+            # Any other real object would quietly differ from a stand-in.
+            compares_names = name == "equals" and listing.steps[index - 1].argval == "columns"
+            is_harmless = is_own or is_log or compares_names or name in _TITLES
+            expect(not is_doubtful or is_harmless, f"uses `{name}`")
         is_load = "LOAD_FAST" in op or op == "LOAD_DEREF"
         loaded = (name[-1] if isinstance(name, tuple) else name) if is_load else None
     for inner in code.co_consts:

@@ -5,44 +5,76 @@ trace at anything that has an effect. This guards against mistakes, not malice.
 """
 
 import sys
-from abc import ABCMeta
 from collections.abc import Callable
 from copy import copy, deepcopy
-from dataclasses import is_dataclass
 from functools import partial
 from inspect import getattr_static
-from itertools import pairwise
 from types import (
     BuiltinFunctionType,
     CellType,
     FunctionType,
+    MappingProxyType,
     MethodType,
     ModuleType,
-    SimpleNamespace,
 )
 from typing import Any
 
-from ortcy._importers.tracing import constants, members, namespaces
+from ortcy._importers.tracing import builtin_names, constants, logs, members, namespaces
+from ortcy._importers.tracing.builtin_names import CONVERSIONS
+from ortcy._importers.tracing.bytecode import listing_of, running
 from ortcy._importers.tracing.constants import is_constant, is_data
 from ortcy._importers.tracing.guards import Guard, MemberGuard, are_equal, guards_in_progress
-from ortcy._importers.tracing.purity import (
-    all_instructions,
-    expect_no_clock,
-    expect_no_effects,
-    has_try,
+from ortcy._importers.tracing.opaque import Opaque
+from ortcy._importers.tracing.purity import expect_no_clock, expect_no_effects
+from ortcy._importers.tracing.trace import expect, refuse
+from ortcy._importers.tracing.views import (
+    LIBRARIES,
+    Catching,
+    Settings,
+    Step,
+    is_settings,
+    parent_of,
 )
-from ortcy._importers.tracing.registered import registered
-from ortcy._importers.tracing.stand_ins import Opaque, call
-from ortcy._importers.tracing.trace import Trace, Untraceable, current, expect, refuse
 
 _LISTS = (list, tuple, dict)
 
 
-def _parts(function: Any) -> list[Any]:
+def _items(container: Any) -> list[Any]:
+    return list(container.values() if type(container) is dict else container)
+
+
+def _each(container: Any, change: Callable[[Any], Any]) -> Any:
+    if type(container) is dict:
+        return {key: change(item) for key, item in container.items()}
+    return type(container)(map(change, container))
+
+
+def _is_mixed(value: Any) -> bool:
+    """Whether it is a container with more than data, such as a list of rules or of functions."""
+    has_plain_keys = type(value) is not dict or all(map(is_constant, value))
+    return type(value) in _LISTS and has_plain_keys and not is_data(value)
+
+
+def _snapshot(value: Any) -> Any:
+    if _is_mixed(value):
+        return _each(value, _snapshot)
+    if type(value) is MappingProxyType:
+        return MappingProxyType(deepcopy(dict(value))) if is_data(value) else value
+    return deepcopy(value) if is_data(value) and not is_constant(value) else value
+
+
+def _view_of(value: Any) -> Any:
+    view = namespaces.view_of(value)
+    return builtin_names.view_of(value) if view is None else view
+
+
+def parts_of(function: Any) -> list[Any]:
     """Returns what a partial function holds, or the data behind a method such as a dict's `get`."""
+    if _is_mixed(function):
+        return [part for item in _items(function) for part in parts_of(item)]
     if type(function) is partial:
         parts = [function.func, *function.args, *function.keywords.values()]
-        return [*parts, *(inner for part in parts for inner in _parts(part))]
+        return [*parts, *(inner for part in parts for inner in parts_of(part))]
     return [function.__self__] if type(function) is BuiltinFunctionType else []
 
 
@@ -61,6 +93,11 @@ class _Globals(dict[str, Any]):
         self.real, self._scope = real, scope
 
     def __missing__(self, name: str) -> Any:
+        if name in CONVERSIONS and name not in self.real and not self._scope.has_real_values:
+            # From Python 3.11 on, the lowest bit says that the name is about to be called.
+            load = running(sys._getframe(1))
+            is_called = sys.version_info >= (3, 11) and (load.arg or 0) & 1
+            return CONVERSIONS[name] if is_called else _BUILTINS[name]
         if name not in self.real:
             self[name] = _BUILTINS.get(name) or refuse(f"calls `{name}`")
         elif self.real.get("__name__", "").startswith("ortcy."):
@@ -70,101 +107,7 @@ class _Globals(dict[str, Any]):
         return self[name]
 
 
-class _Step(Opaque):
-    """Stands for `self`."""
-
-    def __init__(self, step: Any, scope: "Scope") -> None:
-        super().__init__("hands the step itself to other code")
-        vars(self).update(_step=step, _scope=scope)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        refuse(f"sets the attribute `{name}`")
-
-    def __getattribute__(self, name: str) -> Any:
-        if name.startswith("__") or name in ("_refuse", "_reason", "_meaning"):
-            return object.__getattribute__(self, name)
-        step, scope = vars(self)["_step"], vars(self)["_scope"]
-        kind: Any = type(step)
-        expect(kind.__getattribute__ is object.__getattribute__, "has its own `__getattribute__`")
-        if function := registered(step, name):
-            scope.guard_member(kind, name)
-            method = scope.registered(function, step)
-            is_score = name in ("predict_proba", "decision_function")
-            return (lambda X: call(members.as_scores, method(X))) if is_score else method
-        member = next((vars(x)[name] for x in kind.__mro__ if name in vars(x)), self)
-        if isinstance(member, property):
-            scope.guard_member(kind, name)
-            return scope.function(member.fget, is_method=True)(self)
-        if name in vars(step):
-            return scope.fitted(vars(step)[name], name)
-        expect(member is not self, f"reads `{name}`, which the step lacks")
-        if isinstance(member, FunctionType):
-            scope.guard_member(kind, name)
-            return MethodType(scope.method(member, step), self)
-        return scope.class_attribute(kind, name)
-
-
-def _is_settings(value: Any) -> bool:
-    is_class = type(value) in (type, ABCMeta) and value.__module__ != "builtins"
-    return is_class or type(value) is SimpleNamespace or is_dataclass(type(value))
-
-
-class _Settings(Opaque):
-    """Stands for a class, a dataclass's object or a SimpleNamespace, whose attributes are read."""
-
-    def __init__(self, real: Any, name: str, scope: "Scope") -> None:
-        super().__init__(f"uses `{name}` for more than its attributes")
-        self._holder, self._scope = real, scope
-
-    def __call__(self, *_: Any, **__: Any) -> None:
-        self._refuse()
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        member = getattr_static(self._holder, name)
-        is_static = isinstance(member, FunctionType | staticmethod | classmethod)
-        expect(is_static or not hasattr(type(member), "__get__"), f"computes `{name}` anew")
-        value = self._scope.guarded(partial(getattr, self._holder, name), name)
-        return vars(self).setdefault(name, value)
-
-
-class _Catching:
-    """Stands for a function with `try`, which may run on real values but never on stand-ins."""
-
-    def __init__(self, real: FunctionType) -> None:
-        self._real = real
-
-    def __call__(self, *_: Any, **__: Any) -> None:
-        refuse("has `try`")
-
-
-class _Parent(Opaque):
-    """Stands for `super()`."""
-
-    def __init__(self, kind: type, view: _Step) -> None:
-        super().__init__("hands its parent class to other code")
-        vars(self).update(_kind=kind, _view=view)
-
-    def __getattr__(self, name: str) -> Any:
-        step, scope = (vars(self._view)[key] for key in ("_step", "_scope"))
-        method = getattr(super(self._kind, step), name).__func__
-        kinds = type(step).__mro__
-        for parent in kinds[kinds.index(self._kind) + 1 :]:
-            scope.guard_member(parent, name)
-            if name in vars(parent):
-                break
-        return MethodType(scope.method(method, step), self._view)
-
-
-def _super(*arguments: Any) -> _Parent:
-    frame = sys._getframe(1)
-    variables = frame.f_locals
-    kind, view = arguments or (variables["__class__"], variables[frame.f_code.co_varnames[0]])
-    return _Parent(kind._meaning, view)
-
-
-_BUILTINS = namespaces.BUILTINS | {"super": _super}
+_BUILTINS = builtin_names.BUILTINS | {"super": parent_of}
 
 
 class Scope:
@@ -176,11 +119,12 @@ class Scope:
         self._functions: dict[FunctionType, FunctionType] = {}
         self._copies: dict[int, tuple[str, Any, Any, Any]] = {}
         self._attributes: dict[tuple[type, str], Any] = {}
-        self._settings: dict[int, _Settings] = {}
+        self._settings: dict[int, Settings] = {}
+        self._members: dict[int, members.Member] = {}
         self._guards = guards_in_progress.get([])
 
     def step(self, step: Any) -> Any:
-        return _Step(step, self)
+        return Step(step, self)
 
     def function(self, real: Any, is_method: bool = False) -> FunctionType:
         expect(isinstance(real, FunctionType), f"calls a {type(real).__name__}")
@@ -193,6 +137,7 @@ class Scope:
             is_traced = isinstance(outer, _Globals)
             view = _Globals(outer.real if is_traced else outer, self)
             twin = self._functions[real] = FunctionType(code, view, closure=cells)
+            twin.__name__, twin.__qualname__ = real.__name__, real.__qualname__
 
             def admitted(read: Callable[[], Any], name: str) -> Any:
                 if name == "__class__":  # which serves only `super()`
@@ -226,12 +171,11 @@ class Scope:
     def guarded(self, read: Callable[[], Any], name: str) -> Any:
         """Admits a variable that other code can change, and has each call look whether it did."""
         value = read()
-        if not isinstance(value, ModuleType) and namespaces.view_of(value) is None:
-            is_mutable = is_data(value) and not is_constant(value)
-            snapshot = deepcopy(value) if is_mutable else value
+        if not isinstance(value, ModuleType) and _view_of(value) is None:
+            snapshot = _snapshot(value)
             self._guards.append(Guard(name, read, value, snapshot, constants.holds_arrays(value)))
-        for part in _parts(value):
-            if is_data(part) and not is_constant(part):
+        for part in parts_of(value):
+            if (is_data(part) and not is_constant(part)) or _is_mixed(part):
                 self.guarded(partial([part].__getitem__, 0), name)
         return self.shared(value, name)
 
@@ -261,9 +205,11 @@ class Scope:
         if is_constant(value):
             expect_no_clock(value)
             return value
+        if not self.has_real_values and (view := logs.view_of(value, self._guards)) is not None:
+            return view
         if isinstance(value, ModuleType):
             return namespaces.module(value.__name__)
-        if (view := namespaces.view_of(value)) is not None:
+        if (view := _view_of(value)) is not None:
             return view
         if type(value) is partial:
             options = {key: self.shared(x, key) for key, x in value.keywords.items()}
@@ -271,17 +217,41 @@ class Scope:
             return partial(function, *arguments, **options)
         if isinstance(value, FunctionType):
             package = (value.__module__ or "").partition(".")[0]
-            expect(package not in ("numpy", "pandas", "scipy", "sklearn"), f"calls `{name}`")
-            catches = has_try(value.__code__) and not self.has_real_values
-            return _Catching(value) if catches else self.function(value)
-        if not self.has_real_values:
-            if _is_settings(value):
-                return self._settings.setdefault(id(value), _Settings(value, name, self))
-            if type(value) is MethodType and _is_settings(value.__self__):
-                owner = self.shared(value.__self__, name)
-                return MethodType(self.function(value.__func__, is_method=True), owner)
-        expect(is_data(value), f"uses `{name}`, which is a {type(value).__name__}")
-        return self._data(value, name)
+            expect(package not in LIBRARIES, f"calls `{name}`")
+            catches = listing_of(value.__code__).swallows_errors and not self.has_real_values
+            return Catching(value) if catches else self.function(value)
+        if is_data(value):
+            return self._data(value, name)
+        if constants.is_plain_class(value):
+            return value
+        if _is_mixed(value):
+            return self._container(value, name, self.shared)
+        if type(value) is MethodType and is_settings(value.__self__):
+            owner = self.shared(value.__self__, name)
+            return MethodType(self.function(value.__func__, is_method=True), owner)
+        expect(is_settings(value), f"uses `{name}`, which is a {type(value).__name__}")
+        return self._settings.setdefault(id(value), Settings(value, name, self))
+
+    def _container(self, value: Any, name: str, admit: Callable[[Any, str], Any]) -> Any:
+        if id(value) not in self._copies:
+            admitted = _each(value, lambda item: admit(item, name))
+            self._copies[id(value)] = name, value, copy(admitted), admitted
+        return self._copies[id(value)][-1]
+
+    def keep(self, step: Any, name: str, value: Any) -> None:
+        """Lets the code give an attribute the value that it has, such as its list of columns."""
+        before = vars(step).get(name, self)
+        kind: Any = type(step)
+        is_plain = kind.__setattr__ is object.__setattr__ and not hasattr(kind, name)
+        is_same = is_data(before) and is_data(value) and repr(before) == repr(value)
+        expect(is_plain and is_same and are_equal(before, value), f"sets the attribute `{name}`")
+        self.guarded(partial(getattr, step, name), name)
+        self._copies.setdefault(id(value), (name, value, deepcopy(before), value))
+
+    def has(self, holder: Any, name: str) -> bool:
+        """Does `hasattr`, on an object that other code can change."""
+        expect(not isinstance(getattr_static(holder, name, None), property), "calls `hasattr`")
+        return bool(self.guarded(partial(hasattr, holder, name), name))
 
     def registered(self, function: Any, step: Any) -> Any:
         """Binds a registered function, which may read any attribute of its step."""
@@ -295,109 +265,16 @@ class Scope:
     def fitted(self, value: Any, name: str) -> Any:
         """Admits an attribute of the step, which no other code changes."""
         if members.is_estimator(value):
-            return members.Member(value)
+            return self._members.setdefault(id(value), members.Member(value))
         if type(value) not in _LISTS or is_data(value):
             return self.shared(value, name)
-        if id(value) not in self._copies:
-            if type(value) is dict:
-                admitted: Any = {key: self.fitted(x, name) for key, x in value.items()}
-            else:
-                admitted = type(value)(self.fitted(x, name) for x in value)
-            self._copies[id(value)] = name, value, copy(admitted), admitted
-        return self._copies[id(value)][-1]
+        return self._container(value, name, self.fitted)
 
     def expect_no_changes(self) -> None:
         for name, _, before, after in self._copies.values():
             expect(are_equal(before, after), f"changes `{name}`")
 
-    def for_values(self, function: Any) -> "ValueFunction":
+    def for_values(self, function: Any) -> Any:
+        from ortcy._importers.tracing.value_scope import ValueFunction
+
         return ValueFunction(function)
-
-
-class _ValueScope(Scope):
-    """For code that runs on real values long after the trace, and so gets read-only data."""
-
-    has_real_values = True
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.catches = False
-        self.tests_identity, self._steps, self._names = False, list[Any](), set[str]()
-
-    def function(self, real: Any, is_method: bool = False) -> FunctionType:
-        """Admits at once all that the function names, for a trace does not take every branch."""
-        is_new, twin = real not in self._functions, super().function(real, is_method)
-        for instruction, following in pairwise(all_instructions(real.__code__) if is_new else ()):
-            op, name = instruction.opname, instruction.argval
-            self.catches |= op in ("PUSH_EXC_INFO", "SETUP_FINALLY")
-            self.tests_identity |= op == "IS_OP" or op.endswith("_NONE")
-            if op in ("LOAD_ATTR", "LOAD_METHOD"):
-                self._names.add(name)
-            elif op == "IMPORT_NAME":
-                namespaces.module(name)
-            elif op == "LOAD_GLOBAL":
-                is_module = isinstance(value := twin.__globals__[name], namespaces.Module)
-                if is_module and following.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-                    getattr(value, following.argval)
-        return twin
-
-    def admit_attributes(self) -> None:
-        """Does the same for each name that may be an attribute of a step."""
-        admitted: set[str] = set()
-        while names := self._names - admitted:
-            admitted |= names
-            for view, name in [(view, name) for view in self._steps for name in sorted(names)]:
-                step = vars(view)["_step"]
-                kinds = [x for x in type(step).__mro__ if not x.__module__.startswith("sklearn.")]
-                if any(name in vars(x) for x in (step, *kinds)):
-                    getattr(view, name)
-
-    def _data(self, value: Any, name: str) -> Any:
-        if id(value) not in self._copies:
-            self._copies[id(value)] = name, value, None, constants.frozen(value)
-        return self._copies[id(value)][-1]
-
-    def shared(self, value: Any, name: str) -> Any:
-        if type(value) is _Catching:
-            return self.function(value._real)
-        if type(value) is _Step:
-            self._steps.append(self.step(vars(value)["_step"]))
-            return self._steps[-1]
-        if type(value) is MethodType and type(value.__self__) is _Step:
-            return MethodType(
-                self.function(value.__func__, True), self.shared(value.__self__, name)
-            )
-        if type(value) is namespaces.Module or namespaces.is_view(value):
-            return value
-        expect(not issubclass(type(value), Opaque), f"uses `{name}` in a function of single values")
-        if is_data(owner := getattr(value, "__self__", ModuleType)) and _parts(value):
-            return getattr(self.shared(owner, name), value.__name__)  # such as a dict's `get`
-        return value if getattr(value, "__objclass__", None) is str else super().shared(value, name)
-
-    def fitted(self, value: Any, name: str) -> Any:
-        return self.shared(value, name)
-
-
-class ValueFunction:
-    """A function of single values. It raises ValueError wherever it would have had an effect."""
-
-    def __init__(self, real: Any) -> None:
-        scope = _ValueScope()
-        self.copy = scope.shared(real, getattr(real, "__name__", "a function"))
-        expect(callable(self.copy), "applies something other than a function")
-        scope.admit_attributes()
-        self.catches = scope.catches
-        self.tests_identity, self.reason = scope.tests_identity, ""  # why a call was last refused
-
-    def __call__(self, value: Any) -> Any:
-        token = current.set(trace := Trace(None))  # type: ignore[arg-type]
-        try:
-            result = self.copy(value)
-        except Untraceable:
-            result = None
-        finally:
-            current.reset(token)
-        if trace.reason:
-            self.reason = trace.reason
-            raise ValueError(f"it {trace.reason}")
-        return result

@@ -2,13 +2,26 @@
 
 import operator
 import sys
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 
-from ortcy._importers.tracing import arrays, frames, indexing, selections, tables
+from ortcy._importers.tracing import (
+    arrays,
+    distances,
+    frames,
+    indexing,
+    masks,
+    matrices,
+    selections,
+    summaries,
+    tables,
+)
+from ortcy._importers.tracing.bytecode import running
+from ortcy._importers.tracing.opaque import Opaque
 from ortcy._importers.tracing.tables import Table
 from ortcy._importers.tracing.trace import Intermediate, current, expect, refuse
 
@@ -18,32 +31,9 @@ _BINARY |= {"and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"}
 _OTHERS = {"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal"}
 _OTHERS |= {"ne": "not_equal", "neg": "negative", "pos": "positive", "abs": "absolute"}
 _OTHERS |= {"invert": "invert"}
-_LOOKS = "bool len iter contains hash int float index complex str repr format array eq ne "
-_LOOKS += "lt le gt ge add sub mul radd rsub rmul rtruediv"
-
-
-class Opaque:
-    """Ends the trace at any attempt to learn something about it."""
-
-    def __init__(self, reason: str, meaning: Any = None) -> None:
-        vars(self).update(_reason=reason, _meaning=meaning)
-
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        refuse(self._reason)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):  # numpy and pandas ask what kind of object this is
-            raise AttributeError(name)
-        self._refuse()
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if not name.startswith("_"):
-            refuse(f"sets the attribute `{name}`")
-        super().__setattr__(name, value)
-
-
-for _name in _LOOKS.split():
-    setattr(Opaque, f"__{_name}__", Opaque._refuse)
+_ARRAY_METHODS = arrays.METHODS | matrices.METHODS
+_DICTS = (dict, OrderedDict)
+_DICT_VALUES: Any = type({}.values())
 
 
 def unwrapped(x: Any) -> Any:
@@ -54,7 +44,9 @@ def unwrapped(x: Any) -> Any:
         return meaning
     if type(x) in (list, tuple):
         return type(x)(map(unwrapped, x))
-    if type(x) is dict:
+    if type(x) is _DICT_VALUES:
+        return list(map(unwrapped, x)) if holds_stand_in(x) else x
+    if type(x) in _DICTS or (type(x) is defaultdict and holds_stand_in(x)):
         return {key: unwrapped(value) for key, value in x.items()}
     return x
 
@@ -80,7 +72,20 @@ class _Handle(Opaque):
         object.__setattr__(self, "__class__", StandIn)
 
 
-class _Dtype(Opaque):
+class _Layers(_Handle):
+    """Stands for several tables along a further axis."""
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+        expect(method == "__call__" and not options, self._reason)
+        return call(distances.apply, ufunc.__name__, ufunc, *operands)
+
+    def __rmatmul__(self, weights: Any) -> Any:
+        return call(matrices.dot, weights, self)
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = Opaque._refuse  # it may be a view
+
+
+class Dtype(Opaque):
     """Stands for the dtype of a Series, which the code may only compare."""
 
     def __eq__(self, other: object) -> bool:
@@ -89,10 +94,23 @@ class _Dtype(Opaque):
     def __ne__(self, other: object) -> bool:
         return not self == other
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("name", "kind"):
+            return super().__getattr__(name)
+        # Integers and floats need not be told apart for a test such as `kind in "iuf"`.
+        choices, test = running(sys._getframe(1), 1), running(sys._getframe(1), 2)
+        if choices.opname == "LOAD_CONST" and test.opname == "CONTAINS_OP":
+            tables.agreed(self._meaning, lambda real: getattr(real.dtype, name) in choices.argval)
+            return getattr(self._meaning.example().dtype, name)
+        return tables.agreed(self._meaning, lambda real: getattr(real.dtype, name))
+
+    def __str__(self) -> str:
+        return str(tables.agreed(self._meaning, lambda real: str(real.dtype)))
+
     __hash__ = Opaque.__hash__
 
 
-class _Dtypes(Opaque):
+class _Dtypes(summaries.Summary):
     """Stands for the dtypes of a frame, which the code may compare, and so pick some columns."""
 
     def __eq__(self, other: object) -> Any:
@@ -106,12 +124,29 @@ class _Dtypes(Opaque):
     def __getitem__(self, key: Any) -> Any:
         names = self._meaning.header().to_series()[key]
         part = indexing.get_item(self._meaning, names if np.isscalar(names) else list(names))
-        return (_Dtypes if part.is_frame else _Dtype)(self._reason, part)
+        return (_Dtypes if part.is_frame else Dtype)(self._reason, part)
 
     def __getattr__(self, name: str) -> Any:
+        if name == "to_dict":
+            return partial(summaries.Summary, self._reason)
         return self._meaning.header() if name == "index" else super().__getattr__(name)
 
     __hash__ = Opaque.__hash__
+
+
+class _Transposed(Opaque):
+    """Stands for `X.T`, which the code may only take apart into columns."""
+
+    def __init__(self, reason: str, array: Table) -> None:
+        super().__init__(reason)
+        self._array = StandIn(array)
+
+    def __getitem__(self, index: Any) -> Any:
+        expect(type(index) is int, self._reason)
+        return self._array[:, index]
+
+    def __iter__(self) -> Any:
+        return (self[index] for index in range(self._array.shape[1]))
 
 
 class _Selected(Opaque):
@@ -144,7 +179,7 @@ def wrapped(x: Any) -> Any:
     if isinstance(x, indexing.Selection):
         return _Selected("picks some rows of the batch", x)
     if isinstance(x, Intermediate):
-        return _Handle(x.reason, x)
+        return (_Layers if isinstance(x, distances.Cube | arrays.Stack) else _Handle)(x.reason, x)
     if isinstance(x, Table):
         branching = current.get().branching
         return branching.wrap(x) if branching else StandIn(x)
@@ -152,8 +187,10 @@ def wrapped(x: Any) -> Any:
 
 
 def holds_stand_in(x: Any) -> bool:
-    if type(x) in (list, tuple, dict):
-        return any(map(holds_stand_in, x.values() if type(x) is dict else x))
+    if type(x) in (*_DICTS, defaultdict):
+        x = list(x.values())
+    if type(x) in (list, tuple, _DICT_VALUES):
+        return any(map(holds_stand_in, x))
     return isinstance(x, Opaque)
 
 
@@ -186,6 +223,9 @@ class _Indexer(Opaque):
         self._name, self._owner = name, owner
 
     def __getitem__(self, key: Any) -> Any:
+        is_mask = self._name == "loc" and type(key) is StandIn
+        if is_mask and summaries.is_filter(unwrapped(self._owner), unwrapped(key)):
+            return self._owner[key]
         return call(indexing.get_by, self._name, self._owner, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -205,23 +245,33 @@ class StandIn(Opaque):
         if name.startswith("_"):
             raise AttributeError(name)
         table = unwrapped(self)
-        if method := (frames if table.is_pandas else arrays).METHODS.get(name):
+        if name in summaries.NAMES:
+            return partial(_reduced, self, name)
+        if name in ("unique", "dropna") and table.is_pandas and table.ndim == 1:
+            return lambda: summaries.Distinct(table.columns[0], skips_gaps=name == "dropna")
+        if name == "empty" and table.is_pandas:
+            return summaries.is_empty(table)
+        if method := (frames.METHODS if table.is_pandas else _ARRAY_METHODS).get(name):
             expect(hasattr(table.kind, name), f"uses `{name}`, which is not there")
             return lambda *arguments, **options: call(method, self, *arguments, **options)
         if table.is_pandas and name == "pipe":
             return partial(_pipe, self)
+        if name == "T" and not table.is_pandas:
+            return (
+                self
+                if table.ndim == 1
+                else _Transposed("puts the rows of the batch side by side", table)
+            )
         if name == "ndim":
             return table.ndim
         if name == "shape":
-            return (
-                Opaque("looks at the length of the batch", arrays.RowCount()),
-                len(table.columns),
-            )[: table.ndim]
-        if name == "dtype" and table.ndim == 1:
-            return _Dtype("looks into a dtype", table)
+            expect(not table.is_blank, "looks at the shape of an empty frame")
+            return (summaries.Length(), len(table.columns))[: table.ndim]
+        if name == "dtype" and not table.is_frame:
+            return Dtype("looks into a dtype", table)
         if name == "dtypes" and table.is_pandas:
             now = table.with_columns(table.columns)
-            return (_Dtypes if table.is_frame else _Dtype)("looks into a dtype", now)
+            return (_Dtypes if table.is_frame else Dtype)("looks into a dtype", now)
         if name in frames.ACCESSORS and table.is_pandas and table.ndim == 1:
             return call(frames.ACCESSORS[name], self)
         if table.is_pandas and name == "values":
@@ -247,6 +297,12 @@ class StandIn(Opaque):
         call(indexing.set_labels, self, value)
 
     def __getitem__(self, key: Any) -> Any:
+        if type(key) is StandIn and summaries.is_filter(unwrapped(self), unwrapped(key)):
+            return summaries.Rows(unwrapped(self), unwrapped(key))
+        if not self._meaning.is_pandas and masks.is_masked(self._meaning, unwrapped(key)):
+            return call(masks.get_item, self, key)
+        if distances.adds_axis(self._meaning, key):
+            return wrapped(distances.Cube([tables.as_array(unwrapped(self))]))
         if isinstance(key, StandIn) and self._meaning.is_pandas and self._meaning.ndim == 1:
             return call(indexing.get_by, "loc", self, key)
         part = call((indexing if self._meaning.is_pandas else arrays).get_item, self, key)
@@ -255,6 +311,9 @@ class StandIn(Opaque):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         table = self._meaning
+        if not table.is_pandas and masks.is_masked(table, unwrapped(key)):
+            call(masks.set_item, self, key, value)
+            return
         part = value._meaning if isinstance(value, StandIn) else Table([], 1)
         # Only the second half of `table[key] += other` makes the table known again.
         is_update = (
@@ -286,12 +345,21 @@ class StandIn(Opaque):
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
         if ufunc is np.divide and method == "__call__" and options.keys() == {"out", "where"}:
             return call(arrays.divide_where, *operands, **options)
+        if ufunc is np.matmul and method == "__call__" and not options:
+            return call(arrays.dot, *operands)
         is_plain = method == "__call__" and not options and ufunc.signature is None
         expect(is_plain, f"calls numpy's {ufunc.__name__} in a way that is not element by element")
         return call(tables.ufunc, ufunc.__name__, ufunc, *operands)
 
     def __array_function__(self, function: Any, *_: Any) -> NoReturn:
         refuse(f"calls numpy's {function.__name__}")
+
+
+def _reduced(data: StandIn, name: str, /, *arguments: Any, **options: Any) -> Any:
+    table = unwrapped(data)
+    if (summary := summaries.over_rows(name, table, arguments, options)) is not None:
+        return summary
+    return call((frames if table.is_pandas else arrays).METHODS[name], data, *arguments, **options)
 
 
 def _pipe(data: StandIn, function: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -338,6 +406,8 @@ for _name, _ufunc in (_BINARY | _OTHERS).items():
         setattr(StandIn, f"__r{_name}__", _method(partial(tables.ufunc, _ufunc, _real), True))
         setattr(StandIn, f"__i{_name}__", _method(partial(_updated, _ufunc, _real)))
     if _name in ("add", "sub", "mul", "truediv", "pow"):
+        setattr(_Layers, f"__{_name}__", _method(partial(distances.apply, _ufunc, _real)))
+        setattr(_Layers, f"__r{_name}__", _method(partial(distances.apply, _ufunc, _real), True))
         setattr(_Selected, f"__{_name}__", _method(partial(_on_selections, _ufunc, _real)))
         setattr(_Selected, f"__r{_name}__", _method(partial(_on_selections, _ufunc, _real), True))
         setattr(_Selected, f"__i{_name}__", _method(partial(_updated_selection, _ufunc, _real)))

@@ -219,7 +219,7 @@ class Lists(Intermediate):
         self.str = strings
 
     def apply(self, function: Any) -> Table:
-        from ortcy._importers.tracing.namespaces import BUILTINS
+        from ortcy._importers.tracing.builtin_names import BUILTINS
 
         if (real := getattr(function, "function", None)) is not BUILTINS["len"]:
             from ortcy._importers.tracing.cells import of_each_list

@@ -35,6 +35,9 @@ class Trace:
         branching: While a function of single values is followed, what decides its branches.
         looks_up_stand_ins: Whether the dicts that are admitted now take stand-ins, and are slower.
         spelled: For the text of one of the user's columns of integers, that column.
+        catches_warnings: Whether the code is within `warnings.catch_warnings`.
+        messages: For each summary that is being written into a message, the call that must be a
+            logger's, and the reason to give if it is not.
         intervals: For a number that agrees only to rounding, a function that gives its bounds.
         decided: Such numbers, once a check has shown that they may be rounded.
         integer_sources: For a number that is an integer just if some columns are, those columns.
@@ -54,6 +57,8 @@ class Trace:
     branching: Any = None
     looks_up_stand_ins: bool = False
     spelled: dict[Value, Any] = field(default_factory=dict)
+    catches_warnings: bool = False
+    messages: dict[Any, tuple[Any, str]] = field(default_factory=dict)
     intervals: dict[Any, Any] = field(default_factory=dict)
     batch_checks: set[Value] = field(default_factory=set)
     ranges: dict[Any, range] = field(default_factory=dict)

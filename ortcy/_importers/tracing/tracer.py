@@ -8,6 +8,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -25,16 +26,20 @@ from ortcy._importers.tracing.registered import registered
 from ortcy._importers.tracing.scopes import Scope, without_set_output
 from ortcy._importers.tracing.stand_ins import unwrapped, wrapped
 from ortcy._importers.tracing.tables import Table
-from ortcy._importers.tracing.trace import Trace, Untraceable, current, expect
+from ortcy._importers.tracing.trace import Trace, Untraceable, current, expect, refuse
 from ortcy._ir.ops import FLOAT32, FLOAT64, INT64, TEXT
 from ortcy._ir.value import Value, concat
 from ortcy.errors import ModelError
 
 
+def _is_users(frame: FrameType) -> bool:
+    return type(frame.f_globals) is not dict
+
+
 def _line(error: BaseException) -> str:
     """Returns the line of the user's code that raised an error, if any did."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        if type(frame.f_globals) is not dict:
+        if _is_users(frame):
             return f", on line {line} of {Path(frame.f_code.co_filename).name}"
     return ""
 
@@ -42,12 +47,21 @@ def _line(error: BaseException) -> str:
 def _names_at(error: BaseException) -> list[str]:
     """Returns the texts at hand where the user's code raised, as it does for a missing column."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    if type(frame.f_globals) is dict:
+    if not _is_users(frame):
         return []
     variables = frame.f_locals.values()
     groups = [x if type(x) in (list, tuple, set) else [x] for x in variables]
     names = {x for group in groups for x in group if type(x) is str}
     return sorted(names.union(re.findall(r"'([^']+)'", str(error))))
+
+
+def _signal_behind(error: BaseException) -> BaseException | None:
+    """Returns ortcy's own exception, which the user's code may have wrapped in another."""
+    if isinstance(error, NeedsPython | NotFitted | ImportAgain | OtherColumns):
+        return error
+    inner = error.__context__
+    is_wrapped = inner and inner.__traceback__ and _is_users(inner.__traceback__.tb_frame)
+    return _signal_behind(inner) if inner and is_wrapped else None
 
 
 @contextmanager
@@ -58,13 +72,15 @@ def _tracing(data: Data, subject: str) -> Iterator[Trace]:
     try:
         yield trace
         expect(not trace.reason, trace.reason)
+        for _, reason in trace.messages.values():
+            refuse(reason)
         trace.scope.expect_no_changes()
-    except (NeedsPython, NotFitted, ImportAgain, OtherColumns):
-        raise
     except (Untraceable, Exception) as error:  # the user's code may raise anything
+        if signal := _signal_behind(error):
+            raise signal from signal.__cause__
         if data.inputs.is_guess and data.inputs.names and not trace.reason:
             lacking = [x for x in _names_at(error) if x not in data.inputs.names]
-            if lacking and isinstance(error, AssertionError | KeyError | ValueError):
+            if lacking and not isinstance(error, AttributeError | IndexError | TypeError):
                 raise OtherColumns(lacking=lacking) from None
         reason = trace.reason or f"does what a stand-in does not support: {error!s:.200}"
         raise ModelError(f"ortcy cannot follow {subject}: it {reason}{_line(error)}") from None
