@@ -60,6 +60,7 @@ BENCHMARKS = [
     Benchmark("files", "--rounds 1", brief="--rows 2000"),
     Benchmark("cold_start", "xgb_categories onehot_logistic --rounds 7"),
     Benchmark("booster_files", "--rounds 5"),
+    Benchmark("large_loads"),
     Benchmark("forest_curves", f"{SHAPES} --sizes 1 16 256 10000 --load"),
     Benchmark("embedding"),
     Benchmark("text_memory", brief="--texts 100 --terms 1000"),

@@ -56,6 +56,7 @@ from text_models import (
     with_installed_locale,
 )
 from tree_models import load_case, random_forest, rewritten
+from xgboost import XGBRegressor
 
 import ortcy
 from ortcy._compile.network import compile_network
@@ -203,6 +204,8 @@ def converted_cases():
     gaps = gaps.mask(gaps > 1)
     imputed = make_pipeline(KNNImputer(), LogisticRegression())
     yield "donors", imputed.fit(gaps, gaps.a > 0), gaps
+    boosted = make_pipeline(DictVectorizer(), XGBRegressor(n_estimators=3, max_depth=3))
+    yield "absent_numbers", boosted.fit(records, y), records
 
 
 def record_converted(folder, name, estimator, data):
