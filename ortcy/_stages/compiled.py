@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -72,10 +72,11 @@ class LibraryRefuses(Exception):
 
 
 @contextmanager
-def _asking() -> Iterator[None]:
+def _asking(is_quiet: bool = True) -> Iterator[None]:
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with np.errstate(all="ignore"), warnings.catch_warnings() if is_quiet else nullcontext():
+            if is_quiet:
+                warnings.simplefilter("ignore")
             yield
     except Exception as error:  # each library has errors of its own
         raise LibraryRefuses from error
@@ -363,7 +364,7 @@ class CompiledSteps:
 
     def _ask_or_refuse(self, data: Any, wanted: list[int]) -> list[Any]:
         try:
-            with _asking():
+            with _asking(is_quiet=False):
                 return self.ask_library(data, wanted)
         except LibraryRefuses as refusal:
             if isinstance(error := refusal.__cause__, InputError):
@@ -421,7 +422,7 @@ class CompiledSteps:
             except LibraryRefuses as refusal:  # or another check has, which then says more
                 error = refusal.__cause__ if isinstance(refusal.__cause__, InputError) else error
         try:
-            with _asking():
+            with _asking(is_quiet=not self.has_own_code):  # which may warn of such data
                 return self.ask_library(data, wanted)
         except LibraryRefuses as refusal:
             raise error from refusal.__cause__

@@ -2,11 +2,12 @@
 
 import builtins
 import sys
+from collections import defaultdict
 from importlib import import_module
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
-from ortcy._importers.tracing import namespaces, summaries, tables
+from ortcy._importers.tracing import constants, namespaces, summaries, tables
 from ortcy._importers.tracing.boundary import Sparse
 from ortcy._importers.tracing.bytecode import LOADS_ATTRIBUTE, running
 from ortcy._importers.tracing.opaque import Opaque
@@ -47,7 +48,12 @@ def _isinstance(x: Any, kinds: Any) -> bool:
 
 
 def _hasattr(x: Any, name: str) -> bool:
-    return x._scope.has(x._holder, name) if type(x) is Settings else hasattr(_example(x), name)
+    if type(x) is Settings:
+        return x._scope.has(x._holder, name)
+    expect(type(x) is not FunctionType, "calls `hasattr` on a function")  # whose copy has none
+    if type(x) is Step and name not in vars(x._holder):
+        x._scope.guard_member(type(x._holder), name)
+    return hasattr(_example(x), name)
 
 
 def _getattr(x: Any, name: str, *default: Any) -> Any:
@@ -59,6 +65,7 @@ def _getattr(x: Any, name: str, *default: Any) -> Any:
 
 
 def _len(x: Any) -> Any:
+    expect(type(x) is not defaultdict or x.default_factory not in (int, float), constants.GROWS)
     return x.shape[0] if type(x) in (StandIn, summaries.Rows) else len(x)
 
 
@@ -87,7 +94,7 @@ def _type(x: Any) -> Any:
     use = running(sys._getframe(1), 1)
     is_value = x is None or type(x) in (str, float, int, bool)
     if is_value and use.argval == "float":  # a usual test for a gap
-        return type(x)
+        return sys._getframe(1).f_globals.get("float", float) if type(x) is float else type(x)
     expect(use.opname in LOADS_ATTRIBUTE, "calls `type`")
     if type(x) is Step:
         return x._scope.shared(type(x._holder), "type")

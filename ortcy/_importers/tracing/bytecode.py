@@ -2,7 +2,7 @@
 
 import dis
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import pairwise, takewhile
 from types import CodeType, FrameType
@@ -12,6 +12,9 @@ _LEAVES = ("RETURN_VALUE", "RETURN_CONST", "YIELD_VALUE", "YIELD_FROM")
 _ALWAYS_JUMPS = ("JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_ABSOLUTE")
 _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION", "CALL_FUNCTION_KW", "CALL_METHOD")
 _REPORTS = {"warn", "warning", "error", "critical", "print"}
+_LOGS = {"debug", "info"}
+_CHANGES = "add append extend insert update setdefault pop remove discard clear fit partial_fit"
+_SETS_ITEM = ("STORE_SUBSCR", "DELETE_SUBSCR", "DUP_TOP_TWO", "COPY")
 _HARMLESS = ("len", "int", "float", "sum", "mean", "isna", "isnull")
 # The first take nothing from the stack. The others leave one result in place of what they take.
 _PUSHES = ("LOAD_CONST", "LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_SMALL_INT", "PUSH_NULL")
@@ -26,6 +29,40 @@ def all_instructions(code: CodeType) -> Iterator[dis.Instruction]:
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from all_instructions(inner)
+
+
+def _reached(starts: list[int], neighbors: Callable[[int], list[int]]) -> set[int]:
+    reached, waiting = set(starts), list(starts)
+    while waiting:
+        new = set(neighbors(waiting.pop())) - reached
+        reached |= new
+        waiting += new
+    return reached
+
+
+def only_objects(branch: list[dis.Instruction]) -> bool:
+    """Whether a branch has no statements but messages and `raise`."""
+    names = [x.argval for x in branch if x.opname in (*LOADS_ATTRIBUTE, "LOAD_GLOBAL")]
+    reports = sum(name in _REPORTS | _LOGS for name in names)
+    stores = {x.opname for x in branch if x.opname.startswith(("STORE_", "DELETE_"))}
+    # A variable could tell later code that the branch was taken.
+    stores -= {"STORE_FAST"} if branch and branch[-1].opname in _RAISES else set()
+    return not stores and sum(x.opname == "POP_TOP" for x in branch) <= reports
+
+
+def changes_state(branch: list[dis.Instruction]) -> bool:
+    """Whether a branch sets an attribute, changes one, or may call a private method that does."""
+    for index, step in enumerate(branch):
+        if step.opname == "STORE_ATTR":
+            return True
+        if step.opname not in LOADS_ATTRIBUTE or step.argval == "loc":
+            continue
+        is_private = step.argval.startswith("_") and not step.argval.endswith("_")
+        changes = any(x.argval in _CHANGES.split() for x in branch[index + 1 : index + 2])
+        sets_item = any(x.opname in _SETS_ITEM for x in branch[index + 2 : index + 3])
+        if is_private or changes or sets_item:
+            return True
+    return False
 
 
 class Listing:
@@ -51,20 +88,18 @@ class Listing:
     def _jumps(self, index: int) -> bool:
         return self.steps[index].opcode in (*dis.hasjrel, *dis.hasjabs)
 
+    def _next(self, index: int) -> list[int]:
+        ends = self.steps[index].opname.startswith(_RAISES + _LEAVES + _ALWAYS_JUMPS)
+        following = [] if ends or index + 1 == len(self.steps) else [index + 1]
+        return [*following, self._target(index)] if self._jumps(index) else following
+
     def _returning(self) -> set[int]:
         earlier: dict[int, list[int]] = {}
-        for index, step in enumerate(self.steps):
-            if not step.opname.startswith(_RAISES + _LEAVES + _ALWAYS_JUMPS):
-                earlier.setdefault(index + 1, []).append(index)
-            if self._jumps(index):
-                earlier.setdefault(self._target(index), []).append(index)
-        waiting = [index for index, step in enumerate(self.steps) if step.opname in _LEAVES]
-        reached = set(waiting)
-        while waiting:
-            new = set(earlier.get(waiting.pop(), ())) - reached
-            reached |= new
-            waiting += new
-        return reached
+        for index in range(len(self.steps)):
+            for following in self._next(index):
+                earlier.setdefault(following, []).append(index)
+        ends = [index for index, step in enumerate(self.steps) if step.opname in _LEAVES]
+        return _reached(ends, lambda index: earlier.get(index, []))
 
     def index_in(self, frame: FrameType) -> int:
         """Returns the index of the instruction that a frame is running."""
@@ -87,7 +122,7 @@ class Listing:
             name = self.steps[test].opname
             if name.startswith("POP_JUMP") and name.endswith(("TRUE", "FALSE")):
                 return self._target(test) if name.endswith("TRUE") == truth else test + 1
-            if name != "TO_BOOL":
+            if name not in ("TO_BOOL", "COMPARE_OP"):  # which takes the truth too, from 3.13 on
                 break
         return None
 
@@ -108,7 +143,7 @@ class Listing:
         # Any other call among its arguments might have an effect.
         names = [x.argval for x in body if x.opname in (*LOADS_ATTRIBUTE, "LOAD_GLOBAL")]
         calls, known = sum(x.opname in _CALLS for x in body), sum(x in _HARMLESS for x in names)
-        is_log = {"debug", "info"} & set(names) and body[-1].opname in _CALLS and calls == known + 1
+        is_log = _LOGS & set(names) and body[-1].opname in _CALLS and calls == known + 1
         return (
             end - 1 if is_log and self._after_jumps(end + 1) == self._after_jumps(usual) else None
         )
@@ -122,6 +157,14 @@ class Listing:
             if "JUMP" in step.opname or step.opname in _LEAVES:
                 break
         return False
+
+    def detour(self, test: int, index: int, usual: int) -> list[dis.Instruction]:
+        """Returns the instructions that only the branch at `index` leads to."""
+        ours, theirs = (
+            _reached([start], lambda x: [] if x == test else self._next(x))
+            for start in (index, usual)
+        )
+        return [self.steps[x] for x in sorted(ours - theirs)]
 
     def receiver(self, index: int) -> int | None:
         """Returns the call that takes the result at `index`, if it only goes into a text."""

@@ -20,6 +20,7 @@ from ortcy._importers.tracing.trace import current, expect, refuse
 _SCALARS = (type(None), bool, int, float, str, range, slice, re.Pattern, re.RegexFlag)
 _TYPED = (np.number, np.bool_, np.str_, np.datetime64, np.dtype, datetime.date, datetime.timedelta)
 _TYPES = (bool, int, float, str, object, np.float32, np.float64, np.int32, np.int64)
+GROWS = "counts the keys of a defaultdict, which grows with each lookup"
 _MAKERS = (collections.__file__, enum.__file__)
 
 
@@ -33,18 +34,22 @@ def _is_dict(value: Any) -> bool:
 
 
 def _has_no_code(kind: type) -> bool:
-    """Whether the user has given the class no method, which would run unchecked."""
+    """Whether the user has given the class no method or variable, which nothing would watch."""
 
-    def is_plain(member: Any) -> bool:
+    def is_plain(name: str, member: Any) -> bool:
         member = getattr(member, "__func__", member)
         if type(member) is FunctionType:
             return member.__code__.co_filename in _MAKERS
-        return not hasattr(member, "fget") and type(member).__name__ != "cached_property"
+        if name in getattr(kind, "__members__", ()):
+            return all(x[0] == x[-1] == "_" for x in vars(kind[name]))  # type: ignore[index]
+        is_made = name[0] == name[-1] == "_"
+        is_made |= name in ("_fields", "_field_defaults", *getattr(kind, "_fields", ()))
+        return is_made and not hasattr(member, "fget")
 
     own = [x for x in kind.__mro__ if x.__module__ not in ("builtins", "enum")]
     # A named tuple's `__new__` is generated.
     return all(
-        is_plain(y)
+        is_plain(x, y)
         for base in own
         for x, y in vars(base).items()
         if (x, base.__base__) != ("__new__", tuple)
@@ -173,7 +178,11 @@ class _Counts(_Dict):  # type: ignore[misc]
 
     def __init__(self, real: Any) -> None:
         super().__init__({key: frozen(item) for key, item in real.items()})
-        self._default = default_of(real)
+        self._default, self._grows = default_of(real), type(real) is defaultdict
+
+    def __len__(self) -> int:
+        expect(not self._grows, GROWS)
+        return int(super().__len__())
 
     def __missing__(self, key: Any) -> Any:
         return self._default

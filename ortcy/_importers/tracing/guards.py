@@ -46,6 +46,12 @@ def _do_the_same(a: FunctionType, b: FunctionType) -> bool:
     return True
 
 
+def has_own_equality(value: Any) -> bool:
+    """Whether its class has an `==` of the user's, which may overlook some attributes."""
+    kind: Any = type(value)
+    return type(kind.__eq__) is FunctionType and not kind.__module__.startswith("pandas")
+
+
 def are_equal(a: Any, b: Any) -> bool:
     if a is b:
         return True
@@ -65,6 +71,8 @@ def are_equal(a: Any, b: Any) -> bool:
         return are_equal(list(a.items()), list(b.items()))
     if type(a) in (list, tuple):
         return len(a) == len(b) and all(map(are_equal, a, b))
+    if has_own_equality(a) and not isinstance(a, dict):
+        return hasattr(a, "__dict__") and are_equal(vars(a), vars(b))
     return bool(a.equals(b) if hasattr(a, "equals") else a == b or (a != a and b != b))
 
 
@@ -75,7 +83,7 @@ class Guard(NamedTuple):
     read: Callable[[], Any]
     original: Any
     snapshot: Any
-    holds_arrays: bool  # so that `==` cannot compare it
+    holds_arrays: bool  # or anything else that `==` cannot compare
 
 
 class MemberGuard(Guard):

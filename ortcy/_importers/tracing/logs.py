@@ -25,12 +25,14 @@ class Log(Opaque):
 
     def __init__(self, logger: Any, guards: list[Guard], has_real_values: bool = False) -> None:
         super().__init__("looks into a logger")
+        expect(is_logger(logger), "writes to a logger of its own class")
         self._logger, self._guards, self._has_real_values = logger, guards, has_real_values
 
     def _is_enabled(self, level: int) -> bool:
         read = partial(self._logger.isEnabledFor, level)
         name, is_enabled = f"{self._logger.name}.isEnabledFor({level})", bool(read())
-        if not any(guard.name == name for guard in self._guards):
+        # Loggers that were not made by `getLogger` may share a name.
+        if not any(x.name == name and x.read.func == read.func for x in self._guards):  # type: ignore[attr-defined]
             self._guards.append(Guard(name, read, is_enabled, is_enabled, False))
         return is_enabled
 
@@ -78,7 +80,7 @@ class _Time(Opaque):
 
 
 def _reading() -> Summary:
-    return Summary(_READS_CLOCK)
+    return Summary(_READS_CLOCK, is_finite=True)
 
 
 def is_logger(value: Any) -> bool:

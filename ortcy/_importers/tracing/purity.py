@@ -9,7 +9,7 @@ import numpy as np
 
 from ortcy._importers.tracing import arrays, frames, members, namespaces
 from ortcy._importers.tracing.bytecode import LOADS_ATTRIBUTE, listing_of
-from ortcy._importers.tracing.trace import expect, refuse
+from ortcy._importers.tracing.trace import current, expect, refuse
 
 _STATEMENTS = dict.fromkeys(("STORE_GLOBAL", "DELETE_GLOBAL"), "changes a global variable")
 _STATEMENTS |= dict.fromkeys(("MATCH_CLASS", "MATCH_SEQUENCE", "MATCH_MAPPING"), "has `match`")
@@ -59,6 +59,10 @@ def expect_no_effects(
             refuse(_STATEMENTS[op])
         if op == "LOAD_CONST":
             expect_no_clock(name)
+        if op == "IS_OP" and not has_real_values:
+            subject, other = listing.steps[index - 2], listing.steps[index - 1]
+            is_setting = subject.opname == "LOAD_ATTR" and subject.argval != "empty"
+            current.get().tests_identity |= type(other.argval) is bool and not is_setting
         if op in ("STORE_DEREF", "DELETE_DEREF"):
             expect(name not in outer, f"changes the outer variable `{name}`")
         if op == "STORE_ATTR":
@@ -67,6 +71,7 @@ def expect_no_effects(
             is_column = is_local and not name.startswith("_") and name not in doubtful
             is_own = loaded == owner and not has_real_values  # whose view looks at the value
             expect(name == "columns" or is_column or is_own, f"sets the attribute `{name}`")
+            current.get().stored |= {name} if is_own else set()
         # What leads only to an exception gives no answer.
         if op in LOADS_ATTRIBUTE and (has_real_values or index not in listing.failing):
             is_doubtful = name.startswith("_") or name in doubtful or name in _CLOCKS

@@ -23,10 +23,16 @@ from ortcy._importers.tracing import builtin_names, constants, logs, members, na
 from ortcy._importers.tracing.builtin_names import CONVERSIONS
 from ortcy._importers.tracing.bytecode import listing_of, running
 from ortcy._importers.tracing.constants import is_constant, is_data
-from ortcy._importers.tracing.guards import Guard, MemberGuard, are_equal, guards_in_progress
+from ortcy._importers.tracing.guards import (
+    Guard,
+    MemberGuard,
+    are_equal,
+    guards_in_progress,
+    has_own_equality,
+)
 from ortcy._importers.tracing.opaque import Opaque
 from ortcy._importers.tracing.purity import expect_no_clock, expect_no_effects
-from ortcy._importers.tracing.trace import expect, refuse
+from ortcy._importers.tracing.trace import current, expect, refuse
 from ortcy._importers.tracing.views import (
     LIBRARIES,
     Catching,
@@ -61,6 +67,12 @@ def _snapshot(value: Any) -> Any:
     if type(value) is MappingProxyType:
         return MappingProxyType(deepcopy(dict(value))) if is_data(value) else value
     return deepcopy(value) if is_data(value) and not is_constant(value) else value
+
+
+def _holds_own_equality(value: Any) -> bool:
+    if _is_mixed(value):
+        return any(map(_holds_own_equality, _items(value)))
+    return has_own_equality(value)
 
 
 def _view_of(value: Any) -> Any:
@@ -171,13 +183,31 @@ class Scope:
     def guarded(self, read: Callable[[], Any], name: str) -> Any:
         """Admits a variable that other code can change, and has each call look whether it did."""
         value = read()
-        if not isinstance(value, ModuleType) and _view_of(value) is None:
-            snapshot = _snapshot(value)
-            self._guards.append(Guard(name, read, value, snapshot, constants.holds_arrays(value)))
+        # A library's function is the same as long as it goes by its own name.
+        is_import = _view_of(value) is not None and getattr(value, "__name__", None) == name
+        if not (is_import or isinstance(value, ModuleType)):
+            self._watch(read, name)
         for part in parts_of(value):
             if (is_data(part) and not is_constant(part)) or _is_mixed(part):
                 self.guarded(partial([part].__getitem__, 0), name)
         return self.shared(value, name)
+
+    def _watch(self, read: Callable[[], Any], name: str) -> None:
+        value = read()
+        misleads = constants.holds_arrays(value) or _holds_own_equality(value)
+        self._guards.append(Guard(name, read, value, _snapshot(value), misleads))
+
+    def guard_state(self) -> None:
+        """Has each call look whether the library has changed the step, on an earlier batch."""
+        trace = current.get()
+        for (_, name), step in trace.attributes.items():
+            if trace.may_learn or name in trace.stored:
+                self._watch(partial(getattr, step, name), name)
+        estimators = [x._estimator for x in self._members.values()] if trace.may_learn else []
+        for estimator in estimators:
+            estimators += [x for _, x in getattr(estimator, "steps", ()) if members.is_estimator(x)]
+            read, name = partial(vars, estimator), type(estimator).__name__
+            self._guards.append(Guard(name, read, read(), dict(read()), False))
 
     def guard_member(self, kind: type, name: str) -> None:
         """Has each call look whether a class's method or property has been replaced."""

@@ -4,6 +4,7 @@ The code may write them to a log that is turned off. It may also test them to va
 the trace then takes the way of valid data, and the program refuses each row that could change that.
 """
 
+import math
 import operator
 import sys
 from collections.abc import Callable, KeysView, Sequence
@@ -15,7 +16,7 @@ import numpy as np
 
 from ortcy._importers.tracing import arithmetic, arrays, nullable, tables
 from ortcy._importers.tracing import columns as scalar
-from ortcy._importers.tracing.bytecode import listing_of
+from ortcy._importers.tracing.bytecode import changes_state, is_failing, listing_of, only_objects
 from ortcy._importers.tracing.cached import is_gap
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.opaque import Opaque
@@ -37,6 +38,10 @@ def _is_number(x: Any) -> bool:
 class Summary(Opaque):
     """Stands for a number that only a message may show."""
 
+    def __init__(self, reason: str, meaning: Any = None, is_finite: bool = False) -> None:
+        super().__init__(reason, meaning)
+        self._is_finite = is_finite  # or else making an integer of it may raise
+
     def _send(self, frame: FrameType, receiver: int | None) -> None:
         """The trace ends later, unless the call at index `receiver` turns out to be a logger's."""
         messages, key = current.get().messages, (frame, frame.f_lasti)
@@ -51,7 +56,9 @@ class Summary(Opaque):
         return placeholder
 
     def __format__(self, spec: str) -> Any:
-        return self._shown("?", sys._getframe(1))
+        frame = sys._getframe(1)
+        expect(self._is_finite or not spec.endswith("d") or is_failing(frame), self._reason)
+        return self._shown("?", frame)
 
     def __repr__(self) -> Any:
         return self._shown("?", sys._getframe(1))
@@ -59,29 +66,33 @@ class Summary(Opaque):
     __str__ = __repr__
 
     def __int__(self) -> Any:
+        expect(self._is_finite or is_failing(sys._getframe(1)), self._reason)
         return self._shown(0, sys._getframe(1))
 
     def __float__(self) -> Any:
         return self._shown(0.0, sys._getframe(1))
 
-    def _combined(self, other: Any = 1) -> Any:
-        if not (_is_number(other) or issubclass(type(other), Summary)):
-            self._refuse()
-        return Summary(self._reason)
+    def _combined(self, other: Any) -> Any:
+        expect(_is_number(other) or issubclass(type(other), Summary), self._reason)
+        is_finite = math.isfinite(other) if _is_number(other) else other._is_finite
+        return Summary(self._reason, is_finite=self._is_finite and is_finite)
 
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __round__ = _combined
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _combined
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return self._converted(int) if digits is None else self._combined(digits)
 
     def __truediv__(self, other: Any) -> Any:
         expect(type(other) is Length or (_is_number(other) and other), self._reason)
-        return Summary(self._reason)
+        return self._combined(other)
 
     def _compared(self, name: str, other: Any) -> Any:
         self._refuse()
 
     def _converted(self, kind: type) -> "Summary":
         """Does what `int`, `float` or `bool` does. `int` would raise for a missing value."""
-        expect(kind is float, self._reason)
-        return Summary(self._reason)
+        expect(kind is float or (kind is int and self._is_finite), self._reason)
+        return self._combined(0)
 
 
 def _comparison(name: str) -> Callable[[Summary, Any], Any]:
@@ -96,8 +107,9 @@ class Verdict(Summary):
     """Stands for a truth that is `usual` unless one of `flags` holds in some row."""
 
     def __init__(self, reason: str, flags: Sequence[Column], usual: bool) -> None:
-        super().__init__(reason)
+        super().__init__(reason, is_finite=True)
         self._flags, self._usual = flags, usual
+        current.get().has_verdicts = True
 
     def _decided(self, frame: FrameType) -> bool:
         listing = listing_of(frame.f_code)
@@ -111,6 +123,10 @@ class Verdict(Summary):
             self._flags and other and usual and listing.reports(other, usual)
         )
         expect(is_validation and usual not in listing.failing, self._reason)
+        assert other is not None and usual is not None
+        if not only_objects(branch := listing.detour(index, other, usual)):
+            expect(not changes_state(branch), "may change its state when it meets bad data")
+            current.get().may_learn = True
         for flag in self._flags:
             flag.data.require(~flag.truths(), _INVALID)
         return self._usual
@@ -129,14 +145,14 @@ class Verdict(Summary):
         return self._joined(operator.and_, other)
 
     def _converted(self, kind: type) -> Summary:
-        return self if kind is bool else Summary(self._reason)
+        return self if kind is bool else self._combined(0)
 
 
 class Count(Summary):
     """Stands for the number of true values."""
 
     def __init__(self, reason: str, flags: Sequence[Column]) -> None:
-        super().__init__(reason)
+        super().__init__(reason, is_finite=True)
         self._flags = flags
 
     def _compared(self, name: str, other: Any) -> Verdict:
@@ -166,7 +182,7 @@ class Length(Count):
         return Verdict(LENGTH, (), not super()._compared(name, other)._usual)
 
     def _converted(self, kind: type) -> Summary:
-        return Summary(LENGTH) if kind is float else super()._converted(kind)
+        return self._combined(0) if kind is float else super()._converted(kind)
 
 
 class _Extreme(Summary):

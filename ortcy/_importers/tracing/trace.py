@@ -38,6 +38,11 @@ class Trace:
         catches_warnings: Whether the code is within `warnings.catch_warnings`.
         messages: For each summary that is being written into a message, the call that must be a
             logger's, and the reason to give if it is not.
+        has_verdicts: Whether the code has been given a stand-in for a truth about the batch.
+        tests_identity: Whether it has `is True` or `is False`, which no stand-in would notice.
+        attributes: The step's attributes that the code has read, by the step's id and the name.
+        stored: The names of those that it sets, perhaps in a branch that was not taken.
+        may_learn: Whether a branch for bad data may change the step when the library runs it.
         intervals: For a number that agrees only to rounding, a function that gives its bounds.
         decided: Such numbers, once a check has shown that they may be rounded.
         integer_sources: For a number that is an integer just if some columns are, those columns.
@@ -59,6 +64,11 @@ class Trace:
     spelled: dict[Value, Any] = field(default_factory=dict)
     catches_warnings: bool = False
     messages: dict[Any, tuple[Any, str]] = field(default_factory=dict)
+    has_verdicts: bool = False
+    tests_identity: bool = False
+    attributes: dict[tuple[int, str], Any] = field(default_factory=dict)
+    stored: set[str] = field(default_factory=set)
+    may_learn: bool = False
     intervals: dict[Any, Any] = field(default_factory=dict)
     batch_checks: set[Value] = field(default_factory=set)
     ranges: dict[Any, range] = field(default_factory=dict)

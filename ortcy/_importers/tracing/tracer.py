@@ -74,7 +74,9 @@ def _tracing(data: Data, subject: str) -> Iterator[Trace]:
         expect(not trace.reason, trace.reason)
         for _, reason in trace.messages.values():
             refuse(reason)
+        expect(not (trace.has_verdicts and trace.tests_identity), "tests a truth with `is`")
         trace.scope.expect_no_changes()
+        trace.scope.guard_state()
     except (Untraceable, Exception) as error:  # the user's code may raise anything
         if signal := _signal_behind(error):
             raise signal from signal.__cause__

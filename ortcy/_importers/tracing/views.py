@@ -13,7 +13,7 @@ from ortcy._importers.tracing.bytecode import running
 from ortcy._importers.tracing.opaque import Opaque
 from ortcy._importers.tracing.registered import registered
 from ortcy._importers.tracing.stand_ins import call
-from ortcy._importers.tracing.trace import expect, refuse
+from ortcy._importers.tracing.trace import current, expect, refuse
 
 if TYPE_CHECKING:
     from ortcy._importers.tracing.scopes import Scope
@@ -73,6 +73,7 @@ class Step(_View):
             scope.guard_member(kind, name)
             return scope.function(member.fget, is_method=True)(self)
         if name in vars(step):
+            current.get().attributes[id(step), name] = step
             return scope.fitted(vars(step)[name], name)
         expect(member is not self, f"reads `{name}`, which the step lacks")
         if isinstance(member, FunctionType):
