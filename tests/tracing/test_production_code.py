@@ -27,6 +27,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -327,6 +328,7 @@ def numbers(X):
         lambda X: np.linalg.norm(X[AB].values[:, None, :] - CENTERS[None], axis=2),
         lambda X: np.sqrt(((CENTERS - X[AB].values[:, np.newaxis]) ** 2).sum(axis=-1)),
         lambda X: cdist(X[AB], CENTERS) + cdist(X[AB].values, CENTERS, "cityblock"),
+        lambda X: rbf_kernel(X[AB], CENTERS) + rbf_kernel(X[["a", "n"]].values, CENTERS, gamma=0.1),
         lambda X: np.c_[np.eye(6)[X.n.values], np.outer(X.a, [1, 2]), CENTERS[X.n.values % 3]],
         lambda X: CENTERS[1] @ np.array([X.a, X.b]) + np.percentile(numbers(X), 30, axis=1),
         lambda X: X[[name for name in X if X[name].dtype.kind in "iuf"]],
@@ -447,6 +449,9 @@ def makes_warnings_errors(X):
         (lambda X: X.a * X.a.values[X.a.values > 0].sum(), "picks some rows"),
         (shifts_through_a_third_axis, "three dimensions"),
         (lambda X: cdist(X[AB], X[AB]).min(axis=1), "between the rows"),
+        (lambda X: rbf_kernel(X[AB]).mean(axis=1), "fixed points"),
+        (lambda X: rbf_kernel(X[AB], CENTERS + 1e9), "rounding spoils"),
+        (lambda X: rbf_kernel(X[AB], CENTERS) > 0.5, "round"),
         (lambda X: np.outer(X.a, X.b).sum(axis=1), "with one another"),
         (lambda X: X.a - np.percentile(X.a, 50), "over the rows"),
         (lambda X: X.a * USUAL.index.equals(X.index), "`equals`"),

@@ -12,6 +12,7 @@ from ortcy._importers.tracing.trace import Intermediate, expect
 from ortcy._ir.ops import FLOAT64
 
 _MOST_CELLS = 4096
+_MOST_CANCELLED = 1e6  # which leaves nine digits
 
 
 class Cube(Intermediate):
@@ -84,3 +85,22 @@ def cdist(table: Table, points: Any, metric: str = "euclidean") -> Table:
     result: Table = apply(size.__name__, size, differences).sum(2)
     result = tables.ufunc("sqrt", np.sqrt, result) if metric == "euclidean" else result
     return tables.each_column(result, partial(replace, is_exact=False))  # scipy may fuse its sums
+
+
+def rbf_kernel(array: Table, points: Any, gamma: Any) -> Table:
+    """Expands the squares as scikit-learn does, which loses digits far from the origin."""
+    is_plain = isinstance(points, np.ndarray) and points.dtype == FLOAT64 and points.ndim == 2
+    expect(is_plain, "takes a kernel with something other than fixed points of float64")
+    points = np.asarray(points)
+    gamma, squares = 1 / points.shape[1] if gamma is None else gamma, (points**2).sum(axis=1)
+    expect(0 <= gamma * squares.max() <= _MOST_CANCELLED, "takes a kernel that rounding spoils")
+    own = reductions.along_rows("sum", tables.ufunc("square", np.square, array), 1)
+    result = arrays.dot(array, -2 * points.T)
+    for name, other in (
+        ("add", arrays.column_stack([own])),
+        ("add", squares),
+        ("maximum", 0.0),
+        ("multiply", -float(gamma)),
+    ):
+        result = tables.ufunc(name, getattr(np, name), result, other)
+    return tables.ufunc("exp", np.exp, result)

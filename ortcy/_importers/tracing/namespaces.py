@@ -48,6 +48,7 @@ _PLAIN = {
     "copy": "",
     "sklearn.utils.validation": "",
     "sklearn.utils": "",
+    "sklearn.metrics.pairwise": "",
     "math": "nan inf pi e tau acos asin atan atan2 comb copysign degrees erf expm1 fabs factorial "
     "hypot isclose isfinite isinf pow prod tan tanh trunc",
     "itertools": "accumulate chain combinations combinations_with_replacement compress count cycle "
@@ -105,6 +106,10 @@ def _checked(table: Table, *, dtype: Any = "numeric", **options: Any) -> Table:
         is_fine = ~np.isinf(x) if allows_nan else np.isfinite(x)
         column.data.require(is_fine, "the library refuses a value that is missing or infinite here")
     return array.with_columns(array.columns) if options.get("copy") else array
+
+
+def _rbf_kernel(X: Table, Y: Any = None, gamma: Any = None) -> Table:
+    return distances.rbf_kernel(_checked(X, dtype=np.float64), Y, gamma)
 
 
 def _validate_data(_: Any, X: Any, *, reset: bool = True, **options: Any) -> Any:
@@ -219,6 +224,7 @@ _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
     },
     "scipy.spatial.distance": {"cdist": distances.cdist},
     "scipy.special": {"softmax": matrices.softmax},
+    "sklearn.metrics.pairwise": {"rbf_kernel": _rbf_kernel},
     "sklearn.utils": {"check_array": _checked},
     "sklearn.utils.validation": {"check_array": _checked},
 }
