@@ -577,8 +577,20 @@ class Unrecorded(TransformerMixin, BaseEstimator):
             raise RuntimeError("failed") from error
 
 
-def test_errors_of_the_users_own_show_which_columns_it_needs():
-    step = Unrecorded()
+class Skips(Unrecorded):
+    def transform(self, X):
+        X = X[["a"]].assign(**{name: X[name] for name in X.columns if name in AB})
+        for name in AB:
+            if name not in X.columns:
+                log.warning("missing: %s", name)
+                continue
+            X[name] = X[name] * 2
+        return X
+
+
+@pytest.mark.parametrize("kind", [Unrecorded, Skips])
+def test_objections_of_the_users_own_show_which_columns_it_needs(kind):
+    step = kind()
     np.testing.assert_array_equal(compiled(step).transform(USUAL), step.transform(USUAL))
 
 

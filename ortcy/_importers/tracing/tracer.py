@@ -17,7 +17,7 @@ from ortcy._importers.answers import Answers, class_array
 from ortcy._importers.data import Data
 from ortcy._importers.errors import ImportAgain, NeedsPython, NotFitted, OtherColumns
 from ortcy._importers.inputs import Inputs
-from ortcy._importers.tracing import boundary, members, tables, texts
+from ortcy._importers.tracing import boundary, logs, members, tables, texts
 from ortcy._importers.tracing.boundary import Sparse
 from ortcy._importers.tracing.cached import Operation
 from ortcy._importers.tracing.columns import Column
@@ -45,11 +45,12 @@ def _line(error: BaseException) -> str:
 
 
 def _names_at(error: BaseException) -> list[str]:
-    """Returns the texts at hand where the user's code raised, as it does for a missing column."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    if not _is_users(frame):
+    """Returns the texts at hand where the user's code objected, as it does to a missing column."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    frames = list(filter(_is_users, frames if isinstance(error, Untraceable) else frames[-1:]))
+    if not frames:
         return []
-    variables = frame.f_locals.values()
+    variables = frames[-1].f_locals.values()
     groups = [x if type(x) in (list, tuple, set) else [x] for x in variables]
     names = {x for group in groups for x in group if type(x) is str}
     return sorted(names.union(re.findall(r"'([^']+)'", str(error))))
@@ -80,7 +81,8 @@ def _tracing(data: Data, subject: str) -> Iterator[Trace]:
     except (Untraceable, Exception) as error:  # the user's code may raise anything
         if signal := _signal_behind(error):
             raise signal from signal.__cause__
-        if data.inputs.is_guess and data.inputs.names and not trace.reason:
+        has_objected = not trace.reason or trace.reason.startswith(f"{logs.WRITES} WARNING")
+        if data.inputs.is_guess and data.inputs.names and has_objected:
             lacking = [x for x in _names_at(error) if x not in data.inputs.names]
             if lacking and not isinstance(error, AttributeError | IndexError | TypeError):
                 raise OtherColumns(lacking=lacking) from None
