@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy.sparse import csr_matrix
+from scipy.sparse import csc_matrix
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -72,7 +72,7 @@ def test_a_branch_that_changes_what_another_reads():
 
 
 def test_explain_tells_of_a_branch_with_a_sparse_result():
-    model = make_pipeline(beside_a_scaler(csr_matrix), Ridge()).fit(FRAME, Y)
+    model = make_pipeline(beside_a_scaler(csc_matrix), Ridge()).fit(FRAME, Y)
     assert "sparse result" in assert_later_batches_agree(model, FRAME).explain()[-1].reason
 
 
