@@ -8,6 +8,7 @@ from ortcy.errors import ModelError
 
 # What an importer may run into when a step is not laid out as it expects.
 _SURPRISES = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+TOO_CLOSE = "the step's own code compares or rounds a result here that is too close to call"
 
 
 class NotFitted(ModelError):

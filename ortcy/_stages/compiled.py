@@ -12,7 +12,7 @@ import numpy as np
 from ortcy._compile.shared import SharedForests
 from ortcy._importers import observing
 from ortcy._importers.boosters import packages_of
-from ortcy._importers.errors import NeedsPython
+from ortcy._importers.errors import TOO_CLOSE, NeedsPython
 from ortcy._importers.inputs import Inputs, NotedDtypes
 from ortcy._importers.packages import has_importer
 from ortcy._importers.steps import Steps
@@ -286,6 +286,13 @@ class CompiledSteps:
             return
         if difference := self._difference(program, probe, self._expected(probe))[1]:
             raise NeedsPython(self.steps.steps[-1], difference)
+        if self.is_traced and self.steps.sample is not None:
+            try:
+                self._serve(program).answer(probe, layout_of(probe), [0])
+            except InputError as error:
+                if TOO_CLOSE in str(error):  # so ordinary data lies on the edges
+                    reason = f"a file would refuse rows like those of the sample ({error})"
+                    raise NeedsPython(self.steps.steps[0], reason) from None
 
     def for_library(self, data: Any, layout: Layout) -> Any:
         table = self._as_table(data, layout)

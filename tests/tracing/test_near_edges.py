@@ -81,7 +81,7 @@ CUTS = [
     lambda X: np.log(X.x).isin([0, 1]),
     lambda X: wide(X).sum(axis=1) > 12,
     lambda X: wide(X).mean(axis=1).round(1),
-    lambda X: X.mean(axis=1).round(2),
+    lambda X: wide(X).std(axis=1).round(2),
     lambda X: np.round(np.mean(X.to_numpy(), axis=1), 2),
     lambda X: X.std(axis=1) > 1,
     lambda X: X.apply(lambda r: round(math.log(r.x) * r.y, 2), axis=1),
@@ -132,3 +132,54 @@ def test_the_library_answers_a_row_on_an_edge(asked):
 def test_a_result_without_bounds_is_not_cut(function):
     (report,) = ortcy.Predictor(step_for(function), sample=USUAL).explain()
     assert "only to rounding" in report.reason
+
+
+PRICES = USUAL.round(2).assign(w=USUAL.x.round(1)).mask(RANDOM.random((300, 4)) < 0.1)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X: X.mean(axis=1).round(2),
+        lambda X: X.sum(axis=1) * 1e13 % 7,
+        lambda X: X.var(axis=1).fillna(0).clip(upper=9) * 1e13 % 7,
+        lambda X: np.std(X.fillna(0).to_numpy(), axis=1, ddof=1) * 1e12 % 7,
+    ],
+)
+def test_a_short_row_is_reduced_to_the_last_bit(function, tmp_path):
+    step = FunctionTransformer(lambda X: np.asarray(function(X)).reshape(-1, 1)).fit(PRICES)
+    ortcy.Predictor(step, sample=PRICES, allow_python=False).save(tmp_path / "model.onnx")
+    stored = ortcy.Predictor(tmp_path / "model.onnx")
+    for rows in (PRICES, PRICES.dropna(), *(PRICES[i : i + 1] for i in range(30))):
+        np.testing.assert_array_equal(stored.transform(rows), step.transform(rows))
+
+
+def steadiness(X):
+    months = pd.DataFrame({str(n): X.x + X.y * n for n in range(12)})
+    return months.mean(axis=1) / months.std(axis=1)
+
+
+def test_the_library_divides_by_the_deviation_of_equal_decimals(asked):
+    step = step_for(steadiness)
+    predictor = ortcy.Predictor(step, sample=USUAL, allow_python=False)
+    counts = USUAL[:3].assign(x=[0.0, 5.0, 80.5], y=0.0)
+    np.testing.assert_array_equal(predictor.transform(counts), step.transform(counts))
+    assert not asked
+    for x in (1.81, 0.1, 29.99):
+        row = USUAL[:1].assign(x=x, y=0.0)
+        np.testing.assert_array_equal(predictor.transform(row), step.transform(row))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X: wide(X).mean(axis=1).pipe(lambda x: x * 9 / 4).round(2),
+        lambda X: X.apply(lambda r: round(r.x * r.y, 3), axis=1),
+    ],
+)
+def test_no_file_is_written_that_would_refuse_its_sample(function, tmp_path):
+    step, prices = step_for(function), USUAL.round(2)
+    predictor = ortcy.Predictor(step, sample=prices, allow_python=False)
+    np.testing.assert_array_equal(predictor.transform(prices), step.transform(prices))
+    with pytest.raises(ortcy.ModelError, match="would refuse rows like those of the sample"):
+        predictor.save(tmp_path / "model.onnx")

@@ -19,7 +19,7 @@ from ortcy._importers.tracing.columns import (
     leave_if_all_boolean,
     truncated,
 )
-from ortcy._importers.tracing.rounded import Doubtful, are_equal, bounded, decided
+from ortcy._importers.tracing.rounded import Doubtful, are_equal, bounded, check_pole, decided
 from ortcy._importers.tracing.trace import current, expect, refuse
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64
 from ortcy._ir.value import Value, concat, in_order
@@ -176,6 +176,8 @@ def apply(name: str, operands: Sequence[Column], dtype: Any) -> Column:
     numbers = [x.exact_numbers() if name in _JUMPING else x.numbers() for x in operands]
     if name in ("add", "negative") and all(x.may_be_boolean or x.kind == "b" for x in operands):
         leave_if_all_boolean(operands)  # to pandas, True + True is True, and -True is False
+    if name in ("divide", "log", "log2", "log10"):
+        check_pole(operands[-1])
     if name == "divide" and operands[1].may_be_integer and operands[1].value is not None:
         # Only a float can be -0, which decides the sign of the infinity.
         operands[1].data.leave_to_library_unless(1 / numbers[1] != -np.inf)

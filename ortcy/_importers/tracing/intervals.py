@@ -121,12 +121,21 @@ def power(base: Interval, exponent: Interval) -> Interval:
     return chosen(is_exact, result, _padded(widened(result), _TINY))
 
 
-def total(*terms: Interval) -> Interval:
-    """Adds in any order. Multiples of 2^-10, such as counts, have but one sum."""
+def without_gaps(x: Interval) -> Interval:
+    return monotone(lambda end: np.where(np.isnan(end), 0, end), x)
+
+
+def _error_of_sum(terms: Sequence[Interval]) -> Any:
+    """Bounds what the order changes. Multiples of 2^-10, such as counts, have but one sum."""
     size = reduce(add, [_absolute(x).high for x in terms])
     are_round = [(x.low == x.high) & (np.floor(x.low * 1024) == x.low * 1024) for x in terms]
     is_exact = reduce(and_, are_round) & (size < 2.0**40)
-    margin = np.where(is_exact, 0, size * (len(terms) * 2.0**-51))
+    return np.where(is_exact, 0, size * (len(terms) * 2.0**-51))
+
+
+def total(*terms: Interval) -> Interval:
+    """Adds in any order."""
+    margin = _error_of_sum(terms)
     low, high = reduce(add, [x.low for x in terms]), reduce(add, [x.high for x in terms])
     return _spanning([low - margin, high + margin], terms)
 
@@ -141,9 +150,11 @@ def dot(weights: Any, *terms: Interval) -> Interval:
     return total(*(chosen(is_whole, x, widened(x)) for x in products))
 
 
-def variance(result: Any, size: Any) -> Interval:
-    """Bounds that of exact terms, whose sizes add up to `size`. The mean's error counts squared."""
-    x = _padded(widened(point(result)), np.square(size * _ERROR))
+def variance(result: Any, *terms: Interval) -> Interval:
+    """Bounds that of exact terms. The error of their mean counts squared."""
+    x = _padded(
+        widened(point(result)), 8 * np.square(_error_of_sum(list(map(without_gaps, terms))))
+    )
     return replace(x, low=np.where(x.low < 0, 0, x.low))
 
 

@@ -80,11 +80,7 @@ def _spread(
         expect(axis == 0 and not keepdims, f"takes the {name} over the rows of the batch")
         table, axis = stack.T, 1
     _expect_array(name, table)
-    count = len(table.columns)
-    expect(0 <= ddof < count, f"takes the {name} of too few columns")
-    result = reductions.along_rows("var", table, axis, keepdims=keepdims)
-    result = _apply(np.multiply, result, count / (count - ddof)) if ddof else result
-    return _apply(np.sqrt, result) if name == "std" else result
+    return reductions.along_rows(name, table, axis, keepdims=keepdims, ddof=ddof)
 
 
 def _sort(table: Table, axis: Any = -1) -> Table:

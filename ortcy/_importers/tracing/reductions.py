@@ -1,5 +1,6 @@
 """Sums, means and their like, along each row of a table."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 from operator import add, mul, or_
@@ -12,7 +13,7 @@ from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.columns import Column
 from ortcy._importers.tracing.rounded import bounded
 from ortcy._importers.tracing.tables import Table, labels_of
-from ortcy._importers.tracing.trace import expect
+from ortcy._importers.tracing.trace import current, expect
 from ortcy._ir.ops import BOOL, FLOAT32, FLOAT64, INT64, TEXT
 from ortcy._ir.value import constant, lookup
 
@@ -54,7 +55,7 @@ def along_rows(
         column = _product(columns, dtype, skips_nan)
     else:
         expect(dtype in (FLOAT32, FLOAT64, INT64), f"takes a {name} in {dtype}")
-        column = _total(columns, dtype, name == "mean", skips_nan, is_array=not table.is_pandas)
+        column = _total(columns, dtype, name == "mean", skips_nan)
     if least := settings.get("min_count"):
         expect(least <= len(columns), f"takes the {name} of too few columns")
         gaps = _total(list(map(scalar.is_missing, columns)), INT64, False, False)
@@ -66,34 +67,31 @@ def along_rows(
 
 @cache
 def _adds_in_order(count: int) -> bool:
-    """numpy adds a short row from left to right, however it lies in memory."""
+    """numpy adds a short row from left to right. In a long one, the layout in memory decides."""
+    if not 2 < count < 8:
+        return count < 3
     x = np.sin(np.arange(256.0 * count)).reshape(-1, count)
     sums = (layout(x).sum(axis=1) for layout in (np.ascontiguousarray, np.asfortranarray))
-    return count < 8 and all((each == reduce(add, x.T)).all() for each in sums)
+    return all((each == reduce(add, x.T)).all() for each in sums)
 
 
-def _total(
-    columns: Sequence[Column], dtype: Any, is_mean: bool, skips_nan: bool, is_array: bool = False
-) -> Column:
+def _total(columns: Sequence[Column], dtype: Any, is_mean: bool, skips_nan: bool) -> Column:
     terms = [column.numbers() for column in columns]
     count: Any = len(terms)
     if skips_nan:
         count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms])
         terms = [np.where(np.isnan(x), 0, x) for x in terms]
-    # pandas, and numpy in a long row, add in an order that depends on the layout in memory.
-    is_ordered = len(terms) < 3 or (is_array and _adds_in_order(len(terms)))
     are_integers = all(column.kind in "biu" for column in columns)
     if are_integers:
         scalar.computed(reduce(add, map(abs, terms)), INT64, columns)
     total = reduce(add, terms)
     total = np.where(total == 0, 0, total)
     may_be_integer = not is_mean and all(column.is_whole for column in columns)
-    is_exact = are_integers or (dtype != FLOAT32 and is_ordered)
+    is_exact = are_integers or (dtype != FLOAT32 and _adds_in_order(len(terms)))
     x = total / count if is_mean else total
 
     def rule(*ranges: intervals.Interval) -> intervals.Interval:
-        fill = partial(intervals.monotone, lambda x: np.where(np.isnan(x), 0, x))
-        sums = intervals.total(*(map(fill, ranges) if skips_nan else ranges))
+        sums = intervals.total(*(map(intervals.without_gaps, ranges) if skips_nan else ranges))
         return intervals.monotone(lambda x: x / count, sums) if is_mean else sums
 
     return bounded(scalar.computed(x, dtype, columns, is_exact, may_be_integer), rule, columns)
@@ -106,11 +104,13 @@ def _variance(columns: Sequence[Column], skips_nan: bool, ddof: int) -> Column:
     squares = [np.where(np.isnan(x) & bool(skips_nan), 0, np.square(x - mean)) for x in terms]
     count = reduce(add, [(~np.isnan(x)).astype(FLOAT64) for x in terms]) - int(ddof)
     variance: Any = reduce(add, squares) / np.where(count > 0, count, np.nan)
-    result = scalar.computed(variance, FLOAT64, columns, False)
-    if not all(column.is_exact for column in columns):
+    # pandas leaves the variance to bottleneck, if that is installed.
+    is_exact = _adds_in_order(len(terms)) and not sys.modules.get("bottleneck")
+    result = scalar.computed(variance, FLOAT64, columns, is_exact)
+    if is_exact or not all(column.is_exact for column in columns):
         return result
-    size = reduce(add, [np.where(np.isnan(x), 0, abs(x)) for x in terms])
-    return bounded(result, lambda *_: intervals.variance(variance, size), columns)
+    current.get().variances.add(variance)
+    return bounded(result, partial(intervals.variance, variance), columns)
 
 
 def _product(columns: Sequence[Column], dtype: Any, skips_nan: bool) -> Column:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from ortcy._importers.errors import TOO_CLOSE
 from ortcy._importers.tracing import intervals
 from ortcy._importers.tracing.intervals import Interval, Rule
 from ortcy._importers.tracing.trace import current, expect, refuse
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from ortcy._importers.tracing.columns import Column
 
 ROUNDED = "compares or rounds a result that agrees only to rounding"
-_TOO_CLOSE = "the step's own code compares or rounds a result here that is too close to call"
 
 
 def _has_interval(column: "Column") -> bool:
@@ -54,7 +54,7 @@ def _decided(step: Callable[..., Any], columns: Sequence["Column"]) -> list[Valu
     results = [step(*x).astype(FLOAT64) for x in product(*(x.ends for x in ranges))]
     holds = reduce(and_, [x.is_sure for x in ranges], intervals.are_same(results))
     sources = frozenset[int]().union(*(x.sources for x in columns))
-    trace.data.select(sorted(sources)).require(holds, _TOO_CLOSE)
+    trace.data.select(sorted(sources)).require(holds, TOO_CLOSE)
     # The program's own number is the likeliest to give a zero its sign.
     pairs = zip((x.numbers() for x in columns), ranges, strict=True)
     numbers: list[Any] = [np.where((x >= y.low) & (x <= y.high), x, y.low) for x, y in pairs]
@@ -74,6 +74,14 @@ def clear_of(column: "Column", edges: Any) -> "Column":
     edges = np.asarray(edges, FLOAT64)
     sides = np.union1d(edges, np.nextafter(edges, np.inf))
     return decided(column, lambda x: searchsorted([sides], x))
+
+
+def check_pole(column: "Column") -> None:
+    """Refuses a row in which a divisor or a logarithm's operand may be a variance's mere error."""
+    variances = current.get().variances
+    is_bounded = variances and not column.is_exact and _has_interval(column)
+    if is_bounded and not variances.isdisjoint(in_order([column.numbers()])):
+        clear_of(column, [0])
 
 
 def are_equal(a: "Column", b: "Column") -> Value:

@@ -45,6 +45,7 @@ class Trace:
         may_learn: Whether a branch for bad data may change the step when the library runs it.
         intervals: For a number that agrees only to rounding, a function that gives its bounds.
         decided: Such numbers, once a check has shown that they may be rounded.
+        variances: Those of long rows. If all values are equal, the order decides whether it is 0.
         integer_sources: For a number that is an integer just if some columns are, those columns.
         batch_checks: The checks that must hold in all rows, for one row decides pandas' dtype.
         ranges: For a part of dates, the integers that it may hold.
@@ -73,6 +74,7 @@ class Trace:
     batch_checks: set[Value] = field(default_factory=set)
     ranges: dict[Any, range] = field(default_factory=dict)
     decided: set[Value] = field(default_factory=set)
+    variances: set[Value] = field(default_factory=set)
     integer_sources: dict[Any, list[Any]] = field(default_factory=dict)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ortcy._importers.dates import DAY, SECOND, quotient, remainder
+from ortcy._importers.errors import TOO_CLOSE
 from ortcy._importers.tracing import arithmetic, date_methods, intervals, spelling, texts
 from ortcy._importers.tracing import columns as scalar
 from ortcy._importers.tracing.cached import Operation, is_gap
@@ -161,9 +162,7 @@ def rounded(value: Table, digits: Any) -> Table:
         # Python rounds the exact number, and numpy a product. They differ only near a half.
         x = abs(column.numbers() * 10.0**digits)
         is_doubtful = (abs(x - np.floor(x) - 0.5) <= x * 2.0**-50) & (x < np.inf)
-        column.data.require(
-            ~is_doubtful, "the step's own code rounds a half, or too large a number"
-        )
+        column.data.require(~is_doubtful, TOO_CLOSE)
     return _one(scalar.cast(result, INT64) if digits is None else result)
 
 
