@@ -160,6 +160,8 @@ class Column:
         return rounded.clear_of(self, [0]).exact_numbers() != 0
 
     def texts(self) -> Value:
+        if self.kind == "f" and self.value is not None and len(self.sources) == 1:
+            self.assume(text_dtype())  # a method of the whole frame may have taken it for numbers
         expect(self.holds_text or self.is_assumed, f"takes a column of {self.dtype} for text")
         if self.value is not None:
             if has_na(self):

@@ -116,6 +116,12 @@ def copied(value: Any) -> Any:
     if type(value) is set:
         return _Set(value)
     twin = deepcopy(dict(value) if type(value) is MappingProxyType else value)
+    if type(twin) is dict:
+        twin.update({key: _indexable(x) for key, x in twin.items()})
+    return _indexable(twin)
+
+
+def _indexable(twin: Any) -> Any:
     return twin.view(Indexable) if type(twin) is np.ndarray and twin.ndim in (1, 2) else twin
 
 

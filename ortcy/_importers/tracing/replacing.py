@@ -93,8 +93,10 @@ def _replaced(column: Column, pairs: dict[Any, Any]) -> Column:
     if column.is_assumed and pairs and all(type(key) is bool for key in pairs):
         column.assume(BOOL)
     expect(None not in pairs, "replaces None")
-    gaps = [x for key, x in pairs.items() if key != key]
+    gaps = [x for key, x in pairs.items() if key != key and column.kind != "b"]
     pairs = {k: x for k, x in pairs.items() if k == k and isinstance(k, str) == column.holds_text}
+    if column.kind in "biuMm":  # code replaces the infinities of a whole frame, and these have none
+        pairs = {key: x for key, x in pairs.items() if key not in (np.inf, -np.inf)}
     is_to_text = bool(pairs) and all(isinstance(x, str) for x in pairs.values())
     if not gaps and (pairs if column.kind == "b" else column.kind in "if" and is_to_text):
         return _recoded(column, pairs)

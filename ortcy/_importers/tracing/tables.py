@@ -144,6 +144,10 @@ def note_skipped_texts(frame: Table) -> None:
     current.get().data.inputs.may_have_misread |= any(x.is_assumed for x in frame.columns)
 
 
+def _follows_one_assumed(column: Column) -> bool:
+    return len(column.sources) == 1 and column.sources <= current.get().assumed
+
+
 def typed(table: Table) -> Table:
     """Returns the table for code that looks at its dtypes, which must hold for every record."""
     inputs = current.get().data.inputs
@@ -153,6 +157,9 @@ def typed(table: Table) -> Table:
                 raise NeedsDtypes
             column.numbers()  # so that the reader refuses any text
             current.get().typed |= column.sources
+            column.data.leave_to_library_unless(~scalar.is_python_boolean(column))
+        elif column.may_be_boolean and _follows_one_assumed(column):
+            # `fillna` and its like keep the booleans of records, which are no numbers to pandas.
             column.data.leave_to_library_unless(~scalar.is_python_boolean(column))
         elif column.holds_text and inputs.sample is None and not inputs.has_fixed_dtypes:
             column.texts()  # and any number

@@ -142,13 +142,20 @@ def own_values(column: Column) -> list[Operation]:
     return [in_dtype(np.dtype(int) if column.may_be_integer else column.dtype)]
 
 
+def _is_integer(x: Any) -> Any:
+    """A file reads integers as floats, which hold all digits only up to a limit."""
+    return (x == np.floor(x)) & (abs(x) <= scalar.LARGEST_INTEGER)
+
+
 def _holds_integers(source: Column) -> Value:
     """Tests whether pandas makes integers of one of the user's columns, or of a part of dates."""
     x, inputs = source.numbers(), source.data.inputs
     if source.is_date_part or not inputs.has_library:
-        require_in_batch(source.data, x == np.floor(x), _NOT_WHOLE)
+        require_in_batch(source.data, _is_integer(x), _NOT_WHOLE)
         return constant(True, BOOL)
     require_in_batch(source.data, ~np.isnan(x), "it is missing, which makes floats of its column")
+    if source.may_be_boolean:  # whose arithmetic gives integers or booleans
+        source.data.leave_to_library_unless(~scalar.is_python_boolean(source))
     is_integer: Value = result_of(source, [Operation(lambda x: type(x) is int)], "b") != 0
     return is_integer
 
@@ -166,6 +173,7 @@ def _spelled_number(column: Column, gap: Any) -> Value:
     sources = trace.integer_sources.get(column.value)
     expect(sources, "spells numbers that may be integers or floats, as the batch decides")
     are_integers = reduce(and_, map(_holds_integers, sources or ()))
+    column.data.require(~are_integers | _is_integer(x), _NOT_WHOLE)
     return where(are_integers, compose(Spelled(x)), text)
 
 
@@ -194,7 +202,7 @@ def spelled(column: Column, dtype: Any, gap: Any) -> Column:
         return scalar.computed(lookup(column.truths().astype(np.int64), table), dtype, [column])
     elif column.kind in "iu" or column.is_date_part or (column.is_sampled_integer):
         x = column.exact_numbers()
-        require_in_batch(column.data, x == np.floor(x), _NOT_WHOLE)
+        require_in_batch(column.data, _is_integer(x), _NOT_WHOLE)
         text = column.data.inputs.compose(Spelled(x))
         if column.value is None and column.data.is_raw:
             current.get().spelled[text] = column
