@@ -124,14 +124,17 @@ class _Encoder:
         return self._indices[key]
 
 
+def parts_of(composed: Mapping[Value, Joined | Spelled]) -> list[Value]:
+    parts = [x for recipe in composed.values() for x in vars(recipe).values()]
+    return [x for x in parts if isinstance(x, Value)]
+
+
 def encode_by_parts(
     roots: Sequence[Value], composed: Mapping[Value, Joined | Spelled], is_placeholder: Any
 ) -> None:
     """Rewrites each `encode` of a computed text. `composed` has the recipes of placeholders."""
     encoder = _Encoder(composed, is_placeholder)
-    parts = [x for recipe in composed.values() for x in vars(recipe).values()]
-    parts = [x for x in parts if isinstance(x, Value)]
-    for value in in_order([*parts, *roots]):
+    for value in in_order([*parts_of(composed), *roots]):
         is_text = value.op == "encode" and value.arguments[0].dtype == TEXT
         if is_text and encoder.is_computed(value.arguments[0]):
             value.become(encoder.indices(value.arguments[0], value.attributes["keys"].tolist()))

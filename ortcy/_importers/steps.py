@@ -14,6 +14,7 @@ from ortcy._importers.answers import Answers, build_program
 from ortcy._importers.boosters import booster_of, packages_of
 from ortcy._importers.data import Data
 from ortcy._importers.errors import ImportAgain, NeedsDtypes, NeedsPython, OtherColumns, blaming
+from ortcy._importers.function_tables import tabulate_functions
 from ortcy._importers.guessing import Guess, guessed
 from ortcy._importers.inputs import Inputs, Memory, NotedDtypes
 from ortcy._importers.packages import has_importer, importer_of, version_of
@@ -119,6 +120,7 @@ class Steps:
         as_object: Whether a bare booster's `predict` answers as that object's does.
         may_guess: Whether a first step of the user's is compiled though its columns are unknown.
         known_dtypes: The `noted_dtypes` of an import with a probe, for one that has none.
+        tabulates: Whether tables of the sample's values replace the user's functions of a value.
         memory: Keeps what is slow to make, and the same for all layouts, between imports.
     """
 
@@ -131,6 +133,7 @@ class Steps:
     as_object: bool = True
     may_guess: bool = True
     known_dtypes: NotedDtypes = field(default_factory=dict)
+    tabulates: bool = False
     memory: Memory = field(default_factory=Memory)
 
     @property
@@ -231,6 +234,8 @@ class Steps:
             token = guards_in_progress.set(inputs.guards)
             try:
                 answers, library = self._answers(data, wants_names=probe is None)
+                if self.tabulates:
+                    inputs.last_steps.append(partial(tabulate_functions, inputs))
                 with blaming(self.steps[0]):
                     return build_program(inputs, answers, library, self.as_object), inputs
             except NeedsDtypes:

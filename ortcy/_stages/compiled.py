@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -116,6 +116,7 @@ class CompiledSteps:
         self._bare_programs: dict[tuple[Original, Setting], Served] = {}
         self._probe, self.is_traced = None, bool(inputs.traced)
         self._objections = inputs.objections
+        self._calls_functions = any(x.function for x in self.program.description.columns)
         self._training_dtypes: NotedDtypes = {}
         self.has_own_code = not all(map(has_importer, inputs.traced))
         # NGBoost takes a frame's columns by position, and so we do a record's.
@@ -264,13 +265,16 @@ class CompiledSteps:
 
     def program_for_storage(self) -> Program:
         """Returns a program that needs no library. Raises NeedsPython unless it is right too."""
-        if self._probe is None:
+        if self._probe is not None:
+            self._check_stored(self._stored_program, self._probe)
+        return self._stored_program
+
+    @cached_property
+    def _stored_program(self) -> Program:
+        if self._probe is None or not (self._training_dtypes or self._calls_functions):
             return self.program
-        program = self.program
-        if self._training_dtypes:
-            program, _ = replace(self.steps, known_dtypes=self._training_dtypes).to_program()
-        self._check_stored(program, self._probe)
-        return program
+        steps = replace(self.steps, known_dtypes=self._training_dtypes, tabulates=True)
+        return steps.to_program()[0]
 
     def _check_stored(self, program: Program, probe: Any) -> None:
         description = program.description
@@ -437,7 +441,10 @@ class CompiledSteps:
     @property
     def why_not_stored(self) -> str:
         """Says why no file can hold the program, if none can."""
-        description = self.program.description
+        try:
+            description = self._stored_program.description
+        except NeedsPython as need:
+            return str(need)
         if cached := [x.place for x in description.columns if x.function]:
             label = (
                 repr(description.feature_names[cached[0]])
@@ -447,7 +454,8 @@ class CompiledSteps:
             return (
                 f"your own code computes with the values of column {label} in a way that ONNX "
                 "cannot, and so ortcy calls it in Python for each new one; pickle the Predictor, "
-                "or compute that column before the pipeline"
+                "or compute that column before the pipeline, or if it holds categories, pass a "
+                "sample of 50 rows or more in which they all occur several times"
             )
         needs_dtypes = description.feature_names or self.steps.guess or self._probe is None
         if self.has_own_code and needs_dtypes and self.steps.sample is None:
@@ -459,7 +467,7 @@ class CompiledSteps:
 
     def as_stored(self) -> StoredModel | None:
         """Returns the program alone, or None if only the object can give its answers."""
-        if self.is_traced or self.why_not_stored:
+        if self.is_traced or self._calls_functions or self.why_not_stored:
             return None
         program = self.program
         # The first session holds its forests itself, and so can be pickled.
