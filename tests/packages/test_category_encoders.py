@@ -89,5 +89,13 @@ def test_a_subclass_is_not_taken_for_its_base():
         def transform(self, X, y=None, **options):
             return super().transform(X, y, **options) * 2
 
+    class Ranking(ce.TargetEncoder):
+        def transform(self, X, y=None, **options):
+            return super().transform(X, y, **options).rank()
+
     X, rows, y = loans()
-    runs_in_python(make_pipeline(Doubling(), Ridge()).fit(X, y), rows, "Doubling")
+    runs_in_python(make_pipeline(Ranking(), Ridge()).fit(X, y), rows, "Ranking")
+    # The tracer may follow this one into the package's own code.
+    model = make_pipeline(Doubling(), Ridge()).fit(X, y)
+    for table in (rows, rows.assign(job="diver")):
+        assert_same(ortcy.Predictor(model).predict(table), model.predict(table))
